@@ -21,6 +21,8 @@ EventKind = Literal[
     "other",
 ]
 
+REPLY_LENGTH = 2000  # characters kept from a reply's end, where its question or offer is
+
 # Bounded, since a command can hold a whole file and the search starts anew at each word.
 _SKILL_FILE = re.compile(
     r"""(?ix) "([^"\n]{0,1024}?[/\\]skill\.md)" | '([^'\n]{0,1024}?[/\\]skill\.md)'
@@ -41,6 +43,7 @@ class HookEvent:
     kind: EventKind
     name: str = ""  # the host's own name for the event, which some want back
     message: str = ""
+    reply: str = ""  # the end of the agent's previous reply; never stored
     conversation: str | None = None
     cwd: Path | None = None
     agent: str | None = None
@@ -50,6 +53,10 @@ class HookEvent:
     # Host names in the message that the host loads itself, if the skill is in one of its roots.
     host_loads: tuple[str, ...] = ()
     used: tuple[SkillUse, ...] = ()  # for "skill_loaded"
+
+
+def reply_end(reply: str) -> str:
+    return reply.strip()[-REPLY_LENGTH:]
 
 
 def read_payload(payload: bytes) -> dict[str, Any]:

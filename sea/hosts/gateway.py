@@ -9,7 +9,7 @@ import orjson
 
 from sea.documents.text import encodable
 from sea.errors import UsageError
-from sea.hosts.events import EventKind, HookEvent, read_payload
+from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
 from sea.hosts.host import Host
 from sea.hosts.roots import SkillSearch
 from sea.hosts.surroundings import Surroundings
@@ -36,6 +36,7 @@ class Gateway(Host):
             _EVENTS[name],
             name=name,
             message=text_at(fields, "message"),
+            reply=reply_end(text_at(fields, "reply")),
             conversation=_identifier(fields.get("conversation")),
             cwd=path_at(fields, "cwd"),
             agent=_identifier(fields.get("agent")),

@@ -26,6 +26,7 @@ class Exchange:
     time: datetime | None = None
     used: tuple[SkillUse, ...] = ()
     agent: str | None = None
+    reply: str = ""  # the end of what the agent said before this message
 
 
 @dataclass(slots=True)
