@@ -66,7 +66,9 @@ class App:
         agent: str | None = None,
     ) -> None:
         self.home = Home.locate(home)
-        self.scope = Scope.of(Surroundings.here(), project=project, host=host, roots=skills)
+        self.scope = Scope.of(
+            Surroundings.here(), home=self.home, project=project, host=host, roots=skills
+        )
         self.agent = agent or os.environ.get("SEA_AGENT") or "default"
         self.progress: Progress = no_progress
         self.parts = Parts(self.home)
@@ -233,6 +235,8 @@ class App:
 
     def _record(self, library: Library, *, patient: bool = False) -> Sequence[Change]:
         self.home.ensure()
+        if self.scope.project:
+            self.scope.project.reserve_key(self.home)
         changes = self.entities.record(library.skills, is_gone=library.is_gone, patient=patient)
         if changes:
             self.signal.raise_for(change.skill for change in changes)

@@ -12,7 +12,7 @@ from pathlib import Path
 from sea.errors import NotFoundError, SeaError
 from sea.manage.git import export
 from sea.manage.sources import Source
-from sea.skills.scope import real
+from sea.skills.project import real
 
 
 @contextmanager

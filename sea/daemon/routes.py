@@ -108,7 +108,11 @@ class _Routes:
         self._daemon.note_use()
         surroundings = Surroundings.of(Path.home(), {})
         scope = LibraryScope.of(
-            surroundings, project=call.project, host=call.host, roots=call.roots
+            surroundings,
+            home=self._service.setups.home,
+            project=call.project,
+            host=call.host,
+            roots=call.roots,
         )
         return self._service.setups.current().libraries.get(scope).sea.within(scope, call.agent_id)
 

@@ -141,7 +141,7 @@ class Service:
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
             surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
-        library = setup.libraries.get(Scope.of(surroundings, host=host.name))
+        library = setup.libraries.get(Scope.of(surroundings, home=self.setups.home, host=host.name))
         agent = event.agent or surroundings.variable("SEA_AGENT") or "default"
         sea = library.sea.within(library.sea.scope, agent[:_LONGEST_NAME])
         request = Request(

@@ -51,7 +51,7 @@ class Setups:
     """
 
     def __init__(self, home: Home) -> None:
-        self._home = home
+        self.home = home
         self._lock = threading.Lock()
         self._stamp = file_stamp(home.config)
         self._signal = ReloadSignal(home)
@@ -72,7 +72,7 @@ class Setups:
 
     def refresh(self) -> None:
         with self._lock:
-            stamp = file_stamp(self._home.config)
+            stamp = file_stamp(self.home.config)
             if stamp != self._stamp or self.latest is None:
                 self._stamp = stamp
                 self._open()
@@ -95,7 +95,7 @@ class Setups:
     def _open(self, *, new_model: bool = False) -> None:
         former = self.latest
         try:
-            settings = load_settings(self._home)
+            settings = load_settings(self.home)
             if new_model or not former or settings != former.settings:
                 libraries = Libraries(self._sea(settings, former))
                 self.latest = Setup(settings, libraries, self._judge(settings))
@@ -115,10 +115,10 @@ class Setups:
             return None
         from sea.routing.judge.desk import JudgeDesk
 
-        return JudgeDesk(self._home, settings.judge, on_verdicts=learn_from_verdicts)
+        return JudgeDesk(self.home, settings.judge, on_verdicts=learn_from_verdicts)
 
     def _sea(self, settings: Settings, former: Setup | None) -> App:
-        sea = App(home=self._home.root)
+        sea = App(home=self.home.root)
         sea.parts.download = False
         if settings.routing.inject == "off":  # decide as usual, for the log, and then hold back
             routing = settings.routing.model_copy(update={"inject": "all"})

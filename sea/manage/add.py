@@ -22,8 +22,8 @@ from sea.manage.fetch import Fetched, Offer
 from sea.manage.installed import all_skills, changing_installed, place_of
 from sea.manage.sources import same_place
 from sea.manage.trash import Item, Trash
+from sea.skills.project import real
 from sea.skills.reader import parse_skill
-from sea.skills.scope import real
 from sea.skills.skill import Origin, Skill
 
 if TYPE_CHECKING:

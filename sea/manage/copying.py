@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sea.errors import LimitError
-from sea.skills.scope import real
+from sea.skills.project import real
 
 log = logging.getLogger(__name__)
 

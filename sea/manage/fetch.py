@@ -19,8 +19,8 @@ from sea.manage.git import export
 from sea.manage.sources import Source
 from sea.skills.files import cannot_read, read_skill_file
 from sea.skills.library import matches_id
+from sea.skills.project import real
 from sea.skills.reader import parse_skill
-from sea.skills.scope import real
 from sea.skills.skill import Origin, Skill
 
 log = logging.getLogger(__name__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ from pathlib import Path
 from sea.documents.files import Stamp, file_stamp
 from sea.errors import LimitError, StorageError
 from sea.memory.note import Note, Place, parse_note
+from sea.skills.project import Project, real
 
+PROJECT_FOLDER = ".memory"
 INDEX = "index.md"
 MAX_NOTE_BYTES = 1_000_000
 _MAX_DEPTH = 8
+_GIT_TIMEOUT_S = 2.0
 _ENDINGS = (".md", ".markdown")
 
 Trouble = tuple[Path, str]
@@ -67,10 +71,10 @@ class NoteFolder:
         return path
 
     def _escapes(self) -> bool:
-        return self._within is not None and not _real(self.root).is_relative_to(_real(self._within))
+        return self._within is not None and not real(self.root).is_relative_to(real(self._within))
 
     def _is_inside(self, path: Path) -> bool:
-        return not self._escapes() and _real(path).is_relative_to(_real(self.root))
+        return not self._escapes() and real(path).is_relative_to(real(self.root))
 
     def _rescan(self) -> None:
         problems: list[Trouble] = []
@@ -126,8 +130,52 @@ class NoteFolder:
         return stamp, parse_note(data, self.root, address, self.place, modified)
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def project_notes(checkout: Path) -> NoteFolder:
+    return NoteFolder(checkout / PROJECT_FOLDER, "project", within=checkout)
+
+
+class OtherCheckouts:
+    """The notes that git does not track in a project's other checkouts. Tracked ones it carries."""
+
+    def __init__(self, project: Project | None) -> None:
+        self._project = project
+        self._stamp: Stamp | None = None
+        self._folders: list[NoteFolder] = []
+        self._untracked: dict[Path, tuple[Listing, Listing]] = {}  # after the whole listing
+
+    def scan(self, *, quick: bool) -> list[Listing]:
+        project = self._project
+        if project is None or project.git_folder is None:
+            return []
+        stamp = file_stamp(project.git_folder / "worktrees")
+        if stamp != self._stamp:
+            self._folders = list(map(project_notes, project.other_checkouts()))
+            self._stamp, self._untracked = stamp, {}
+        return [self._untracked_in(folder, folder.scan(quick=quick)) for folder in self._folders]
+
+    def _untracked_in(self, folder: NoteFolder, whole: Listing) -> Listing:
+        known = self._untracked.get(folder.root)
+        if known is None or known[0] is not whole:
+            addresses = _untracked_files(folder.root) if whole.notes else set()
+            notes = tuple(note for note in whole.notes if note.address in addresses)
+            known = self._untracked[folder.root] = whole, Listing(notes)
+        return known[1]
+
+
+def _untracked_files(folder: Path) -> set[str]:
+    """Ignored files count. With fsmonitor off, git runs no program that the repository names."""
+    command = ["git", "-C", str(folder), "-c", "core.fsmonitor=false", "ls-files", "-z", "--others"]
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GIT_TIMEOUT_S,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return set()
+    return set(os.fsdecode(done.stdout).split("\0"))
 
 
 def _unchanged(stamps: dict[str, Stamp | None]) -> bool:

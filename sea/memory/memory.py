@@ -33,8 +33,7 @@ class Memory:
 
     def __init__(self, owner: Owner) -> None:
         self._owner = owner
-        project = owner.scope.project
-        self.notebook = Notebook(owner.home, project.root if project else None)
+        self.notebook = Notebook(owner.home, owner.scope.project)
         self.catalogue = Catalogue(owner, self.notebook)
 
     @property

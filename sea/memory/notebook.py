@@ -5,18 +5,23 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from sea.config import Home
 from sea.errors import NotFoundError, UsageError, did_you_mean
-from sea.memory.folder import Listing, NoteFolder, Trouble
+from sea.memory.folder import (
+    PROJECT_FOLDER,
+    Listing,
+    NoteFolder,
+    OtherCheckouts,
+    Trouble,
+    project_notes,
+)
 from sea.memory.links import Links
 from sea.memory.mentions import Mentions
 from sea.memory.note import Category, Note, Place
 from sea.memory.staleness import Staleness
-
-PROJECT_FOLDER = ".memory"
+from sea.skills.project import Project
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,13 +99,14 @@ class _Shelf:
 
 
 class Notebook:
-    def __init__(self, home: Home, project: Path | None) -> None:
-        self.home = home
-        self.staleness = Staleness(home, project)
-        self.project_folder = project / PROJECT_FOLDER if project else None
+    def __init__(self, home: Home, project: Project | None) -> None:
+        self.home, self.project = home, project
+        self.staleness = Staleness(home, project.root if project else None)
+        self.project_folder = project.root / PROJECT_FOLDER if project else None
         self._folders: dict[Place, NoteFolder] = {}
-        if self.project_folder:
-            self._folders["project"] = NoteFolder(self.project_folder, "project", within=project)
+        if project:
+            self._folders["project"] = project_notes(project.root)
+        self._other_checkouts = OtherCheckouts(project)
         self._folders["global"] = NoteFolder(home.notes, "global")
         self._shelf = _Shelf((), (), Links(()))
 
@@ -159,7 +165,11 @@ class Notebook:
     def _current(self, quick: bool = False) -> _Shelf:
         shelf = self._shelf
         listings = tuple(folder.scan(quick=quick) for folder in self._folders.values())
+        listings = (*listings[:-1], *self._other_checkouts.scan(quick=quick), listings[-1])
         if list(map(id, listings)) != list(map(id, shelf.listings)):
-            notes = tuple(note for listing in listings for note in listing.notes)
+            by_address: dict[tuple[Place, str], Note] = {}
+            for note in (note for listing in listings for note in listing.notes):
+                by_address.setdefault((note.place, note.address), note)
+            notes = tuple(by_address.values())
             shelf = self._shelf = _Shelf(listings, notes, Links(notes))
         return shelf

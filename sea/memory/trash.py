@@ -11,6 +11,8 @@ from pathlib import Path, PurePosixPath
 from sea.config import Home
 from sea.documents.files import write_atomically
 from sea.memory.links import kebab
+from sea.skills.project import Project, real
+from sea.skills.skill import folder_key
 
 KEPT_VERSIONS = 20  # of each note, however old
 KEPT_DAYS = 90  # every version, so that an agent in a loop cannot push out a good one
@@ -19,11 +21,17 @@ KEPT_DAYS = 90  # every version, so that an agent in a loop cannot push out a go
 class NoteTrash:
     """A version lies at trash/notes/<notes folder>/<the note's address>/<time>.md."""
 
-    def __init__(self, home: Home, notes_folder: Path) -> None:
-        real = Path(os.path.realpath(notes_folder))
-        self.name = (
-            f"{kebab(real.parent.name)[:40]}-{hashlib.sha256(os.fsencode(real)).hexdigest()[:12]}"
-        )
+    def __init__(self, home: Home, notes_folder: Path, project: Project | None) -> None:
+        """The name outlasts a rename of *project*, and is not that of a later one at its path."""
+        folder, suffix = real(notes_folder), ""
+        if project:
+            first_root = project.first_root or project.root
+            if folder.is_relative_to(project.root):
+                folder = first_root / folder.relative_to(project.root)
+            if not project.main:
+                suffix = project.key.removeprefix(folder_key(first_root))
+        digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
+        self.name = f"{kebab(folder.parent.name)[:40]}-{digest}{suffix}"
         self._root = home.trash / "notes" / self.name
 
     def keep(self, address: str, data: bytes) -> Path:

@@ -55,7 +55,8 @@ class NoteWriter:
         self._notebook = notebook
         self._place: Place = place
         self._folder = notebook.folder(place)
-        self._trash = NoteTrash(notebook.home, self._folder.root)
+        project = notebook.project if place == "project" else None
+        self._trash = NoteTrash(notebook.home, self._folder.root, project)
 
     def plan(self, draft: Draft, name: str | None = None) -> Edit:
         """Plan a new note or, with *name*, an update. Nothing is written."""
@@ -122,11 +123,14 @@ class NoteWriter:
         data, slug = new_note(draft), slug_for(draft)
         folder = self._folder_for(draft.category_or("context"))
         by_slug = {note.slug.casefold(): note for note in self._folder.scan().notes}
+        # The slug of another checkout's note would hide that note here, and clash in a merge.
+        seen = () if draft.slug else self._notebook.notes()
+        elsewhere = {note.slug.casefold() for note in seen if note.place == self._place}
         for each in itertools.chain([slug], (f"{slug}-{n}" for n in itertools.count(2))):
             address, holder = f"{folder}/{each}.md", by_slug.get(each)
             if holder and holder.sha256 == hashlib.sha256(data).hexdigest():
                 return self._edit(holder.address, data, holder, data)
-            if not holder and not self._folder.path_of(address).exists():
+            if not (holder or each in elsewhere) and not self._folder.path_of(address).exists():
                 break
             if draft.slug:
                 raise ConflictError(
@@ -143,6 +147,10 @@ class NoteWriter:
 
     def _read(self, name: str) -> tuple[Note, bytes]:
         note = self._notebook.find(name, self._place)
+        if not note.path.is_relative_to(self._folder.root):
+            raise ConflictError(
+                f"{note.path} lies in another checkout of this project. Run the command there."
+            )
         saved = read_if_present(self._folder.path_of(note.address)) or b""
         return parse_note(saved, self._folder.root, note.address, self._place, note.modified), saved
 

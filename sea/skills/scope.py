@@ -4,42 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sea.errors import LimitError, StorageError, UsageError
+from sea.config import Home
+from sea.errors import UsageError
 from sea.hosts.surroundings import Surroundings
-from sea.skills.files import read_skill_file
-from sea.skills.skill import folder_key
+from sea.skills.project import Project, real
 
 PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Project:
-    root: Path
-    key: str  # shared by its worktrees
-    main: Path | None = field(default=None, compare=False)  # a worktree's first checkout
-
-    @classmethod
-    def around(cls, folder: Path, user_home: Path) -> Project | None:
-        """The nearest git root, else *folder*; but never the user's home, or the top of a disk."""
-        folder = real(folder)
-        if project := cls.in_git(folder, user_home):
-            return project
-        too_wide = folder in (real(user_home), folder.parent)
-        return None if too_wide else cls(folder, folder_key(folder))
-
-    @classmethod
-    def in_git(cls, folder: Path, user_home: Path) -> Project | None:
-        home = real(user_home)
-        for root in (folder, *folder.parents):
-            if root in (home, root.parent):
-                break
-            if os.path.lexists(root / ".git"):
-                main = _main_checkout(root)
-                return cls(root, folder_key(main or root), main)
-        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +27,7 @@ class Scope:
         cls,
         surroundings: Surroundings,
         *,
+        home: Home | None = None,
         project: PathLike | None = None,
         host: str | None = None,
         roots: PathLike | Iterable[PathLike] | None = None,
@@ -67,12 +41,8 @@ class Scope:
             raise UsageError(f"The project {folder} is not a folder. Check the path.")
         given = _listed(roots) or _listed(surroundings.variable("SEA_SKILLS"))
         paths = tuple(dict.fromkeys(absolute(path, surroundings) for path in given))
-        found = Project.around(folder, surroundings.user_home)
+        found = Project.around(folder, surroundings.user_home, home)
         return cls(replace(surroundings, cwd=folder), found, host, paths or None)
-
-
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def absolute(path: PathLike, surroundings: Surroundings, base: Path | None = None) -> Path:
@@ -90,20 +60,3 @@ def _listed(roots: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
     if isinstance(roots, str):
         return [root for root in roots.split(os.pathsep) if root.strip()]
     return [roots] if isinstance(roots, os.PathLike) else list(roots or ())
-
-
-def _main_checkout(root: Path) -> Path | None:
-    """Follow a worktree's .git file to its repository, which must own up to it."""
-    git_folder = _path_in(root / ".git", prefix="gitdir:")
-    if git_folder is None or _path_in(git_folder / "gitdir") != root / ".git":
-        return None
-    common = _path_in(git_folder / "commondir")
-    return common.parent if common and common.name == ".git" else common
-
-
-def _path_in(file: Path, prefix: str = "") -> Path | None:
-    try:
-        text = os.fsdecode(read_skill_file(file))
-        return real(file.parent / text.removeprefix(prefix).strip())
-    except (StorageError, LimitError, ValueError):
-        return None

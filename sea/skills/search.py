@@ -10,7 +10,8 @@ from pathlib import Path
 from sea.config import Home
 from sea.hosts.registry import HOSTS, host_named
 from sea.hosts.roots import FoundSkill, Root, SkillSearch
-from sea.skills.scope import Project, Scope, absolute
+from sea.skills.project import Project
+from sea.skills.scope import Scope, absolute
 from sea.skills.skill import Origin, folder_key
 
 _GATEWAY = "json"  # it has no roots of its own, and sees what `sea list` shows
@@ -61,7 +62,7 @@ def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
     in_project = [place for place in hosted if place.confined]
     personal = [place for place in hosted if not place.confined]
     if scope.roots:
-        places = [_given_place(path, host, scope, folders) for path in scope.roots]
+        places = [_given_place(path, host, scope, folders, home) for path in scope.roots]
     elif host:
         places = [place for place in hosted if place.host == host] + own
     else:
@@ -101,10 +102,12 @@ def _named_place(path: Path, host: str | None) -> Place:
     return Place(Root(path, "root"), real, Origin("root", folder_key(Path(real))), host, named=True)
 
 
-def _given_place(path: Path, host: str | None, scope: Scope, project: tuple[str, ...]) -> Place:
+def _given_place(
+    path: Path, host: str | None, scope: Scope, project: tuple[str, ...], home: Home
+) -> Place:
     """A root in a repository is that project's from any working folder, so its state is too."""
     place = _named_place(path, host)
-    owner = Project.in_git(Path(place.real), scope.surroundings.user_home)
+    owner = Project.in_git(Path(place.real), scope.surroundings.user_home, home)
     origin = Origin("project", owner.key) if owner else place.origin
     confined = bool(owner) and lies_in(place.real, project)
     return Place(place.root, place.real, origin, host, named=True, confined=confined)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sea.hosts.events import SkillUse
 from sea.routing.learning.signals import learn_from_load
-from sea.skills.scope import absolute, real
+from sea.skills.project import real
+from sea.skills.scope import absolute
 from sea.skills.skill import Skill
 from sea.turns.conversations import Conversation, Gift
 from sea.turns.recording import caller_of

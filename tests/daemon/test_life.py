@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from sea.errors import NotFoundError
-from sea.skills.scope import Project
+from sea.skills.project import Project
 from sea.turns.journal import Journal
 from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT, eventually
 

@@ -284,7 +284,7 @@ def test_text_may_begin_with_a_dash(ask, cli):
 
 
 def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(home, project):
-    trash = NoteTrash(home, project / ".memory")
+    trash = NoteTrash(home, project / ".memory", None)
     folder = trash.keep("context/paging.md", b"first").parent
     old = [folder / f"2020{month:02}01T000000.000000.md" for month in range(1, 13)]
     for path in old:

@@ -20,7 +20,7 @@ from sea.hosts.transcripts import Exchange
 from sea.manage.connect.connection import host_listings
 from sea.routing.router import Router
 from sea.routing.workspace import Workspace
-from sea.skills.scope import Project, real
+from sea.skills.project import Project, real
 from sea.skills.skill import Skill
 from sea.turns.context import clipped
 from sea.turns.conversations import Conversation, Gift

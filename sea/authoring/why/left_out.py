@@ -13,7 +13,8 @@ from sea.manage.subjects import find_subject
 from sea.phrases import series
 from sea.routing.workspace import Workspace
 from sea.skills.library import LeftOut
-from sea.skills.scope import absolute, real
+from sea.skills.project import real
+from sea.skills.scope import absolute
 
 
 def explain_left_out(workspace: Workspace, name: str) -> Explanation | None:
