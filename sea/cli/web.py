@@ -38,5 +38,6 @@ def web(sea: App, *, port: int, no_browser: bool) -> None:
         say(dashboard.url)
         say("The dashboard is at that address until you press Ctrl-C.", "dim", stderr=True)
         if not no_browser:  # some browsers do not return until they are closed
-            threading.Thread(target=webbrowser.open, args=[dashboard.url], daemon=True).start()
+            url = dashboard.one_time_url()
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         dashboard.serve()

@@ -51,11 +51,12 @@ class Dashboard:
         self._socket = _listen(port)
         self.keeper = Keeper(sea)
         token, port = secrets.token_urlsafe(24), self._socket.getsockname()[1]
-        self.url = f"http://{_LOOPBACK}:{port}/{token}/"
-        app = Guard(_routes(Site(sea, self.keeper, f"/{token}")), token)
+        self._origin = f"http://{_LOOPBACK}:{port}"
+        self.url = f"{self._origin}/{token}/"
+        self._guard = Guard(_routes(Site(sea, self.keeper, f"/{token}")), token)
         self._server = uvicorn.Server(
             uvicorn.Config(
-                app,
+                self._guard,
                 log_level="warning",
                 lifespan="off",
                 ws="none",
@@ -64,6 +65,10 @@ class Dashboard:
                 timeout_graceful_shutdown=2,
             )
         )
+
+    def one_time_url(self) -> str:
+        """Return an address that leads to `url` once, for a browser's command line."""
+        return f"{self._origin}/{self._guard.one_time_token()}/"
 
     def serve(self) -> None:
         self._server.run(sockets=[self._socket])

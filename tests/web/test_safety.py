@@ -113,7 +113,7 @@ def test_a_port_in_use_is_named_with_the_way_out(cli):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a shell script stands in for the browser")
-def test_the_command_opens_its_address_and_ends_cleanly(tmp_path, monkeypatch, eventually):
+def test_the_browser_gets_an_address_that_works_once(tmp_path, monkeypatch, eventually):
     opened, program = tmp_path / "opened", tmp_path / "browser"
     program.write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
     program.chmod(0o700)
@@ -121,10 +121,13 @@ def test_the_command_opens_its_address_and_ends_cleanly(tmp_path, monkeypatch, e
     command = [sys.executable, "-m", "sea", "web", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            url = process.stdout.readline()
-            assert url.startswith("http://127.0.0.1:")
-            assert "No skills yet" in httpx.get(url.strip(), timeout=60, trust_env=False).text
-            eventually(lambda: opened.exists() and opened.read_text() == url)
+            printed = process.stdout.readline().strip()
+            eventually(lambda: opened.exists() and opened.read_text())
+            given = opened.read_text().strip()
+            with httpx.Client(follow_redirects=True, timeout=60, trust_env=False) as client:
+                first, second, own = map(client.get, (given, given, printed))
         finally:
             process.terminate()
     assert process.returncode == 0
+    assert (str(first.url), second.status_code) == (printed, 403)
+    assert "No skills yet" in own.text
