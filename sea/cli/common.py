@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 import click
 
 from sea.app import App
+from sea.cli.narrowing import refuse_misleading_options
 from sea.cli.options import given_options, shared_options
 from sea.cli.progress import ProgressBar
 from sea.documents.text import encodable, printable
@@ -39,6 +40,7 @@ def with_sea(command: Callable[Concatenate[App, Arguments], None]) -> Callable[A
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         with App(**given_options()) as sea, ProgressBar() as bar:
             sea.progress = bar
+            refuse_misleading_options(sea)
             command(sea, *args, **kwargs)
 
     return shared_options(run)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 import click
 
 from sea.app import App
-from sea.cli.common import json_option, print_json, say, with_sea
+from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import skill_argument
 from sea.manage import control
 from sea.manage.control import Outcome
@@ -29,12 +29,16 @@ def mute(
 ) -> None:
     """Keep skills from firing, from the next message on.
 
-    A SKILL is an id, or a pattern in quotes such as 'art:*'. A host can still load a muted skill
-    from its own listing.
+    A SKILL is an id, or a pattern in quotes such as 'art:*'. Every copy of it is muted, in every
+    host's folders. A host can still load a muted skill from its own listing.
     """
     duration = None if length is None else control.parse_duration(length)
     outcomes = control.mute(sea, names, reason=reason, duration=duration, here=here)
-    _report(outcomes, as_json, lambda each: f"{each.skill} is {describe_mute(each.mute)}.")
+
+    def describe(each: Outcome) -> str:
+        return f"{each.skill} is {describe_mute(each.mute)}.{_copies(each)}"
+
+    _report(outcomes, as_json, describe)
     for limit in control.mute_limits(sea):
         say(limit, "dim", stderr=True)
 
@@ -50,7 +54,8 @@ def unmute(sea: App, names: tuple[str, ...], *, here: bool, as_json: bool) -> No
     def describe(each: Outcome) -> str:
         if each.mute:
             return f"{each.skill} is still {describe_mute(each.mute)}. Unmute it without --here."
-        return f"{each.skill} {'is unmuted' if each.changed else 'was not muted'}."
+        state = f"is unmuted.{_copies(each)}" if each.changed else "was not muted."
+        return f"{each.skill} {state}"
 
     _report(control.unmute(sea, names, here=here), as_json, describe)
 
@@ -67,6 +72,11 @@ def reset(sea: App, names: tuple[str, ...], *, as_json: bool) -> None:
     """
     outcomes = control.reset(sea, names)
     _report(outcomes, as_json, lambda each: f"{each.skill} is reset. {each.note}".strip())
+
+
+def _copies(outcome: Outcome) -> str:
+    paths = "".join(f"\n  {short_path(path)}" for path in outcome.paths)
+    return f" That goes for each copy:{paths}" if len(outcome.paths) > 1 else ""
 
 
 def _report(outcomes: list[Outcome], as_json: bool, describe: Callable[[Outcome], str]) -> None:
@@ -89,4 +99,5 @@ def _as_dict(outcome: Outcome) -> dict[str, object]:
         "changed": outcome.changed,
         "muted": outcome.mute is not None,
         "mute": outcome.mute and asdict(outcome.mute),
+        "paths": outcome.paths,
     }

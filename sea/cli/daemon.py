@@ -7,6 +7,7 @@ import os
 import click
 
 from sea.cli.common import json_option, print_json, print_table, say, short_path
+from sea.cli.narrowing import misleading
 from sea.cli.options import given_options, shared_options
 from sea.config import Home, load_settings
 from sea.phrases import plural
@@ -27,7 +28,7 @@ def daemon() -> None:
 @shared_options
 def start(as_json: bool) -> None:
     """Start it in the background, unless it is running."""
-    home = _home()
+    home = _home_to_change()
     load_settings(home)  # a broken file is better told of here than in the daemon's log
     _present(DaemonClient(home).start(), as_json)
 
@@ -37,7 +38,7 @@ def start(as_json: bool) -> None:
 @shared_options
 def stop(as_json: bool) -> None:
     """Stop it, and return once all that it answered is recorded."""
-    stopped = DaemonClient(_home()).stop()
+    stopped = DaemonClient(_home_to_change()).stop()
     if as_json:
         print_json({"running": False, "stopped": stopped})
     else:
@@ -66,7 +67,7 @@ def run() -> None:
     from sea.daemon import launch
     from sea.daemon.diary import keep_diary
 
-    home = _home()
+    home = _home_to_change()
     load_settings(home)
     keep_diary()
     launch.run(home, detached=False)
@@ -75,6 +76,12 @@ def run() -> None:
 
 def _home() -> Home:
     return Home.locate(given_options().get("home"))
+
+
+def _home_to_change() -> Home:
+    for option in sorted(given_options().keys() - {"home"}):
+        raise misleading(option, "one daemon serves every host, project and agent of a home")
+    return _home()
 
 
 def _present(found: DaemonStatus, as_json: bool) -> None:

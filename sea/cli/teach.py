@@ -8,7 +8,7 @@ import click
 
 from sea.app import App
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
-from sea.cli.options import skill_argument
+from sea.cli.options import given_options, skill_argument
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.errors import UsageError
 from sea.manage import teach as teaching
@@ -69,7 +69,7 @@ def feedback(sea: App, name: str, *, useful: bool, wrong: bool, as_json: bool) -
     """Mark the last activation of SKILL. Routing learns from it, and keeps no message text."""
     if useful == wrong:
         raise UsageError("Give either --useful or --wrong.")
-    marked = mark(sea, name, useful=useful)
+    marked = mark(sea, name, useful=useful, here="project" in given_options())
     if as_json:
         print_json(asdict(marked))
     else:

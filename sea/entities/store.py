@@ -6,11 +6,13 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from sea.config import Home
 from sea.documents.files import file_stamp, locked, read_if_present, write_atomically
 from sea.entities.advice import Reading
+from sea.entities.copies import Copies
 from sea.entities.entity import Entity
 from sea.entities.folders import Shelves, all_folders, owner_of
 from sea.entities.format import check_format, mark_format
@@ -39,6 +41,7 @@ class EntityStore:
         self._original = None if check_format(home) else OriginalHome.read(home)
         self._readings: dict[str, Reading] = {}
         self._guidance: dict[tuple[str, ...], dict[str, Guidance]] = {}
+        self._copies = Copies(home)
         self._recording = threading.Lock()
         self._recorded: dict[Path, Reading] = {}  # by SKILL.md, as it was when last recorded
         self._by_folder: dict[str, Reading] = {}  # the same readings
@@ -68,7 +71,13 @@ class EntityStore:
     def guidance(self, skills: Sequence[Recordable]) -> Mapping[str, Guidance]:
         """Return what each skill's folder says, by key: the same object while nothing changes."""
         shelves = Shelves(self.home.memory)
-        fresh = {skill.key: self._reading(skill, shelves).guidance for skill in skills}
+        readings = [self._reading(skill, shelves) for skill in skills]
+        inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in readings])
+        fresh = {
+            skill.key: replace(own, mutes=(*own.mutes, *mutes)) if mutes else own
+            for skill, reading, mutes in zip(skills, readings, inherited, strict=True)
+            for own in [reading.guidance]
+        }
         if len(fresh) == 1 and len(self._guidance) >= _LIBRARIES_REMEMBERED // 2:
             return fresh  # questions about single skills must not crowd out the libraries
         keys = tuple(fresh)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
 
+from sea.entities.copies import is_personal
 from sea.entities.entity import Entity
 from sea.entities.guidance import Mute
 from sea.errors import NotFoundError, StorageError, UsageError
-from sea.manage.subjects import Subject, find_subject, select_subjects
+from sea.manage.subjects import Subject, find_subject, select_subjects, with_copies
 from sea.routing.workspace import Workspace
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -28,6 +31,7 @@ class Outcome:
     mute: Mute | None = None  # the one that holds here afterwards
     note: str = ""
     error: str = ""
+    paths: tuple[Path, ...] = ()  # each copy that it holds for
 
 
 def parse_duration(text: str) -> timedelta:
@@ -50,8 +54,9 @@ def mute(
     project = _project(workspace) if here else None
     until = datetime.now(UTC) + duration if duration else None
 
-    def act(entity: Entity) -> tuple[bool, str]:
-        entity.mute(reason=reason, until=until, project=project)
+    def act(entities: Sequence[Entity]) -> tuple[bool, str]:
+        for entity in entities:
+            entity.mute(reason=reason, until=until, project=project)
         return True, ""
 
     return _apply(workspace, names, act)
@@ -59,20 +64,17 @@ def mute(
 
 def unmute(workspace: Workspace, names: Iterable[str], *, here: bool = False) -> list[Outcome]:
     """Lift every mute, in any project; or, with *here*, only this project's own."""
-    project = _project(workspace) if here else None
-
-    def act(entity: Entity) -> tuple[bool, str]:
-        muted = any(project in (None, each.project) for each in entity.state().mutes_in_force)
-        if muted:
-            entity.unmute(project=project)
-        return muted, ""
-
-    return _apply(workspace, names, act)
+    lift = _lifter(workspace, _project(workspace) if here else None)
+    return _apply(workspace, names, lambda entities: (lift(entities), ""))
 
 
 def reset(workspace: Workspace, names: Iterable[str]) -> list[Outcome]:
-    def act(entity: Entity) -> tuple[bool, str]:
-        kept = entity.reset()
+    """Of a skill's copies, only the mutes are cleared."""
+    lift = _lifter(workspace, None)
+
+    def act(entities: Sequence[Entity]) -> tuple[bool, str]:
+        lift(entities, besides=entities[0])
+        kept = entities[0].reset()
         return True, f"Its taught examples were moved to {kept}." if kept else ""
 
     outcomes = _apply(workspace, names, act)
@@ -80,9 +82,17 @@ def reset(workspace: Workspace, names: Iterable[str]) -> list[Outcome]:
     return outcomes
 
 
-def mute_on(workspace: Workspace, entity: Entity) -> Mute | None:
-    """The mute that holds in this project; of two, the one that lasts longer."""
-    holding = [each for each in entity.state().mutes_in_force if each.holds(workspace.project_key)]
+def mutes_of(workspace: Workspace, subject: Subject) -> tuple[Mute, ...]:
+    """Those that have not run out, in any project, with those that it has as a copy."""
+    if subject.skill is None:
+        return subject.entity.state().mutes_in_force
+    mutes = workspace.entities.guidance([subject.skill])[subject.skill.key].mutes
+    return tuple(dict.fromkeys(each for each in mutes if each.holds(each.project)))
+
+
+def mute_on(workspace: Workspace, mutes: Iterable[Mute]) -> Mute | None:
+    """The one of *mutes* that holds in this project; of two, the one that lasts longer."""
+    holding = [each for each in mutes if each.holds(workspace.project_key)]
     return max(holding, key=lambda m: m.until or datetime.max.replace(tzinfo=UTC), default=None)
 
 
@@ -95,7 +105,7 @@ def mute_limits(workspace: Workspace) -> list[str]:
 
 def is_muted(workspace: Workspace, name: str) -> bool:
     try:
-        return mute_on(workspace, find_subject(workspace, name).entity) is not None
+        return bool(mute_on(workspace, mutes_of(workspace, find_subject(workspace, name))))
     except NotFoundError:
         return False
 
@@ -109,8 +119,31 @@ def _project(workspace: Workspace) -> str:
     return workspace.project_key
 
 
+def _lifter(workspace: Workspace, project: str | None) -> Callable[..., bool]:
+    """Return a function that unmutes a skill's entities, and says whether any was muted."""
+    stored = cache(workspace.entities.all)
+
+    def is_set(entity: Entity) -> bool:
+        return any(project in (None, each.project) for each in entity.state().mutes_in_force)
+
+    def lift(entities: Sequence[Entity], besides: Entity | None = None) -> bool:
+        name = entities[0].id.casefold()
+        namesakes = [each for each in stored() if each.id.casefold() == name and is_set(each)]
+        # A personal skill was muted along with the copies in whichever project the user then was.
+        # They, and a copy that has since been deleted, cannot be seen from here.
+        if not any(is_personal(each.origin) for each in namesakes):
+            namesakes = []
+        muted = {each.folder: each for each in (*namesakes, *filter(is_set, entities))}
+        for entity in muted.values():
+            if besides is None or entity.folder != besides.folder:
+                entity.unmute(project=project)
+        return bool(muted)
+
+    return lift
+
+
 def _apply(
-    workspace: Workspace, names: Iterable[str], act: Callable[[Entity], tuple[bool, str]]
+    workspace: Workspace, names: Iterable[str], act: Callable[[Sequence[Entity]], tuple[bool, str]]
 ) -> list[Outcome]:
     """One name that is wrong, or one folder that cannot be written, does not stop the rest."""
     workspace.record()
@@ -121,10 +154,12 @@ def _apply(
             subjects |= {each.entity.key: each for each in select_subjects(workspace, name)}
         except NotFoundError as error:
             outcomes.append(Outcome(name, error=str(error)))
-    for subject in subjects.values():
+    for group in with_copies(workspace, list(subjects.values())):
+        subject, paths = group[0], tuple(each.path for each in group)
         try:
-            changed, note = act(subject.entity)
-            outcomes.append(Outcome(subject.id, changed, mute_on(workspace, subject.entity), note))
+            changed, note = act(list({each.entity.key: each.entity for each in group}.values()))
+            mute = mute_on(workspace, mutes_of(workspace, subject))
+            outcomes.append(Outcome(subject.id, changed, mute, note, paths=paths))
         except StorageError as error:
             outcomes.append(Outcome(subject.id, error=str(error)))
     if changed_ids := [each.skill for each in outcomes if each.changed]:

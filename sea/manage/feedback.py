@@ -34,14 +34,17 @@ class Marked:
     note: str = ""  # why not
 
 
-def feedback(workspace: Workspace, name: str, *, useful: bool, by: By = "person") -> Marked:
-    """Mark the last activation in this project; for a person, failing that, the last anywhere."""
+def feedback(
+    workspace: Workspace, name: str, *, useful: bool, by: By = "person", here: bool = False
+) -> Marked:
+    """Mark the last activation in this project; for a person, unless *here*, else any other."""
     workspace.record()
     skill = workspace.library.find(name)
     entity = workspace.entities.of(skill)
     _await_recording(workspace.home)
     with locked(workspace.home.run / "feedback.lock"):  # or two marks at once would both count
-        activation, mark = _last_activation(entity, workspace.project_key, anywhere=by == "person")
+        anywhere = by == "person" and not here
+        activation, mark = _last_activation(entity, workspace.project_key, anywhere=anywhere)
         marked_by = mark and _extra(mark, "by")
         if mark and by == "agent" and marked_by != "agent":
             note = "A person has marked this activation, and their mark stands."

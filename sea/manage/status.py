@@ -20,7 +20,7 @@ from sea.entities.versions import short_hash
 from sea.errors import SeaError
 from sea.index.matrix import matrix_path
 from sea.manage.connect.check import check_connections
-from sea.manage.control import mute_on
+from sea.manage.control import mute_on, mutes_of
 from sea.manage.subjects import absent_subjects, find_subject
 from sea.manage.topics import state_shown
 from sea.manage.versions import Timeline
@@ -50,6 +50,7 @@ def library_status(workspace: Workspace) -> Facts:
     home, library = workspace.home, workspace.library
     entities = workspace.entities.of_each(library.skills)
     states = [entity.state() for entity in entities]
+    guidance = workspace.entities.guidance(library.skills)
     model = _model(workspace)
     notice = home.root / NOTICE_FILE
     return {
@@ -74,9 +75,9 @@ def library_status(workspace: Workspace) -> Facts:
         "hosts": _host_activity(home),
         "disk": _disk(home),
         "muted": [
-            {"skill": entity.id, **asdict(mute)}
-            for entity, state in zip(entities, states, strict=True)
-            if state.mutes and (mute := mute_on(workspace, entity))
+            {"skill": skill.id, **asdict(mute)}
+            for skill in library.skills
+            if (mute := mute_on(workspace, guidance[skill.key].mutes))
         ],
         **_use(states),
     }
@@ -85,7 +86,7 @@ def library_status(workspace: Workspace) -> Facts:
 def skill_status(workspace: Workspace, name: str) -> Facts:
     subject = find_subject(workspace, name)
     entity, skill = subject.entity, subject.skill
-    state, line, mute = state_shown(subject), Timeline.of(subject), mute_on(workspace, entity)
+    state, line, mutes = state_shown(subject), Timeline.of(subject), mutes_of(workspace, subject)
     version = line.at or line.history.current
     left_out = None if skill else workspace.library.why_left_out(subject.id)
     return {
@@ -97,8 +98,8 @@ def skill_status(workspace: Workspace, name: str) -> Facts:
         "deleted": line.text is None,
         "left_out": left_out and left_out.reason,
         "automatic": skill and skill.automatic,
-        "muted": mute is not None,
-        "mutes": [asdict(each) for each in state.mutes_in_force],
+        "muted": mute_on(workspace, mutes) is not None,
+        "mutes": [asdict(each) for each in mutes],
         "version": version and version.version,
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,

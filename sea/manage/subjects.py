@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sea.entities.entity import Entity
@@ -52,6 +53,35 @@ def select_subjects(workspace: Workspace, pattern: str) -> list[Subject]:
             return subjects
         raise
     return list(map(Subject, workspace.entities.of_each(skills), skills))
+
+
+def with_copies(workspace: Workspace, subjects: Sequence[Subject]) -> list[list[Subject]]:
+    """Return each subject, followed by its copies in every host's folders, offered or not."""
+    scope = workspace.scope
+    library = workspace.within(replace(scope, host=None)).library
+    skills = [*library.skills, *(each.skill for each in library.left_out if each.skill)]
+    by_mark: dict[object, list[Skill]] = {}
+    for skill in skills:
+        for mark in _marks(skill):
+            by_mark.setdefault(mark, []).append(skill)
+    groups = []
+    for subject in subjects:
+        known = [*filter(None, [subject.skill]), *by_mark.get(subject.id.casefold(), ())]
+        marks = [mark for each in known for mark in _marks(each)]
+        found = {each.real_path: each for mark in marks for each in by_mark.get(mark, ())}
+        copies = [each for each in found.values() if each.path != subject.path]
+        groups.append([subject, *map(Subject, workspace.entities.of_each(copies), copies)])
+    return groups
+
+
+def _marks(skill: Skill) -> list[object]:
+    """Two files that share one of these are one skill. A plugin's copy has another id."""
+    names = (skill.id, *skill.aliases)
+    return [
+        skill.id.casefold(),
+        (skill.host_name or skill.id).casefold(),
+        *((name.casefold(), skill.description) for name in names),
+    ]
 
 
 def absent_subjects(workspace: Workspace) -> list[Subject]:

@@ -12,7 +12,8 @@ from sea.authoring.findings import Finding
 from sea.entities.entity import Entity
 from sea.entities.guidance import Mute
 from sea.entities.stored import hash_text
-from sea.manage.control import mute_on
+from sea.manage.control import mute_on, mutes_of
+from sea.manage.subjects import Subject
 from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 
@@ -31,13 +32,13 @@ class Row:
     revision: str = ""  # of its mutes
 
     def as_of_now(self, workspace: Workspace) -> Row:
-        state = self.entity.state()
+        state, mutes = self.entity.state(), mutes_of(workspace, Subject(self.entity, self.skill))
         return replace(
             self,
             uses=state.total_activations,
             last_used=state.last_activated,
-            mute=mute_on(workspace, self.entity) if state.mutes else None,
-            revision=hash_text(repr(state.mutes_in_force))[:12],
+            mute=mute_on(workspace, mutes),
+            revision=hash_text(repr(mutes))[:12],
         )
 
 

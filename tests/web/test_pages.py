@@ -135,6 +135,20 @@ def test_several_skills_are_muted_at_once(deploy, cli, serve):
     assert names(web.get("library?view=muted")) == ["deploy"]
 
 
+def test_unmuting_in_this_project_leaves_anothers_mute(deploy, cli, serve, tmp_path):
+    (tmp_path / "other").mkdir()
+    cli("mute", "deploy", "--here")
+    cli("mute", "deploy", "--here", "--project", tmp_path / "other")
+    web = serve()
+
+    chosen = tickets(web.get("library"))["deploy"]
+    web.post("mute", data={"skill": chosen, "action": "unmute", "here": "1"})
+
+    status = status_of(cli, "deploy")
+    assert not status["muted"]
+    assert [each["project"].split("-")[0] for each in status["mutes"]] == ["other"]
+
+
 def test_a_mute_from_an_old_page_changes_nothing(deploy, cli, serve):
     web = serve()
     chosen = list(tickets(web.get("library")).values())

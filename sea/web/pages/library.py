@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from sea.errors import ConflictError
 from sea.manage import control
+from sea.manage.wording import describe_mute
 from sea.phrases import series
 from sea.web.listing import ORDERS, VIEWS, Row
 from sea.web.paging import page_of
@@ -43,18 +44,21 @@ def change_mutes(visit: Visit) -> Response:
     action = visit.choice("action", "mute", "unmute")
     if not names:
         return _back(visit, Notice("Choose at least one skill first.", good=False))
+    here = bool(visit.text("here"))
     if action == "mute":
         duration = control.parse_duration(visit.text("for")) if visit.text("for") else None
-        reason, here = visit.text("reason").strip(), bool(visit.text("here"))
+        reason = visit.text("reason").strip()
         outcomes = control.mute(visit.sea, names, reason=reason, duration=duration, here=here)
     else:
-        outcomes = control.unmute(visit.sea, names)
+        outcomes = control.unmute(visit.sea, names, here=here)
     visit.keeper.relist()
     errors = [each.error for each in outcomes if each.error]
     changed = [each.skill for each in outcomes if each.changed]
     said = [f"{action.capitalize()}d {series(changed)}." if changed else "Nothing was changed."]
     if changed and action == "mute":
         said += control.mute_limits(visit.sea)
+    if action == "unmute":
+        said += [f"{o.skill} is still {describe_mute(o.mute)}." for o in outcomes if o.mute]
     return _back(visit, Notice(" ".join(said + errors), good=not errors))
 
 
