@@ -15,9 +15,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sea.documents.files import read_if_present, storage_errors
+from sea.documents.files import read_if_present, storage_errors, write_atomically
 from sea.documents.text import decode
-from sea.errors import ConfigError, did_you_mean
+from sea.errors import ConfigError, StorageError, did_you_mean
 from sea.phrases import shortened
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 # Settings copied from a web page bring no-break spaces. Those inside quotes are left as they are.
 _PASTED_SPACE = re.compile(r"""(#.*|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*')|\xa0""")
 _MOST_FAULTS = 10
+# The folders under skill-memory/ that quote skills which are not the user's own.
+PROJECT_TEXT = ("@project*/", "@root*/", "@plugin*/*/snapshots/")
 _GITIGNORE = """\
 # SEA's caches and private history. The rest of this folder is worth keeping in git.
 /cache/
@@ -32,6 +34,7 @@ _GITIGNORE = """\
 /run/
 /trash/
 /backups/
+/keys/
 /imported.txt
 /skill-memory/embedding-cache.npz*
 /skill-memory/reload-signal.json
@@ -40,8 +43,9 @@ _GITIGNORE = """\
 /skill-memory/**/*.damaged-*
 /skill-memory/**/*.reset-*
 /skill-memory/**/*.lock
+/skill-memory/.contents/
 .*.tmp
-"""
+""" + "".join(f"/skill-memory/{each}\n" for each in PROJECT_TEXT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +76,23 @@ class Home:
                     self.root.chmod(self.root.stat().st_mode & 0o700)
             for private in (self.memory, self.cache, self.run, self.logs):
                 private.mkdir(mode=0o700, exist_ok=True)
-            with suppress(FileExistsError), (self.root / ".gitignore").open("x") as file:
-                file.write(_GITIGNORE)
+            if not (self.root / ".gitignore").exists():
+                write_atomically(self.root / ".gitignore", _GITIGNORE.encode(), durable=False)
+        with suppress(StorageError), storage_errors(self.root):  # a full disk must not stop routing
+            self._complete_gitignore()
+
+    def _complete_gitignore(self) -> None:
+        """An older or hand-written .gitignore stays as it is. What it lacks goes one level down."""
+        present = (self.root / ".gitignore").read_text("utf-8", "replace").splitlines()
+        lacking = [rule for rule in _GITIGNORE.splitlines() if rule not in present]
+        rules: dict[Path, list[bytes]] = {}
+        for name, below in re.findall(r"(?m)^/([\w-]+)/(.*)$", "\n".join(lacking)):
+            rules.setdefault(self.root / name, []).append(f"/{below or '*'}".encode())
+        for folder, lines in rules.items():
+            written = read_if_present(folder / ".gitignore") or b""
+            if new := [line for line in lines if line not in written.splitlines()]:
+                folder.mkdir(mode=0o700, exist_ok=True)
+                write_atomically(folder / ".gitignore", b"\n".join([written, *new, b""]).lstrip())
 
     def _holds_only_ours(self) -> bool:
         ours = {self.config, self.skills, self.memory, self.notes, self.cache, self.logs}
@@ -104,6 +123,10 @@ class Home:
     @property
     def backups(self) -> Path:
         return self.root / "backups"
+
+    @property
+    def keys(self) -> Path:
+        return self.root / "keys"
 
     @property
     def cache(self) -> Path:

@@ -17,7 +17,6 @@ from sea.daemon.glance import Glance
 from sea.daemon.recent import Recent
 from sea.daemon.setup import Setup, Setups, judging_s
 from sea.daemon.warm_library import WarmLibrary
-from sea.entities.stored import hash_text
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.surroundings import Surroundings
@@ -147,7 +146,7 @@ class Service:
         request = Request(
             host,
             replace(event, message=clipped(event.message)),
-            message_hash=hash_text(event.message),
+            message_hash=sea.entities.hash_message(event.message),
             observing=(call.observe or setup.observing) and not probe,
             deadline=call.deadline - judging_s(setup.settings),
             began=call.began,

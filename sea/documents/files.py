@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 from sea.errors import ConflictError, StorageError
 
 LOCK_TIMEOUT_S = 30.0
+_OLD_DRAFT_S = 600
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp", re.DOTALL)
 
 Stamp = tuple[int, int, int, int]
 
@@ -39,9 +44,14 @@ def storage_errors(path: Path, action: str = "write") -> Iterator[None]:
 
 
 def write_atomically(
-    path: Path, data: bytes, *, expected: bytes | None = None, durable: bool = True
+    path: Path,
+    data: bytes,
+    *,
+    expected: bytes | None = None,
+    durable: bool = True,
+    mode: int | None = None,
 ) -> None:
-    """Replace the file in one step, through any link, keeping its mode.
+    """Replace the file in one step, through any link, keeping its mode unless one is given.
 
     With *expected*, refuse unless the file still holds those bytes (none, if it is missing).
     Caches pass ``durable=False``, and do not wait for the disk.
@@ -49,11 +59,12 @@ def write_atomically(
     with storage_errors(path):
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_old_drafts(target.parent, int(time.monotonic() / _OLD_DRAFT_S))
         draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
         try:
             with draft.open("xb") as file:
                 with suppress(FileNotFoundError):
-                    draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                    draft.chmod(stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
                 file.write(data)
                 if durable:
                     file.flush()
@@ -63,6 +74,35 @@ def write_atomically(
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def is_draft(name: str) -> bool:
+    return bool(_DRAFT.fullmatch(name))
+
+
+def remove_drafts(folder: Path, *, older_than_s: float | None = None) -> None:
+    """Delete what killed writers left. Give an age, or hold the lock that its writers take."""
+    with suppress(OSError):
+        for draft in map(folder.joinpath, filter(is_draft, os.listdir(folder))):  # noqa: PTH208
+            if older_than_s is None or abs(time.time() - draft.stat().st_mtime) > older_than_s:
+                draft.unlink()
+
+
+@lru_cache(maxsize=1024)
+def _remove_old_drafts(folder: Path, _period: int) -> None:
+    """The cache limits this to one listing of a folder in each period."""
+    remove_drafts(folder, older_than_s=_OLD_DRAFT_S)
+
+
+def time_after(earlier: Iterable[str], pattern: str) -> str:
+    """Format the time as a name that sorts after *earlier*, whatever the clock says."""
+    moments = [datetime.now(UTC)]
+    for name in earlier:
+        with suppress(ValueError, OverflowError):
+            moments.append(
+                datetime.strptime(name, pattern).replace(tzinfo=UTC) + timedelta.resolution
+            )
+    return max(moments).strftime(pattern)
 
 
 def read_if_present(path: Path) -> bytes | None:

@@ -14,8 +14,9 @@ from sea.documents.files import locked, read_if_present, set_aside, storage_erro
 from sea.entities import topics
 from sea.entities.examples import EXAMPLES_FILE
 from sea.entities.log import NOBODY, ActivationLog, Caller, Event
+from sea.entities.message_key import hash_message
 from sea.entities.state import COUNTED_EVENTS, State, StateFile
-from sea.entities.stored import hash_text, now, tidy_phrases
+from sea.entities.stored import now, tidy_phrases
 from sea.entities.versions import History, VersionFile
 from sea.errors import ConflictError
 
@@ -71,7 +72,7 @@ class Entity:
         self.log_event(
             "activation",
             caller,
-            message_hash=message_hash if message is None else hash_text(message),
+            message_hash=message_hash if message is None else hash_message(self.home, message),
             score=round(float(score), 4),
             was_injected=was_injected,
             hot_topics_matched=list(hot_topics_matched),

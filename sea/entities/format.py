@@ -1,23 +1,27 @@
-"""format.json: the version of the formats in a home, so that an older SEA spoils no newer one."""
+"""format.json: the version of the formats in a home, and the step from an older one."""
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
-from sea.config import Home
+from sea.config import PROJECT_TEXT, Home
 from sea.documents.files import read_if_present, write_atomically
+from sea.documents.git import git_output
 from sea.entities.stored import format_object, parse_object
 from sea.errors import ConfigError
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
+FORMAT = 2
 
 
-def check_format(home: Home) -> bool:
-    """Refuse a newer format. Return whether the home has one; an original or new one has not."""
+def check_format(home: Home) -> int:
+    """Refuse a newer format. Return the home's own; an original or new home's is 0."""
     path = _path(home)
     data = read_if_present(path)
     if data is None:
-        return False
+        return 0
     try:
         written = parse_object(data).get("format")
     except ValueError:
@@ -32,11 +36,34 @@ def check_format(home: Home) -> bool:
             f"{home.root} is in format {written}, and this SEA knows only format {FORMAT}. "
             "Nothing was changed. Upgrade SEA, or choose another home with --home."
         )
-    return True
+    return written
 
 
-def mark_format(home: Home) -> None:
-    write_atomically(_path(home), format_object({"format": FORMAT}))
+def migrate(home: Home) -> None:
+    """No stored file is rewritten, and the mark comes last, so a killed run is just repeated."""
+    _untrack_project_text(home)
+    written = parse_object(read_if_present(_path(home)) or b"{}")
+    write_atomically(_path(home), format_object(written | {"format": FORMAT}))
+
+
+def _untrack_project_text(home: Home) -> None:
+    """A .gitignore has no effect on the files that git already tracks."""
+    patterns = [f":(glob){each}**" for each in PROJECT_TEXT]
+    if not git_output(home.memory, "ls-files", "--", *patterns):
+        return
+    untrack = "rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"
+    if git_output(home.memory, *untrack, *patterns) is None:
+        log.warning(
+            "Git tracks projects' text in %s, and would not let go of it. Run this there: git %s",
+            home.memory,
+            " ".join([*untrack, *(f"'{each}'" for each in patterns)]),
+        )
+    else:
+        log.warning(
+            "Git tracked projects' text in %s. It is now ignored and out of the index, and the "
+            "files are untouched. Earlier commits still hold it.",
+            home.memory,
+        )
 
 
 def _path(home: Home) -> Path:

@@ -88,6 +88,13 @@ def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
     return added
 
 
+def replace_hash(entity: Entity, plain: str, keyed: str) -> None:
+    """Key a signal of format 1 when its message comes again, so that a new one can overrule it."""
+    old, new = plain.encode(), keyed.encode()
+    if old in (entity.read_file(SIGNALS_FILE) or b""):
+        entity.update_file(SIGNALS_FILE, lambda data: data and data.replace(old, new))
+
+
 def drop_other_models(entity: Entity, model: str) -> int:
     """Return how many signals went."""
     dropped = 0

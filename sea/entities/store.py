@@ -15,8 +15,9 @@ from sea.entities.advice import Reading
 from sea.entities.copies import Copies
 from sea.entities.entity import Entity
 from sea.entities.folders import Shelves, all_folders, owner_of
-from sea.entities.format import check_format, mark_format
+from sea.entities.format import FORMAT, check_format, migrate
 from sea.entities.guidance import NO_GUIDANCE, Guidance
+from sea.entities.message_key import hash_message, known_hashes
 from sea.entities.original import NOTICE_FILE, OriginalHome
 from sea.entities.profile import WrittenProfile
 from sea.entities.receipts import Receipts
@@ -68,6 +69,14 @@ class EntityStore:
                 entities.append(Entity(self.home, folder, folder.name, origin))
         return entities
 
+    def hash_message(self, message: str) -> str:
+        """Return what stands for *message* in anything that is stored."""
+        return hash_message(self.home, message)
+
+    def known_hashes(self, message: str) -> tuple[str, ...]:
+        """Return the hashes to look *message* up by, the plain one first. It writes nothing."""
+        return known_hashes(self.home, message)
+
     def guidance(self, skills: Sequence[Recordable]) -> Mapping[str, Guidance]:
         """Return what each skill's folder says, by key: the same object while nothing changes."""
         shelves = Shelves(self.home.memory)
@@ -101,7 +110,7 @@ class EntityStore:
         text that looks half written for a later call, while `is_settling` is true.
         """
         with self._recording:
-            self._take_over()
+            self._migrate()
             shelves = Shelves(self.home.memory)
             stale = [skill for skill in skills if not self._is_recorded(skill)]
             changes = self._record_each(stale, shelves, patient) if stale else []
@@ -147,19 +156,19 @@ class EntityStore:
         profiles = self._original.profiles if self._original and not skill.origin.key else {}
         return profiles.get(skill.id) or profiles.get(skill.path.parent.name)
 
-    def _take_over(self) -> None:
-        if check_format(self.home):
+    def _migrate(self) -> None:
+        if check_format(self.home) == FORMAT:
             return
         self.home.ensure()
         with locked(self.home.run / "format.lock"):
-            if check_format(self.home):
-                return
-            if original := self._original:
+            found = check_format(self.home)
+            if not found and (original := self._original):
                 original.import_profiles()
                 kept = self.home.root / NOTICE_FILE
                 write_atomically(kept, f"{original.notice()}\n".encode(errors="replace"))
                 log.warning("%s\n\nThis is said once, and kept in %s.", original.notice(), kept)
-            mark_format(self.home)
+            if found != FORMAT:
+                migrate(self.home)
 
     def _is_recorded(self, skill: Recordable) -> bool:
         last = self._recorded.get(skill.path)

@@ -36,7 +36,7 @@ def now() -> datetime:
 
 
 def hash_text(text: str) -> str:
-    """The SHA-256, in hex, that stands for a message or a conversation in a log."""
+    """The SHA-256, in hex. A message that is stored gets `hash_message` instead."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 

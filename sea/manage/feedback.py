@@ -12,7 +12,6 @@ from sea.config import Home
 from sea.documents.files import locked
 from sea.entities.entity import Entity
 from sea.entities.log import Caller, Event
-from sea.entities.stored import hash_text
 from sea.errors import NotFoundError, SeaError
 from sea.routing.learning.signals import learn_from_feedback
 from sea.routing.workspace import Workspace
@@ -75,7 +74,8 @@ def _learn(workspace: Workspace, skill: Skill, message_hash: str, *, useful: boo
     if not workspace.settings.routing.learn:
         return "Routing is unchanged, because [routing] learn is false."
     examples = workspace.entities.guidance([skill])[skill.key].examples
-    if any(hash_text(each.message) == message_hash and each.wanted != useful for each in examples):
+    contrary = (each.message for each in examples if each.wanted != useful)
+    if any(message_hash in workspace.entities.known_hashes(each) for each in contrary):
         return "Routing is unchanged, because that message was taught. Use `sea teach` again."
     if not learn_from_feedback(workspace, skill, message_hash, useful=useful, by=by):
         return "Routing is unchanged, because nothing of that message was kept. Use `sea teach`."

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sea.documents.files import storage_errors
+from sea.documents.git import git_environment
 from sea.errors import LimitError, SeaError
 from sea.manage.sources import PROTOCOLS, Source, without_secrets
 
@@ -36,8 +37,6 @@ _OWN_SETTINGS = (
     "gc.auto=0",
     "maintenance.auto=0",
 )
-# Set inside a git hook, these would point git at the user's own repository.
-_REDIRECTING = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|.*OBJECT_DIR.*)")
 
 
 class _Entry(NamedTuple):
@@ -183,11 +182,7 @@ def _command(repository: Path, *arguments: str) -> list[str]:
 
 def _environment() -> dict[str, str]:
     """The user's own credentials, proxies and keys still apply."""
-    kept = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
+    kept = git_environment()
     if not sys.stderr.isatty():
         kept["GIT_TERMINAL_PROMPT"] = "0"
-    return kept | {
-        "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
-        "GIT_NO_LAZY_FETCH": "1",
-        "LC_ALL": "C",
-    }
+    return kept | {"GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}

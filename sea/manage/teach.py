@@ -17,7 +17,7 @@ from sea.entities.examples import (
 )
 from sea.entities.guidance import Example
 from sea.entities.log import Caller
-from sea.entities.stored import hash_text, parse_object
+from sea.entities.stored import parse_object
 from sea.errors import LimitError, NotFoundError, UsageError
 from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
@@ -60,7 +60,12 @@ def teach(
     if changed:
         caller = Caller(workspace.agent, workspace.project_key)
         try:
-            entity.log_event("teach", caller, message_hash=hash_text(message), wanted=wanted)
+            entity.log_event(
+                "teach",
+                caller,
+                message_hash=workspace.entities.hash_message(message),
+                wanted=wanted,
+            )
         finally:
             workspace.signal.raise_for([skill.id])
     return _outcome(workspace, skill, message, wanted, changed=changed, case_file=case_file)

@@ -9,13 +9,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
 
 from sea.config import Home
-from sea.documents.files import write_atomically
+from sea.documents.files import read_if_present, time_after, write_atomically
 from sea.memory.links import kebab
 from sea.skills.project import Project, real
 from sea.skills.skill import folder_key
 
 KEPT_VERSIONS = 20  # of each note, however old
 KEPT_DAYS = 90  # every version, so that an agent in a loop cannot push out a good one
+_TIME = "%Y%m%dT%H%M%S.%f"
 
 
 class NoteTrash:
@@ -32,10 +33,15 @@ class NoteTrash:
                 suffix = project.key.removeprefix(folder_key(first_root))
         digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
         self.name = f"{kebab(folder.parent.name)[:40]}-{digest}{suffix}"
+        self._notes = notes_folder
         self._root = home.trash / "notes" / self.name
 
     def keep(self, address: str, data: bytes) -> Path:
-        path = self._root / address / f"{_name_at(datetime.now(UTC))}.md"
+        # A note can move to another category, so the order is among all of the folder's versions.
+        last = max(
+            (path.stem for path in self._root.rglob("[0-9]*T*.md") if path.is_file()), default=""
+        )
+        path = self._root / address / f"{time_after([last], _TIME)}.md"
         write_atomically(path, data)
         _prune(path.parent)
         return path
@@ -50,15 +56,18 @@ class NoteTrash:
             for address in [PurePosixPath(path.parent.relative_to(self._root).as_posix())]
             if wanted in (kebab(address.stem), kebab(str(address.with_suffix(""))))
         ]
-        return max(versions, key=lambda version: version[1].name, default=None)
-
-
-def _name_at(moment: datetime) -> str:
-    return f"{moment:%Y%m%dT%H%M%S.%f}"
+        versions.sort(key=lambda version: version[1].name, reverse=True)
+        # An update that was killed leaves a copy of the text that the note still has.
+        other = (
+            each
+            for each in versions
+            if read_if_present(each[1]) != read_if_present(self._notes / each[0])
+        )
+        return next(other, versions[0] if versions else None)
 
 
 def _prune(versions: Path) -> None:
-    oldest = _name_at(datetime.now(UTC) - timedelta(days=KEPT_DAYS))
+    oldest = (datetime.now(UTC) - timedelta(days=KEPT_DAYS)).strftime(_TIME)
     for path in sorted(versions.glob("[0-9]*T*.md"))[:-KEPT_VERSIONS]:
         if path.name < oldest:
             with suppress(OSError):  # the note's own change must not fail for this

@@ -13,7 +13,13 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path, PurePosixPath
 
-from sea.documents.files import locked, read_if_present, storage_errors, write_atomically
+from sea.documents.files import (
+    locked,
+    read_if_present,
+    remove_drafts,
+    storage_errors,
+    write_atomically,
+)
 from sea.documents.text import decode
 from sea.errors import ConflictError, LimitError, NotFoundError, StorageError
 from sea.memory.contents import Contents
@@ -188,6 +194,8 @@ class NoteWriter:
         home = self._notebook.home
         home.ensure()
         with locked(home.run / f"notes-{self._trash.name}.lock"):
+            for folder in {each.parent for each in self._folder.root.rglob(".*.tmp")}:
+                remove_drafts(folder)
             self._folder.forget_listing()
             yield
 

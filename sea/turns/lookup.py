@@ -6,7 +6,6 @@ import logging
 from typing import TYPE_CHECKING
 
 from sea.entities.log import Caller
-from sea.entities.stored import hash_text
 from sea.errors import StorageError
 from sea.routing.learning.signals import remember_activations
 from sea.turns.context import activated
@@ -29,14 +28,14 @@ def look_up_skills(workspace: Workspace, task: str, top_k: int) -> Decision:
         for candidate in activated(decision):
             verdict = decision.trace.verdict(candidate.key)
             workspace.entities.of(verdict.skill).record_activation(
-                message_hash=hash_text(task),
+                message_hash=workspace.entities.hash_message(task),
                 score=candidate.score,
                 was_injected=False,
                 hot_topics_matched=verdict.hot_topics,
                 cold_topics_hit=len(verdict.cold_topics),
                 caller=caller,
             )
-        remember_activations(workspace, decision, hash_text(task))
+        remember_activations(workspace, decision, workspace.entities.hash_message(task))
     except StorageError as error:
         log.warning("%s", error)
     return decision

@@ -1,4 +1,5 @@
 import hashlib
+import hmac
 import json
 import os
 import shutil
@@ -104,7 +105,8 @@ def test_an_activation_is_counted_and_logged_without_its_text(deploy):
     line = deploy.log.path.read_text()
     event = json.loads(line)
     assert "secret" not in line
-    assert event["message_hash"] == hashlib.sha256(b"secret words").hexdigest()
+    key = (deploy.home.keys / "message").read_bytes()
+    assert event["message_hash"] == hmac.digest(key, b"secret words", "sha256").hex()
     assert event["event_type"] == "activation"
     assert (event["score"], event["was_injected"]) == (0.91, True)
     assert (event["hot_topics_matched"], event["cold_topics_hit"]) == (["ship"], 0)
@@ -303,7 +305,7 @@ def test_worktrees_share_state_and_do_not_take_turns_at_versions(write_skill, tm
 
 
 def test_a_newer_home_is_refused_untouched(deploy, home, cli):
-    edit_json(home.memory / "format.json", format=2)
+    edit_json(home.memory / "format.json", format=3)
     before = files_under(home.root)
 
     with pytest.raises(ConfigError, match="Upgrade SEA"):

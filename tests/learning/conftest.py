@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from sea.entities.log import Caller
-from sea.entities.stored import hash_text
 from sea.routing.decision import ScoreResult
 from sea.routing.learning.signals import learn_from_verdicts, remember_activations
 
@@ -29,7 +28,7 @@ def activate(sea):
                     was_injected=True,
                     caller=Caller(project=workspace.project_key),
                 )
-        remember_activations(workspace, decision, hash_text(message))
+        remember_activations(workspace, decision, workspace.entities.hash_message(message))
         return decision.activated
 
     return record

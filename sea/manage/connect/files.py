@@ -8,12 +8,17 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from sea.documents.files import read_if_present, storage_errors, write_atomically
+from sea.documents.files import (
+    read_if_present,
+    remove_drafts,
+    storage_errors,
+    time_after,
+    write_atomically,
+)
 from sea.documents.text import decode
 from sea.errors import ConfigError, SeaError
 from sea.hosts.settings.file import SettingsFile
@@ -50,18 +55,21 @@ class Backups:
         return read_if_present(self.folder / "unconnected")
 
     def keep_copy(self, name: str, data: bytes) -> Path:
-        path = self.folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{name}"
+        times = (each.name.partition("-")[0] for each in self.folder.glob("[0-9]*"))
+        path = self.folder / f"{time_after(times, '%Y%m%dT%H%M%S%f')}-{name}"
         self._write(path, data)
         for old in sorted(self.folder.glob("[0-9]*"))[:-KEPT_BACKUPS]:
             old.unlink(missing_ok=True)
         return path
 
-    def remember(self, change: FileChange, made_folder: bool) -> None:
+    def remember(self, change: FileChange, made_folder: bool, *, pending: bool = False) -> None:
+        """While the change is *pending*, the file may still hold the old setting of --slim."""
+        earlier = self.receipt() if pending else None
         receipt = _Receipt(
             written=_digest(change.new or b""),
             existed=change.unconnected is not None,
             made_folder=made_folder,
-            slim=change.slim,
+            slim=change.slim or bool(earlier and earlier.slim),
         )
         self._write(self.folder / "unconnected", change.unconnected or b"")
         self._write(self.folder / "receipt.json", receipt.model_dump_json().encode())
@@ -91,6 +99,10 @@ class FileChange:
     @property
     def action(self) -> str:
         return "create" if self.old is None else "delete" if self.new is None else "change"
+
+    @property
+    def connects(self) -> bool:
+        return self.new is not None and self.new != self.unconnected
 
     def diff(self) -> list[str]:
         """Return only the lines that change, since their neighbours can hold keys."""
@@ -148,29 +160,39 @@ def apply_changes(changes: Sequence[FileChange]) -> dict[Path, Path]:
         for change in changes
         if change.backups and change.old is not None
     }
-    new_folders = {change.path.parent for change in changes if not change.path.parent.exists()}
+    made_folder = {change.path: _makes_folder(change) for change in changes}
+    first_time = [each.backups for each in changes if each.backups and not each.backups.receipt()]
     done: list[FileChange] = []
     try:
         for change in changes:
+            remove_drafts(change.path.parent)
+            if change.backups and change.connects:  # first, so that a kill cannot lose the way back
+                change.backups.remember(change, made_folder[change.path], pending=True)
             _replace(change.path, change.new, change.old)
             done.append(change)
     except SeaError:
         for change in reversed(done):
             with suppress(SeaError):
                 _replace(change.path, change.old, change.new)
+        with suppress(SeaError):
+            for backups in first_time:
+                backups.forget()
         raise
     for change in sorted(changes, key=lambda change: -len(change.path.parts)):
-        _settle(change, change.path.parent in new_folders)
+        _settle(change, made_folder[change.path])
     return copies
 
 
-def _settle(change: FileChange, made_folder: bool) -> None:
+def _makes_folder(change: FileChange) -> bool:
     receipt = change.backups.receipt() if change.backups else None
-    made_folder = made_folder or bool(receipt and receipt.made_folder)
+    return not change.path.parent.exists() or bool(receipt and receipt.made_folder)
+
+
+def _settle(change: FileChange, made_folder: bool) -> None:
     if change.new is None and (made_folder or not change.backups):
         with suppress(OSError):  # it holds other files
             change.path.parent.rmdir()
-    if change.backups and change.new is not None and change.new != change.unconnected:
+    if change.backups and change.connects:
         change.backups.remember(change, made_folder)
     elif change.backups:
         change.backups.forget()

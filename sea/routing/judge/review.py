@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from sea.config import RoutingSettings
 from sea.entities.log import Caller
-from sea.entities.stored import hash_text
 from sea.errors import ModelError
 from sea.routing.decision import Candidate, Decision, ScoreResult
 from sea.routing.judge.prompt import Brief, History
@@ -87,7 +86,7 @@ def log_verdict(
     workspace.entities.of(skill).log_event(
         "verdict",
         caller,
-        message_hash=hash_text(message),
+        message_hash=workspace.entities.hash_message(message),
         score=result.score,
         inject=result.inject,
         **fields,

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from sea.config import JudgeSettings
 from sea.entities.log import Caller
-from sea.entities.stored import hash_text
 from sea.errors import SeaError, StorageError, UsageError
 from sea.routing.decision import ScoreResult
 from sea.routing.judge.judge import Judge
@@ -73,7 +72,9 @@ def _log(workspace: Workspace, skill: Skill, message: str, result: ScoreResult) 
     try:
         workspace.home.ensure()
         if result is MUTED:
-            workspace.entities.of(skill).record_suppression(hash_text(message), caller)
+            workspace.entities.of(skill).record_suppression(
+                workspace.entities.hash_message(message), caller
+            )
         else:
             log_verdict(workspace, skill, message, result, caller)
     except StorageError as error:

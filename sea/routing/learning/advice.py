@@ -7,7 +7,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from sea.entities import learned
@@ -90,6 +90,7 @@ class LiveLessons:
 
     def __init__(self, router: Router, store: EntityStore, shelf: Shelf, *, embed: bool) -> None:
         self._router = router
+        self._known_hashes = store.known_hashes
         self._shelf = shelf
         self._scorer = Scorer(router)
         self._kinship = Kinship(router.index)
@@ -119,7 +120,7 @@ class LiveLessons:
         wording = wording_of(reading.message) if self._pins else ""
         if left_out is None:
             return Advice(self._shifts(reading), self._pins.get(wording, {}))
-        hidden = {hash_text(left_out), *self._hashes.get(wording_of(left_out), ())}
+        hidden = {*self._known_hashes(left_out), *self._hashes.get(wording_of(left_out), ())}
         pins = {} if wording == wording_of(left_out) else self._pins.get(wording, {})
         return Advice(self._shifts(reading, hidden), pins)
 
@@ -142,7 +143,7 @@ class LiveLessons:
         if search is None:
             return {}
         scale = embedder.scale if embedder and reading.vector is not None else BUILT_IN_SCALE
-        neighbours = search.nearest(reading, scale)
+        neighbours = search.nearest(reading, scale, self._known_hashes(reading.message))
         if hidden:
             neighbours = [each for each in neighbours if each.lesson.message_hash not in hidden]
         return shifts_from(neighbours, self._scorer, self._kinship, scale)
@@ -155,7 +156,16 @@ class LiveLessons:
 
     def _gather(self) -> LessonSearch | None:
         taught = {(each.key, each.message_hash) for each in self._taught}
-        signals = chain.from_iterable(self._learned.values())
+        # An example's hash is never stored, so it is plain. A signal of its message takes that one.
+        guidance = self._router.guidance
+        messages = (e.message for key in {key for key, _ in taught} for e in guidance[key].examples)
+        plain = {hashes[-1]: hashes[0] for hashes in map(self._known_hashes, messages)}
+        signals = (
+            replace(each, message_hash=plain[each.message_hash])
+            if each.message_hash in plain
+            else each
+            for each in chain.from_iterable(self._learned.values())
+        )
         others = [each for each in signals if (each.key, each.message_hash) not in taught]
         lessons, matrix = self._taught + others, self._router.index.matrix
         return LessonSearch(lessons, 0 if matrix is None else matrix.shape[1]) if lessons else None

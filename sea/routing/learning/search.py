@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sea.entities.stored import hash_text
 from sea.index.signs import Signs
 from sea.models.embedder import Vector
 from sea.models.scale import Scale
@@ -40,9 +39,12 @@ class LessonSearch:
         for row, lesson in enumerate(lessons):
             self._rows_by_hash[lesson.message_hash].append(row)
 
-    def nearest(self, reading: Reading, scale: Scale) -> list[Neighbour]:
+    def nearest(
+        self, reading: Reading, scale: Scale, hashes: Sequence[str] = ()
+    ) -> list[Neighbour]:
+        """*hashes* are those that the message itself may be stored under."""
         vector, by_words = reading.vector, self._words.cosines(reading.terms)
-        if same := self._rows_by_hash.get(hash_text(reading.message)):
+        if same := [row for each in hashes for row in self._rows_by_hash.get(each, ())]:
             by_words[same] = 1  # a signal keeps too few of its words to show that
         if vector is None or self._vectors is None:
             rows = _best(by_words, NEIGHBOURS)

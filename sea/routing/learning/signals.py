@@ -125,8 +125,11 @@ class _Learner:
             self._terms[skill.key] = frozenset(terms_of(text_of(skill)))
         terms = sorted(self._terms[skill.key].intersection(reading.terms))[:MOST_TERMS]
         scores = plain_scores(without_lessons(self.router), reading, skill.key)
+        entities = self._workspace.entities
+        message_hash = message_hash or entities.hash_message(decision.message)
+        learned.replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
         return Sighting(
-            message_hash=message_hash or hash_text(decision.message),
+            message_hash=message_hash,
             project=self._workspace.project_key,
             model=vectors.embedder.name if vectors and reading.vector is not None else "",
             vector=pack(reading.vector),
