@@ -1,7 +1,7 @@
 """A model server for all four hosts, on a free loopback port, which it prints.
 
-It appends each request to FOLDER/requests.jsonl and answers "ok". If FOLDER/call.json holds
-{"name", "arguments"}, the next request that offers tools gets that tool call instead.
+It appends each request to FOLDER/requests.jsonl and answers with FOLDER/reply.txt. While
+FOLDER/calls.jsonl has a line {"name", "arguments"}, a request that offers tools gets that call.
 """
 
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def chat_completion(call):
-    delta = {"role": "assistant", "content": "ok"}
+    delta = {"role": "assistant", "content": reply()}
     if call:
         function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
         tool_call = {"index": 0, "id": new_id("call"), "type": "function", "function": function}
@@ -24,7 +24,7 @@ def chat_completion(call):
 
 
 def anthropic_message(call):
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "ok"}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply()}
     if call:
         block = {"type": "tool_use", "id": new_id("toolu"), "name": call["name"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call["arguments"])}
@@ -40,7 +40,7 @@ def anthropic_message(call):
 
 
 def openai_response(call):
-    content = [{"type": "output_text", "text": "ok"}]
+    content = [{"type": "output_text", "text": reply()}]
     item = {"type": "message", "role": "assistant", "id": new_id("msg"), "content": content}
     if call:
         item = {"type": "function_call", "call_id": new_id("call"), "name": call["name"]}
@@ -52,10 +52,14 @@ def openai_response(call):
 
 
 def gemini_content(call):
-    part = {"text": "ok"}
+    part = {"text": reply()}
     if call:
         part = {"functionCall": {"name": call["name"], "args": call["arguments"]}}
     yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+
+
+def reply():
+    return (FOLDER / "reply.txt").read_text(encoding="utf-8")
 
 
 def new_id(prefix):
@@ -95,12 +99,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def take_call():
-    path = FOLDER / "call.json"
-    if not path.exists():
-        return None
-    call = json.loads(path.read_text())
-    path.unlink()
-    return call
+    path = FOLDER / "calls.jsonl"
+    calls = path.read_text().splitlines(keepends=True) if path.exists() else []
+    path.write_text("".join(calls[1:]))
+    return json.loads(calls[0]) if calls else None
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ class Sandbox:
             "TMPDIR": str(folder),
             "HF_HOME": os.environ["HF_HOME"],
         }
+        self.reply_with("ok")
         as_root = os.geteuid() == 0
         script = 'ip link set lo up && exec "$@"'
         unshare = ["unshare", "-n" if as_root else "-rn", "sh", "-c", script, "sh"]
@@ -61,7 +62,12 @@ class Sandbox:
         return output
 
     def call_tool_next(self, name, arguments):
-        (self.folder / "call.json").write_text(json.dumps({"name": name, "arguments": arguments}))
+        """Have the model make this call, after any that it has been given already."""
+        with (self.folder / "calls.jsonl").open("a") as file:
+            print(json.dumps({"name": name, "arguments": arguments}), file=file)
+
+    def reply_with(self, text):
+        (self.folder / "reply.txt").write_text(text, encoding="utf-8")
 
     def take_requests(self):
         """Return the requests that the model has had since the last call."""
