@@ -168,7 +168,7 @@ class SkillSettings(_Section):
 class RoutingSettings(_Section):
     scoring: Scoring = "calibrated"
     threshold: Share = 0.6
-    inject: Literal["all", "confident", "off"] = "all"
+    inject: Literal["all", "confident", "pointers", "off"] = "all"
     max_skills: Count = 3
     budget_tokens: Count = 2000
     deadline_ms: Annotated[Count, Field(le=3_600_000)] = 1000

@@ -24,6 +24,7 @@ Kind = Literal[
     "not_loaded",
     "empty",
     "host_listing",
+    "too_long",
     "duplicate",
     "thin",
     "general",

@@ -84,6 +84,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def size(text: str) -> int:
+    """Return the length in UTF-8 bytes."""
+    return len(text.encode(errors="replace"))
+
+
 def estimate_tokens(text: str) -> int:
     """Count four UTF-8 bytes as a token, as the hosts do when they set budgets."""
-    return -(-len(text.encode(errors="replace")) // 4)
+    return -(-size(text) // 4)

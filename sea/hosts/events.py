@@ -48,6 +48,7 @@ class HookEvent:
     cwd: Path | None = None
     agent: str | None = None
     from_person: bool = True  # not a timer, a background task or another agent
+    reads_files: bool = False  # a gateway's word that its agent can open any skill's path
     # For how many later messages injected text stays in view: 0, a few, or None for all.
     kept_turns: int | None = None
     # Host names in the message that the host loads itself, if the skill is in one of its roots.

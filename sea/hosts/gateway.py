@@ -40,6 +40,7 @@ class Gateway(Host):
             conversation=_identifier(fields.get("conversation")),
             cwd=path_at(fields, "cwd"),
             agent=_identifier(fields.get("agent")),
+            reads_files=fields.get("reads_files") is True,
             kept_turns=0 if fields.get("keeps_context") is False else None,
         )
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from sea.documents.text import size
 from sea.hosts.events import HookEvent
 from sea.hosts.roots import SkillSearch
 from sea.hosts.surroundings import Surroundings
@@ -14,12 +16,19 @@ from sea.hosts.surroundings import Surroundings
 class Host(ABC):
     name: str  # as typed in commands
     title: str  # as written in prose
-    # The most UTF-8 bytes of context that reach the model uncut.
-    cap_bytes: int = 100_000
-    # It acts on `allowed-tools`, `model`, `$ARGUMENTS` and the like, which a pasted body bypasses.
+    cap: int = 100_000  # the most context that reaches the model uncut, as `length` counts it
+    # Its Skill tool acts on `allowed-tools`, `$ARGUMENTS` and the like, which pasting bypasses.
     acts_on_features: bool = False
+    how_to_read = "in full"
     # A mention loads nothing when two of its skills have that name.
     needs_unique_names: bool = False
+
+    def length(self, text: str) -> int:
+        return size(text)
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        """Say whether the agent can open *path* without asking the user. In doubt, it cannot."""
+        return False
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         """Return the names on whose mention it loads a skill. *declared* is the skill's `name`."""
@@ -38,3 +47,10 @@ class Host(ABC):
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
     ) -> bytes:
         """Return the hook's stdout: *context* for the model, and *notice* for the user."""
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Hosts refuse both a path outside their workspace and a link that leads out of it."""
+    real = Path(os.path.realpath(folder))
+    as_written = path.is_relative_to(folder) or path.is_relative_to(real)
+    return as_written and Path(os.path.realpath(path)).is_relative_to(real)

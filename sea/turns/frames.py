@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 import re
-from textwrap import shorten
 
 from sea.documents.sections import unclosed_fence
 from sea.documents.text import printable
@@ -30,9 +29,15 @@ def framed(label: str, lead: str, text: str) -> str:
     return f"[SEA {_in_brackets(label)} #{tag}]\n{_safe_line(lead)}\n\n{inside}\n[SEA end #{tag}]"
 
 
+def order(name: str, instruction: str) -> str:
+    return f"[SEA load {_in_brackets(name)}] {_safe_line(instruction)}"
+
+
 def pointer(name: str, path: object, description: str, advice: str) -> str:
-    about = shorten(description[: 4 * _DESCRIPTION_WIDTH], _DESCRIPTION_WIDTH, placeholder="…")
-    return "[SEA pointer] " + _safe_line(f'Skill "{name}" ({path}) {advice} About it: {about}')
+    about = " ".join(description.split())
+    if len(about) > _DESCRIPTION_WIDTH:
+        about = about[: _DESCRIPTION_WIDTH - 1] + "…"
+    return "[SEA pointer] " + _safe_line(f'Skill "{name}" ({path}) {advice}: {about}')
 
 
 def _safe_line(text: str) -> str:

@@ -1,33 +1,35 @@
-"""The exact text that the agent gets: each skill whole, in part or as a pointer, in one budget."""
+"""The text that the agent gets: each skill whole, as an order to load it, or as a pointer."""
 
 from __future__ import annotations
 
 import logging
+import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from sea.config import RoutingSettings
-from sea.documents.files import Stamp, file_stamp
-from sea.documents.text import estimate_tokens
+from sea.documents.text import estimate_tokens, size
 from sea.errors import StorageError
+from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
-from sea.index.terms import terms_of
+from sea.skills.scope import Scope
 from sea.skills.skill import Skill
-from sea.turns.excerpt import Outline, size
-from sea.turns.frames import framed, pointer
+from sea.turns.frames import framed, order, pointer
 
 log = logging.getLogger(__name__)
 
-Form = Literal["whole", "sections", "pointer"]
-# Why an activated skill did not reach the agent, or reached it in a lesser form.
+Form = Literal["whole", "load", "pointer"]
+# Why an activated skill did not reach the agent, or was not pasted.
 Cause = Literal[
     "already_given",
     "budget",
     "deadline",
     "host_acts",
     "host_loads",
+    "inject_setting",
     "observing",
     "paths",
     "unreadable",
@@ -35,14 +37,20 @@ Cause = Literal[
 
 BYTES_A_TOKEN = 4
 _BETWEEN = "\n\n"
-_LEAST_EXCERPT = 300  # bytes of the skill's own text; with less room, a pointer says more
-_MESSAGE_READ = 4000  # characters from each end, for choosing sections
+# What Claude Code and OpenClaw replace with the skill's folder.
+_HOST_PLACEHOLDER = re.compile(r"\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b|(?<![${])\{baseDir\}")
+# Authors' own, such as <skill-dir> and ${PLUGIN_ROOT}, with the next part of the path.
+_PLACEHOLDER = re.compile(
+    r"""(?ix) (?: \$?\{\{? | < | \$ )
+    (?P<name> (?:[a-z]{1,20}_)? (?P<owner>skill|plugin) [_-]? (?:dir|directory|folder|path|root) )
+    (?: \}\}? | > )? (?= "?/ (?P<entry> \.?\w+ (?:[.-]\w+)* ) )"""
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Want:
     skill: Skill
-    sure: bool  # its body is wanted, and not only a pointer
+    sure: bool  # the agent should follow it, and not only know of it
     advice: str = ""  # what its pointer says, in place of the usual
 
 
@@ -54,10 +62,15 @@ class Delivery:
     form: Form | None
     cause: Cause | None = None
     text: str = ""
+    over_budget: bool = False  # pasted all the same, since the agent could not load it
 
     @property
     def tokens(self) -> int:
         return estimate_tokens(self.text)
+
+    @property
+    def is_suggestion(self) -> bool:
+        return self.form == "pointer" and not self.cause
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,108 +89,126 @@ class Injection:
     @property
     def notice(self) -> str:
         """A line for the user, where the host can show one."""
-        names = [
-            each.skill.id + " (suggested)" * (each.form == "pointer" and not each.cause)
-            for each in self.given
-        ]
+        names = [each.skill.id + " (suggested)" * each.is_suggestion for each in self.given]
         return f"SEA: {', '.join(names)}" if names else ""
 
-    def room_left(self, room: int) -> int:
-        text = self.text
-        return room - (size(text + _BETWEEN) if text else 0)
 
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    """The agent that the text is for: what it can load, and how much it can be sent."""
 
-def room_for(settings: RoutingSettings, host: Host | None) -> int:
-    """Return the bytes that all that a message brings may take."""
-    budget = settings.budget_tokens * BYTES_A_TOKEN
-    return min(budget, host.cap_bytes) if host else budget
+    host: Host
+    event: HookEvent
+    scope: Scope
+    settings: RoutingSettings
+
+    @property
+    def budget(self) -> int:
+        """In bytes, for all that a message brings."""
+        return min(self.settings.budget_tokens * BYTES_A_TOKEN, self.host.cap)
+
+    def can_invoke(self, skill: Skill) -> bool:
+        """The host's skill tool refuses a manual-only skill, and does not know one with `paths`."""
+        listed = is_hosts_own(skill) and skill.automatic and not skill.paths
+        return self.host.acts_on_features and listed
+
+    def how_to_load(self, skill: Skill) -> str | None:
+        """Return an instruction that the host will let the agent carry out, if there is one."""
+        if self.can_invoke(skill):
+            return f"Invoke it with the Skill tool, and follow it. Its file is {skill.path}"
+        project = self.scope.project.root if self.scope.project else None
+        if skill.data is None and (
+            self.event.reads_files
+            or self.host.can_read(skill.path, self.scope.surroundings, project)
+        ):
+            # Such a host gets the order on every turn, and keeps what the agent has read.
+            once = ", unless you have," * (self.event.kept_turns == 0)
+            return f"Read {skill.path} {self.host.how_to_read}{once} and follow it."
+        return None
 
 
 def is_hosts_own(skill: Skill) -> bool:
     return skill.origin.kind in ("user", "plugin", "project")
 
 
-def fit(wants: Sequence[Want], message: str, room: int, host: Host | None) -> list[Delivery]:
-    """Share *room* among *wants*, the best first. Each gets the fullest form that it can."""
-    pointers = [_as_pointer(want, host) for want in wants]
-    ideals = [_ideal(want, line) for want, line in zip(wants, pointers, strict=True)]
-    deliveries: list[Delivery] = []
-    for place, (ideal, line) in enumerate(zip(ideals, pointers, strict=True)):
-        later = list(zip(ideals[place + 1 :], pointers[place + 1 :], strict=True))
-        # A skill that is surely wanted keeps room for its pointer at least.
-        owed = sum(_cost(short) for _, short in later if short.cause)
-        if ideal.form != "whole" or size(ideal.text) <= room - owed:
-            delivery = ideal
-        else:
-            fair = room // (1 + sum(full.form == "whole" for full, _ in later))
-            kept = sum(max(min(_cost(full), fair), _cost(short)) for full, short in later)
-            delivery = _in_part(ideal.skill, message, room - kept) or line
-        if size(delivery.text) > room:
-            delivery = Delivery(ideal.skill, None, "budget")
-        room -= _cost(delivery)
-        deliveries.append(delivery)
-    return deliveries
+def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list[Delivery]:
+    """Choose a form for each of *wants*, in the room that *earlier* has left."""
+    length = recipient.host.length
+    cap = recipient.host.cap - (length(earlier.text + _BETWEEN) if earlier.text else 0)
+    counted = [*earlier.notes, *(each.text for each in earlier.given if not each.over_budget)]
+    budget = recipient.budget - sum(size(text + _BETWEEN) for text in counted)
+    lines = [_as_line(want, recipient) for want in wants]
+    # Skills that can arrive only by being pasted get the room first, and suggestions last.
+    queue = sorted(lines, key=lambda line: (line.is_suggestion, line.form == "load"))
+    chosen = {}
+    for place, line in enumerate(queue):
+        owed = sum(size(each.text + _BETWEEN) for each in queue[place + 1 :] if each.cause)
+        delivery = line
+        if line.cause == "budget":
+            whole = as_whole(line.skill)
+            if size(whole.text) <= budget - owed or not whole.form:
+                delivery = whole
+            elif line.form == "pointer" and length(whole.text) <= cap - owed:
+                delivery = replace(whole, over_budget=True)
+        if delivery.form and length(delivery.text) > cap - owed:
+            delivery = line
+        if length(delivery.text) > cap or (line.is_suggestion and size(line.text) > budget):
+            delivery = Delivery(line.skill, None, "budget")
+        if delivery.form:
+            cap -= length(delivery.text + _BETWEEN)
+            budget -= 0 if delivery.over_budget else size(delivery.text + _BETWEEN)
+        chosen[line.skill.key] = delivery
+    return [chosen[want.skill.key] for want in wants]
 
 
-def _cost(delivery: Delivery) -> int:
-    return size(delivery.text + _BETWEEN) if delivery.text else 0
-
-
-def _as_pointer(want: Want, host: Host | None) -> Delivery:
-    skill = want.skill
-    cause: Cause | None = None
-    advice = "may fit this message. If it does, load it or read that file."
-    if want.sure:
-        cause, advice = "budget", "fits this message. Load it or read that file."
-        # The host refuses to load a manual-only skill for the agent, so that one is pasted.
-        loadable = is_hosts_own(skill) and skill.automatic
-        if host and host.acts_on_features and skill.host_acts and loadable:
-            cause, advice = "host_acts", "fits this message. Invoke it by that name."
-    name = skill.host_name or skill.id
-    line = pointer(name, skill.path, skill.description, want.advice or advice)
-    return Delivery(skill, "pointer", cause, line)
-
-
-def _ideal(want: Want, line: Delivery) -> Delivery:
-    if line.cause != "budget":
-        return line
-    skill = want.skill
+def as_whole(skill: Skill) -> Delivery:
     try:
-        body = _outline(skill, file_stamp(skill.real_path)).body
+        body = _with_folder(skill.body(), skill)
     except StorageError as error:
         log.warning("%s", error)
         return Delivery(skill, None, "unreadable")
-    return Delivery(
-        skill, "whole", text=_framed(skill, body if body.strip() else skill.description)
-    )
-
-
-def _in_part(skill: Skill, message: str, room: int) -> Delivery | None:
-    rest = f" These are its parts that fit best; the rest, at each […], is in {skill.path}"
-    wanted = set(terms_of(f"{message[:_MESSAGE_READ]} {message[_MESSAGE_READ:][-_MESSAGE_READ:]}"))
-    inner = room - size(_framed(skill, "", rest))
-    while inner >= _LEAST_EXCERPT:
-        try:
-            excerpt = _outline(skill, file_stamp(skill.real_path)).excerpt(wanted, inner)
-        except StorageError:
-            return None
-        text = _framed(skill, excerpt, rest)
-        if size(text) <= room:
-            useful = any(map(str.isalnum, excerpt))
-            return Delivery(skill, "sections", "budget", text) if useful else None
-        inner -= max(size(text) - room, inner // 10)  # disarming a forged mark lengthens it
-    return None
-
-
-def _framed(skill: Skill, text: str, more: str = "") -> str:
     lead = (
         "This installed skill fits the user's message, so follow it where it applies. "
-        f"Its relative paths start from {skill.folder} .{more}"
+        f"Its relative paths start from {skill.folder} ."
     )
-    return framed(f"skill {skill.host_name or skill.id}", lead, text)
+    label = f"skill {skill.host_name or skill.id}"
+    text = framed(label, lead, body if body.strip() else skill.description)
+    return Delivery(skill, "whole", text=text)
 
 
-@lru_cache(maxsize=128)
-def _outline(skill: Skill, stamp: Stamp | None) -> Outline:
-    """*stamp* is part of the key, so that an edit that no scan has seen yet is still read."""
-    return Outline(skill.body())
+def _as_line(want: Want, recipient: Recipient) -> Delivery:
+    """Return what the agent gets if the skill is not pasted, with the reason as its cause."""
+    skill, name = want.skill, want.skill.host_name or want.skill.id
+    if not want.sure:
+        advice = want.advice or "may fit; if so, load it"
+        return Delivery(skill, "pointer", text=pointer(name, skill.path, skill.description, advice))
+    cause: Cause = "budget"
+    if recipient.settings.inject == "pointers":
+        cause = "inject_setting"
+    elif skill.host_acts and recipient.can_invoke(skill):
+        cause = "host_acts"
+    if instruction := recipient.how_to_load(skill):
+        return Delivery(skill, "load", cause, order(name, instruction))
+    line = pointer(name, skill.path, skill.description, "fits; load it if you can")
+    return Delivery(skill, "pointer", cause, line)
+
+
+def _with_folder(body: str, skill: Skill) -> str:
+    """Fill in the placeholders for the skill's folder and its plugin's, as no shell will."""
+
+    def filled(found: re.Match[str]) -> str:
+        folder = skill.folder if found["owner"].lower() == "skill" else _plugin_folder(skill)
+        # It may stand for another skill's folder, or be a variable that the text itself sets.
+        is_ours = folder and os.path.lexists(folder / found["entry"])
+        return (
+            folder.as_posix()
+            if folder and is_ours and f"{found['name']}=" not in body
+            else found[0]
+        )
+
+    return _PLACEHOLDER.sub(filled, _HOST_PLACEHOLDER.sub(lambda _: skill.folder.as_posix(), body))
+
+
+def _plugin_folder(skill: Skill) -> Path | None:
+    """A plugin keeps its skills under `skills/`."""
+    return next((each.parent for each in skill.real_path.parents if each.name == "skills"), None)

@@ -28,7 +28,7 @@ def required_wants(workspace: Workspace, router: Router, injected: Iterable[Skil
         for other in required_by(skill, workspace.library):
             muted = router.guidance.get(other.key, NO_GUIDANCE).is_muted(router.project)
             if other.automatic and not muted:
-                advice = "is required by a skill above. Load it or read that file."
+                advice = "is required by a skill above; load it"
                 wants.setdefault(other.key, Want(other, sure=False, advice=advice))
     return list(wants.values())[:MAX_REQUIRED]
 

@@ -17,9 +17,9 @@ from sea.skills.paths import in_play
 from sea.skills.skill import Skill
 from sea.turns.context import Context, Step, clipped, follow, read_request
 from sea.turns.conversations import Conversation, Gift
-from sea.turns.injection import Cause, Delivery, Injection, Want, fit, room_for
+from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
 from sea.turns.mentions import loaded_by_host
-from sea.turns.notes import notes_for
+from sea.turns.notes import NoteText, notes_for
 from sea.turns.requirements import required_wants
 from sea.turns.task import update_task
 
@@ -136,50 +136,68 @@ def _decide(
 
 
 def _inject(turn: Turn) -> None:
-    room = room_for(turn.router.settings, turn.request.host)
+    host = turn.request.host or host_named("json")
+    recipient = Recipient(host, turn.request.event, turn.workspace.scope, turn.router.settings)
     left_to_host = _loaded_by_host(turn)
     wants = update_task(turn)
+    versions: dict[str, str] = {}
+
+    def deliver(wants: list[Want], earlier: Injection) -> Injection:
+        versions.update({want.skill.key: version_of(want.skill) or "" for want in wants})
+        return _deliver(turn, wants, versions, recipient, earlier, left_to_host)
+
     # Notes go first, with a share, or one long skill would leave them nothing.
-    turn.injection = Injection(
-        notes=_notes(turn, room // 2 if any(w.sure for w in wants) else room)
-    )
-    _deliver(turn, wants, room, left_to_host)
-    sure = [each.skill for each in turn.injection.given if each.form != "pointer" or each.cause]
-    wanted = [want.skill for want in wants]
+    notes = _notes(turn, recipient.budget // (2 if any(want.sure for want in wants) else 1))
+    injection = deliver(wants, Injection(notes=tuple(each.text for each in notes)))
+    if notes and _crowded_out(injection):
+        without = deliver(wants, Injection())
+        if _crowded_out(without) < _crowded_out(injection):  # the notes can come later
+            injection, notes = without, []
+    sure = [each.skill for each in injection.given if not each.is_suggestion]
     required = required_wants(turn.workspace, turn.router, sure)
-    _deliver(turn, [each for each in required if each.skill not in wanted], room, left_to_host)
+    turn.injection = deliver([w for w in required if w.skill.key not in versions], injection)
+    for note in notes:
+        turn.offer(note.key, note.version)
+    for each in turn.injection.given:
+        turn.offer(each.skill.key, versions[each.skill.key], pointer=each.form == "pointer")
     for skill in left_to_host:
         turn.offer(skill.key, version_of(skill) or "")
 
 
-def _notes(turn: Turn, room: int) -> tuple[str, ...]:
+def _notes(turn: Turn, room: int) -> list[NoteText]:
     if turn.request.observing:
-        return ()
+        return []
     reading = None if turn.step.is_small_talk else turn.step.reading
     may_open = turn.conversation.id is not None
-    found = notes_for(turn.workspace, reading, room=room, held=turn.holds, may_open=may_open)
-    for each in found:
-        turn.offer(each.key, each.version)
-    return tuple(each.text for each in found)
+    return notes_for(turn.workspace, reading, room=room, held=turn.holds, may_open=may_open)
 
 
-def _deliver(turn: Turn, wants: list[Want], room: int, left_to_host: list[Skill]) -> None:
-    """Add *wants* to the turn's injection, in what it has left of *room*."""
-    versions = {want.skill.key: version_of(want.skill) or "" for want in wants}
+def _crowded_out(injection: Injection) -> int:
+    """Count the sure skills that got only a pointer, for lack of room."""
+    return sum(each.form == "pointer" and each.cause == "budget" for each in injection.deliveries)
+
+
+def _deliver(
+    turn: Turn,
+    wants: list[Want],
+    versions: dict[str, str],
+    recipient: Recipient,
+    earlier: Injection,
+    left_to_host: list[Skill],
+) -> Injection:
+    """Return *earlier* with *wants* added."""
     deliveries = {
         want.skill.key: Delivery(want.skill, None, cause)
         for want in wants
         if (cause := _held_back(turn, want, versions[want.skill.key], left_to_host))
     }
     free = [want for want in wants if want.skill.key not in deliveries]
-    for each in fit(free, turn.decision.message, turn.injection.room_left(room), turn.request.host):
-        key, pointer = each.skill.key, each.form == "pointer"
-        repeated = pointer and turn.holds(key, versions[key], pointer=True)
+    for each in fit(free, recipient, earlier):
+        key = each.skill.key
+        repeated = each.form == "pointer" and turn.holds(key, versions[key], pointer=True)
         deliveries[key] = Delivery(each.skill, None, "already_given") if repeated else each
-        if deliveries[key].form:
-            turn.offer(key, versions[key], pointer=pointer)
     more = tuple(deliveries[want.skill.key] for want in wants)
-    turn.injection = Injection(turn.injection.deliveries + more, turn.injection.notes)
+    return Injection(earlier.deliveries + more, earlier.notes)
 
 
 def _held_back(turn: Turn, want: Want, version: str, left_to_host: list[Skill]) -> Cause | None:

@@ -98,7 +98,7 @@ def test_cold_topic_is_named_with_its_file(cli, report, pdf, home):
     [
         ({"disable-model-invocation": True}, "", MERGE, "manual_only"),
         ({"paths": ["*.tex"]}, "", MERGE, "paths"),
-        ({}, "[routing]\nbudget_tokens = 5", MERGE, "budget"),
+        ({}, "[routing]\nbudget_tokens = 5\nthreshold = 1.0", MERGE, "budget"),
         ({}, '[routing]\ninject = "off"', MERGE, "inject_setting"),
         ({}, '[skills]\nexclude = ["pap*"]', MERGE, "excluded"),
         ({}, "", "don't use the papers skill", "refused"),
@@ -204,11 +204,11 @@ def test_last_tells_of_a_later_message_that_went_without_sea(report, hook):
     assert "deadline_ms" in failure
 
 
-def test_last_names_the_budget(report, hook, configure):
+def test_last_says_that_a_skill_over_the_budget_was_ordered(report, hook, configure):
     configure(f"{PATIENT}budget_tokens = 5\n{KEYWORDS}")
-    hook.send("/deploy now")
+    hook.send("/deploy now", reads_files=True)
 
-    assert report("why", "--last")["explanations"][0]["cause"] == "budget"
+    assert "an order to load it" in report("why", "--last")["explanations"][0]["details"][-1]
 
 
 def test_answer_that_the_hook_did_not_take_is_put_down_to_the_deadline(sea, pdf):

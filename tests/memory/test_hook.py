@@ -85,9 +85,9 @@ def test_many_notes_and_a_long_skill_share_one_budget(say, write_note, write_ski
     write_skill("release", "Release the service to production.", "Check each step.\n\n" * 900)
     for number in range(200):
         write_note(f"gotchas/n{number}", f"Finding {number}", "Long. " * 500, related=["ship.sh"])
-    given = say("use the release skill on ship.sh")
+    given = say("use the release skill on ship.sh", reads_files=True)
     assert estimate_tokens(given) <= 2000
-    assert all(part in given for part in ("[SEA skill release", "[SEA memory", "[SEA note"))
+    assert all(part in given for part in ("[SEA load release]", "[SEA memory", "[SEA note"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="others refuse such a name")

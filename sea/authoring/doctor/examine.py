@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sea.authoring.bench import Bench, library_at
-from sea.authoring.doctor.files import check_files, check_links, check_listings
+from sea.authoring.doctor.files import check_files, check_lengths, check_links, check_listings
 from sea.authoring.doctor.routing import check_duplicates, check_triggers
 from sea.authoring.doctor.setup import check_model, check_setup
 from sea.authoring.doctor.wording import check_description
@@ -44,6 +44,7 @@ def examine(workspace: Workspace, path: PathLike | None = None) -> Checkup:
     else:
         library, bench = library_at(workspace, path), Bench(workspace, RoutingSettings())
         findings += check_listings(workspace, library)
+        findings += check_lengths(workspace, library)
         findings += _check_library(workspace, library, bench.index(library.skills, {}))
     return Checkup(len(library.skills), sound, tuple(worst_first(findings)))
 
@@ -52,7 +53,7 @@ def library_findings(workspace: Workspace) -> list[Finding]:
     """Check the skills alone. It reads and routes for each, so keep the answer while they stand."""
     index = workspace.router().index
     findings = _check_library(workspace, workspace.library, index)
-    return worst_first([*check_listings(workspace), *findings])
+    return worst_first([*check_listings(workspace), *check_lengths(workspace), *findings])
 
 
 def check_skill(router: Router, skill: Skill, guidance: Guidance) -> Iterator[Finding]:

@@ -13,9 +13,11 @@ from markdown_it import MarkdownIt
 from sea.authoring.cases import gather_cases
 from sea.authoring.findings import Finding, Kind, Severity
 from sea.authoring.phrases import Fix, command
+from sea.documents.files import file_stamp
 from sea.hosts.agent_host import AgentHost
+from sea.hosts.events import HookEvent
 from sea.hosts.listing import Listed, Listing
-from sea.hosts.registry import AGENT_HOSTS
+from sea.hosts.registry import AGENT_HOSTS, host_named
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.values import text_at
 from sea.hosts.wiring import Site
@@ -26,6 +28,7 @@ from sea.phrases import plural, series
 from sea.routing.workspace import Workspace
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.turns.injection import Recipient, as_whole
 
 # A plain relative path to a file or folder: no scheme, no placeholder, and more than a bare word.
 _LOCAL_PATH = re.compile(r"(?![/~])(?=.*[./])[^:{}<>$*|\[\]\0]+")
@@ -109,6 +112,36 @@ def check_listings(workspace: Workspace, given: Library | None = None) -> Iterat
             yield from _losses(host, host.listings(nowhere, list(map(_listed, given))), "advice")
         elif host.name not in served and is_present(host, scope):
             yield from _losses(host, host_listings(as_host_sees(workspace, host), host), "warning")
+
+
+def check_lengths(workspace: Workspace, given: Library | None = None) -> Iterator[Finding]:
+    """Name each skill that is too long to paste, where the agent cannot load it either."""
+    scope, settings = workspace.scope, workspace.settings.routing
+    if settings.inject == "pointers":
+        return
+    connected = [each.host.name for each in find_connections(scope)] if given is None else []
+    named = set()
+    for host in map(
+        host_named, [scope.host] if scope.host else [*dict.fromkeys(connected), "json"]
+    ):
+        seen = as_host_sees(workspace, host) if isinstance(host, AgentHost) else workspace
+        recipient = Recipient(host, HookEvent("message"), seen.scope, settings)
+        for skill in seen.library if given is None else given:
+            stamp = file_stamp(skill.real_path)
+            if skill.key in named or not stamp or stamp[0] < host.cap // 2:  # spares most a read
+                continue
+            if host.length(as_whole(skill).text) > host.cap and not recipient.how_to_load(skill):
+                named.add(skill.key)
+                where = (
+                    host.title if isinstance(host, AgentHost) else "a gateway without reads_files"
+                )
+                problem = (
+                    f"{skill.id} is too long for the hook of {where}, which takes "
+                    f"{host.cap // 1000} kB. The agent cannot load it from {skill.folder} either, "
+                    "so it gets only a pointer."
+                )
+                fix = Fix("Shorten SKILL.md, or move the skill to a folder that the host reads.")
+                yield Finding("warning", "too_long", problem, fix, (skill.id,), skill.path)
 
 
 def _listed(skill: Skill) -> Listed:

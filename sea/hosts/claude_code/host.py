@@ -10,6 +10,7 @@ from sea.hosts.claude_code import skills, transcripts
 from sea.hosts.command import HookCommand, mcp_server
 from sea.hosts.command_hooks import CommandHookHost, group
 from sea.hosts.events import SkillUse
+from sea.hosts.host import is_inside
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.file import SettingsFile
@@ -23,7 +24,7 @@ class ClaudeCode(CommandHookHost):
     name = "claude-code"
     title = "Claude Code"
     program = "claude"
-    cap_bytes = 10_000
+    cap = 10_000
     acts_on_features = True
     mute_limit = (
         "Claude Code still lists a muted skill, and loads it on /name or at the model's wish. "
@@ -36,6 +37,13 @@ class ClaudeCode(CommandHookHost):
 
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         return skills.skill_search(surroundings, project_root)
+
+    def length(self, text: str) -> int:
+        """It counts as JavaScript does, in UTF-16 units."""
+        return len(text.encode("utf-16-le", "replace")) // 2
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        return is_inside(path, surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd))
 
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         return transcripts.skills_used(tool, arguments, cwd)

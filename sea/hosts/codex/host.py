@@ -13,6 +13,7 @@ from sea.hosts.codex.trust import Trust, trust_in_hooks
 from sea.hosts.command import HookCommand, mcp_server
 from sea.hosts.command_hooks import CommandHookHost, group
 from sea.hosts.events import SkillUse, skills_in_command
+from sea.hosts.host import is_inside
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.file import SettingsFile, read_settings
@@ -34,7 +35,8 @@ class Codex(CommandHookHost):
     name = "codex"
     title = "Codex CLI"
     program = "codex"
-    cap_bytes = 10_000
+    cap = 10_000
+    how_to_read = "in full (in parts, if the output is cut)"  # at 10 kB, for some models
     needs_unique_names = True
     uses_powershell = os.name == "nt"
     mute_limit = (
@@ -48,6 +50,14 @@ class Codex(CommandHookHost):
 
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         return skills.skill_search(surroundings, project_root)
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        """Its own sandboxes let a command read anywhere. A profile of the user's may not."""
+        layers = skills.config_layers(surroundings, project_root)
+        if strongest(layers, "features", "shell_tool") is False:
+            return False
+        is_built_in = str(strongest(layers, "default_permissions") or ":").startswith(":")
+        return is_built_in or is_inside(path, surroundings.cwd)
 
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         command = "\n".join(texts_at(arguments, "command"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from sea.hosts.command import HookCommand, mcp_server
 from sea.hosts.command_hooks import CommandHookHost, group
 from sea.hosts.events import SkillUse
 from sea.hosts.gemini import skills, transcripts
+from sea.hosts.host import is_inside
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.file import SettingsFile
@@ -39,6 +41,17 @@ class Gemini(CommandHookHost):
 
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         return skills.skill_search(surroundings, project_root)
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        """Only `read_file` counts, since `activate_skill` is missing under -p and --slim."""
+        workspace = surroundings.cwd
+        if not is_inside(path, workspace) or os.path.lexists(workspace / ".geminiignore"):
+            return False
+        command = ["git", "-C", str(workspace), "check-ignore", "-q", "--no-index", str(path)]
+        try:
+            return subprocess.run(command, capture_output=True, check=False).returncode != 0
+        except OSError:
+            return False
 
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         return transcripts.skills_used(tool, arguments, cwd)

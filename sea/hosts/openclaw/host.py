@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 import orjson
@@ -14,6 +15,7 @@ from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand, mcp_server
 from sea.hosts.events import EventKind, HookEvent, read_payload
 from sea.hosts.gateway import render_answer
+from sea.hosts.host import is_inside
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.openclaw import skills, transcripts
 from sea.hosts.openclaw.config import Config
@@ -24,7 +26,7 @@ from sea.hosts.settings.document import KeyPath
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import Exchange, Tally, gather
-from sea.hosts.values import dig, path_at, text_at, texts_at
+from sea.hosts.values import dig, path_at, strongest, text_at, texts_at
 from sea.hosts.wiring import McpServer, Setting, Site, Wiring
 
 _KINDS: dict[str, EventKind] = {
@@ -52,6 +54,16 @@ class OpenClaw(AgentHost):
 
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         return skills.skill_search(Config.of(surroundings), project_root)
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        config = Config.of(surroundings)
+        agent = config.asking_agent(project_root)
+        layers = [dig(config.values, "agents", "defaults"), config.values, agent.settings]
+        # A sandbox has copies of the skills, under other paths.
+        if strongest(layers, "sandbox", "mode") not in (None, "off") or not _has_read_tool(layers):
+            return False
+        is_confined = strongest(layers, "tools", "fs", "workspaceOnly")
+        return not is_confined or is_inside(path, agent.workspace)
 
     def parse(self, payload: bytes) -> HookEvent:
         fields = read_payload(payload)
@@ -153,6 +165,17 @@ class OpenClaw(AgentHost):
 
     def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
         return gather(transcripts.steps_in(path, tally))
+
+
+def _has_read_tool(layers: Sequence[object]) -> bool:
+    def covers(layer: object, key: str) -> bool:
+        rules = [each.lower() for each in texts_at(layer, "tools", key)]
+        return any(rule == "group:fs" or fnmatch("read", rule) for rule in rules)
+
+    return strongest(layers, "tools", "profile") in (None, "coding", "full") and not any(
+        covers(layer, "deny") or (texts_at(layer, "tools", "allow") and not covers(layer, "allow"))
+        for layer in layers
+    )
 
 
 def _limit_path(config: Config, workspace: Path | None) -> KeyPath | None:
