@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 const SESSION_EVENTS = ["session_start", "session_end", "before_reset", "after_compaction"];
 // The session goes on after these, and a stopping gateway has only two seconds for all plugins.
 const NO_END = ["compaction", "restart", "shutdown"];
+const REPLY_LENGTH = 2000;
 const SKILL_FILE = /skill\.md/i;
 
 function real(path) {
@@ -32,6 +33,14 @@ function commandFor({ command, workspaces }, workspace) {
 function hasListing(config, agent) {
   const own = config?.agents?.entries?.[agent]?.skillsLimits?.maxSkillsPromptChars;
   return (own ?? config?.skills?.limits?.maxSkillsPromptChars) !== 0;
+}
+
+// The end of the agent's last reply that has any text.
+function lastReply(messages) {
+  const textOf = ({ content }) =>
+    (Array.isArray(content) ? content.map((part) => part?.text ?? "").join("\n") : `${content ?? ""}`).trim();
+  const last = messages?.findLast((each) => each?.role === "assistant" && textOf(each));
+  return last && textOf(last).slice(-REPLY_LENGTH);
 }
 
 function run([program, ...args], options, payload) {
@@ -84,6 +93,7 @@ export default {
       if (!id || lastTurn?.id !== id || lastTurn.prompt !== prompt) {
         const answer = ask("before_prompt_build", ctx, {
           prompt,
+          reply: lastReply(event.messages),
           trigger: ctx.trigger,
           provenance: ctx.inputProvenance?.kind,
           listing: hasListing(api.config, ctx.agentId),

@@ -17,19 +17,22 @@ from sea.daemon.glance import Glance
 from sea.daemon.recent import Recent
 from sea.daemon.setup import Setup, Setups, judging_s
 from sea.daemon.warm_library import WarmLibrary
+from sea.hosts.agent_host import AgentHost
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.surroundings import Surroundings
+from sea.manage.activity import tokens_removed
 from sea.skills.scope import Scope
 from sea.turns.client import DaemonError
 from sea.turns.context import clipped
-from sea.turns.conversations import Conversation, Conversations
+from sea.turns.conversations import Answer, Conversation, Conversations
 from sea.turns.journal import Journal
 from sea.turns.loads import note_loads, record_loads
 from sea.turns.recording import entry_of, log_turn, pass_to_learning
 from sea.turns.turn import Request, Turn, take_turn
 
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the answer
+_RECEIPT_WAIT_S = 0.25  # for word of a conversation's last answer, before the next
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
 _LONGEST_NAME = 200
 
@@ -158,6 +161,28 @@ class Service:
         if not self.clerk.keep_up(call.deadline):
             raise DaemonError("Messages came faster than they could be recorded. Check the disk.")
         conversation = Conversation() if visit.probe else self._conversation(visit)
+        # A host runs each hook that is registered, at once. Without the lock, all would inject.
+        with conversation.answering:
+            last, position = conversation.last_answer, conversation.ledger.position
+            was_taken = last is not None and last.taken.wait(_RECEIPT_WAIT_S)
+            event, message = request.event, (request.message_hash, request.observing)
+            if event.transcript:
+                event = replace(
+                    event, reply=conversation.follow_transcript(call.host, event.transcript)
+                )
+            if last and was_taken and last.message == message and isinstance(call.host, AgentHost):
+                unchanged = 0 < position == conversation.ledger.position
+                if unchanged or call.began < last.taken_at:  # one message, through a second hook
+                    return call.host.render(event)
+            turn = self._take_turn(visit, replace(request, event=event), conversation)
+            turn.answer = conversation.last_answer = Answer(message)
+            if not visit.probe:
+                self._remember(call, turn)
+        injection = turn.injection
+        skills = [each.skill.id for each in injection.given]
+        return call.host.render(event, injection.text, injection.notice, skills)
+
+    def _take_turn(self, visit: _Visit, request: Request, conversation: Conversation) -> Turn:
         judge = None if visit.probe else visit.setup.judge
         if visit.library.will_be_late(request.deadline):
             with visit.library.traffic.right_of_way():
@@ -168,11 +193,7 @@ class Service:
         else:
             router = visit.library.router(request.deadline)
             turn = take_turn(visit.sea, router, request, conversation, judge)
-        if not visit.probe:
-            self._remember(call, turn)
-        injection = turn.injection
-        skills = [each.skill.id for each in injection.given]
-        return call.host.render(request.event, injection.text, injection.notice, skills)
+        return turn
 
     def _conversation(self, visit: _Visit) -> Conversation:
         name = visit.request.event.conversation
@@ -193,7 +214,7 @@ class Service:
             turn.request.host.name,
             partial(self.conversations.save, turn.conversation),
             partial(log_turn, turn),
-            lambda: self.journal.add(entry_of(turn)),
+            lambda: self.journal.add(entry_of(turn, tokens_removed(turn))),
             partial(pass_to_learning, turn),
         )
 

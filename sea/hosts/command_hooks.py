@@ -60,6 +60,7 @@ class CommandHookHost(AgentHost):
             name=text_at(fields, "hook_event_name") or self.message_event,
             conversation=(f"{session}/{subagent}" if subagent else session) or None,
             cwd=path_at(fields, "cwd"),
+            transcript=None if subagent else path_at(fields, "transcript_path"),
             kept_turns=self.kept_turns,
         )
         if event.name == self.message_event:

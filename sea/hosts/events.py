@@ -44,6 +44,7 @@ class HookEvent:
     name: str = ""  # the host's own name for the event, which some want back
     message: str = ""
     reply: str = ""  # the end of the agent's previous reply; never stored
+    transcript: Path | None = None  # has the reply, where the payload does not
     conversation: str | None = None
     cwd: Path | None = None
     agent: str | None = None

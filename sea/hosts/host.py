@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sea.documents.text import size
 from sea.hosts.events import HookEvent
 from sea.hosts.roots import SkillSearch
 from sea.hosts.surroundings import Surroundings
+from sea.hosts.transcripts import Message, Rows
 
 
 class Host(ABC):
@@ -29,6 +30,14 @@ class Host(ABC):
     def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
         """Say whether the agent can open *path* without asking the user. In doubt, it cannot."""
         return False
+
+    def messages_backwards(self, rows: Rows) -> Iterable[Message]:
+        """Pick the prompts and replies from the rows of an event's transcript, newest first."""
+        return ()
+
+    def transcript_base(self, path: Path) -> tuple[str, int] | None:
+        """Return the id of the transcript that this one continues, and the bytes that it keeps."""
+        return None
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         """Return the names on whose mention it loads a skill. *declared* is the skill's `name`."""

@@ -1,4 +1,4 @@
-"""Past conversations, as every host's transcripts are read: one exchange at a time."""
+"""Reading the hosts' transcripts: whole for a replay, and from the end for a live message."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
-from sea.hosts.events import SkillUse
+from sea.hosts.events import SkillUse, reply_end
+from sea.hosts.values import dig, list_at, text_at
 
 # Longer lines hold images or tool output, and would make memory follow the transcript.
 LONGEST_LINE_BYTES = 8_000_000
+LONGEST_TAIL_BYTES = 16_000_000
+_BLOCK_BYTES = 1 << 16
+
+Rows = Iterable[tuple[int, dict[str, Any]]]  # each with the offset at which it starts
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,18 +68,81 @@ def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
     return None
 
 
-def gather(steps: Iterable[Exchange | SkillUse | None]) -> Iterator[Exchange]:
-    """Attach each load to the message before it. None is a turn that no person started."""
+# A message, a load, a reply, or None for a turn that no person started.
+Step = Exchange | SkillUse | str | None
+
+
+def gather(steps: Iterable[Step]) -> Iterator[Exchange]:
+    """Attach each load to the message before it, and each reply to the message after it."""
     current: Exchange | None = None
+    reply = ""
     for step in steps:
-        if not isinstance(step, SkillUse):
+        if isinstance(step, str):
+            reply = reply_end(step) or reply
+        elif not isinstance(step, SkillUse):
             if current:
                 yield current
-            current = step
+            current = step and replace(step, reply=reply)
         elif current and step not in current.used:
             current = replace(current, used=(*current.used, step))
     if current:
         yield current
+
+
+class Message(NamedTuple):
+    """A prompt or a reply in a transcript."""
+
+    offset: int
+    reply: str  # empty for a prompt
+    rewound: bool = False  # the user has gone back to before it
+
+
+@dataclass(slots=True)
+class Tail:
+    """What the end of a transcript says about the conversation now."""
+
+    size: int
+    reply: str = ""
+    # The sizes that the transcript had when the host took in text that is now cut out.
+    rewound: list[range] = field(default_factory=list)
+
+
+def read_tail(messages: Iterable[Message], size: int, since: int) -> Tail:
+    """Follow *messages* back to the last reply, and to the offset *since*."""
+    tail, later = Tail(size), None
+    for message in messages:
+        if later and later.rewound:
+            tail.rewound.append(range(message.offset + 1, later.offset + 1))
+        later = message
+        if not message.rewound:
+            tail.reply = tail.reply or reply_end(message.reply)
+            if tail.reply and message.offset < since:
+                break
+    if later and later.rewound:
+        tail.rewound.append(range(later.offset + 1))
+    return tail
+
+
+def rows_backwards(file: BinaryIO, size: int) -> Rows:
+    """Yield the rows of the last `LONGEST_TAIL_BYTES`, newest first, reading only on demand."""
+    start, partial, tally = size, b"", Tally()
+    while start and size - start < LONGEST_TAIL_BYTES:
+        end, length = start + len(partial), min(start, max(_BLOCK_BYTES, len(partial)))
+        start = file.seek(start - length)
+        lines = (file.read(length) + partial).split(b"\n")
+        partial = lines.pop(0) if start else b""
+        for line in reversed(lines):
+            end -= len(line) + 1
+            if row := parse_row(line, tally):
+                yield end + 1, row
+
+
+def texts_of(message: object) -> str:
+    """Return the text of a message whose "content" is a string, or a list of blocks."""
+    blocks = (block for block in list_at(message, "content") if not dig(block, "thought"))
+    return (
+        text_at(message, "content") or "\n".join(text_at(block, "text") for block in blocks).strip()
+    )
 
 
 def time_of(written: str) -> datetime | None:

@@ -7,9 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from weakref import WeakKeyDictionary
 
 from sea.entities.entity import Entity
+from sea.hosts.agent_host import AgentHost
+from sea.hosts.wiring import Site
+from sea.index.library import LibraryIndex
+from sea.manage.connect.connection import host_listings
 from sea.turns.journal import Entry
+from sea.turns.turn import Turn
+
+_removed: WeakKeyDictionary[LibraryIndex, dict[str, int]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +32,8 @@ class Totals:
     messages: int
     with_skill: int
     injected: int  # tokens, as are the next two
-    listed: int  # what a listing of every skill would have taken, once in each conversation
-    saved: int  # under 0 where the skills given were longer than that listing
+    removed: int  # from hosts' listings by --slim, once in each conversation
+    saved: int  # what that leaves after the injected, and never under 0
     median_ms: float
 
 
@@ -44,20 +52,33 @@ def daily_use(entity: Entity, days: int) -> list[Day]:
     return [Day(day, counts[day, "activation"], counts[day, "suppression"]) for day in dates]
 
 
+def tokens_removed(turn: Turn) -> int:
+    """Return what --slim keeps out of the turn's prompt; the least, if the model decides."""
+    host, workspace = turn.request.host, turn.workspace
+    if not isinstance(host, AgentHost):
+        return 0
+    around, project = workspace.scope.surroundings, workspace.scope.project
+    sites = {Site(around), Site(around, project.root if project else None)}
+    if not any(command and command.slim for command in map(host.installed, sites)):
+        return 0
+    by_host = _removed.setdefault(turn.router.index, {})
+    if host.name not in by_host:
+        by_host[host.name] = min(each.tokens_saved for each in host_listings(workspace, host))
+    return by_host[host.name]
+
+
 def totals_of(entries: Sequence[Entry]) -> Totals:
-    """A hook that only observes saves nothing."""
-    listings = {
-        (each.host, each.conversation or each.number): each.listing_tokens
-        for each in entries
-        if not each.observing
-    }
-    injected, listed = sum(each.tokens for each in entries), sum(listings.values())
+    listings: Counter[tuple[str, str | int]] = Counter()
+    for each in entries:
+        conversation = each.host, each.conversation or each.number
+        listings[conversation] = max(listings[conversation], each.removed_tokens)
+    injected, removed = sum(each.tokens for each in entries), listings.total()
     return Totals(
         messages=len(entries),
         with_skill=sum(bool(each.given) for each in entries),
         injected=injected,
-        listed=listed,
-        saved=listed - injected,
+        removed=removed,
+        saved=max(removed - injected, 0),
         median_ms=statistics.median([each.elapsed_ms for each in entries] or [0]),
     )
 

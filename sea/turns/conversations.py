@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import threading
 import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from sea.config import Home
 from sea.errors import StorageError
+from sea.hosts.host import Host
+from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.index.database import Database
 from sea.turns.context import Context
 
@@ -35,6 +39,7 @@ class Gift(BaseModel, frozen=True):
     turn: int
     pointer: bool = False
     loaded: bool = False  # by the agent itself
+    position: int = -1  # the ledger's, at the time; -1 if that was in an earlier transcript
 
 
 class TaskSkill(BaseModel, frozen=True):
@@ -51,6 +56,17 @@ class Ledger(BaseModel):
     project: str | None = None
     given: dict[str, Gift] = {}  # by the skill's key
     task: dict[str, TaskSkill] = {}
+    transcript: str = ""  # its id, hashed
+    position: int = 0  # its size at the last message
+
+
+@dataclass(slots=True)
+class Answer:
+    """An answer to a hook, which the agent holds only once the hook has printed it."""
+
+    message: tuple[str, bool]  # its hash, and whether the hook only observes
+    taken: threading.Event = field(default_factory=threading.Event)
+    taken_at: float = 0  # on the monotonic clock
 
 
 @dataclass(slots=True)
@@ -62,6 +78,10 @@ class Conversation:
     history: tuple[str, ...] = ()  # the last few messages, for the judge
     forgettings: int = 0  # an answer that a compaction overtook must not count as given
     lock: threading.Lock = field(default_factory=threading.Lock)
+    answering: threading.Lock = field(default_factory=threading.Lock)  # one message at a time
+    last_answer: Answer | None = None
+    # Skills held back as given, when a rewind that did not show yet had cut them out.
+    missed: set[str] = field(default_factory=set)
 
     def holds(self, key: str, version: str, *, pointer: bool, kept_turns: int | None) -> bool:
         """Say whether the agent can still see this version, in at least this form."""
@@ -72,15 +92,63 @@ class Conversation:
 
     def receive(self, gifts: dict[str, Gift]) -> None:
         earlier = [each for each in self.ledger.given.items() if each[0] not in gifts]
-        self.ledger.given = dict([*earlier, *gifts.items()][-_KEPT_GIFTS:])
+        now = {"position": self.ledger.position}
+        new = [(key, gift.model_copy(update=now)) for key, gift in gifts.items()]
+        self.ledger.given = dict([*earlier, *new][-_KEPT_GIFTS:])
+
+    def follow_transcript(self, host: Host, path: Path) -> str:
+        """Return the agent's last reply, and forget what a rewind has cut out."""
+        if not os.path.isfile(path):  # noqa: PTH113 - is_file can raise; a pipe would never end
+            return ""
+        ledger, before = self.ledger, self.ledger.given
+        if ledger.transcript not in ("", _transcript_id(path.stem)):
+            base, size = host.transcript_base(path) or ("", 0)
+            kept = size if _transcript_id(base) == ledger.transcript else -1
+            ledger.position, ledger.given = (
+                0,
+                {
+                    key: gift.model_copy(update={"position": -1})
+                    for key, gift in before.items()
+                    if gift.position < kept
+                },
+            )
+        ledger.transcript = _transcript_id(path.stem)
+        try:
+            with path.open("rb") as file:
+                size = file.seek(0, os.SEEK_END)
+                messages = host.messages_backwards(rows_backwards(file, size))
+                tail = read_tail(messages, size, ledger.position if ledger.given else size)
+        except OSError:
+            return ""
+        if size < ledger.position:
+            tail.rewound.append(range(size, ledger.position + 1))
+        ledger.position, ledger.given = (
+            size,
+            {
+                key: gift
+                for key, gift in ledger.given.items()
+                if not any(gift.position in span for span in tail.rewound)
+            },
+        )
+        self.missed = {
+            key
+            for key in before.keys() - ledger.given.keys()
+            if key in ledger.task and ledger.task[key].turn > before[key].turn
+        }
+        return tail.reply
 
     def forget_gifts(self) -> None:
-        self.ledger.given = {}
+        self.ledger.given, self.last_answer = {}, None
         self.forgettings += 1
 
     def drop_subject(self) -> None:
         self.ledger.task = {}
         self.context, self.history = Context(self.ledger.turn), ()
+
+
+def _transcript_id(name: str) -> str:
+    """Hosts end a transcript's name with its UUID."""
+    return conversation_id("", name[-36:])
 
 
 def conversation_id(host: str, name: str) -> str:

@@ -57,7 +57,7 @@ class Entry(BaseModel):
     taken: bool = True  # False if the hook had given up by the time of the answer
     observing: bool = False
     tokens: int = 0  # injected, in all
-    listing_tokens: int = 0  # what every skill's name and description would take in a prompt
+    removed_tokens: int = 0  # what --slim takes out of the host's own listing
     elapsed_ms: float = 0
 
     @property

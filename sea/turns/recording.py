@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from sea.documents.text import encodable, estimate_tokens
 from sea.entities.log import Caller, conversation_hash
@@ -15,10 +14,7 @@ from sea.turns.journal import Entry, SkillOutcome
 from sea.turns.turn import Request, Turn
 
 if TYPE_CHECKING:
-    from sea.index.library import LibraryIndex
     from sea.routing.workspace import Workspace
-
-_listing_tokens: WeakKeyDictionary[LibraryIndex, int] = WeakKeyDictionary()
 
 
 def caller_of(workspace: Workspace, request: Request) -> Caller:
@@ -60,7 +56,7 @@ def pass_to_learning(turn: Turn) -> None:
         turn.judge.after(turn.workspace, turn.decision, turn.history, caller)
 
 
-def entry_of(turn: Turn) -> Entry:
+def entry_of(turn: Turn, removed_tokens: int = 0) -> Entry:
     workspace, request = turn.workspace, turn.request
     project, conversation = workspace.scope.project, request.event.conversation
     return Entry(
@@ -77,7 +73,7 @@ def entry_of(turn: Turn) -> Entry:
         taken=turn.taken,
         observing=request.observing,
         tokens=estimate_tokens(turn.injection.text) if turn.taken else 0,
-        listing_tokens=_listing_size(turn.router.index),
+        removed_tokens=removed_tokens,
         elapsed_ms=round(1000 * turn.elapsed_s, 1),
     )
 
@@ -106,10 +102,3 @@ def _fate(delivery: Delivery | None, *, taken: bool) -> dict[str, object]:
     if delivery.form and not taken:
         return {"cause": "deadline"}
     return {"form": delivery.form, "cause": delivery.cause, "tokens": delivery.tokens}
-
-
-def _listing_size(index: LibraryIndex) -> int:
-    if index not in _listing_tokens:
-        lines = (f"- {each.id}: {each.description}\n" for each in index.skills if each.automatic)
-        _listing_tokens[index] = estimate_tokens("".join(lines))
-    return _listing_tokens[index]

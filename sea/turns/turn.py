@@ -16,7 +16,7 @@ from sea.models.hurry import hurry
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
 from sea.turns.context import Context, Step, clipped, follow, read_request
-from sea.turns.conversations import Conversation, Gift
+from sea.turns.conversations import Answer, Conversation, Gift
 from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
 from sea.turns.mentions import loaded_by_host
 from sea.turns.notes import NoteText, notes_for
@@ -65,12 +65,16 @@ class Turn:
     elapsed_s: float = 0
     judge: JudgeDesk | None = None  # if this message is one for it
     taken: bool = False
+    answer: Answer | None = None
 
     def hand_over(self) -> None:
         """The hook has printed the answer, so the agent now holds what was in it."""
         self.taken = True
         if self.conversation.forgettings == self.forgettings:
             self.conversation.receive(self.gifts)
+        if self.answer:
+            self.answer.taken_at = time.monotonic()
+            self.answer.taken.set()
 
     def offer(self, key: str, version: str, *, pointer: bool = False) -> None:
         self.gifts[key] = Gift(version=version, turn=self.step.context.turn, pointer=pointer)
@@ -140,6 +144,7 @@ def _inject(turn: Turn) -> None:
     recipient = Recipient(host, turn.request.event, turn.workspace.scope, turn.router.settings)
     left_to_host = _loaded_by_host(turn)
     wants = update_task(turn)
+    wants += _missed(turn, wants)
     versions: dict[str, str] = {}
 
     def deliver(wants: list[Want], earlier: Injection) -> Injection:
@@ -162,6 +167,14 @@ def _inject(turn: Turn) -> None:
         turn.offer(each.skill.key, versions[each.skill.key], pointer=each.form == "pointer")
     for skill in left_to_host:
         turn.offer(skill.key, version_of(skill) or "")
+
+
+def _missed(turn: Turn, wants: list[Want]) -> list[Want]:
+    """Return what the last message went without, if its task goes on."""
+    conversation = turn.conversation
+    keys, conversation.missed = conversation.missed - {want.skill.key for want in wants}, set()
+    task = conversation.ledger.task if turn.request.event.from_person else {}
+    return [Want(turn.decision.trace.skill(key), task[key].sure) for key in task if key in keys]
 
 
 def _notes(turn: Turn, room: int) -> list[NoteText]:

@@ -87,6 +87,7 @@ def _gemini_rows(conversation, cwd, exchanges):
             call = {"name": "activate_skill", "args": {"name": skill.parent.name}}
             yield from [{"id": f"g{number}", "type": "gemini", "toolCalls": [call]}] * 2
             yield {"id": f"r{number}", "type": "user", "content": [{"functionResponse": {}}]}
+        yield {"id": f"a{number}", "type": "gemini", "content": "ok"}
 
 
 def _openclaw_rows(conversation, cwd, exchanges):
@@ -100,6 +101,7 @@ def _openclaw_rows(conversation, cwd, exchanges):
             call = {"type": "toolCall", "name": "read", "arguments": {"path": str(skill)}}
             yield row("assistant", [call])
             yield row("toolResult", [{"type": "text", "text": "---"}])
+        yield row("assistant", [{"type": "text", "text": "ok"}])
 
 
 def _write_database(path, conversation, lines):

@@ -33,6 +33,7 @@ def test_each_message_comes_once_with_what_the_agent_loaded(host, user_home):
         ("thanks", "s1", 0),
         ("hello", "s2", 0),
     ]
+    assert [each.reply for each in exchanges] == ["", "ok", ""]
     assert exchanges[0].used[0].name == "pdf" or exchanges[0].used[0].path == SKILL
     assert {(each.cwd, each.time.year) for each in exchanges} == {(Path("/work"), 2026)}
     assert tally.skipped == 0

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -15,15 +16,13 @@ class Desk:
     def __init__(self, home):
         self.home = home
         self.service = Service(home)
-        self.calls = 0
         self.allowed_s = 120
 
     def call(self, host, payload, *, taken=True, observe=False):
-        self.calls += 1
         head = "\0".join([str(Path.cwd()), *map("=".join, os.environ.items())])
         body = f"{head}\0\0{json.dumps(payload)}".encode()
         now = time.monotonic()
-        call = Call(str(self.calls), host_named(host), body, observe, now, now + self.allowed_s)
+        call = Call(uuid.uuid4().hex, host_named(host), body, observe, now, now + self.allowed_s)
         answer = self.service.answer(call)
         if taken:
             self.service.take(call.id)

@@ -68,7 +68,10 @@ def test_skill_past_the_cap_gets_a_pointer_and_doctor_names_it(desk, write_skill
         findings = json.loads(cli("doctor", "--json", *flags).stdout)["findings"]
         return sorted(each["skills"][0] for each in findings if each["kind"] == "too_long")
 
-    assert forms(desk.say("use the manual and tome skills")["context"]) == {"manual": "skill", "tome": "pointer"}
+    assert forms(desk.say("use the manual and tome skills")["context"]) == {
+        "manual": "skill",
+        "tome": "pointer",
+    }
     assert forms(desk.prompt("claude-code", "use the manual skill")) == {"manual": "pointer"}
     assert too_long() == ["tome"]
     assert too_long("--host", "claude-code") == ["manual", "tome"]

@@ -196,7 +196,7 @@ def test_activity_adds_up_by_host_and_agent(starter_skills, hook_turn, serve):
     entries = [hook_turn(BROKE_PROD), hook_turn("what is the capital of Peru")]
     hook_turn("write a commit message for this", host="codex", agent="night")
     totals, web = totals_of(entries), serve()
-    assert totals.saved == entries[0].listing_tokens - entries[0].tokens
+    assert (totals.injected, totals.saved) == (entries[0].tokens, 0)
     claude = web.get("activity?host=claude-code")
     assert f"<b>{totals.injected:,}</b>" in claude.text and names(claude) == ["rollback"]
     assert names(web.get("activity?agent=night")) == ["commit-message"]

@@ -137,7 +137,7 @@ class _HostReplay:
         host, record = self._host, self._record
         cwd = library.workspace.scope.surroundings.cwd
         event = host.parse(host.test_payload(clipped(exchange.message), cwd))
-        request = Request(host, event)
+        request = Request(host, replace(event, reply=exchange.reply))
         turn = take_turn(library.workspace, library.router, request, talk.conversation)
         turn.hand_over()
         record.messages += 1

@@ -18,7 +18,7 @@ from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.file import SettingsFile, read_settings
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Exchange, Tally, gather
+from sea.hosts.transcripts import Exchange, Message, Rows, Tally, gather
 from sea.hosts.values import list_at, mapping_at, strongest, texts_at
 from sea.hosts.wiring import Handlers, McpServer, Setting, Site, Wiring, sea_handlers
 
@@ -120,6 +120,12 @@ class Codex(CommandHookHost):
 
     def transcripts(self, surroundings: Surroundings) -> list[Path]:
         return sorted(self.folder(surroundings).glob("*sessions/**/rollout-*.jsonl"))
+
+    def messages_backwards(self, rows: Rows) -> Iterator[Message]:
+        return transcripts.messages_backwards(rows)
+
+    def transcript_base(self, path: Path) -> tuple[str, int] | None:
+        return transcripts.base_of(path)
 
     def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
         return gather(transcripts.steps_in(path, tally))

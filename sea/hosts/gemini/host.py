@@ -17,7 +17,7 @@ from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Exchange, Tally, gather
+from sea.hosts.transcripts import Exchange, Message, Rows, Tally, gather
 from sea.hosts.values import strongest, texts_at
 from sea.hosts.wiring import Handlers, McpServer, Setting, Site, Wiring
 
@@ -99,6 +99,9 @@ class Gemini(CommandHookHost):
 
     def transcripts(self, surroundings: Surroundings) -> list[Path]:
         return sorted(self.folder(surroundings).glob("tmp/*/chats/session-*.jsonl"))
+
+    def messages_backwards(self, rows: Rows) -> Iterator[Message]:
+        return transcripts.messages_backwards(rows)
 
     def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
         return gather(transcripts.steps_in(path, tally))

@@ -10,7 +10,16 @@ from typing import Any
 
 from sea.hosts.events import SkillUse, skill_read
 from sea.hosts.settings.file import read_settings
-from sea.hosts.transcripts import Exchange, Tally, json_lines, time_of
+from sea.hosts.transcripts import (
+    Exchange,
+    Message,
+    Rows,
+    Step,
+    Tally,
+    json_lines,
+    texts_of,
+    time_of,
+)
 from sea.hosts.values import dig, list_at, path_at, text_at
 
 _ADDED = ("<session_context>", "<state_snapshot>")
@@ -30,13 +39,14 @@ def skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, 
     return skill_read(path_at(arguments, "file_path"), cwd) if tool == "read_file" else ()
 
 
-def steps_in(path: Path, tally: Tally) -> Iterator[Exchange | SkillUse]:
+def steps_in(path: Path, tally: Tally) -> Iterator[Step]:
     conversation, cwd = path.stem, _workspace(path.parent.parent)
     # A row is written again whenever it changes, and a message counts once.
     seen: dict[str, None] = {}
     for row in json_lines(path, tally):
         kind, identifier = text_at(row, "type"), text_at(row, "id")
         if kind == "gemini":
+            yield texts_of(row)
             for call in list_at(row, "toolCalls"):
                 yield from skills_used(text_at(call, "name"), dig(call, "args"), cwd)
         elif kind == "user" and identifier not in seen and (text := _typed(row)):
@@ -51,6 +61,17 @@ def steps_in(path: Path, tally: Tally) -> Iterator[Exchange | SkillUse]:
             conversation = text_at(row, "sessionId") or conversation
         elif not kind and not any(key.startswith("$") for key in row):
             tally.skipped += 1
+
+
+def messages_backwards(rows: Rows) -> Iterator[Message]:
+    rewound_to = set()  # each names the first message that a rewind removed
+    for offset, row in rows:
+        kind = text_at(row, "type")
+        if first := text_at(row, "$rewindTo"):
+            rewound_to.add(first)
+        elif kind in ("user", "gemini") and (text := texts_of(row)):
+            yield Message(offset, text if kind == "gemini" else "", rewound=bool(rewound_to))
+        rewound_to.discard(text_at(row, "id"))
 
 
 def _typed(row: object) -> str:

@@ -13,7 +13,7 @@ from sea.documents.text import encodable
 from sea.errors import UsageError
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand, mcp_server
-from sea.hosts.events import EventKind, HookEvent, read_payload
+from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
 from sea.hosts.gateway import render_answer
 from sea.hosts.host import is_inside
 from sea.hosts.listing import Listed, Listing
@@ -25,7 +25,7 @@ from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.document import KeyPath
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Exchange, Tally, gather
+from sea.hosts.transcripts import Exchange, Tally
 from sea.hosts.values import dig, path_at, strongest, text_at, texts_at
 from sea.hosts.wiring import McpServer, Setting, Site, Wiring
 
@@ -87,6 +87,7 @@ class OpenClaw(AgentHost):
         return replace(
             event,
             message=with_true_names(message, list(references)),
+            reply=reply_end(text_at(fields, "reply")),
             host_loads=tuple(name for name, has_path in references.items() if listed or has_path),
             from_person=text_at(fields, "trigger") in ("", "user", "manual")
             and text_at(fields, "provenance") in ("", "external_user"),
@@ -164,7 +165,7 @@ class OpenClaw(AgentHost):
         return found
 
     def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
-        return gather(transcripts.steps_in(path, tally))
+        return transcripts.exchanges_in(path, tally)
 
 
 def _has_read_tool(layers: Sequence[object]) -> bool:

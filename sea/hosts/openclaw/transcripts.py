@@ -11,7 +11,16 @@ from typing import Any
 
 from sea.hosts.events import SkillUse, skill_read, skills_in_command
 from sea.hosts.openclaw.prompts import own_words, split_references
-from sea.hosts.transcripts import Exchange, Tally, json_lines, parse_row, time_of
+from sea.hosts.transcripts import (
+    Exchange,
+    Step,
+    Tally,
+    gather,
+    json_lines,
+    parse_row,
+    texts_of,
+    time_of,
+)
 from sea.hosts.values import dig, list_at, path_at, text_at
 
 # Long rows are compressed with Zstandard, which Python lacks before 3.14. A long message is
@@ -19,14 +28,14 @@ from sea.hosts.values import dig, list_at, path_at, text_at
 _INDEX_MESSAGES = (
     "create temp table typed (session_id, message_id, row, primary key (session_id, message_id))",
     "insert or ignore into typed select session_id, message_id, rowid "
-    "from session_transcript_fts where role = 'user'",
+    "from session_transcript_fts where role in ('user', 'assistant')",
 )
 _EVENTS = """
     select event.session_id, cast(coalesce(event_json, (
         select json_object(
             'type', 'message',
             'timestamp', strftime('%Y-%m-%dT%H:%M:%fZ', event.created_at / 1000.0, 'unixepoch'),
-            'message', json_object('role', 'user', 'content', text)
+            'message', json_object('role', role, 'content', text)
         )
         from typed join session_transcript_fts on session_transcript_fts.rowid = typed.row
         where typed.session_id = event.session_id
@@ -42,10 +51,10 @@ def skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, 
     return skills_in_command(text_at(arguments, "command"), cwd) if tool == "exec" else ()
 
 
-def steps_in(path: Path, tally: Tally) -> Iterator[Exchange | SkillUse | None]:
+def exchanges_in(path: Path, tally: Tally) -> Iterator[Exchange]:
     agent = path.parent.parent.name
     if path.suffix == ".jsonl":
-        yield from _steps(json_lines(path, tally), path.stem, agent, tally)
+        yield from gather(_steps(json_lines(path, tally), path.stem, agent, tally))
         return
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
@@ -53,15 +62,15 @@ def steps_in(path: Path, tally: Tally) -> Iterator[Exchange | SkillUse | None]:
                 database.execute(statement)
             for session, events in groupby(database.execute(_EVENTS), key=lambda event: event[0]):
                 rows = (parse_row(event[1], tally) for event in events)
-                yield from _steps((row for row in rows if row is not None), session, agent, tally)
-                yield None
+                steps = _steps((row for row in rows if row is not None), session, agent, tally)
+                yield from gather(steps)
     except sqlite3.Error as error:
         tally.unreadable.append((path, str(error)))
 
 
 def _steps(
     rows: Iterable[Mapping[str, Any]], session: str, agent: str, tally: Tally
-) -> Iterator[Exchange | SkillUse | None]:
+) -> Iterator[Step]:
     cwd = None
     for row in rows:
         kind, message = text_at(row, "type"), row.get("message")
@@ -71,6 +80,7 @@ def _steps(
         elif kind == "session":
             cwd = path_at(row, "cwd")
         elif text_at(message, "role") == "assistant":
+            yield texts_of(message)
             for part in parts:
                 yield from skills_used(text_at(part, "name"), dig(part, "arguments"), cwd)
         elif text_at(message, "role") == "user":

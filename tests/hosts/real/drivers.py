@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import contextmanager
 
 
 def write(path, content):
@@ -16,13 +17,13 @@ class Driver:
     def __init__(self, sandbox):
         self.sandbox = sandbox
         self.user_home, self.project = sandbox.user_home, sandbox.project
-        self.output = ""
+        self.output, self.options = "", []
         self.set_up()
 
     def say(self, message, *, resume=False):
         """Send a message, and return the text of the fullest request that the model got."""
         self.sandbox.take_requests()
-        self.output = self.sandbox.run(*self.command(message, resume))
+        self.output = self.sandbox.run(*self.command(message, resume), *self.options)
         requests = self.sandbox.take_requests()
         assert requests, f"The model was never asked:\n{self.output}"
         return max(("\n".join(_strings(request)) for request in requests), key=len)
@@ -53,10 +54,13 @@ class ClaudeCode(Driver):
         }
 
     def command(self, message, resume):
-        return ["claude", "-p", message, *["-c"] * resume, "--allowedTools", "Skill,Read"]
+        return ["claude", "-p", message, *["-c"] * resume]
 
     def load_skill_next(self, path):
         self.sandbox.call_tool_next("Skill", {"skill": path.parent.name})
+
+    def read_next(self, path):
+        self.sandbox.call_tool_next("Read", {"file_path": str(path)})
 
     def install_plugins(self, market):
         """Install each folder of *market*, which holds `skills/`, as a plugin."""
@@ -94,25 +98,35 @@ class Codex(Driver):
     def load_skill_next(self, path):
         self.sandbox.call_tool_next("exec_command", {"cmd": f"cat {path}"})
 
+    def read_next(self, path):
+        """In parts, as the order says: one command's output is cut at 10 kB."""
+        for lines in ("1,150p", "151,$p"):
+            self.sandbox.call_tool_next("exec_command", {"cmd": f"sed -n '{lines}' {path}"})
+
     def hooks(self):
         return self.ask_app_server("hooks/list")["hooks"]
 
     def ask_app_server(self, question):
+        with self.app_server() as (call, _):
+            return call(question, cwds=[str(self.project)])["data"][0]
+
+    @contextmanager
+    def app_server(self):
+        """Yield a function that calls a method, and the stream of what the server sends."""
         server = self.sandbox.start(
             "codex", "app-server", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
-        calls = {
-            "initialize": {"clientInfo": {"name": "test", "version": "0"}},
-            question: {"cwds": [str(self.project)]},
-        }
-        for number, (method, params) in enumerate(calls.items()):
-            call = {"id": number, "method": method, "params": params}
-            print(json.dumps(call), file=server.stdin, flush=True)
-            answer = next(
-                each for each in map(json.loads, server.stdout) if each.get("id") == number
-            )
+        received = map(json.loads, server.stdout)
+
+        def call(method, **params):
+            request = {"id": method, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            return next(each for each in received if each.get("id") == method)["result"]
+
+        client = {"name": "test", "version": "0"}
+        call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+        yield call, received
         server.stdin.close()
-        return answer["result"]["data"][0]
 
     def accept_hooks(self):
         """Write what `/hooks` writes when the user trusts them."""
@@ -155,11 +169,14 @@ class Gemini(Driver):
         write(folder / "trustedFolders.json", {str(self.project): "TRUST_FOLDER"})
 
     def command(self, message, resume):
-        options = ["-m", "gemini-2.5-flash", "--allowed-tools", "activate_skill"]
-        return ["gemini", *options, *["--resume", "latest"] * resume, "-p", message]
+        return ["gemini", "-m", "gemini-2.5-flash", *["--resume", "latest"] * resume, "-p", message]
 
     def load_skill_next(self, path):
+        self.options = ["--allowed-tools", "activate_skill"]
         self.sandbox.call_tool_next("activate_skill", {"name": path.parent.name})
+
+    def read_next(self, path):
+        self.sandbox.call_tool_next("read_file", {"file_path": str(path)})
 
     def install_plugins(self, market):
         for plugin in sorted(market.iterdir()):
@@ -193,6 +210,8 @@ class OpenClaw(Driver):
 
     def load_skill_next(self, path):
         self.sandbox.call_tool_next("read", {"path": str(path)})
+
+    read_next = load_skill_next
 
     def install_plugins(self, market):
         folders = sorted(market.iterdir())

@@ -21,7 +21,16 @@ for (const [name, event, ctx] of events) results.push((await handlers[name](even
 console.log(JSON.stringify(results));
 """
 SESSION = {"agentId": "main", "sessionId": "s1"}
-MESSAGE = ("before_prompt_build", {"prompt": "hi"}, SESSION | {"workspaceDir": "/work"})
+HISTORY = [
+    {"role": "assistant", "content": [{"type": "text", "text": "Shall I?"}]},
+    {"role": "assistant", "content": [{"type": "toolCall", "name": "read"}]},
+    {"role": "toolResult", "content": [{"type": "text", "text": "A file."}]},
+]
+MESSAGE = (
+    "before_prompt_build",
+    {"prompt": "hi", "messages": HISTORY},
+    SESSION | {"workspaceDir": "/work"},
+)
 RECORD = "print(input(), file=open('payloads', 'a')); print('{\"context\": \"text\"}')"
 
 
@@ -54,6 +63,7 @@ def test_events_reach_the_hook_in_the_form_that_it_parses(fire):
     events = list(map(host_named("openclaw").parse, Path("payloads").read_bytes().splitlines()))
     assert results == [{"prependContext": "text"}, None, None, None, None]
     assert [event.kind for event in events] == ["message", "skill_loaded", "compact", "end"]
+    assert events[0].reply == "Shall I?"
     assert events[1].used[0].path == Path("/work/a/SKILL.md")
     assert {(event.conversation, event.agent) for event in events} == {("s1", "main")}
 

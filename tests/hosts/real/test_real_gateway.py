@@ -25,6 +25,9 @@ class Gateway:
         config = parse_loosely(host.config.read_text())
         config["gateway"] = {"mode": "local", "auth": {"token": "dummy"}}
         config["agents"]["defaults"]["heartbeat"] = {"every": "0m"}
+        self.payloads = host.sandbox.folder / "payloads"
+        recorder = ["/bin/sh", "-c", 'tee -a "$0" | "$@"', str(self.payloads)]
+        config["plugins"]["entries"]["sea"]["config"]["command"][:0] = recorder
         write(host.config, config)
         with self.log.open("w") as log:
             start = ("openclaw", "gateway", "run")
@@ -61,6 +64,9 @@ def test_skill_stays_for_a_task_and_goes_with_a_reset(real_host, pdf_skill, conn
     gateway.call("sessions.reset", key="agent:main:main")
     assert MARKER not in gateway.say("yes, go ahead")
 
+    assert (
+        gateway.payloads.read_text().count('"reply":"ok"') == 2
+    )  # none at first, or after a reset
     assert "SEA: pdf-tools" in gateway.log.read_text()
     with Journal(home) as journal:
         eventually(lambda: len(journal.recent()) >= 4)

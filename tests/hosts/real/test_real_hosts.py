@@ -8,6 +8,7 @@ import pytest
 from sea.hosts.registry import agent_host_named
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import Tally
+from sea.turns.conversations import Conversation
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST, SMALL_TALK, only
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(1800)]
@@ -78,6 +79,74 @@ def test_project_scope(real_host, pdf_skill, connect):
     assert MARKER in real_host.say(REQUEST)
 
 
+@pytest.mark.parametrize("flags", [[], ["--slim"]], ids=["listed", "slim"])
+def test_long_skills_reach_the_model_whole_and_each_order_can_be_obeyed(
+    real_host, connect, write_skill, home, flags
+):
+    """The host has its default permissions, and the model makes the calls that orders ask for."""
+    in_project = ".claude/skills" if real_host.name == "claude-code" else ".agents/skills"
+    roots = {"mine": real_host.skills, "ours": real_host.project / in_project, "added": home.skills}
+    pasted = {"claude-code": ["added"], "gemini": ["mine", "added"]}.get(real_host.name, [])
+    steps = {name: [f"Step {n:03} of {name} 这是一个步骤。" for n in range(300)] for name in roots}
+    for name, root in roots.items():  # each of 12 kB, and under 10,000 characters
+        path = write_skill(name, "A long manual.", "\n".join(steps[name]), root=root)
+        if name not in pasted:
+            is_claude = real_host.name == "claude-code"
+            (real_host.load_skill_next if is_claude else real_host.read_next)(path)
+    connect(*flags)
+
+    request = real_host.say("use the mine, ours and added skills")
+
+    for name in roots:
+        assert (f"[SEA skill {name} " if name in pasted else f"[SEA load {name}]") in request
+        assert {request.count(step) for step in steps[name]} == {1}
+
+
+@only(*COMMAND_HOSTS)
+def test_skill_arrives_once_from_two_hooks(real_host, pdf_skill, connect):
+    real_host.accept_hooks, accept_hooks = lambda: None, real_host.accept_hooks
+    connect("--slim")  # hosts run only one of two commands that are the same
+    connect("--scope", "project")
+    accept_hooks()
+
+    assert real_host.say(REQUEST).count(MARKER) == 1
+
+
+@only("claude-code")
+def test_skill_comes_back_after_a_rewind_in_claude_code(real_host, pdf_skill, connect):
+    connect()
+    real_host.say(SMALL_TALK)
+    (transcript,) = agent_host_named(real_host.name).transcripts(Surroundings.here())
+    rows = map(json.loads, transcript.read_text().splitlines())
+    reply = next(row["uuid"] for row in rows if row["type"] == "assistant")
+    assert MARKER in real_host.say(REQUEST, resume=True)
+
+    real_host.sandbox.run(
+        "claude", "-p", REQUEST, "--resume", transcript.stem, "--resume-session-at", reply
+    )
+
+    assert MARKER not in json.dumps(real_host.sandbox.take_requests())
+    assert real_host.say("yes, go ahead", resume=True).count(MARKER) == 1
+
+
+@only("codex")
+def test_skill_comes_back_after_a_rewind_in_codex(real_host, pdf_skill, connect):
+    connect()
+    with real_host.app_server() as (call, received):
+        thread = call("thread/start", cwd=str(real_host.project))["thread"]["id"]
+
+        def say(text):
+            turn = call("turn/start", threadId=thread, input=[{"type": "text", "text": text}])
+            next(each for each in received if each.get("method") == "turn/completed")
+            return turn["turn"]["id"], json.dumps(real_host.sandbox.take_requests()[-1])
+
+        say(SMALL_TALK)
+        call("thread/revert", threadId=thread, beforeTurnId=say(REQUEST)[0])
+        assert say(REQUEST)[1].count(MARKER) == 1
+        call("thread/revert", threadId=thread, beforeTurnId=say("thanks")[0])
+        assert say(REQUEST)[1].count(MARKER) == 1
+
+
 @only(*COMMAND_HOSTS)
 def test_skill_that_the_agent_loaded_is_not_injected_too(real_host, pdf_skill, connect):
     connect()
@@ -95,11 +164,13 @@ def test_transcripts_give_the_messages_and_the_skills_loaded(transcribed_host, p
 
     assert (first.message, second.message) == (REQUEST, SMALL_TALK)
     assert [use.name or use.path for use in first.used] in (["pdf-tools"], [pdf_skill])
-    assert second.used == ()
+    assert (first.reply, second.reply, second.used) == ("", "ok", ())
     assert first.cwd == transcribed_host.project
     assert first.conversation == second.conversation
     assert first.time < second.time
     assert (tally.skipped, tally.unreadable) == (0, [])
+    if host.name in COMMAND_HOSTS:  # OpenClaw's plugin sends the reply itself
+        assert Conversation().follow_transcript(host, paths[0]) == "ok"
 
 
 def test_host_accepts_the_mcp_server(real_host, connect):
