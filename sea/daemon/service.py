@@ -32,7 +32,6 @@ from sea.turns.recording import entry_of, log_turn, pass_to_learning
 from sea.turns.turn import Request, Turn, take_turn
 
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the answer
-_RECEIPT_WAIT_S = 0.25  # for word of a conversation's last answer, before the next
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
 _LONGEST_NAME = 200
 
@@ -164,7 +163,7 @@ class Service:
         # A host runs each hook that is registered, at once. Without the lock, all would inject.
         with conversation.answering:
             last, position = conversation.last_answer, conversation.ledger.position
-            was_taken = last is not None and last.taken.wait(_RECEIPT_WAIT_S)
+            was_taken = last is not None and last.await_receipt()
             event, message = request.event, (request.message_hash, request.observing)
             if event.transcript:
                 event = replace(

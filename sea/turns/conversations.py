@@ -24,6 +24,7 @@ KEPT_IN_MEMORY = 256
 KEPT_ON_DISK = 5000
 _KEPT_DAYS = 30
 _KEPT_GIFTS = 200
+_RECEIPT_S = 0.5
 _TRIM_EVERY = 200
 _MIGRATIONS = (
     (
@@ -66,7 +67,12 @@ class Answer:
 
     message: tuple[str, bool]  # its hash, and whether the hook only observes
     taken: threading.Event = field(default_factory=threading.Event)
-    taken_at: float = 0  # on the monotonic clock
+    made_at: float = field(default_factory=time.monotonic)
+    taken_at: float = 0
+
+    def await_receipt(self) -> bool:
+        """Say whether the hook took it. One that is slower than this has died or given up."""
+        return self.taken.wait(self.made_at + _RECEIPT_S - time.monotonic())
 
 
 @dataclass(slots=True)
