@@ -40,7 +40,6 @@ from sea.hosts.settings.document import MISSING
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.settings.json_syntax import parse_json
 from sea.hosts.transcripts import Tally
-from sea.index.terms import terms_of
 from sea.manage.control import parse_duration
 from sea.manage.enrich_prompt import checked
 from sea.manage.sources import parse_source
@@ -58,7 +57,7 @@ from sea.skills.paths import in_play
 from sea.skills.reader import parse_skill, read_content
 from sea.skills.skill import Origin
 from sea.turns import wording
-from sea.turns.excerpt import Outline
+from sea.turns.injection import as_whole
 
 
 @dataclass(frozen=True)
@@ -139,14 +138,14 @@ def sections(data: bytes) -> None:
 
 @target(seeds.MARKDOWN, seeds.LINKS)
 def skill_body(data: bytes) -> None:
-    """What the graph, the doctor, a search's snippet and an excerpt make of it."""
+    """What the graph, the doctor, a search's snippet and the injection make of it."""
     text = b"---\nname: a\ndescription: Ship it.\n---\n" + data
     read = parse_skill(text, Path("nowhere/a/SKILL.md"), Origin("home"))
     body = read.body()
     references_of(read, body)
     list(check_links(read, body))
     snippet_of(body, {"deploy"})
-    assert len(Outline(body).excerpt(terms_of("deploy steps"), 300).encode()) <= 300
+    assert as_whole(read).text.count("[SEA ") == 2
 
 
 @target(*seeds.SKILLS)
