@@ -90,7 +90,8 @@ def _of_version(assessor: Assessor, line: Timeline, name: str) -> Impact | None:
     previous = line.history.versions[place - 1]
     if previous.hash == version.hash:
         return None
-    return _between(assessor, line, previous.version, name)
+    # The version listed before it may be another checkout's, and no way back for this one.
+    return _between(assessor, line, None if version == line.at else previous.version, name)
 
 
 def _between(assessor: Assessor, line: Timeline, old: str | None, new: str | None) -> Impact | None:

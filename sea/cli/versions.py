@@ -23,6 +23,8 @@ from sea.cli.common import (
 )
 from sea.cli.impact import show_impact
 from sea.cli.options import skill_argument
+from sea.entities.contents import LIMIT
+from sea.entities.summary import listed
 from sea.entities.versions import Part, Version
 from sea.errors import SeaError
 from sea.manage import versions
@@ -31,12 +33,12 @@ from sea.manage.wording import local_time
 
 log = logging.getLogger(__name__)
 
-_ONLY_SKILL_MD = "Versions cover SKILL.md, and not the scripts or references beside it."
+_WHOLE_FOLDER = f"A version is the skill's whole folder, up to {LIMIT}."
 
 _skill = skill_argument("name", metavar="SKILL")
 
 
-@click.command(epilog=_ONLY_SKILL_MD)
+@click.command(epilog=_WHOLE_FOLDER)
 @_skill
 @json_option
 @with_sea
@@ -51,7 +53,7 @@ def history(sea: App, name: str, *, as_json: bool) -> None:
         rows = [_row(each, each == line.at) for each in reversed(line.history.versions)]
         print_table(["version", "when", "source", "changes"], rows)
     _show_impacts(line, impacts)
-    skill, path = shlex.quote(line.subject.id), short_path(line.subject.path)
+    skill, path = shlex.quote(line.subject.id), short_path(line.copy.path)
     if not line.history.versions:
         say(f"{line.subject.id} has no version yet. `sea index` makes the first.")
     elif line.text is None:
@@ -72,7 +74,7 @@ def _show_impacts(line: Timeline, impacts: Mapping[str, Noted]) -> None:
 def _as_dict(line: Timeline, impacts: Mapping[str, Noted]) -> dict[str, object]:
     return {
         "skill": line.subject.id,
-        "path": line.subject.path,
+        "path": line.copy.path,
         "current_version": line.history.current and line.history.current.version,
         "current_hash": line.history.current and line.history.current.hash,
         "deleted": line.text is None,
@@ -88,7 +90,7 @@ def _row(version: Version, is_current: bool) -> list[object]:
     return [name, local_time(version.timestamp), version.source or "", changes]
 
 
-@click.command(epilog=_ONLY_SKILL_MD)
+@click.command(epilog=_WHOLE_FOLDER)
 @_skill
 @click.argument("old", required=False)
 @click.argument("new", required=False)
@@ -121,7 +123,7 @@ def _impact_if_known(sea: App, name: str, old: str | None, new: str | None) -> I
         return None
 
 
-@click.command(epilog=_ONLY_SKILL_MD)
+@click.command(epilog=_WHOLE_FOLDER)
 @_skill
 @click.argument("part", type=click.Choice(["minor", "major"]))
 @click.option("-m", "--message", metavar="TEXT", help="What the history says of this version.")
@@ -137,15 +139,16 @@ def bump(sea: App, name: str, part: Part, *, message: str | None, as_json: bool)
         say(f"{skill_id} is now {made.version}.")
 
 
-@click.command(epilog=_ONLY_SKILL_MD)
+@click.command(epilog=_WHOLE_FOLDER)
 @_skill
 @click.argument("version", required=False)
 @json_option
 @with_sea
 def rollback(sea: App, name: str, version: str | None, *, as_json: bool) -> None:
-    """Restore the exact bytes of VERSION, by default the one before. It also undoes a deletion.
+    """Restore the folder of VERSION, by default the last one that this checkout had before.
 
-    An edit not yet recorded is kept first, and the rollback is itself a new version.
+    It also undoes a deletion. An edit not yet recorded is kept first, and the rollback is itself
+    a new version.
     """
     done = versions.rollback(sea, name, version)
     if as_json:
@@ -156,14 +159,28 @@ def rollback(sea: App, name: str, version: str | None, *, as_json: bool) -> None
                 "restored": done.restored.version,
                 "version": done.made and done.made.version,
                 "replaced": done.replaced and done.replaced.version,
+                "files": done.files,
+                "skipped": done.skipped,
+                "text_only": done.text_only,
             }
         )
         return
     path, restored = short_path(done.path), done.restored.version
     if done.made is None:
         say(f"{path} has the text of {restored} already, so nothing was changed.")
-        return
-    say(f"Restored {restored} to {path}, as version {done.made.version}.")
-    if done.replaced:
+    else:
+        say(f"Restored {restored} to {path}, as version {done.made.version}.")
+    if done.files:
+        say(f"Beside it, these were put back or taken out: {listed(done.files)}")
+    _show_left_alone(done)
+    if done.made and done.replaced:
         say(f"Undo it with: sea rollback {shlex.quote(done.skill)} {done.replaced.version}")
-    say(_ONLY_SKILL_MD, "dim")
+
+
+def _show_left_alone(done: versions.Rollback) -> None:
+    if done.skipped:
+        names = listed(done.skipped)
+        say(f"Left as it is, being unreadable or over the limit of {LIMIT}: {names}", "yellow")
+    if done.text_only:
+        said = f"SEA kept only the SKILL.md of {done.restored.version}, so the other files stay."
+        say(said, "yellow")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 _TIMEOUT_S = 30
@@ -30,3 +33,64 @@ def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | Non
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    git_folder: Path
+    branch: str  # or the commit, on a detached HEAD
+
+    @classmethod
+    def around(cls, folder: Path) -> Checkout | None:
+        """It reads two small files, and starts no process."""
+        real = Path(os.path.realpath(folder))
+        for top in (real, *real.parents):
+            with suppress(OSError):
+                found = top / ".git"
+                if found.is_file():
+                    found = top / _first_line(found).removeprefix("gitdir: ")
+                if (found / "HEAD").is_file():
+                    return cls(found, _first_line(found / "HEAD").removeprefix("ref: refs/heads/"))
+        return None
+
+    @property
+    def worktree(self) -> str:
+        """The name of a linked worktree, which lasts when it is moved. The first one has none."""
+        return self.git_folder.name if self.git_folder.parent.name == "worktrees" else ""
+
+    @property
+    def is_busy(self) -> bool:
+        return os.path.lexists(self.git_folder / "index.lock")
+
+
+def _first_line(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.readline(4096).strip().replace("\0", "")
+
+
+class Commits:
+    """Which contents the files under a folder have had in the commits that lead to HEAD."""
+
+    def __init__(self, folder: Path) -> None:
+        real = Path(os.path.realpath(folder))
+        self._folder = next(each for each in (real, *real.parents) if each.is_dir())
+        path = f":(literal){real.relative_to(self._folder).as_posix()}"
+        listed = git_output(self._folder, "rev-list", "--objects", "HEAD", "--", path) or b""
+        self._ages = {line.split()[0].decode(): n for n, line in enumerate(listed.splitlines())}
+
+    def age(self, data: bytes) -> int | None:
+        """Lower for a later commit. None if no commit here has *data*."""
+        return next((self._ages[each] for each in _blob_ids(data) if each in self._ages), None)
+
+    def is_elsewhere(self, data: bytes) -> bool:
+        """Say whether only another branch, or a stash, has *data*."""
+        asked = "\n".join(_blob_ids(data)).encode()
+        return self.age(data) is None and b" blob " in (
+            git_output(self._folder, "cat-file", "--batch-check", stdin=asked) or b""
+        )
+
+
+def _blob_ids(data: bytes) -> list[str]:
+    """Git may have changed the line ends, and a repository uses either hash."""
+    blobs = {b"blob %d\0%b" % (len(each), each) for each in (data, data.replace(b"\r\n", b"\n"))}
+    return [hashlib.new(name, blob).hexdigest() for blob in blobs for name in ("sha1", "sha256")]

@@ -40,6 +40,10 @@ class Entity:
         """The same as its skill's."""
         return f"@{self.origin}/{self.id}" if self.origin else self.id
 
+    @property
+    def is_plugins(self) -> bool:
+        return self.origin.startswith("plugin")
+
     def state(self) -> State:
         return self.state_file.read().but(skill=self.id)
 

@@ -23,11 +23,11 @@ class Receipts:
         self._path = home.cache / "recorded.json"
         self._new: dict[str, str] = {}
 
-    def has(self, entity: Entity, skill: Recordable) -> bool:
-        return self._kept.get(str(skill.path)) == _receipt(entity, skill)
+    def has(self, entity: Entity, skill: Recordable, files_stamp: str) -> bool:
+        return self._kept.get(str(skill.path)) == _receipt(entity, skill, files_stamp)
 
-    def add(self, entity: Entity, skill: Recordable) -> None:
-        self._new[str(skill.path)] = _receipt(entity, skill)
+    def add(self, entity: Entity, skill: Recordable, files_stamp: str) -> None:
+        self._new[str(skill.path)] = _receipt(entity, skill, files_stamp)
 
     def save(self) -> None:
         if self._new:
@@ -42,6 +42,6 @@ class Receipts:
         return {}
 
 
-def _receipt(entity: Entity, skill: Recordable) -> str:
+def _receipt(entity: Entity, skill: Recordable, files_stamp: str) -> str:
     stamps = [file_stamp(f"{entity.folder}/{name}") for name in _RECORDS]
-    return hash_text(repr((skill.key, skill.sha256, stamps)))[:16]
+    return hash_text(repr((skill.key, skill.sha256, files_stamp, stamps)))[:16]

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from sea.config import Home
@@ -22,7 +23,7 @@ from sea.entities.original import NOTICE_FILE, OriginalHome
 from sea.entities.profile import WrittenProfile
 from sea.entities.receipts import Receipts
 from sea.entities.recordable import Recordable
-from sea.entities.recording import Change, record_removal, record_skill
+from sea.entities.recording import Change, list_files, record_removal, record_skill
 from sea.entities.removals import Whereabouts
 from sea.entities.stored import format_object, hash_text, parse_object, warn_once
 from sea.errors import StorageError
@@ -32,6 +33,7 @@ __all__ = ["Change", "EntityStore"]
 log = logging.getLogger(__name__)
 
 _LIBRARIES_REMEMBERED = 32
+_FOLDERS_A_SWEEP = 500  # a watcher lists a larger library's folders in turns
 
 
 class EntityStore:
@@ -46,6 +48,8 @@ class EntityStore:
         self._recording = threading.Lock()
         self._recorded: dict[Path, Reading] = {}  # by SKILL.md, as it was when last recorded
         self._by_folder: dict[str, Reading] = {}  # the same readings
+        self._files: dict[Path, tuple[int, str]] = {}  # by SKILL.md: the last turn, and a stamp
+        self._turns = count()
         self._settling: dict[Path, str] = {}
         self._unrecorded: set[tuple[Path, str]] = set()  # texts that routers were told of
         self._whereabouts: Whereabouts | None = None
@@ -112,7 +116,8 @@ class EntityStore:
         with self._recording:
             self._migrate()
             shelves = Shelves(self.home.memory)
-            stale = [skill for skill in skills if not self._is_recorded(skill)]
+            edited = self._with_edited_files(skills, _FOLDERS_A_SWEEP if patient else len(skills))
+            stale = [s for s in skills if s.path in edited or not self._is_recorded(s)]
             changes = self._record_each(stale, shelves, patient) if stale else []
             changes += self._guidance_changes(stale, {change.key for change in changes})
             if is_gone:
@@ -170,6 +175,17 @@ class EntityStore:
             if found != FORMAT:
                 migrate(self.home)
 
+    def _with_edited_files(self, skills: Sequence[Recordable], most: int) -> set[Path]:
+        """List the folders that were looked at longest ago, and those that are settling."""
+        known = [skill.path for skill in skills if skill.path in self._files]
+        edited = self._settling.keys() & known
+        for path in sorted(known, key=self._files.__getitem__)[:most]:
+            stamp = self._files[path][1]
+            self._files[path] = next(self._turns), stamp
+            if _files_stamp(self._recorded[path].entity, path) != stamp:
+                edited.add(path)
+        return edited
+
     def _is_recorded(self, skill: Recordable) -> bool:
         last = self._recorded.get(skill.path)
         if last is None or last.sha256 != skill.sha256 or last.entity.key != skill.key:
@@ -210,16 +226,18 @@ class EntityStore:
         announced = self._settling.pop(skill.path, None)
         # Later in a process, a few skills come at a time, and are not worth the receipts' file.
         is_first = skill.path not in self._recorded
-        done = is_first and receipts.has(entity, skill)
+        stamp = _files_stamp(entity, skill.path)  # first, so that an edit meanwhile is not missed
+        done = is_first and receipts.has(entity, skill, stamp)
         change = None if done else record_skill(entity, skill, patient=patient)
         shelves[skill.origin.key].take(entity.folder)
         if change and change.kind == "settling":
             self._settling[skill.path] = skill.sha256
             return None if announced == skill.sha256 else change
         if is_first and not done:
-            receipts.add(entity, skill)
+            receipts.add(entity, skill, stamp)
         reading = self._reading(skill, shelves) if done else self._read(skill, entity)
         self._recorded[skill.path] = self._readings[skill.key] = reading
+        self._files[skill.path] = next(self._turns), stamp
         self._by_folder[str(entity.folder)] = reading
         return change
 
@@ -249,9 +267,15 @@ class EntityStore:
         for entity, path in self._whereabouts.left(live, is_gone):
             if path not in live:
                 self._recorded.pop(path, None)
+                self._files.pop(path, None)
             if change := record_removal(entity, path):
                 yield change
         self._settling = {path: each for path, each in self._settling.items() if file_stamp(path)}
+
+
+def _files_stamp(entity: Entity, path: Path) -> str:
+    listing = list_files(entity, path)
+    return listing.stamp if listing else ""
 
 
 def _digest(guidance: Guidance) -> str:

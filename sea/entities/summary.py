@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sea.documents.frontmatter import Document, split_front_matter
 from sea.documents.sections import split_sections
 from sea.documents.text import decode
+from sea.entities.contents import Files, differing
 from sea.errors import LimitError
 from sea.phrases import shortened
 
@@ -12,15 +15,22 @@ _MOST_NAMED = 4
 _LONGEST_NAME = 40
 
 
-def summarize_edit(before: bytes, after: bytes) -> str:
-    """For instance: Changed description, "Steps"; added "Examples"."""
+def summarize_edit(
+    before: bytes, after: bytes, old_files: Files | None = None, new_files: Files | None = None
+) -> str:
+    """For instance: Changed description, "Steps"; added "Examples", scripts/check.sh."""
     old, new = _parts(before), _parts(after)
+    if old_files is not None and new_files is not None:
+        for name in differing(old_files, new_files):
+            for parts, files in (old, old_files), (new, new_files):
+                if name in files:
+                    parts.setdefault(shortened(name, _LONGEST_NAME), []).append(files[name])
     kinds = {
         "changed": [name for name in new if name in old and new[name] != old[name]],
         "added": [name for name in new if name not in old],
         "removed": [name for name in old if name not in new],
     }
-    line = "; ".join(f"{kind} {_listed(names)}" for kind, names in kinds.items() if names)
+    line = "; ".join(f"{kind} {listed(names)}" for kind, names in kinds.items() if names)
     if line:
         return line[0].upper() + line[1:]
     return "Changed only the layout" if list(old) == list(new) else "Changed the order of its parts"
@@ -43,6 +53,6 @@ def _parts(data: bytes) -> dict[str, list[object]]:
     return parts
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

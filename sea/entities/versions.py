@@ -1,9 +1,10 @@
-"""versions.json and snapshots/: every text that a skill's SKILL.md has had."""
+"""versions.json, snapshots/ and files/: every state that a skill's folder has had."""
 
 from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +12,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 
 from sea.documents.files import read_if_present, storage_errors, write_atomically
+from sea.entities.contents import Files, differing, digest_of_files, format_files, parse_files
 from sea.entities.stored import (
     Stored,
     format_object,
@@ -27,6 +29,7 @@ Part = Literal["major", "minor", "patch"]
 # A version's name becomes a file's name, and people write them by hand.
 _NAME = r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,60}"
 _SNAPSHOT = re.compile(r"v(\d{1,19}\.\d{1,19}\.\d{1,19})\.md", re.ASCII)
+_MOST_STEPS = 100
 
 
 def short_hash(sha256: str) -> str:
@@ -53,6 +56,29 @@ class Version(Stored):
     timestamp: _Remark = None
     source: _Remark = None
     changes: _Remark = None
+    files: _Remark = None  # a hash of what files/ lists for it, or "" if SKILL.md was alone
+
+
+class Step(Stored):
+    version: str
+    branch: str | None = None  # None outside git, and in format 1
+
+
+class Trail(Stored):
+    """The versions that one copy of a skill has held, the latest last."""
+
+    worktree: str = ""
+    steps: tuple[Step, ...] = ()
+
+    def after(self, version: Version, branch: str | None) -> Trail:
+        if self.steps and self.steps[-1].version == version.version:
+            return self
+        step = Step(version=version.version, branch=branch)
+        own = [each for each in self.steps if each.branch == branch]
+        # Coming back to a branch changes nothing on it, so its earlier steps come along.
+        last = own if own[-1:] == [step] else [step]
+        steps = [*(each for each in self.steps if each not in last), *last]
+        return self.but(steps=tuple(steps[-_MOST_STEPS:]))
 
 
 class History(Stored):
@@ -62,6 +88,8 @@ class History(Stored):
     versions: tuple[Version, ...] = ()
     # The hash last seen at each path: worktrees share a history, and may hold different texts.
     places: dict[str, str] = Field(default_factory=dict)
+    trails: dict[str, Trail] = Field(default_factory=dict)  # by place, as is the next
+    restoring: dict[str, str] = Field(default_factory=dict)  # the target of a rollback under way
 
     @property
     def current(self) -> Version | None:
@@ -69,8 +97,22 @@ class History(Stored):
         return (named or self.versions)[-1] if self.versions else None
 
     @property
-    def is_shared(self) -> bool:
-        return len(self.places) > 1
+    def all_trails(self) -> dict[str, Trail]:
+        """Format 1 kept none. Of several places, it tells only what each holds now."""
+        if self.trails or not self.versions:
+            return self.trails
+        steps = [(each.hash, Step(version=each.version)) for each in self.versions]
+        if len(self.places) < 2:
+            return {next(iter(self.places), ""): Trail(steps=tuple(step for _, step in steps))}
+        latest = dict(steps)
+        return {
+            place: Trail(steps=(latest[seen],) if seen in latest else ())
+            for place, seen in self.places.items()
+        }
+
+    def versions_of(self, steps: Iterable[Step]) -> list[Version]:
+        by_name = {each.version: each for each in self.versions}
+        return [by_name[step.version] for step in steps if step.version in by_name]
 
     def find(self, name: str) -> Version:
         for each in self.versions:
@@ -111,6 +153,7 @@ class VersionFile:
     def __init__(self, folder: Path, skill: str) -> None:
         self.path = folder / "versions.json"
         self._snapshots = folder / "snapshots"
+        self._lists = folder / "files"
         self._skill = skill
 
     def read(self) -> History:
@@ -134,36 +177,67 @@ class VersionFile:
         return self.read()
 
     def save(self, history: History) -> None:
-        fields = history.model_dump(mode="json")
+        fields = history.model_dump(mode="json", exclude={"trails", "restoring"})
+        fields |= history.model_dump(
+            mode="json", include={"trails", "restoring"}, exclude_defaults=True
+        )
         fields["versions"] = [each.model_dump(exclude_unset=True) for each in history.versions]
         data = format_object(fields)
         if data != read_if_present(self.path):
             write_atomically(self.path, data, durable=len(history.versions) > 1)
 
     def add(
-        self, history: History, data: bytes, source: str, changes: str | None, part: Part
-    ) -> History:
-        """Write the snapshot, and return the history to save. In that order, a crash loses none."""
-        previous = history.current
+        self,
+        history: History,
+        previous: Version | None,
+        data: bytes,
+        files: Files,
+        source: str,
+        changes: str | None,
+        part: Part,
+    ) -> Version:
+        """Write the snapshot, and return the entry to save. In that order, a crash loses none."""
         version = Version(
             version=history.next_name(part),
             hash=hash_of(data),
             timestamp=now().isoformat(timespec="seconds"),
             source=source if previous else "initial",
-            changes=changes or self._summary(previous, data),
+            changes=changes or self._summary(previous, data, files),
+            files=digest_of_files(files),
         )
+        if files or self._list_path(version).exists():  # a killed writer may have left one
+            self.keep_files(version, files)
         # A first snapshot can be taken again from the skill, and thousands come at once.
         self.keep(version, data, durable=previous is not None)
-        return history.plus(version)
+        return version
 
     def keep(self, version: Version, data: bytes, *, durable: bool = True) -> None:
         """Give *version* its snapshot, unless it has one."""
         if not self.stored(version):
             write_atomically(self.snapshot_path(version), data, expected=b"", durable=durable)
 
-    def holds(self, version: Version, data: bytes) -> bool:
+    def keep_files(self, version: Version, files: Files) -> None:
+        write_atomically(
+            self._list_path(version), format_files(files), durable=version.source != "initial"
+        )
+
+    def files(self, version: Version) -> Files | None:
+        """What lay beside SKILL.md. None if that is not known, as for a version of format 1."""
+        if version.files == "":
+            return {}
+        data = read_if_present(path := self._list_path(version))
+        try:
+            return None if data is None else parse_files(data)
+        except ValueError as error:
+            warn_once(f"{path} does not parse ({error}), so that version is its SKILL.md alone.")
+            return None
+
+    def holds(self, version: Version, data: bytes, files: Files | None = None) -> bool:
         """The snapshot has the last word, since people wrote some hashes by hand."""
-        return version.hash == hash_of(data) or self.stored(version) == data
+        if version.hash != hash_of(data) and self.stored(version) != data:
+            return False
+        kept = None if files is None else self.files(version)
+        return files is None or kept is None or not differing(kept, files)
 
     def stored(self, version: Version) -> bytes | None:
         return read_if_present(self.snapshot_path(version))
@@ -180,11 +254,18 @@ class VersionFile:
     def snapshot_path(self, version: Version) -> Path:
         return self._snapshots / f"v{version.version.removeprefix('v')}.md"
 
-    def _summary(self, previous: Version | None, data: bytes) -> str:
+    def _list_path(self, version: Version) -> Path:
+        return self._lists / f"v{version.version.removeprefix('v')}.json"
+
+    def _summary(self, previous: Version | None, data: bytes, files: Files | None = None) -> str:
         if previous is None:
             return "First seen"
         before = self.stored(previous)
-        return "Changed" if before is None else summarize_edit(before, data)
+        return (
+            "Changed"
+            if before is None
+            else summarize_edit(before, data, self.files(previous), files)
+        )
 
     def _load(self) -> History:
         data = read_if_present(self.path)

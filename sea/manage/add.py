@@ -161,9 +161,8 @@ def _install(own: Workspace, plan: _Plan) -> Added:
         if plan.earlier and plan.is_update:  # the same files may have come from a later commit
             write_provenance(entity, provenance.but(updated=plan.earlier.updated))
         return Added(skill, "unchanged", entity.history().current_version, provenance)
-    trashed = _swap_in(own, plan)
+    trashed = _swap_in(own, plan, provenance)
     entity, data = own.entities.of(skill), skill.read_bytes()
-    write_provenance(entity, provenance)
     at = f" at {provenance.commit[:10]}" if provenance.commit else ""
     changes = f"{'Updated' if plan.is_update else 'Added'} from {provenance}{at}"
     made = write_version(entity, skill.path, data, source="add", changes=changes, expected=data)
@@ -178,14 +177,19 @@ def _install(own: Workspace, plan: _Plan) -> Added:
     )
 
 
-def _swap_in(own: Workspace, plan: _Plan) -> Item | None:
+def _swap_in(own: Workspace, plan: _Plan, provenance: Provenance) -> Item | None:
     place, trash, trashed = plan.skill.folder, Trash(own.home), None
     if plan.present_digest is not None:
         trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)
+    entity = own.entities.of(plan.skill)
     try:
+        # While the place is empty, so that no kill leaves a skill with another's source, or none.
+        write_provenance(entity, provenance)
         plan.staged.rename(place)
     except BaseException:
-        if trashed and not os.path.lexists(place):
-            trash.take_out(trashed, place)
+        if not os.path.lexists(place):
+            if trashed:
+                trash.take_out(trashed, place)
+            write_provenance(entity, plan.earlier)
         raise
     return trashed

@@ -70,10 +70,10 @@ def restore(workspace: Workspace, name: str) -> Restored:
             trashed = trash.put(
                 taken, present.id, "replaced", read_provenance(own.entities.of(present))
             )
+        for entity in own.entities.all():  # first, since the label goes with the item
+            if entity.key == label.skill:
+                write_provenance(entity, label.provenance)
         trash.take_out(item, place)
-        for skill in all_skills(own.scan()):
-            if skill.id == label.skill:
-                write_provenance(own.entities.of(skill), label.provenance)
     workspace.signal.raise_for([label.skill])
     return Restored(label.skill, place, trashed)
 

@@ -12,6 +12,7 @@ from typing import Literal
 
 from sea.config import Home
 from sea.documents.files import read_if_present, storage_errors, write_atomically
+from sea.entities.contents import Contents, Files, Listing, unshare
 from sea.entities.folders import folder_name
 from sea.entities.provenance import Provenance
 from sea.entities.stored import Moment, Stored, format_object, now, parse_object, warn_once
@@ -26,6 +27,7 @@ class Label(Stored):
     place: str  # where it lay, under <home>/skills
     cause: Literal["removed", "replaced"]
     time: Moment
+    serial: int = 0  # gives the order, which a clock that was set back would not
     provenance: Provenance | None = None
 
 
@@ -51,6 +53,7 @@ class Trash:
     """Whoever moves things holds the install lock."""
 
     def __init__(self, home: Home) -> None:
+        self._home = home
         self._root = home.trash / "skills"
         self._skills = home.skills
 
@@ -63,7 +66,15 @@ class Trash:
     ) -> Item:
         """Move a folder, a file or a link. Of a link, only the link."""
         place = path.relative_to(self._skills).as_posix()
-        label = Label(skill=skill_id, place=place, cause=cause, time=now(), provenance=provenance)
+        serial = 1 + max((each.label.serial for each in self.items()), default=0)
+        label = Label(
+            skill=skill_id,
+            place=place,
+            cause=cause,
+            time=now(),
+            serial=serial,
+            provenance=provenance,
+        )
         with storage_errors(path, "move"):
             self._root.mkdir(parents=True, exist_ok=True)
             prefix = f"{folder_name(skill_id)}@{label.time:%Y%m%dT%H%M%S}-"
@@ -73,9 +84,11 @@ class Trash:
                 item.folder / _LABEL_FILE, format_object(label.model_dump(mode="json"))
             )
             _move(path, item.content)
+        Contents(self._home).share(item.content, self._files(item))
         return item
 
     def take_out(self, item: Item, path: Path) -> None:
+        unshare(item.content, self._files(item))
         with storage_errors(path, "restore"):
             path.parent.mkdir(parents=True, exist_ok=True)
             _move(item.content, path)
@@ -84,7 +97,9 @@ class Trash:
     def items(self) -> list[Item]:
         """Return what can be restored, the latest first."""
         found = (_item(label.parent) for label in self._root.glob(f"*/{_LABEL_FILE}"))
-        return sorted(filter(None, found), key=lambda item: item.label.time, reverse=True)
+        return sorted(
+            filter(None, found), key=lambda item: (item.label.serial, item.label.time), reverse=True
+        )
 
     def find(self, name: str) -> Item:
         """Find an item by its own name, or the latest of a skill's."""
@@ -96,6 +111,11 @@ class Trash:
         raise NotFoundError(
             f'The trash has no skill "{name}".{hint or " See what it has with: sea remove --list"}'
         )
+
+    def _files(self, item: Item) -> Files:
+        """What lies behind a link is not SEA's."""
+        is_link = item.content.is_symlink()
+        return {} if is_link else Listing(item.content / "SKILL.md", self._home).files()
 
 
 def _item(folder: Path) -> Item | None:

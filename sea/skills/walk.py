@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sea.documents.files import file_stamp
+from sea.documents.skill_folder import MATERIAL
 from sea.errors import SeaError
 from sea.skills.files import LINK_STUB, MAX_STUB_CHARS, cannot_read, is_link_stub, read_skill_file
 from sea.skills.invocation import POLICY_FILE
@@ -33,10 +34,6 @@ _NEVER_ENTERED = frozenset(
 # A skill may bear one of these names. A folder of skills that does is not meant to be live.
 _ENTERED_IF_A_SKILL = frozenset({"venv", "virtualenv", "archive", "archives", "archived"})
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
-# Inside a skill these hold its material, and a SKILL.md among that is a sample.
-_MATERIAL = frozenset(
-    {"assets", "references", "scripts", "templates", "examples", "tests", "fixtures", "vendor"}
-)
 
 
 class Found(NamedTuple):
@@ -113,7 +110,7 @@ class _Walker:
         self, parts: tuple[str, ...], entry: os.DirEntry[str], folder: str, in_skill: bool
     ) -> None:
         name = entry.name.lower()
-        if name[0] == "." or name in _NEVER_ENTERED or (in_skill and name in _MATERIAL):
+        if name[0] == "." or name in _NEVER_ENTERED or (in_skill and name in MATERIAL):
             return
         try:
             is_link, is_folder = _is_link(entry), entry.is_dir(follow_symlinks=False)

@@ -1,8 +1,13 @@
+import itertools
 import json
+import shutil
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from sea.app import App
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -10,6 +15,31 @@ DEPLOY = "Release the service to production. Use when the user wants to ship or 
 SHIP = "ship this build to production"
 BREAD = "Bake sourdough bread. Use when the user asks about starters, proofing dough or loaves."
 LOAF = "how long should my sourdough loaf proof"
+
+# Forks once for each line read, and kills the child just before its Nth step of writing.
+VICTIM = """
+import os, signal, sys
+import sea.cli.versions, sea.cli.watch, sea.index.library, sea.routing.router, sea.memory.memory
+import filelock, onnxruntime
+from sea.cli.main import main
+
+def die_at(last):
+    steps = iter(range(last))
+    def count(event, arguments):
+        opened_to_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if opened_to_write or event in ("os.rename", "sqlite3.connect"):
+            if not str(arguments[0]).endswith(".lock") and next(steps, None) is None:
+                os.kill(os.getpid(), signal.SIGKILL)
+    sys.addaudithook(count)
+
+for line in sys.stdin:
+    if not (child := os.fork()):
+        die_at(int(line))
+        main(sys.argv[1:], standalone_mode=False)
+        sys.stdout.flush()
+        os._exit(0)
+    print("exit", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
 
 
 def read_json(path):
@@ -54,3 +84,29 @@ def eventually(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
+
+
+def git(*commands):
+    for command in commands:
+        words = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *command.split()]
+        subprocess.run(words, check=True, capture_output=True)
+
+
+def record():
+    with App() as sea:
+        return sea.record()
+
+
+def killed_at_each_write(home, tmp_path, *command):
+    pristine = shutil.copytree(home.root, tmp_path / "pristine", symlinks=True)
+    with start_python(VICTIM, *command) as victim:
+        for step in itertools.count():
+            shutil.rmtree(home.root)
+            shutil.copytree(pristine, home.root, symlinks=True)
+            print(step, file=victim.stdin, flush=True)
+            code = next(int(line[5:]) for line in victim.stdout if line.startswith("exit "))
+            if code != -signal.SIGKILL:
+                break
+            yield step
+    assert code == 0
+    assert step > 3

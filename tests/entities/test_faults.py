@@ -18,6 +18,7 @@ from tests.entities.helpers import (
     DEPLOY,
     LOAF,
     SHIP,
+    VICTIM,
     activate,
     append,
     edit_json,
@@ -36,31 +37,6 @@ sea = App()
 entity = sea.entities.of(sea.library.find("deploy"))
 for number in range(500):
     entity.record_activation(f"{sys.argv[1]} {number}", score=0.9, was_injected=True)
-"""
-
-# Forks once for each line read, and kills the child just before its Nth step of writing.
-VICTIM = """
-import os, signal, sys
-import sea.cli.versions, sea.cli.watch, sea.index.library, sea.routing.router, sea.memory.memory
-import filelock, onnxruntime
-from sea.cli.main import main
-
-def die_at(last):
-    steps = iter(range(last))
-    def count(event, arguments):
-        opened_to_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        if opened_to_write or event in ("os.rename", "sqlite3.connect"):
-            if not str(arguments[0]).endswith(".lock") and next(steps, None) is None:
-                os.kill(os.getpid(), signal.SIGKILL)
-    sys.addaudithook(count)
-
-for line in sys.stdin:
-    if not (child := os.fork()):
-        die_at(int(line))
-        main(sys.argv[1:], standalone_mode=False)
-        sys.stdout.flush()
-        os._exit(0)
-    print("exit", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
 
 

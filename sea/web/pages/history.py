@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from sea.authoring.impact_log import Noted, impact_of, noted_impacts
+from sea.entities.contents import digest_of_files
 from sea.entities.versions import hash_of
 from sea.errors import SeaError
 from sea.manage import versions
@@ -56,15 +57,19 @@ def confirm_rollback(visit: Visit, *, stale: bool = False) -> Response:
         stale=stale,
         subject=line.subject,
         version=version,
-        lines=_diff(line.text or b"", line.snapshot(version)),
-        seen=hash_of(line.text or b""),
+        lines=_diff(
+            line.text or b"",
+            line.snapshot(version),
+            versions.diff_files(line, UNRECORDED, version.version),
+        ),
+        seen=_seen(line),
     )
 
 
 def roll_back(visit: Visit) -> Response:
     line = versions.timeline(visit.sea, visit.text("id"))
     name, version = line.subject.id, line.history.find(visit.text("version")).version
-    if hash_of(line.text or b"") != visit.text("seen"):
+    if _seen(line) != visit.text("seen"):
         return confirm_rollback(visit, stale=True)
     done = versions.rollback(visit.sea, name, version)
     visit.keeper.relist()
@@ -85,7 +90,11 @@ def _edit(line: Timeline, place: int, impacts: dict[str, Noted]) -> Edit:
     if previous:
         try:
             after = line.snapshot(version) if version else line.text
-            lines = _diff(line.snapshot(previous), after or b"")
+            lines = _diff(
+                line.snapshot(previous),
+                after or b"",
+                versions.diff_files(line, previous.version, name),
+            )
         except SeaError as error:  # a lost snapshot must not take the page with it
             summary = f"{summary}. {error}"
     when = version.timestamp if version else None
@@ -94,8 +103,13 @@ def _edit(line: Timeline, place: int, impacts: dict[str, Noted]) -> Edit:
     )
 
 
-def _diff(before: bytes, after: bytes) -> tuple[str, ...]:
+def _seen(line: Timeline) -> str:
+    return hash_of(line.text or b"") + digest_of_files(line.copy.files)
+
+
+def _diff(before: bytes, after: bytes, of_files: tuple[str, ...]) -> tuple[str, ...]:
     lines = versions.diff_lines(before, after, "", "")[2:]  # the page says what is compared
+    lines += of_files
     if (more := len(lines) - _LONGEST_DIFF) > 0:
         return (*lines[:_LONGEST_DIFF], f"@@ {more:,} more lines: see `sea diff` @@")
     return lines
