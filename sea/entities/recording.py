@@ -259,9 +259,8 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
                 copy = WorkingCopy(entity, copy.path, entity.version_file.snapshot(last))
             history = copy.recorded(history)
             replaced, copy = copy.version(history), WorkingCopy.read(entity, copy.path)
-        entity.version_file.save(
-            history.but(restoring={**history.restoring, copy.place: target.version})
-        )
+        restoring = {**history.restoring, copy.place: target.version}
+        entity.version_file.save(history.but(trails=history.all_trails, restoring=restoring))
         try:
             return _restore(copy, history, target), replaced
         except SeaError:
@@ -307,9 +306,15 @@ def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
     if files is not None:
         Contents(entity.home).restore(copy.path.parent, copy.files, files)
     _write_text(copy, text)  # last, so that a deleted skill is not live before it is whole
+    is_repeat = copy.place in history.restoring
     history, copy = _without_rollback(history, copy), WorkingCopy(entity, copy.path, text)
     newest = history.versions[-1]
-    if newest.source == "recovered" and newest != target and copy.holds(newest):
+    if (
+        is_repeat
+        and newest.source == "recovered"
+        and newest != copy.last(history)
+        and copy.holds(newest)
+    ):
         history = copy.at(history, newest)  # the killed command got as far as its snapshot
     else:
         history = copy.with_version(history, "rollback", f"Rolled back to {target.version}")

@@ -201,6 +201,7 @@ def test_the_next_command_finishes_a_killed_rollback(folder, home, tmp_path, cli
 
 
 def test_a_killed_update_is_finished_by_repeating_it(folder, home, tmp_path, cli):
+    (folder / ".token").unlink()
     source = shutil.copytree(folder, tmp_path / "src/deploy")
     put(source / "scripts/old.sh", "theirs\n", 0o755)
     mine = tree(folder)
