@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from sea.memory.graph.graph import Graph
     from sea.memory.memory import Memory
     from sea.memory.recall import Recall
+    from sea.memory.store import PassageStore
     from sea.routing.decision import Decision
     from sea.routing.judge.judge import Judge
     from sea.routing.router import Router
@@ -84,8 +85,6 @@ class App:
         return self.memory().recall(question, max_tokens=max_tokens)
 
     def close(self) -> None:
-        if memory := self._view.memory:
-            memory.close()
         self.parts.close()
 
     def __enter__(self) -> Self:
@@ -127,6 +126,9 @@ class App:
     @property
     def library(self) -> Library:
         return self.scan() if self._view.library is None else self._view.library
+
+    def passages(self, file: str) -> PassageStore:
+        return self.parts.passages(file)
 
     def within(self, scope: Scope, agent: str | None = None) -> Self:
         other = copy.copy(self)

@@ -1,4 +1,4 @@
-"""The program that a host runs on each message: `sea-hook HOST [--home DIR] [--observe]`.
+"""The program that a host runs on each message: `sea-hook HOST [--home DIR] [--observe] [--slim]`.
 
 It is a byte pipe to the daemon, which knows the hosts' formats, and it exits 0 within its
 deadline whatever happens. The user waits for every import here, so it uses nothing of SEA's,
@@ -29,8 +29,42 @@ INSIDE = "SEA_INSIDE"  # set for SEA's own children, so that an agent they run d
 PROBE = "SEA_PROBE"  # set for a test message, which is not recorded and can wait
 PROBE_DEADLINE_MS = 20_000
 ATTEMPTS = f"starting-{PROTOCOL}"  # so that an older install's failures hold back no newer one
+TOLD = "told-"  # begins the name of an empty file for each conversation that had a notice
 _FILE_NAMES = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 USAGE = "Usage: sea-hook claude-code|codex|gemini|openclaw|json [--home DIR] [--observe] < PAYLOAD"
+
+# These move a host's folders or decide which skills it offers. No other value is sent.
+VARIABLES = (
+    "CLAUDE_CODE_PLUGIN_CACHE_DIR",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+    "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+    "GEMINI_CLI_TRUST_WORKSPACE",
+    "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
+    "OPENCLAW_BUNDLED_SKILLS_DIR",
+    "OPENCLAW_CONFIG_PATH",
+    "OPENCLAW_HOME",
+    "OPENCLAW_PROFILE",
+    "OPENCLAW_STATE_DIR",
+    "OPENCLAW_WORKSPACE_DIR",
+    "PATH",
+    "SEA_AGENT",
+    "SEA_OPENCLAW_AGENT",
+    "SEA_OPENCLAW_PACKAGE",
+    "SEA_OPENCLAW_WORKSPACE",
+    "SEA_SKILLS",
+)
+# OpenClaw's skills can require that a variable is set, and a gateway sees those skills too.
+_NEED_VARIABLE_NAMES = ("openclaw", "json")
+# What the daemon inherits: for the system, the model's cache and runtime, and reaching a server.
+_INHERITED = r"""(?ix) HOME | USER | LOGNAME | PATH | LANG | LC_.* | TZ | TMPDIR | (DY)?LD_.*
+    | USERPROFILE | USERNAME | HOMEDRIVE | HOMEPATH | (LOCAL)?APPDATA | PROGRAMDATA | PATHEXT
+    | SYSTEMROOT | SYSTEMDRIVE | WINDIR | COMSPEC | TE?MP | PROCESSOR_.*
+    | XDG_.* | HF_HOME | HF_HUB_.* | HUGGINGFACE_HUB_CACHE | .*_NUM_THREADS
+    | (HTTPS?|ALL|NO)_PROXY | SSL_CERT_(FILE|DIR) | SEA_HOME"""
 
 
 class HookError(Exception):
@@ -45,7 +79,10 @@ class Address:
         self.deadline_ms, self.starting_ms = DEADLINE_MS, STARTING_FACTOR * DEADLINE_MS
         try:
             with open(f"{folder}/address", "rb") as file:
-                *numbers, key, place = file.read()[:-1].decode(*_FILE_NAMES).split(" ", 5)
+                line = file.read()
+            if not line:  # left by a daemon that found the disk full
+                self.protocol, self.place = PROTOCOL, f"{folder}/daemon.sock"
+            *numbers, key, place = line[:-1].decode(*_FILE_NAMES).split(" ", 5)
             protocol, self.deadline_ms, self.starting_ms, inode = map(int, numbers)
             if inode == _os.stat(folder).st_ino:  # a copied home must not use the first's daemon
                 self.protocol, self.key, self.place = protocol, key, place
@@ -134,18 +171,33 @@ def start_daemon(home: str, folder: str) -> "Popen[bytes]":
             stdout=log,
             stderr=log,
             cwd=folder if WINDOWS or not os.path.isdir(home) else home,
-            env={**os.environ, INSIDE: "1"},
+            env={**daemon_environment(home), INSIDE: "1"},
             start_new_session=True,
             creationflags=0x08000200 if WINDOWS else 0,  # no window, a group of its own
         )
 
 
+def daemon_environment(home: str) -> dict[str, str]:
+    """The daemon outlives its starter, so its only secrets are the keys that config.toml names."""
+    import os
+    import re
+
+    try:
+        with open(f"{home}/config.toml", encoding="utf-8", errors="replace") as file:
+            keys = re.findall(r"api_key_env\W+(\w+)", file.read())
+    except OSError:
+        keys = []
+    names = [name for name in os.environ if re.fullmatch(_INHERITED, name)]
+    return {name: os.environ[name] for name in names + keys if name in os.environ}
+
+
 class Call:
     """One run of the hook. It ends in `finish`, from this thread or from the watchdog."""
 
-    def __init__(self, host: str, home: str, observe: bool) -> None:
+    def __init__(self, host: str, *, observe: bool, slim: bool) -> None:
         self.began = time.monotonic()
-        self.host, self.home, self.observe = host, home, observe
+        self.host, self.observe, self.slim = host, observe, slim
+        self.home, self.payload = "", b""
         self.ending = _thread.allocate_lock()
         self.probe = bool(variable(PROBE))
         self.folder = ""
@@ -153,25 +205,28 @@ class Call:
         self.awaited = "the host's input did not end"
 
     def run(self) -> None:
-        self.folder = run_folder(self.home)
-        address = Address(self.folder)
-        self.deadline_ms = address.deadline_ms
-        _thread.start_new_thread(self.watch, ())
-        payload = read_input()
+        try:
+            self.folder = run_folder(self.home)
+            address = Address(self.folder)
+            self.deadline_ms = address.deadline_ms
+        finally:  # the input says whom to tell of a failure
+            _thread.start_new_thread(self.watch, ())
+            self.payload = read_input()
         self.awaited = "the daemon did not answer"
         try:
-            self.ask(address, payload)
+            self.ask(address)
         except OSError:
             self.deadline_ms = address.starting_ms
-            self.ask(self.await_daemon(), payload)
+            self.ask(self.await_daemon())
 
-    def ask(self, address: Address, payload: bytes) -> None:
+    def ask(self, address: Address) -> None:
         if address.protocol != PROTOCOL:
             raise ConnectionError("the daemon is of another version")
         link = address.connect()
         turn = _os.urandom(8).hex()
-        target = f"/hook/{self.host}?turn={turn}&observe={self.observe:d}&ms={self.left_ms():.0f}"
-        done, answer = address.exchange(link, target, surroundings() + b"\0\0" + payload)
+        options = f"observe={self.observe:d}&slim={self.slim:d}&ms={self.left_ms():.0f}"
+        body = surroundings(self.host) + b"\0\0" + self.payload
+        done, answer = address.exchange(link, f"/hook/{self.host}?turn={turn}&{options}", body)
         if not done:
             raise HookError(answer.decode(errors="replace"))
         self.ending.acquire()
@@ -197,7 +252,7 @@ class Call:
             except OSError:
                 pass
             if process and process.poll():
-                with open(f"{self.folder}/{ATTEMPTS}", "ab") as attempts:
+                with open(f"{self.folder}/{ATTEMPTS}", "ab", buffering=0) as attempts:
                     attempts.write(b"!")
                 raise HookError(f"The daemon could not start. See {self.folder}/daemon.log.")
 
@@ -218,8 +273,11 @@ class Call:
             pause_s = min(2 ** attempts.count(b".") + 10 * pending, MAX_BACKOFF_S)
             if attempts and age_s < pause_s:
                 raise HookError(f"The daemon has not started. See {self.folder}/daemon.log.")
-            file.write(b".")
-            won = file.tell() == len(attempts) + 1  # appends are atomic, so one racer sees this
+            try:
+                file.write(b".")
+                won = file.tell() == len(attempts) + 1  # appends are atomic, so one racer sees this
+            except OSError:  # a full disk; the daemon's lock settles the race
+                won = True
         return start_daemon(self.home, self.folder) if won else None
 
     def left_ms(self) -> float:
@@ -232,20 +290,61 @@ class Call:
         self.finish(f"Gave up after {time.monotonic() - self.began:.1f} s: {self.awaited}.")
 
     def finish(self, failure: str) -> None:
-        """Let the message go on without SEA, and leave the reason for `sea status`."""
+        """Let the message go on without SEA, say so, and leave the reason for `sea status`."""
         self.ending.acquire()
         try:
             if self.host == "json":
                 _os.write(1, b'{"context": "", "activated": []}\n')
+            elif failure and not (self.probe or self.observe):
+                _os.write(1, self.notice(failure))
             if self.probe:
                 print(failure, file=sys.stderr, flush=True)
             elif self.folder:
-                with open(f"{self.folder}/failure-{self.host}", "wb") as file:
-                    file.write(failure.encode(errors="replace"))
+                self.leave(f"failure-{self.host}", failure.encode(errors="replace"))
             if failure.endswith("did not answer."):
                 self.start_unless_started()  # a second daemon replaces a hung one, or leaves
         finally:
             _os._exit(0)
+
+    def notice(self, failure: str) -> bytes:
+        """Tell a conversation's user once, until the daemon answers again."""
+        import json
+        from zlib import crc32
+
+        try:
+            fields = json.loads(self.payload.decode("utf-8-sig", "replace"), strict=False)
+        except (ValueError, RecursionError):
+            return b""
+        if not (isinstance(fields, dict) and "prompt" in fields):
+            return b""
+        told = f"{TOLD}{self.host}-{crc32(ascii(fields.get('session_id')).encode()):x}"
+        if _os.access(f"{self.folder}/{told}", _os.F_OK):
+            return b""
+        rest = (
+            "--slim is on, so the agent may have none" if self.slim else "The agent is on its own"
+        )
+        text = f"SEA could not choose skills for this message. {rest} until SEA answers again."
+        if self.host in ("claude-code", "codex", "gemini"):
+            answer = {"systemMessage": f"{text} {failure} `sea doctor` checks the set-up."}
+        elif self.slim:  # without the cause, which may quote the user's settings
+            answer = {"context": through_agent(f"{text} `sea doctor` gives the cause.")}
+        else:
+            return b""
+        if self.folder:
+            self.leave(told, b"")
+        return json.dumps(answer).encode()
+
+    def leave(self, name: str, data: bytes) -> None:
+        try:
+            with open(f"{self.folder}/{name}", "wb") as file:
+                file.write(data)
+        except OSError:
+            return
+
+
+def through_agent(notice: str) -> str:
+    """Return *notice* as context, for a host that has no way to show it."""
+    return f"[SEA notice] Tell the user this, briefly: {notice}"
 
 
 def read_input() -> bytes:
@@ -266,18 +365,20 @@ def variable(name: str) -> str:
     return _os.environ.get(name.encode(), b"").decode(*_FILE_NAMES)
 
 
-def surroundings() -> bytes:
+def surroundings(host: str) -> bytes:
     try:
         cwd = _os.getcwdb()
     except OSError:
         import os
 
         cwd = os.path.expanduser(b"~")
-    if sys.platform == "win32":
-        variables = (_os.fsencode("=".join(each)) for each in _os.environ.items())
-    else:
-        variables = map(b"=".join, _os.environ.items())
-    return b"\0".join((cwd, *variables))
+    values = {name: variable(name) for name in (*VARIABLES, "HOME", "USERPROFILE", PROBE)}
+    if host in _NEED_VARIABLE_NAMES:
+        for key, value in _os.environ.items():
+            name = key if isinstance(key, str) else key.decode(*_FILE_NAMES)
+            values.setdefault(name, "1" if value else "")
+    sent = (f"{name}={value}".encode(*_FILE_NAMES) for name, value in values.items() if value)
+    return b"\0".join((cwd, *sent))
 
 
 def locate_home(given: str | None) -> str:
@@ -300,7 +401,7 @@ def main() -> None:
         return
     given = dict(zip(options, options[1:], strict=False)).get("--home")  # noqa: RUF007
     given = next((each[7:] for each in options if each.startswith("--home=")), given)
-    call = Call(host, "", "--observe" in options)
+    call = Call(host, observe="--observe" in options, slim="--slim" in options)
     if sys.platform == "win32":
         import msvcrt
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sea.index.library import Indexer
     from sea.index.vectors import VectorStore
     from sea.memory.graph.store import GraphStore
+    from sea.memory.store import PassageStore
     from sea.routing.judge.judge import Judge
     from sea.routing.learning.advice import Learning
 
@@ -30,6 +31,8 @@ class Parts:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.download = True  # a process that answers hooks must never wait for the network
+        self.model_problem: str | None = None  # why `vectors` is None, if a model is wanted
+        self._passages: dict[str, PassageStore] = {}
         self.scanner = Scanner(home)
         self.entities = EntityStore(home)
         self.signal = ReloadSignal(home)
@@ -48,6 +51,7 @@ class Parts:
                 self.settings.embedding, download=self.download, home=self.home
             )
         except ModelError as error:
+            self.model_problem = str(error)
             log.warning("%s Until then SEA routes on keywords.", error)
             return None
         self.make_home()
@@ -79,11 +83,22 @@ class Parts:
 
         return Learning(self.entities, self.vectors)
 
+    def passages(self, file: str) -> PassageStore:
+        """One for all libraries, so that open files do not grow with the projects seen."""
+        from sea.memory.store import PassageStore
+
+        if file not in self._passages:
+            self.make_home()
+            self._passages.setdefault(file, PassageStore(self.home.cache / file))
+        return self._passages[file]
+
     def make_home(self) -> None:
         with suppress(StorageError):  # the caches then live in memory
             self.home.ensure()
 
     def close(self) -> None:
+        for store in self._passages.values():
+            store.close()
         for name in ("vectors", "indexer", "judge", "graph"):
             if close := getattr(vars(self).get(name), "close", None):
                 close()

@@ -11,7 +11,7 @@ from sea.cli.narrowing import misleading
 from sea.cli.options import given_options, shared_options
 from sea.config import Home, load_settings
 from sea.phrases import plural
-from sea.turns.client import DaemonClient, DaemonStatus, LoadedLibrary
+from sea.turns.client import DaemonClient, DaemonStatus
 
 
 @click.group()
@@ -95,13 +95,7 @@ def _present(found: DaemonStatus, as_json: bool) -> None:
     rows = [("Listens on", ", ".join(map(str, filter(None, places)))), ("Answered", answered)]
     if found.model or found.libraries:
         rows.append(("Model", found.model or "none, so it routes on keywords"))
-    rows += [("Library", _describe(library)) for library in found.libraries]
+    rows += [("Library", str(library)) for library in found.libraries]
     print_table(("", ""), rows)
-    if found.problem:
-        say(found.problem, "yellow", stderr=True)
-
-
-def _describe(library: LoadedLibrary) -> str:
-    where = f" in {library.project}" if library.project else ""
-    progress = f" (indexing: {library.embedded:,} of {library.to_embed:,})" * library.indexing
-    return f"{plural(library.skills, 'skill')} for {library.host}{where}{progress}"
+    for fault in filter(None, (found.problem, *found.faults)):
+        say(fault, "yellow", stderr=True)

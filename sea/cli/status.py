@@ -18,7 +18,7 @@ from sea.manage.status import Facts, library_status, recent_decisions, skill_sta
 from sea.manage.wording import ago, describe_mute, file_size, local_time
 from sea.phrases import one_line, plural
 from sea.routing.judge.tally import describe_judge
-from sea.turns.client import daemon_status
+from sea.turns.client import LoadedLibrary, daemon_status
 from sea.turns.journal import Entry
 
 Sections = Mapping[str, Iterable[object]]
@@ -115,13 +115,12 @@ def _daemon(daemon: Facts) -> Iterator[object]:
     if daemon["running"]:
         since, messages = local_time(daemon["started"]), plural(daemon["messages"], "message")
         yield f"running since {since} as process {daemon['pid']}, {messages} answered"
-        for each in daemon["libraries"]:
-            if each["indexing"]:
-                yield f"indexing {plural(each['skills'], 'skill')} for {each['host'] or 'any host'}"
+        yield daemon["model"] and f"with the model {daemon['model']}"
+        yield from _first_few([str(LoadedLibrary(**each)) for each in daemon["libraries"][::-1]])
     else:
         yield "not running; a hook starts it when it is needed"
-    if daemon.get("problem"):
-        yield styled(daemon["problem"], "yellow")
+    for fault in filter(None, (daemon.get("problem"), *daemon.get("faults", ()))):
+        yield styled(fault, "yellow")
 
 
 def _connections(connections: Sequence[Facts]) -> Iterator[object]:

@@ -25,6 +25,7 @@ _Jobs = tuple[Callable[[], object], ...]
 class Clerk:
     def __init__(self, note_failure: Callable[[str, str], None]) -> None:
         self._note_failure = note_failure
+        self.problem: str | None = None  # of the last jobs; on a full disk it is kept only here
         self._queue: queue.Queue[tuple[str, _Jobs, float]] = queue.Queue()
         self.traffic = Traffic(wake_s=_HOOK_EXIT_S)
         threading.Thread(target=self._work, name="sea-clerk", daemon=True).start()
@@ -54,6 +55,7 @@ class Clerk:
             self._queue.task_done()
 
     def _do(self, host: str, jobs: _Jobs, due: float) -> None:
+        problem = None
         for job in jobs:
             self.traffic.give_way(due)
             try:
@@ -61,4 +63,6 @@ class Clerk:
                     job()
             except Exception as error:
                 log.exception("A message was answered, but not recorded.")
-                self._note_failure(host, f"Answered, but not recorded. {describe(error)}")
+                problem = f"Answered, but not recorded. {describe(error)}"
+                self._note_failure(host, problem)
+        self.problem = problem

@@ -64,7 +64,7 @@ def _only_daemon(home: Home, folder: Path) -> Iterator[None]:
                 break
             except ConflictError:
                 _contest(client, folder, overdue=time.monotonic() - since > START_TIMEOUT_S)
-        with storage_errors(folder / "pid"):
+        with suppress(OSError):  # on a full disk, clients ask the daemon for it
             (folder / "pid").write_text(str(os.getpid()))
         yield
 

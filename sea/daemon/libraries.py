@@ -61,8 +61,8 @@ class Libraries:
                 self._is_model_open = True
 
     @property
-    def lacks_model(self) -> bool:
-        return self._is_model_open and self.model is None
+    def model_problem(self) -> str | None:
+        return self.sea.parts.model_problem
 
     def get(self, scope: Scope) -> WarmLibrary:
         self._passages.make_way()

@@ -14,6 +14,7 @@ from sea.config import Home, Settings
 from sea.daemon.setup import judging_s
 from sea.documents.files import file_stamp, storage_errors, write_atomically
 from sea.documents.tokens import is_bearer, lasting_token
+from sea.errors import StorageError
 from sea.turns.client import DaemonError
 
 log = logging.getLogger(__name__)
@@ -63,14 +64,21 @@ class Listeners:
         numbers = f"{hook.PROTOCOL} {now_ms} {starting_ms} {self._inode}"
         line = f"{numbers} {self._key} {self.path or self.port}\n"
         if os.fsencode(line) != self._line:
-            _write_private(self._folder / "address", os.fsencode(line))
-            self._line = os.fsencode(line)
+            try:
+                _write_private(self._folder / "address", os.fsencode(line))
+                self._line = os.fsencode(line)
+            except StorageError:
+                self._publish_without_space()
             (self._folder / hook.ATTEMPTS).unlink(missing_ok=True)
 
     def are_reachable(self) -> bool:
         """False once the home or the socket has been deleted, or taken by another daemon."""
-        published = hook.Address(str(self._folder)).key == self._key
-        return published and (self.path is None or self.path.exists())
+        if self.path is None:
+            return hook.Address(str(self._folder)).key == self._key
+        stamp = file_stamp(self.path)
+        return self._is_named() and bool(
+            stamp and self._socket_stamp and stamp[3] == self._socket_stamp[3]
+        )
 
     def close(self) -> None:
         for each in self.sockets:
@@ -80,6 +88,18 @@ class Listeners:
             if self.path.parent != self._folder:
                 with suppress(OSError):
                     self.path.parent.rmdir()
+
+    def _is_named(self) -> bool:
+        address = hook.Address(str(self._folder))
+        return (address.protocol, address.place) == (hook.PROTOCOL, str(self.path))
+
+    def _publish_without_space(self) -> None:
+        """An earlier daemon's line will do for a Unix socket. Else an empty file names it."""
+        if not self._is_named():
+            with storage_errors(self._folder / "address"):
+                (self._folder / "address").write_bytes(b"")
+        if not self._is_named():
+            raise DaemonError(f"Cannot write {self._folder / 'address'}. Free some disk space.")
 
     def _bind_unix(self, home: Home) -> None:
         for spare in (False, True):  # some file systems take no sockets
@@ -106,7 +126,10 @@ class Listeners:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.sockets.append(listener)
         self.port = listener.getsockname()[1]
-        self._tokens.append(lasting_token(self._folder / "token"))
+        try:
+            self._tokens.append(lasting_token(self._folder / "token"))
+        except StorageError as error:
+            self.problem = str(error)
 
 
 def _write_private(path: Path, data: bytes) -> None:

@@ -85,6 +85,7 @@ class _Routes:
             host=host_named(request.path_params["host"]),
             body=await read_body(request, _MAX_BODY_BYTES),
             observe=query.get("observe") == "1",
+            slim=query.get("slim") == "1",
             began=began,
             deadline=began + min(int(allowed_ms), _LONGEST_DEADLINE_MS) / 1000 - _WAY_BACK_S,
         )

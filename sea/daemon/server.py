@@ -20,12 +20,13 @@ from typing import Any, TypeVar
 import uvicorn
 
 from sea import hook
-from sea.config import Home
+from sea.config import Home, Settings
 from sea.daemon.diary import trim_log
 from sea.daemon.install import PACKAGE, Install, installed_version
 from sea.daemon.listeners import Listeners
 from sea.daemon.routes import make_app
 from sea.daemon.service import Service
+from sea.daemon.warm_library import WarmLibrary
 from sea.errors import ConfigError, StorageError
 from sea.turns.client import DaemonStatus
 from sea.turns.journal import find_run_folder
@@ -65,6 +66,7 @@ class Daemon:
             home.ensure()
         self.service = Service(home)
         self._port = self.service.setups.settings.daemon.port
+        self._key_variables = _key_variables(self.service.setups.settings)
         self.listeners = Listeners(home, folder, self._port)
         self._server = _Server(
             uvicorn.Config(
@@ -137,7 +139,27 @@ class Daemon:
             unrecorded=self.service.unrecorded,
             libraries=[library.describe() for library in libraries],
             problem=setups.problem or self.listeners.problem,
+            faults=list(self._faults(libraries)),
         )
+
+    def _faults(self, libraries: list[WarmLibrary]) -> Iterator[str]:
+        setup = self.service.setups.latest
+        if setup and (cause := setup.libraries.model_problem):
+            yield (
+                f"The daemon has no model, and routes on keywords alone. {cause} If other commands "
+                "find the model, the host lacks this shell's HF_HOME: set it there, then run "
+                "`sea daemon stop`."
+            )
+        elif self.service.lacked_vectors:
+            yield (
+                "The daemon's model did not answer, so the last message was routed on keywords "
+                "alone. Check [embedding] in config.toml, and that its server is running."
+            )
+        for library in libraries:
+            if library.problem:
+                yield f"The daemon cannot read a library's skills. {library.problem}"
+        if problem := self.service.clerk.problem:
+            yield problem
 
     def _warm_up(self) -> None:
         if setup := self.service.setups.latest:
@@ -174,6 +196,9 @@ class Daemon:
         if thorough and setups.latest:
             setups.latest.libraries.unload_idle()
             trim_log(self._folder / "daemon.log")
+            with suppress(OSError):  # the disk may have been full at the start
+                if not (self._folder / "pid").read_bytes():
+                    (self._folder / "pid").write_text(str(os.getpid()))
 
     def _publish(self) -> None:
         setups = self.service.setups
@@ -194,6 +219,8 @@ class Daemon:
             return "idle"
         if settings.daemon.port != self._port:
             return "the port has changed"
+        if self._detached and _key_variables(settings) - self._key_variables - os.environ.keys():
+            return "config.toml names a key that only a new daemon can inherit"
         if now - min(list(self._working.values()), default=now) > (
             _STUCK_S + settings.judge.timeout_s
         ):
@@ -201,3 +228,7 @@ class Daemon:
         if self._install.has_changed(thorough=thorough):
             return "SEA's files have changed"
         return None
+
+
+def _key_variables(settings: Settings) -> set[str]:
+    return set(filter(None, (settings.embedding.api_key_env, settings.judge.api_key_env)))

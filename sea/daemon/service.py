@@ -18,6 +18,7 @@ from sea.daemon.recent import Recent
 from sea.daemon.setup import Setup, Setups, judging_s
 from sea.daemon.warm_library import WarmLibrary
 from sea.hosts.agent_host import AgentHost
+from sea.hosts.command_hooks import CommandHookHost
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.surroundings import Surroundings
@@ -26,13 +27,14 @@ from sea.skills.scope import Scope
 from sea.turns.client import DaemonError
 from sea.turns.context import clipped
 from sea.turns.conversations import Answer, Conversation, Conversations
-from sea.turns.journal import Journal
+from sea.turns.journal import Journal, find_run_folder
 from sea.turns.loads import note_loads, record_loads
 from sea.turns.recording import entry_of, log_turn, pass_to_learning
 from sea.turns.turn import Request, Turn, take_turn
 
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the answer
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
+_CONVERSATIONS_TOLD = 1000
 _LONGEST_NAME = 200
 
 
@@ -46,6 +48,7 @@ class Call:
     observe: bool
     began: float
     deadline: float
+    slim: bool = False
 
     def unpack(self) -> tuple[HookEvent, Surroundings]:
         head, _, payload = self.body.partition(b"\0\0")
@@ -76,6 +79,8 @@ class Service:
         self.conversations = Conversations(home)
         self.clerk = Clerk(self.journal.note_failure)
         self.messages = 0
+        self.lacked_vectors = False  # the last message did, though its library was indexed
+        self._told_of_keywords: Recent[bool] = Recent(_CONVERSATIONS_TOLD)
         self._lock = threading.Lock()
         self._unclaimed: dict[str, tuple[float, Turn]] = {}  # with the hook's deadline
         self._last_in_project: Recent[Turn] = Recent(_TURNS_REMEMBERED)
@@ -179,7 +184,13 @@ class Service:
                 self._remember(call, turn)
         injection = turn.injection
         skills = [each.skill.id for each in injection.given]
-        return call.host.render(event, injection.text, injection.notice, skills)
+        context, notice = injection.text, injection.notice
+        if warning := self._warning(visit, turn):
+            if isinstance(call.host, CommandHookHost):
+                notice = f"{notice}\n{warning}".strip()
+            elif call.slim:
+                context = f"{hook.through_agent(warning)}\n\n{context}".strip()
+        return call.host.render(event, context, notice, skills)
 
     def _take_turn(self, visit: _Visit, request: Request, conversation: Conversation) -> Turn:
         judge = None if visit.probe else visit.setup.judge
@@ -193,6 +204,25 @@ class Service:
             router = visit.library.router(request.deadline)
             turn = take_turn(visit.sea, router, request, conversation, judge)
         return turn
+
+    def _warning(self, visit: _Visit, turn: Turn) -> str:
+        """Tell each conversation once that the model is missing. Indexing is no such case."""
+        libraries = visit.setup.libraries
+        if turn.step.is_small_talk or not turn.router.index.skills:
+            return ""
+        expected = visit.setup.settings.embedding.backend != "off" and visit.library.is_indexed
+        failed = expected and turn.decision.mode == "keyword" and not visit.library.is_indexing
+        self.lacked_vectors = failed
+        told = visit.call.host.name, turn.request.event.conversation
+        if not (failed or libraries.model_problem) or visit.probe or turn.request.observing:
+            return ""
+        if self._told_of_keywords.get(told):
+            return ""
+        self._told_of_keywords.put(told, True)
+        return (
+            "SEA's embedding model is not available, so it chooses skills by keywords alone and "
+            "will miss some. `sea doctor` gives the cause."
+        )
 
     def _conversation(self, visit: _Visit) -> Conversation:
         name = visit.request.event.conversation
@@ -215,7 +245,14 @@ class Service:
             partial(log_turn, turn),
             lambda: self.journal.add(entry_of(turn, tokens_removed(turn))),
             partial(pass_to_learning, turn),
+            partial(self._end_outage, turn),
         )
+
+    def _end_outage(self, turn: Turn) -> None:
+        """The hook tells of a failure once. After an answer, the next failure is a new one."""
+        if turn.taken and (host := turn.request.host):
+            for told in find_run_folder(self.setups.home).glob(f"{hook.TOLD}{host.name}-*"):
+                told.unlink(missing_ok=True)
 
     def _note_loads(self, visit: _Visit) -> None:
         visit.library.await_skills(visit.call.deadline)

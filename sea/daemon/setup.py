@@ -83,7 +83,7 @@ class Setups:
         if generation == self._generation and not thorough:
             return
         self._generation = generation
-        if setup and setup.libraries.lacks_model:
+        if setup and setup.libraries.model_problem:
             try:
                 found = open_embedder(setup.settings.embedding, download=False)
             except ModelError:

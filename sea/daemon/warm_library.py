@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from sea.app import App
+from sea.daemon.diary import describe
 from sea.daemon.traffic import Traffic
 from sea.errors import SeaError
 from sea.models.background import in_background
@@ -43,6 +44,7 @@ class WarmLibrary:
         self.traffic = Traffic()  # of the messages that do not wait for the skills to be read
         self._on_indexed = on_indexed
         self._unloaded = False
+        self._is_retrying = False
         self._progress = 0, 0
         self._unread = 0  # at least this many skills were in no cache
         self._lock = threading.Lock()
@@ -59,6 +61,16 @@ class WarmLibrary:
     @property
     def has_failed(self) -> bool:
         return self._loading.done() and self._loading.exception() is not None
+
+    @property
+    def is_indexing(self) -> bool:
+        """For new skills. A retry after the model has failed does not count."""
+        return not self._indexing.done() and not self._is_retrying
+
+    @property
+    def problem(self) -> str | None:
+        error = self._loading.exception() if self._loading.done() else None
+        return describe(error) if error else None
 
     def will_be_late(self, deadline: float) -> bool:
         """Give the reading half the time left, and less if too many skills prove to be unread."""
@@ -90,7 +102,7 @@ class WarmLibrary:
         router = self.sea.router(embed=False)
         lacks_vectors = router.embedder is None and router.index.skills and self.sea.vectors
         if lacks_vectors and time.monotonic() - self._indexing_began > _RETRY_S:
-            self._catch_up()  # the embedding server may be back
+            self._catch_up(retry=True)  # the embedding server may be back
         return router
 
     def describe(self) -> LoadedLibrary:
@@ -120,9 +132,10 @@ class WarmLibrary:
             or self.sea.memory().notebook.notes(quick=True)
         )
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, *, retry: bool = False) -> None:
         with self._lock:
             if self._indexing.done():
+                self._is_retrying = retry
                 self._generation = self.sea.signal.generation()
                 self._indexing_began = time.monotonic()
                 self._indexing = in_background(self._index)

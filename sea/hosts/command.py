@@ -25,7 +25,7 @@ class HookCommand:
     host: str
     home: Path | None
     observe: bool = False
-    # The hook ignores this flag. It tells a listing that SEA shrank from one that the user did.
+    # This flag also tells a listing that SEA shrank from one that the user did.
     slim: bool = False
 
     @classmethod

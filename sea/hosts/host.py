@@ -43,6 +43,10 @@ class Host(ABC):
         """Return the names on whose mention it loads a skill. *declared* is the skill's `name`."""
         return {host_name}
 
+    def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
+        """Say whether the user has told it not to trust this project, or the working folder."""
+        return False
+
     @abstractmethod
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         """Say where this host looks now. Settings that cannot be read count as empty."""

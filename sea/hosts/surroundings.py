@@ -8,32 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-# The variables that move a host's folders or decide which skills it offers, and SEA's own.
-_READ = frozenset(
-    {
-        "CLAUDE_CODE_PLUGIN_CACHE_DIR",
-        "CLAUDE_CONFIG_DIR",
-        "CLAUDE_PROJECT_DIR",
-        "CODEX_HOME",
-        "GEMINI_CLI_HOME",
-        "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
-        "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
-        "GEMINI_CLI_TRUST_WORKSPACE",
-        "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
-        "OPENCLAW_BUNDLED_SKILLS_DIR",
-        "OPENCLAW_CONFIG_PATH",
-        "OPENCLAW_HOME",
-        "OPENCLAW_PROFILE",
-        "OPENCLAW_STATE_DIR",
-        "OPENCLAW_WORKSPACE_DIR",
-        "PATH",
-        "SEA_AGENT",
-        "SEA_OPENCLAW_AGENT",
-        "SEA_OPENCLAW_PACKAGE",
-        "SEA_OPENCLAW_WORKSPACE",
-        "SEA_SKILLS",
-    }
-)
+from sea.hook import VARIABLES
+
 # A shell sets these as it goes, so they would tell apart requests that see the same skills.
 _INCIDENTAL = frozenset({"_", "OLDPWD", "PWD", "SHLVL"})
 
@@ -54,7 +30,7 @@ class Surroundings:
         return cls(
             cwd,
             Path(user_home) if user_home else Path.home(),
-            tuple(sorted(item for item in present.items() if item[0] in _READ)),
+            tuple(sorted(item for item in present.items() if item[0] in VARIABLES)),
             frozenset(present.keys() - _INCIDENTAL),
         )
 

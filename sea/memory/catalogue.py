@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from sea.errors import ModelError, StorageError, UsageError
+from sea.errors import ModelError, UsageError
 from sea.memory.collection import Collection, Step, embed_missing
 from sea.memory.corpus import Corpus, Flags, Part
 from sea.memory.evidence import (
@@ -149,17 +148,11 @@ class Catalogue:
                 collection.vectors(corpus, store)
         collection.finished = corpus
 
-    def close(self) -> None:
-        for collection in self._collections.values():
-            collection.close()
-
     def _collection(self, only: Only | None) -> Collection:
         """Notes have a small store of their own too, so that the hook never waits on skills."""
         if only not in self._collections:
-            with suppress(StorageError):  # the index then lives in memory
-                self._owner.home.ensure()
             file = "note-passages.sqlite" if only == "notes" else "passages.sqlite"
-            self._collections.setdefault(only, Collection(self._owner.home.cache / file))
+            self._collections.setdefault(only, Collection(self._owner.passages(file)))
         return self._collections[only]
 
     def _groups(self, only: Only | None) -> list[Sequence[Source]]:

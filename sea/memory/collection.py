@@ -26,15 +26,12 @@ _LOADED_AT_ONCE = 2000  # rows, so that their texts are never all in memory
 class Collection:
     """*sources* are given as groups, each of which is the same object while it is unchanged."""
 
-    def __init__(self, path: Path) -> None:
-        self._store = PassageStore(path)
+    def __init__(self, store: PassageStore) -> None:
+        self._store = store
         self._lock = threading.Lock()
         self._built: tuple[Sequence[Sequence[Source]], int, Corpus] | None = None
         self._vectors: RowVectors | None = None
         self.finished: Corpus | None = None  # the last that had nothing left to embed
-
-    def close(self) -> None:
-        self._store.close()
 
     def is_current(self, groups: Sequence[Sequence[Source]]) -> bool:
         built = self._built

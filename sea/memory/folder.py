@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sea.documents.files import Stamp, file_stamp
+from sea.documents.git import git_output
 from sea.errors import LimitError, StorageError
 from sea.memory.note import Note, Place, parse_note
-from sea.skills.project import Project, real
+from sea.skills.project import real
+from sea.skills.scope import Scope
 
 PROJECT_FOLDER = ".memory"
 INDEX = "index.md"
 MAX_NOTE_BYTES = 1_000_000
 _MAX_DEPTH = 8
-_GIT_TIMEOUT_S = 2.0
 _ENDINGS = (".md", ".markdown")
 
 Trouble = tuple[Path, str]
@@ -137,45 +137,39 @@ def project_notes(checkout: Path) -> NoteFolder:
 class OtherCheckouts:
     """The notes that git does not track in a project's other checkouts. Tracked ones it carries."""
 
-    def __init__(self, project: Project | None) -> None:
-        self._project = project
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
         self._stamp: Stamp | None = None
         self._folders: list[NoteFolder] = []
         self._untracked: dict[Path, tuple[Listing, Listing]] = {}  # after the whole listing
 
     def scan(self, *, quick: bool) -> list[Listing]:
-        project = self._project
+        project = self._scope.project
         if project is None or project.git_folder is None:
             return []
         stamp = file_stamp(project.git_folder / "worktrees")
         if stamp != self._stamp:
             self._folders = list(map(project_notes, project.other_checkouts()))
             self._stamp, self._untracked = stamp, {}
-        return [self._untracked_in(folder, folder.scan(quick=quick)) for folder in self._folders]
+        listings = ((each, each.scan(quick=quick)) for each in self._folders)
+        return [
+            self._untracked_in(folder, whole)
+            for folder, whole in listings
+            if whole.notes and not self._scope.distrusts(folder.root.parent)
+        ]
 
     def _untracked_in(self, folder: NoteFolder, whole: Listing) -> Listing:
         known = self._untracked.get(folder.root)
         if known is None or known[0] is not whole:
-            addresses = _untracked_files(folder.root) if whole.notes else set()
+            addresses = _untracked_files(folder.root)
             notes = tuple(note for note in whole.notes if note.address in addresses)
             known = self._untracked[folder.root] = whole, Listing(notes)
         return known[1]
 
 
 def _untracked_files(folder: Path) -> set[str]:
-    """Ignored files count. With fsmonitor off, git runs no program that the repository names."""
-    command = ["git", "-C", str(folder), "-c", "core.fsmonitor=false", "ls-files", "-z", "--others"]
-    try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_TIMEOUT_S,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return set()
-    return set(os.fsdecode(done.stdout).split("\0"))
+    """Ignored files count."""
+    return set(os.fsdecode(git_output(folder, "ls-files", "-z", "--others") or b"").split("\0"))
 
 
 def _unchanged(stamps: dict[str, Stamp | None]) -> bool:

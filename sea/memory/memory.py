@@ -33,7 +33,7 @@ class Memory:
 
     def __init__(self, owner: Owner) -> None:
         self._owner = owner
-        self.notebook = Notebook(owner.home, owner.scope.project)
+        self.notebook = Notebook(owner.home, owner.scope)
         self.catalogue = Catalogue(owner, self.notebook)
 
     @property
@@ -121,9 +121,6 @@ class Memory:
         self.notebook.overview()
         if skills:
             yield from self.catalogue.catch_up(None, at_once)
-
-    def close(self) -> None:
-        self.catalogue.close()
 
     def _admitted(self, filters: Filters, corpus: Corpus) -> Flags:
         if filters == Filters():  # asking each of thousands is worth skipping

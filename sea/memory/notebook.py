@@ -21,7 +21,7 @@ from sea.memory.links import Links
 from sea.memory.mentions import Mentions
 from sea.memory.note import Category, Note, Place
 from sea.memory.staleness import Staleness
-from sea.skills.project import Project
+from sea.skills.scope import Scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,16 +99,22 @@ class _Shelf:
 
 
 class Notebook:
-    def __init__(self, home: Home, project: Project | None) -> None:
-        self.home, self.project = home, project
+    def __init__(self, home: Home, scope: Scope) -> None:
+        project = scope.project
+        self.home, self.project, self._scope = home, project, scope
         self.staleness = Staleness(home, project.root if project else None)
         self.project_folder = project.root / PROJECT_FOLDER if project else None
         self._folders: dict[Place, NoteFolder] = {}
         if project:
             self._folders["project"] = project_notes(project.root)
-        self._other_checkouts = OtherCheckouts(project)
+        self._other_checkouts = OtherCheckouts(scope)
         self._folders["global"] = NoteFolder(home.notes, "global")
         self._shelf = _Shelf((), (), Links(()))
+
+    @property
+    def is_trusted(self) -> bool:
+        """False also outside a project. It is asked each time, since trust can be withdrawn."""
+        return self.project is not None and not self._scope.distrusts(self.project.root)
 
     def notes(self, *, quick: bool = False) -> tuple[Note, ...]:
         """Return the project's notes, then the global ones: the same object while none changes."""
@@ -134,6 +140,11 @@ class Notebook:
             raise UsageError(
                 "This is not a project, so it has no notes of its own. "
                 "Run this in a project's folder, or use --global for your own notes."
+            )
+        if place == "project" and not self.is_trusted:
+            raise UsageError(
+                f"{self._scope.host} distrusts this project, so its notes are not used. "
+                "Trust the folder there, or use --global for your own notes."
             )
         return self._folders[place]
 
@@ -164,8 +175,10 @@ class Notebook:
 
     def _current(self, quick: bool = False) -> _Shelf:
         shelf = self._shelf
-        listings = tuple(folder.scan(quick=quick) for folder in self._folders.values())
-        listings = (*listings[:-1], *self._other_checkouts.scan(quick=quick), listings[-1])
+        listings: tuple[Listing, ...] = (self._folders["global"].scan(quick=quick),)
+        if self.is_trusted:
+            own = self._folders["project"].scan(quick=quick)
+            listings = own, *self._other_checkouts.scan(quick=quick), *listings
         if list(map(id, listings)) != list(map(id, shelf.listings)):
             by_address: dict[tuple[Place, str], Note] = {}
             for note in (note for listing in listings for note in listing.notes):

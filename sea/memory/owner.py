@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sea.index.progress import Progress
     from sea.index.signal import ReloadSignal
     from sea.index.vectors import VectorStore
+    from sea.memory.store import PassageStore
     from sea.skills.library import Library
     from sea.skills.scope import Scope
 
@@ -40,6 +41,9 @@ class Owner(Protocol):
     @property
     def library(self) -> Library:
         """The skills as last scanned."""
+
+    def passages(self, file: str) -> PassageStore:
+        """The store in that file of the home's cache."""
 
     def scan(self) -> Library:
         """Look at the disk again. Writes nothing, and loads no model."""

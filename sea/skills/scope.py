@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sea.config import Home
 from sea.errors import UsageError
+from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.skills.project import Project, real
 
@@ -43,6 +44,16 @@ class Scope:
         paths = tuple(dict.fromkeys(absolute(path, surroundings) for path in given))
         found = Project.around(folder, surroundings.user_home, home)
         return cls(replace(surroundings, cwd=folder), found, host, paths or None)
+
+    def distrusts(self, checkout: Path) -> bool:
+        """Say whether the asking host now distrusts a checkout of the project.
+
+        Hosts file a repository's trust under its main checkout, so that counts for a worktree too.
+        """
+        if self.host is None:
+            return False
+        checkouts = filter(None, (checkout, self.project.main if self.project else None))
+        return any(host_named(self.host).distrusts(self.surroundings, each) for each in checkouts)
 
 
 def absolute(path: PathLike, surroundings: Surroundings, base: Path | None = None) -> Path:

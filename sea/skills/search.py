@@ -64,7 +64,8 @@ def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
     if scope.roots:
         places = [_given_place(path, host, scope, folders, home) for path in scope.roots]
     elif host:
-        places = [place for place in hosted if place.host == host] + own
+        usable = personal if project and scope.distrusts(project.root) else hosted
+        places = [place for place in usable if place.host == host] + own
     else:
         in_project += [place for place in _places_at_the_top(scope) if place not in in_project]
         places = in_project + own + personal

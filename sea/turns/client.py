@@ -14,8 +14,9 @@ from pydantic import BaseModel, ValidationError
 
 from sea import hook
 from sea.config import Home
-from sea.documents.files import locked, storage_errors
+from sea.documents.files import file_stamp, locked, storage_errors
 from sea.errors import ConflictError, NotFoundError, SeaError
+from sea.phrases import plural
 from sea.turns.journal import Entry, find_run_folder
 
 ANSWER_TIMEOUT_S = 5.0
@@ -36,6 +37,11 @@ class LoadedLibrary(BaseModel):
     embedded: int = 0
     to_embed: int = 0
 
+    def __str__(self) -> str:
+        where = f"for {self.host or 'any host'}" + f" in {self.project}" * bool(self.project)
+        progress = f" (indexing: {self.embedded:,} of {self.to_embed:,})" * self.indexing
+        return f"{plural(self.skills, 'skill')} {where}{progress}"
+
 
 class DaemonStatus(BaseModel):
     pid: int
@@ -51,6 +57,7 @@ class DaemonStatus(BaseModel):
     unrecorded: int = 0  # answers whose recording is still queued
     libraries: list[LoadedLibrary] = []
     problem: str | None = None  # what is wrong with config.toml
+    faults: list[str] = []  # what else it lacks or cannot do, and the remedy
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. The rest is between SEA's own processes, and may change."""
@@ -88,7 +95,7 @@ class DaemonClient:
         with suppress(ConflictError), locked(folder / "daemon.lock", timeout_s=0):
             (folder / "pid").unlink(missing_ok=True)
         with suppress(OSError, ValueError):
-            return int((folder / "pid").read_bytes())
+            return int((folder / "pid").read_bytes() or self._own_pid())
         return None
 
     def status(self) -> DaemonStatus | None:
@@ -159,6 +166,12 @@ class DaemonClient:
         if not self._await_exit(pid, ANSWER_TIMEOUT_S):
             raise DaemonError(f"The daemon, process {pid}, cannot be ended. Check who owns it.")
 
+    def _own_pid(self) -> int:
+        """Ask a daemon that found the disk full. Raises OSError or ValueError if it cannot say."""
+        address = hook.Address(str(find_run_folder(self.home)))
+        with closing(address.connect(ANSWER_TIMEOUT_S)) as link:
+            return DaemonStatus.model_validate_json(address.exchange(link, "/status")[1]).pid
+
     def _signal(self, pid: int, number: int) -> None:
         if self.pid() == pid:  # an id that no longer holds the lock may be a stranger's
             with suppress(OSError):
@@ -166,11 +179,16 @@ class DaemonClient:
 
     def _await_exit(self, pid: int, timeout_s: float) -> bool:
         until = time.monotonic() + timeout_s
-        while self.pid() == pid:
+        while self.pid() == pid or self._is_leaving_unnamed():
             if time.monotonic() > until:
                 return False
             time.sleep(_POLL_S)
         return True
+
+    def _is_leaving_unnamed(self) -> bool:
+        """`pid` deletes the file once the lock is free, so an empty one is a live daemon's."""
+        stamp = file_stamp(find_run_folder(self.home) / "pid")
+        return stamp is not None and stamp[0] == 0
 
     def _last_words(self) -> str:
         with suppress(OSError, IndexError):

@@ -102,11 +102,17 @@ def _check_daemon(workspace: Workspace) -> Results:
     except SeaError as error:
         yield Finding("error", "daemon", "The daemon cannot be reached.", Fix(str(error)))
         return
-    if status and status.problem:
-        problem = "The daemon runs on its last good settings."
+    if status is None:
+        yield "daemon idle"
+        return
+    if status.problem:
+        problem = "The daemon cannot use config.toml as it is."
         yield Finding("error", "daemon", problem, Fix(status.problem))
-    else:
-        yield "daemon running" if status else "daemon idle"
+    for fault in status.faults:
+        problem, _, remedy = fault.partition(". ")
+        yield Finding("error", "daemon", f"{problem}.", Fix(remedy))
+    if not (status.problem or status.faults):
+        yield "daemon running"
 
 
 def _check_judge(workspace: Workspace) -> Results:

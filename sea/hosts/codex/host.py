@@ -48,6 +48,9 @@ class Codex(CommandHookHost):
     def folder(self, surroundings: Surroundings) -> Path:
         return skills.codex_folder(surroundings)
 
+    def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
+        return skills.is_distrusted(surroundings, project_root)
+
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         return skills.skill_search(surroundings, project_root)
 

@@ -30,6 +30,17 @@ def read_config(surroundings: Surroundings) -> dict[str, Any]:
     return read_settings(codex_folder(surroundings) / "config.toml")
 
 
+def is_distrusted(surroundings: Surroundings, project: Path) -> bool:
+    """Of the working folder and those above it in the project, any one can be marked so."""
+    projects = mapping_at(read_config(surroundings), "projects")
+    marked = {
+        os.path.realpath(folder)
+        for folder in projects
+        if dig(projects, folder, "trust_level") == "untrusted" and "\0" not in folder
+    }
+    return any(str(each) in marked for each in surroundings.folders_up_to(project))
+
+
 def config_layers(surroundings: Surroundings, project: Path | None) -> list[dict[str, Any]]:
     """Return the settings that apply, the strongest last. A project's need the user's trust."""
     users, above = read_config(surroundings), surroundings.folders_up_to(project)

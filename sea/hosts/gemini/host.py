@@ -39,6 +39,10 @@ class Gemini(CommandHookHost):
     def folder(self, surroundings: Surroundings) -> Path:
         return skills.gemini_folder(surroundings)
 
+    def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
+        folders = surroundings.folders_up_to(project_root)[0], project_root
+        return any(skills.is_distrusted(surroundings, each) for each in folders)
+
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
         return skills.skill_search(surroundings, project_root)
 
