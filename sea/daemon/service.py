@@ -36,6 +36,14 @@ _RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the an
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
 _CONVERSATIONS_TOLD = 1000
 _LONGEST_NAME = 200
+_NO_MODEL = (
+    "SEA's embedding model is not available, so it chooses skills by keywords alone and will "
+    "miss some. `sea doctor` gives the cause."
+)
+_STILL_INDEXING = (
+    "SEA is still indexing your skills, and may have missed one for this message. "
+    "`sea status` shows how far it has come."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +88,7 @@ class Service:
         self.clerk = Clerk(self.journal.note_failure)
         self.messages = 0
         self.lacked_vectors = False  # the last message did, though its library was indexed
-        self._told_of_keywords: Recent[bool] = Recent(_CONVERSATIONS_TOLD)
+        self._told: Recent[bool] = Recent(_CONVERSATIONS_TOLD)
         self._lock = threading.Lock()
         self._unclaimed: dict[str, tuple[float, Turn]] = {}  # with the hook's deadline
         self._last_in_project: Recent[Turn] = Recent(_TURNS_REMEMBERED)
@@ -206,23 +214,22 @@ class Service:
         return turn
 
     def _warning(self, visit: _Visit, turn: Turn) -> str:
-        """Tell each conversation once that the model is missing. Indexing is no such case."""
-        libraries = visit.setup.libraries
-        if turn.step.is_small_talk or not turn.router.index.skills:
+        """Return what may have cost this message a skill, once in each conversation."""
+        library, warning = visit.library, ""
+        if turn.step.is_small_talk or (library.is_loaded and not library.sea.library.skills):
             return ""
-        expected = visit.setup.settings.embedding.backend != "off" and visit.library.is_indexed
-        failed = expected and turn.decision.mode == "keyword" and not visit.library.is_indexing
-        self.lacked_vectors = failed
-        told = visit.call.host.name, turn.request.event.conversation
-        if not (failed or libraries.model_problem) or visit.probe or turn.request.observing:
+        wants_vectors = visit.setup.settings.embedding.backend != "off"
+        lacks_vectors = wants_vectors and turn.decision.mode == "keyword"
+        self.lacked_vectors = lacks_vectors and not library.is_indexing
+        if self.lacked_vectors or visit.setup.libraries.model_problem:
+            warning = _NO_MODEL
+        elif (lacks_vectors or not library.is_loaded) and not turn.decision.activated:
+            warning = _STILL_INDEXING if visit.call.slim else ""  # else the host lists them
+        told = visit.call.host.name, turn.request.event.conversation, warning
+        if not warning or visit.probe or turn.request.observing or self._told.get(told):
             return ""
-        if self._told_of_keywords.get(told):
-            return ""
-        self._told_of_keywords.put(told, True)
-        return (
-            "SEA's embedding model is not available, so it chooses skills by keywords alone and "
-            "will miss some. `sea doctor` gives the cause."
-        )
+        self._told.put(told, True)
+        return warning
 
     def _conversation(self, visit: _Visit) -> Conversation:
         name = visit.request.event.conversation

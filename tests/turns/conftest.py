@@ -17,12 +17,15 @@ class Desk:
         self.home = home
         self.service = Service(home)
         self.allowed_s = 120
+        self.slim = False
 
     def call(self, host, payload, *, taken=True, observe=False):
         head = "\0".join([str(Path.cwd()), *map("=".join, os.environ.items())])
         body = f"{head}\0\0{json.dumps(payload)}".encode()
         now = time.monotonic()
-        call = Call(uuid.uuid4().hex, host_named(host), body, observe, now, now + self.allowed_s)
+        call = Call(
+            uuid.uuid4().hex, host_named(host), body, observe, now, now + self.allowed_s, self.slim
+        )
         answer = self.service.answer(call)
         if taken:
             self.service.take(call.id)

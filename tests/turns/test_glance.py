@@ -42,6 +42,17 @@ def test_message_gets_its_skill_once_and_the_rest_are_still_read(starter_skills,
     assert desk.entries()[-1].mode == "hybrid"
 
 
+def test_under_slim_a_message_that_gets_nothing_meanwhile_is_told_once(
+    keywords, starter_skills, desk, never_read
+):
+    desk.slim = True
+    payload = {"session_id": "s", "prompt": "customers cannot log in since lunchtime"}
+
+    first, second = (desk.call("codex", payload) for _ in range(2))
+
+    assert ("still indexing" in first["systemMessage"], second) == (True, {})
+
+
 def test_message_does_not_wait_out_its_deadline_for_a_slow_load(
     keywords, starter_skills, desk, never_read, monkeypatch
 ):
