@@ -35,6 +35,7 @@ USAGE = "Usage: sea-hook claude-code|codex|gemini|openclaw|json [--home DIR] [--
 
 # These move a host's folders or decide which skills it offers. No other value is sent.
 VARIABLES = (
+    "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_PLUGIN_CACHE_DIR",
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_PROJECT_DIR",

@@ -15,6 +15,7 @@ from sea.documents.text import encodable
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
 from sea.hosts.events import EventKind, HookEvent, SkillUse, read_payload
+from sea.hosts.prompts import own_words
 from sea.hosts.settings.file import read_settings
 from sea.hosts.values import dig, path_at, text_at
 from sea.hosts.wiring import Site, sea_handlers
@@ -24,6 +25,8 @@ _SESSION_SOURCES: dict[str, EventKind] = {
     "clear": "start",
     "compact": "compact",
 }
+_PERSON_SOURCES = ("", "user", "sdk")
+_TIMER_SOURCES = ("loop_wakeup", "schedule_wakeup")
 
 
 def group(handler: Mapping[str, object], matcher: str | None = None) -> dict[str, Any]:
@@ -44,13 +47,6 @@ class CommandHookHost(AgentHost):
         """Return the names in *message* that the host takes as a request for a skill."""
         return ()
 
-    def own_words(self, prompt: str) -> str:
-        """Return *prompt* without what the host has added to it."""
-        return prompt
-
-    def is_from_person(self, message: str, source: str) -> bool:
-        return True
-
     def parse(self, payload: bytes) -> HookEvent:
         fields = read_payload(payload)
         # A subagent comes under its parent's session, and shares none of its context.
@@ -64,13 +60,15 @@ class CommandHookHost(AgentHost):
             kept_turns=self.kept_turns,
         )
         if event.name == self.message_event:
-            message = self.own_words(text_at(fields, "prompt"))
-            from_person = self.is_from_person(message, text_at(fields, "source"))
+            source = text_at(fields, "source")
+            by_person = source in _PERSON_SOURCES and not subagent
+            is_request = by_person or (source in _TIMER_SOURCES and not subagent)
+            message = own_words(text_at(fields, "prompt")) if is_request else ""
             return replace(
                 event,
                 kind="message",
                 message=message,
-                from_person=from_person and not subagent,
+                from_person=by_person and bool(message),
                 host_loads=self.loads_itself(message),
             )
         if event.name == self.tool_event:

@@ -42,7 +42,7 @@ class SkillUse:
 class HookEvent:
     kind: EventKind
     name: str = ""  # the host's own name for the event, which some want back
-    message: str = ""
+    message: str = ""  # a person's own words, or a timer's task; never another program's text
     reply: str = ""  # the end of the agent's previous reply; never stored
     transcript: Path | None = None  # has the reply, where the payload does not
     conversation: str | None = None

@@ -11,6 +11,7 @@ from sea.documents.text import encodable
 from sea.errors import UsageError
 from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
 from sea.hosts.host import Host
+from sea.hosts.prompts import own_words
 from sea.hosts.roots import SkillSearch
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.values import path_at, text_at
@@ -32,10 +33,12 @@ class Gateway(Host):
             raise UsageError('The hook\'s "event" must be "message", "compact" or "end".')
         if name == "message" and not isinstance(fields.get("message"), str):
             raise UsageError('The hook\'s input has no "message". Send {"message": "the text"}.')
+        message = own_words(text_at(fields, "message"))
         return HookEvent(
             _EVENTS[name],
             name=name,
-            message=text_at(fields, "message"),
+            message=message,
+            from_person=bool(message),
             reply=reply_end(text_at(fields, "reply")),
             conversation=_identifier(fields.get("conversation")),
             cwd=path_at(fields, "cwd"),

@@ -39,6 +39,10 @@ class Host(ABC):
         """Return the id of the transcript that this one continues, and the bytes that it keeps."""
         return None
 
+    def most_stacked(self, surroundings: Surroundings) -> int | None:
+        """Say how many names it loads from a message's start. None if it loads them anywhere."""
+        return None
+
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         """Return the names on whose mention it loads a skill. *declared* is the skill's `name`."""
         return {host_name}

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from sea.hosts.events import SkillUse, reply_end
+from sea.hosts.prompts import own_words
 from sea.hosts.values import dig, list_at, text_at
 
 # Longer lines hold images or tool output, and would make memory follow the transcript.
@@ -68,7 +69,7 @@ def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
     return None
 
 
-# A message, a load, a reply, or None for a turn that no person started.
+# A prompt, a load, a reply, or None for a turn that no person started.
 Step = Exchange | SkillUse | str | None
 
 
@@ -82,7 +83,8 @@ def gather(steps: Iterable[Step]) -> Iterator[Exchange]:
         elif not isinstance(step, SkillUse):
             if current:
                 yield current
-            current = step and replace(step, reply=reply)
+            words = own_words(step.message) if step else ""
+            current = replace(step, message=words, reply=reply) if step and words else None
         elif current and step not in current.used:
             current = replace(current, used=(*current.used, step))
     if current:

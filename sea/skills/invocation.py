@@ -54,6 +54,12 @@ def host_acts(fields: Mapping[str, Any], body: str) -> bool:
     )
 
 
+def can_stack(fields: Mapping[str, Any]) -> bool:
+    """Say whether Claude Code loads this skill together with others that a message names."""
+    given = {_usual(key): _word(value) for key, value in fields.items()}
+    return given.get("context") != "fork" and given.get("user-invocable") not in _NO
+
+
 def _usual(key: str) -> str:
     return key.lower().replace("_", "-")
 

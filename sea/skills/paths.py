@@ -14,7 +14,13 @@ _MAX_PARTS = 32
 
 _LISTED = re.compile(r"(?:\{[^{}]*+\}|[^,\n])++")
 _BRACES = re.compile(r"\{([^{}]*+)\}")
-_WORD = re.compile(r"[\w.~/\\+-]++")
+# Chinese, Japanese and Korean text touches a path, and is part of it only at a slash or a dot.
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f"
+_WORD = re.compile(
+    rf"(?:[^\W{_CJK}]|[.~/\\+-]"
+    rf"|(?<=[/\\])[{_CJK}]++(?=[\w-]{{0,100}}[./\\])"
+    rf"|(?<![{_CJK}])[{_CJK}]++(?=[/\\]|\.\w))++"
+)
 _SEPARATOR = re.compile(r"[/\\]")
 
 
@@ -35,7 +41,10 @@ def in_play(patterns: Sequence[str], texts: Iterable[str]) -> bool:
     if not patterns:
         return True
     globs = [_parts(each) for each in _spelt_out(patterns)]
-    words = dict.fromkeys(word.rstrip(".") for text in texts for word in _WORD.findall(text))
+    text = "\n".join(texts)
+    for part in {part for glob in globs for part in glob if not part.isascii()}:
+        text = re.sub(rf"(?<=[{_CJK}])(?={re.escape(part)})", " ", text)
+    words = dict.fromkeys(word.rstrip(".") for word in _WORD.findall(text))
     exact = {glob[-1] for glob in globs if glob}  # such as Dockerfile, which looks like a word
     files = [word for word in words if word.lower() in exact or re.search(r"[./\\]", word)]
     return any(_covers(glob, _parts(file)) for file in files[:_MAX_FILES] for glob in globs if glob)

@@ -239,4 +239,6 @@ def _loaded_by_host(turn: Turn) -> list[Skill]:
     host, names = turn.request.host, turn.request.event.host_loads
     if not (host and names):
         return []
-    return loaded_by_host(host, names, turn.router.index.skills, turn.workspace.library.left_out)
+    stacked = host.most_stacked(turn.workspace.scope.surroundings)
+    left_out = turn.workspace.library.left_out
+    return loaded_by_host(host, names, stacked, turn.router.index.skills, left_out)

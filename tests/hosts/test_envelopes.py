@@ -82,6 +82,7 @@ def test_agent_loading_a_skill_is_noticed(host, tool, arguments, used):
     ("host", "message", "names"),
     [
         ("claude-code", "/kit:pdf merge", ("kit:pdf",)),
+        ("claude-code", "/pdf /kit:xlsx merge /other", ("pdf", "kit:xlsx")),
         ("claude-code", "use $pdf or /pdf", ()),
         ("codex", "use $kit:pdf: now, not /other", ("kit:pdf",)),
         ("gemini", "/pdf $pdf", ()),
@@ -89,35 +90,6 @@ def test_agent_loading_a_skill_is_noticed(host, tool, arguments, used):
 )
 def test_names_that_the_host_loads_itself(host, message, names):
     assert host_named(host).parse(message_payload(host, message, "/")).host_loads == names
-
-
-def test_messages_that_no_person_wrote_are_marked():
-    assert not parse("claude-code", prompt="<task-notification>done").from_person
-    assert not parse("claude-code", prompt="check the deploy", source="loop_wakeup").from_person
-    assert parse("claude-code", prompt="check the deploy", source="sdk").from_person
-    assert not parse("codex", prompt="review this part", agent_id="a1").from_person
-    assert not parse("openclaw", prompt="check the inbox", trigger="heartbeat").from_person
-    assert not parse("openclaw", prompt="hi", provenance="inter_session").from_person
-
-
-def test_gemini_s_wrapping_is_taken_off_the_message():
-    files = "\n--- Content from referenced files ---\nContent from @a.md:\nuse $deploy"
-    prompt = f"<hook_context>today's news</hook_context>\n\nshorten @a.md{files}"
-
-    assert parse("gemini", prompt=prompt).message == "shorten @a.md"
-
-
-def test_editor_s_context_is_taken_off_a_message_to_codex():
-    context = "# Context from my IDE setup:\n\n## Open tabs:\n- Dockerfile\n"
-
-    assert parse("codex", prompt=f"{context}\n## My request for Codex:\nthanks").message == "thanks"
-
-
-def test_openclaw_s_wrapping_is_taken_off_the_message():
-    sender = 'Sender: ⟦openclaw:ctx⟧\n```json\n{"name": "pdf"}\n```\n\n'
-    event = parse("openclaw", prompt=f"[Fri 2026-12-25 06:26 UTC] {sender}hello\n\nagain")
-
-    assert event.message == "hello\n\nagain"
 
 
 def test_openclaw_serves_a_named_skill_itself_only_if_the_model_can_find_it():

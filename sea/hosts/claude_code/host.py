@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import Exchange, Message, Rows, Tally, gather
 from sea.hosts.values import strongest
 from sea.hosts.wiring import Handlers, McpServer, Setting, Site, Wiring
+
+_MOST_STACKED = 6  # skills that one message can load by name
 
 
 class ClaudeCode(CommandHookHost):
@@ -49,16 +52,17 @@ class ClaudeCode(CommandHookHost):
         return transcripts.skills_used(tool, arguments, cwd)
 
     def loads_itself(self, message: str) -> tuple[str, ...]:
-        return tuple(message[1:].split(maxsplit=1)[:1]) if message.startswith("/") else ()
+        words = message.split(maxsplit=_MOST_STACKED)[:_MOST_STACKED]
+        return tuple(word[1:] for word in takewhile(lambda word: word[0] == "/", words))
+
+    def most_stacked(self, surroundings: Surroundings) -> int:
+        """Under `claude -p` and the SDK, all after the first name is its arguments."""
+        entry_point = surroundings.variable("CLAUDE_CODE_ENTRYPOINT") or ""
+        return 1 if entry_point.startswith("sdk") else _MOST_STACKED
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         plugin, colon, _ = host_name.rpartition(":")
         return {host_name, declared, plugin + colon + declared}
-
-    def is_from_person(self, message: str, source: str) -> bool:
-        """Not every payload has a source, and a timer's prompt has no other mark."""
-        is_marked = message.lstrip().startswith(transcripts.NOT_TYPED)
-        return source in ("", "user", "sdk") and not is_marked
 
     def hook_file(self, site: Site) -> SettingsFile:
         folder = site.project / ".claude" if site.project else self.folder(site.surroundings)

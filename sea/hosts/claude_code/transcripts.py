@@ -19,17 +19,6 @@ from sea.hosts.transcripts import (
 )
 from sea.hosts.values import dig, list_at, path_at, text_at
 
-# The host sends these as if the user had typed them.
-NOT_TYPED = (
-    "<bash-",
-    "<command-",
-    "<local-command-",
-    "<scheduled-task",
-    "<task-notification>",
-    "<teammate-message",
-    "[Request interrupted by user",
-)
-
 
 def skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
     if tool == "Skill" and (name := text_at(arguments, "skill").lstrip("/")):
@@ -50,8 +39,7 @@ def steps_in(path: Path, tally: Tally) -> Iterator[Step]:
                 yield from skills_used(text_at(block, "name"), dig(block, "input"), cwd)
         elif kind == "user" and (text := _typed(row["message"])):
             conversation = text_at(row, "sessionId") or path.stem
-            exchange = Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
-            yield None if text.startswith(NOT_TYPED) else exchange
+            yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
 
 
 def messages_backwards(rows: Rows) -> Iterator[Message]:
@@ -78,6 +66,4 @@ def _typed(message: object) -> str:
     blocks = list_at(message, "content")
     if any(text_at(block, "type") == "tool_result" for block in blocks):
         return ""
-    parts = [text_at(message, "content"), *(text_at(block, "text") for block in blocks)]
-    added = ("<system-reminder>", "<ide_")
-    return "\n".join(part for part in parts if part and not part.startswith(added)).strip()
+    return texts_of(message).strip()

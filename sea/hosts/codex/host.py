@@ -66,9 +66,6 @@ class Codex(CommandHookHost):
         command = "\n".join(texts_at(arguments, "command"))
         return skills_in_command(command, cwd) if tool == "Bash" else ()
 
-    def own_words(self, prompt: str) -> str:
-        return transcripts.own_words(prompt)
-
     def loads_itself(self, message: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_MENTION.findall(message)))
 

@@ -18,13 +18,6 @@ from sea.hosts.transcripts import (
 )
 from sea.hosts.values import dig, list_at, mapping_at, path_at, text_at, texts_at
 
-_REQUEST_FOLLOWS = "\n## My request for Codex:\n"
-
-
-def own_words(prompt: str) -> str:
-    """Take off the open tabs and the selection that an editor puts before the message."""
-    return prompt.rpartition(_REQUEST_FOLLOWS)[2]
-
 
 def steps_in(path: Path, tally: Tally) -> Iterator[Step]:
     conversation, cwd = path.stem, None
@@ -45,7 +38,7 @@ def steps_in(path: Path, tally: Tally) -> Iterator[Step]:
             yield reply
         elif text_at(item, "type") == "CommandExecution":
             yield from skills_in_command("\n".join(texts_at(item, "command")), cwd)
-        elif text := own_words(_typed(payload)):
+        elif text := _typed(payload):
             yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
 
 

@@ -60,9 +60,6 @@ class Gemini(CommandHookHost):
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         return transcripts.skills_used(tool, arguments, cwd)
 
-    def own_words(self, prompt: str) -> str:
-        return transcripts.own_words(prompt)
-
     def hook_file(self, site: Site) -> SettingsFile:
         folder = site.project / ".gemini" if site.project else self.folder(site.surroundings)
         return SettingsFile(folder / "settings.json", "jsonc")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,15 +21,7 @@ from sea.hosts.transcripts import (
 )
 from sea.hosts.values import dig, list_at, path_at, text_at
 
-_ADDED = ("<session_context>", "<state_snapshot>")
-_HOOK_CONTEXT = re.compile(r"<hook_context>[^<]*+</hook_context>")  # Gemini escapes any <
-_FILES_FOLLOW = "\n--- Content from referenced files ---"
 _REMEMBERED_IDS = 10_000
-
-
-def own_words(prompt: str) -> str:
-    """Take off what hooks have added, and the text of the files that were named with @."""
-    return _HOOK_CONTEXT.sub("", prompt.partition(_FILES_FOLLOW)[0]).strip()
 
 
 def skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
@@ -49,7 +40,7 @@ def steps_in(path: Path, tally: Tally) -> Iterator[Step]:
             yield texts_of(row)
             for call in list_at(row, "toolCalls"):
                 yield from skills_used(text_at(call, "name"), dig(call, "args"), cwd)
-        elif kind == "user" and identifier not in seen and (text := _typed(row)):
+        elif kind == "user" and identifier not in seen and (text := texts_of(row)):
             if identifier:
                 seen[identifier] = None
             if len(seen) > _REMEMBERED_IDS:
@@ -72,12 +63,6 @@ def messages_backwards(rows: Rows) -> Iterator[Message]:
         elif kind in ("user", "gemini") and (text := texts_of(row)):
             yield Message(offset, text if kind == "gemini" else "", rewound=bool(rewound_to))
         rewound_to.discard(text_at(row, "id"))
-
-
-def _typed(row: object) -> str:
-    parts = [text_at(row, "content"), *(text_at(part, "text") for part in list_at(row, "content"))]
-    typed = "\n".join(part for part in parts if part and not part.startswith(_ADDED))
-    return own_words(typed)
 
 
 def _workspace(project_folder: Path) -> Path | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -20,7 +21,8 @@ from sea.hosts.listing import Listed, Listing
 from sea.hosts.openclaw import skills, transcripts
 from sea.hosts.openclaw.config import Config
 from sea.hosts.openclaw.plugin import ENTRY, PLUGIN_ID, Plugin, connection_path, plugin_files
-from sea.hosts.openclaw.prompts import own_words, split_references, with_true_names
+from sea.hosts.openclaw.prompts import split_references, with_true_names
+from sea.hosts.prompts import own_words
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.document import KeyPath
 from sea.hosts.settings.file import SettingsFile
@@ -37,6 +39,7 @@ _KINDS: dict[str, EventKind] = {
     "after_compaction": "compact",
 }
 _LIMIT = "maxSkillsPromptChars"
+_CRON_LABEL = re.compile(r"\[cron:[^\]\n]{0,200}\]")
 
 
 class OpenClaw(AgentHost):
@@ -81,7 +84,13 @@ class OpenClaw(AgentHost):
             return replace(event, kind="skill_loaded", used=used) if used else event
         if event.kind != "message":
             return event
-        message, references = split_references(own_words(text_at(fields, "prompt")))
+        prompt, trigger = text_at(fields, "prompt"), text_at(fields, "trigger")
+        by_person = trigger in ("", "user", "manual")
+        if trigger == "cron":  # the job's text is a task, and follows a label
+            prompt = _CRON_LABEL.sub("", prompt)
+        elif not by_person or text_at(fields, "provenance") not in ("", "external_user"):
+            prompt = ""
+        message, references = split_references(own_words(prompt))
         # With no listing, a bare name tells the model nothing, so SEA has to serve that skill.
         listed = fields.get("listing") is not False
         return replace(
@@ -89,8 +98,7 @@ class OpenClaw(AgentHost):
             message=with_true_names(message, list(references)),
             reply=reply_end(text_at(fields, "reply")),
             host_loads=tuple(name for name, has_path in references.items() if listed or has_path),
-            from_person=text_at(fields, "trigger") in ("", "user", "manual")
-            and text_at(fields, "provenance") in ("", "external_user"),
+            from_person=by_person and bool(message),
         )
 
     def render(

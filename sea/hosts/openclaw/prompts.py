@@ -1,30 +1,13 @@
-"""Getting the person's own words back out of the prompt that OpenClaw builds around them."""
+"""The skills that OpenClaw lists in a prompt because the message names them."""
 
 from __future__ import annotations
 
 import re
 
-_TIMESTAMP = re.compile(r"\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] *")
-# A labelled block about the channel or the sender: fenced JSON, or lines up to a blank one.
-_CONTEXT_BLOCK = re.compile(
-    r"^[^\n]{1,200}(?:⟦openclaw:ctx⟧|\(untrusted[^\n)]{0,60}\):)[ \t]*\n"
-    r"(?:```json\n.*?(?:^```$|\Z)|(?:[^\n]+\n?)*+)",
-    re.MULTILINE | re.DOTALL,
-)
 _REFERENCES = re.compile(
     r"^Use the following explicitly referenced skills[^\n]*\n((?:- [^\n]*\n)++)\nUser request:\n",
     re.MULTILINE,
 )
-
-
-def own_words(prompt: str) -> str:
-    text = _CONTEXT_BLOCK.sub("", _unstamped(prompt))
-    return _unstamped(text.strip())
-
-
-def _unstamped(text: str) -> str:
-    stamp = _TIMESTAMP.match(text)
-    return text[stamp.end() :] if stamp else text
 
 
 def split_references(prompt: str) -> tuple[str, dict[str, bool]]:

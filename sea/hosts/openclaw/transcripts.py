@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sea.hosts.events import SkillUse, skill_read, skills_in_command
-from sea.hosts.openclaw.prompts import own_words, split_references
+from sea.hosts.openclaw.prompts import split_references
 from sea.hosts.transcripts import (
     Exchange,
     Step,
@@ -85,7 +85,7 @@ def _steps(
                 yield from skills_used(text_at(part, "name"), dig(part, "arguments"), cwd)
         elif text_at(message, "role") == "user":
             written = text_at(message, "content") or "\n".join(text_at(p, "text") for p in parts)
-            text, _ = split_references(own_words(written))
+            text, _ = split_references(written)
             by_person = text_at(message, "provenance", "kind") in ("", "external_user")
             time = time_of(text_at(row, "timestamp"))
             yield Exchange(text, session, cwd, time, agent=agent) if text and by_person else None

@@ -1,0 +1,141 @@
+"""Getting a person's own words out of a prompt.
+
+Hosts, editors, tools and other agents add text in a few shapes: elements, labels in brackets,
+fixed sentences, and context before a heading. The shapes are matched for every host alike, since
+a gateway may pass on any host's prompt, and each release adds new names.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+# All before the last of these is context: open tabs, a selection, a group's earlier messages.
+_REQUEST_FOLLOWS = re.compile(
+    r"^(?:## My request(?: for \w+)?:|\[Current message - respond to this\]"
+    r"|The user sent a new message while you were working:)\s*",
+    re.MULTILINE,
+)
+# From one of these to the end, the prompt is not the person's.
+_MACHINE_FOLLOWS = re.compile(
+    r"""^(?:---\ Content\ from\ referenced\ files\ ---
+      | (?:Another|A\ peer)\ (?:\w+\ )?(?:session|agent)\ sent\ a\ message
+      | (?:This\ came\ from\ another\ \w+\ session|IMPORTANT:\ This\ is\ NOT\ from\ your\ user)
+      | (?:Full\ transcript\ available\ at:|Read\ the\ output\ file\ to\ retrieve)
+      | \[[^\]\n]{0,60}NOT\ USER\ INPUT\]
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_BLOCK = re.compile(
+    # A labelled block about the channel, sender or editor: fenced JSON, or lines up to a blank one.
+    r"""^(?:[^\n]{1,200}(?:⟦openclaw:ctx⟧|\(untrusted[^\n)]{0,60}\):)
+        |Here\ is\ [^\n]{0,60}user's\ editor\ context[^\n]{0,200})[ \t]*\n
+        (?:```json\n.*?(?:^```$|\Z)|(?:[^\n]+\n?)*+)
+      | <<<(?:BEGIN_)?[A-Z]+_[A-Z_]{1,60}[^\n>]{0,100}>>>.*?(?:<<<END_[^\n>]{1,160}>>>|\Z)
+      | ^\[(?:Replying\ to|Quoting)\ [^\n\]]{0,200}\]\n.*?(?:^\[/\w+\]|\Z)
+      | ^\[Replying\ to:\ [^\n]*
+    """,
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
+# The person's words may follow these.
+_PREFIXES = re.compile(
+    r"""(?:\s*(?:\[[A-Za-z]{3}\ \d{4}-\d\d-\d\d\ \d\d:\d\d[^\]\n]*\]
+      | System(?:\ \(untrusted\))?:\ \[[^\n]*(?:\nSystem:\ [^\n]*)*+
+      | \[(?:Request\ interrupted|Queued\ messages)[^\]\n]*\]
+      | Caveat:\ The\ messages\ below[^\n]*
+    ))*+\s*""",
+    re.VERBOSE,
+)
+# A prompt that opens with one of these is not a person's at all.
+_MACHINE_OPENING = re.compile(
+    r"""(?i:\[(?:(?:system|cron|heartbeat|automated|automation|sub-?agent|inter-session|openclaw)\b
+          | (?:auto|scheduled|background|tool|hook|webhook|agent|teammate|peer|internal)[\ _-]
+            (?:generated|task|job|run|agent|message|event|result|output|feedback|notice|report)
+          | message\ from\b | [^\]\n]{0,40}\b(?:not\ (?:from\ the\ )?user|non-user|notification\])
+        )[^\]\n]{0,200}\]?+(?![^\s:]))
+      | \w+(?::\w+)?\ hook\ (?:feedback|success|blocking\ error|additional\ context)[^\n]{0,200}?:
+      | This\ session\ is\ being\ continued\ from | Another\ language\ model\ started\ to\ solve
+      | Activity\ was\ observed\ in\ the\ bound | Base\ directory\ for\ this\ skill:
+      | \#\ AGENTS\.md\ instructions | Message\ Type:\ [A-Z_]+\n | System:\ Please\ continue
+      | Read\ HEARTBEAT\.md | A\ new\ session\ was\ started\ via | Pre-compaction\ memory\ flush
+    """,
+    re.VERBOSE,
+)
+
+_TAG = re.compile(r"^```|<(?P<closes>/?)(?P<name>[A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,2000})?>", re.M)
+_COMPOUND = re.compile(r"[_:-]")  # no HTML element has such a name, and nearly every wrapper does
+_WRAPPER_NAME = re.compile(
+    r"^ide_|^bash-|^scheduled|(?:notification|reminder|message|context|result|stdout|stderr)$"
+)
+# People, and some editors, put the request itself in one of these.
+_REQUEST_NAME = re.compile(
+    r"(?:(?:user|my|human)[_-])?(?:task|request|query|prompt|question|goal|objective|instructions?)"
+    r"|(?:user|human)(?:[_-](?:message|input))?"
+)
+_HTML = re.compile(
+    r"html|head|body|div|span|p|a|[uo]l|li|h\d|table|form|button|label|select|section|nav|main"
+    r"|header|footer|script|style|template|svg|pre|code|[A-Z][a-z]\w*"  # or a component
+)
+
+
+def own_words(prompt: str) -> str:
+    """Return what a person wrote in *prompt*, which is nothing if a program wrote it all."""
+    text = _BLOCK.sub("", _REQUEST_FOLLOWS.split(prompt)[-1])
+    text = _without_prefixes(_without_elements(_without_prefixes(text)))
+    if _MACHINE_OPENING.match(text):
+        return ""
+    return _MACHINE_FOLLOWS.split(text, maxsplit=1)[0].strip()
+
+
+def _without_prefixes(text: str) -> str:
+    return _PREFIXES.sub("", text, count=1)
+
+
+def _without_elements(text: str) -> str:
+    if "<" not in text:
+        return text
+    tags = list(_TAG.finditer(text))
+    closings = _closings(tags)
+    kept: list[str] = []
+    at, fenced, opening = 0, False, True
+    for tag in tags:
+        if tag.start() < at:
+            continue
+        before, name, closing = text[at : tag.start()], tag["name"], closings.get(tag.start())
+        opening = opening and not before.strip()
+        fenced ^= not name
+        put, at = tag[0], tag.end()
+        if fenced or not name:
+            pass
+        elif _REQUEST_NAME.fullmatch(name):
+            put = ""
+        elif closing and name.startswith("pasted"):  # a quotation, which may be the subject
+            pasted = text[at : closing.start()].strip().replace("```", "")
+            put, at = f"\n```\n{pasted}\n```\n", closing.end()
+        elif closing and (_COMPOUND.search(name) or (opening and not _HTML.fullmatch(name))):
+            put, at = "", closing.end()
+        elif opening and _COMPOUND.search(name) and _WRAPPER_NAME.search(name):  # it was cut off
+            put, at = "", at if tag[0].endswith("/>") else len(text)
+        opening = opening and not put and not _REQUEST_NAME.fullmatch(name or "")
+        kept += before, put
+    return "".join(kept) + text[at:]
+
+
+def _closings(tags: list[re.Match[str]]) -> dict[int, re.Match[str]]:
+    """Map the start of each opening tag to its closing tag.
+
+    Hosts do not escape what they wrap, so a spare closing tag extends the element before it.
+    """
+    closings: dict[int, re.Match[str]] = {}
+    unclosed: dict[str, list[int]] = defaultdict(list)
+    last_closed: dict[str, int] = {}
+    for tag in tags:
+        name = tag["name"]
+        if tag["closes"]:
+            if unclosed[name]:
+                last_closed[name] = unclosed[name].pop()
+            if name in last_closed:
+                closings[last_closed[name]] = tag
+        elif name and not tag[0].endswith("/>"):
+            unclosed[name].append(tag.start())
+    return closings
