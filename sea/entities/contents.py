@@ -110,6 +110,7 @@ class Listing:
 
     def __init__(self, skill_file: Path, home: Home) -> None:
         self.folder = skill_file.parent
+        self.subfolders: list[str] = []
         self._home = home
         self._found: dict[str, _Status] = {}
         self._apart: dict[str, File] = {}
@@ -122,6 +123,8 @@ class Listing:
                 self._apart[name] = File("skipped")
                 continue
             room -= count
+            if name != ".":
+                self.subfolders.append(f"{self.folder}/{name}")
             for entry in entries:
                 inner = entry.name if name == "." else f"{name}/{entry.name}"
                 if inner != skill_file.name:

@@ -49,6 +49,7 @@ class EntityStore:
         self._recorded: dict[Path, Reading] = {}  # by SKILL.md, as it was when last recorded
         self._by_folder: dict[str, Reading] = {}  # the same readings
         self._files: dict[Path, tuple[int, str]] = {}  # by SKILL.md: the last turn, and a stamp
+        self._subfolders: dict[Path, list[str]] = {}
         self._turns = count()
         self._settling: dict[Path, str] = {}
         self._unrecorded: set[tuple[Path, str]] = set()  # texts that routers were told of
@@ -133,6 +134,10 @@ class EntityStore:
         readings = (self._recorded.get(skill.path) for skill in skills)
         return tuple(reading.paths[0] for reading in readings if reading)
 
+    def subfolders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
+        """Where else an edit makes a version of these skills, once they are recorded."""
+        return tuple(each for skill in skills for each in self._subfolders.get(skill.path, ()))
+
     def has_news(self, folder: str) -> bool:
         """Say whether one of `folders_of` now holds other guidance than was last recorded."""
         last = self._by_folder.get(folder)
@@ -182,9 +187,14 @@ class EntityStore:
         for path in sorted(known, key=self._files.__getitem__)[:most]:
             stamp = self._files[path][1]
             self._files[path] = next(self._turns), stamp
-            if _files_stamp(self._recorded[path].entity, path) != stamp:
+            if self._files_stamp(self._recorded[path].entity, path) != stamp:
                 edited.add(path)
         return edited
+
+    def _files_stamp(self, entity: Entity, path: Path) -> str:
+        listing = list_files(entity, path)
+        self._subfolders[path] = listing.subfolders if listing else []
+        return listing.stamp if listing else ""
 
     def _is_recorded(self, skill: Recordable) -> bool:
         last = self._recorded.get(skill.path)
@@ -226,7 +236,7 @@ class EntityStore:
         announced = self._settling.pop(skill.path, None)
         # Later in a process, a few skills come at a time, and are not worth the receipts' file.
         is_first = skill.path not in self._recorded
-        stamp = _files_stamp(entity, skill.path)  # first, so that an edit meanwhile is not missed
+        stamp = self._files_stamp(entity, skill.path)  # first, so that no later edit is missed
         done = is_first and receipts.has(entity, skill, stamp)
         change = None if done else record_skill(entity, skill, patient=patient)
         shelves[skill.origin.key].take(entity.folder)
@@ -268,14 +278,10 @@ class EntityStore:
             if path not in live:
                 self._recorded.pop(path, None)
                 self._files.pop(path, None)
+                self._subfolders.pop(path, None)
             if change := record_removal(entity, path):
                 yield change
         self._settling = {path: each for path, each in self._settling.items() if file_stamp(path)}
-
-
-def _files_stamp(entity: Entity, path: Path) -> str:
-    listing = list_files(entity, path)
-    return listing.stamp if listing else ""
 
 
 def _digest(guidance: Guidance) -> str:

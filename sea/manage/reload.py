@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sea.entities.store import Change
 from sea.errors import SeaError
-from sea.index.watcher import Sweep
+from sea.index.watcher import MOST_WATCHED, Sweep
 from sea.routing.workspace import Workspace
 from sea.skills.library import Library
 from sea.skills.scope import Scope
@@ -29,6 +29,7 @@ class _Seen:
     library: Library
     skill_folders: tuple[str, ...]
     state_folders: tuple[str, ...]
+    subfolders: tuple[str, ...]  # of scripts and references
     awaited: tuple[Path, ...]  # roots that do not exist yet
     sync_by: float  # a sync also takes in what no skill's file shows: new log lines, and notes
 
@@ -40,6 +41,7 @@ class _Seen:
             library,
             library.walked,
             workspace.entities.folders_of(library.skills),
+            workspace.entities.subfolders_of(library.skills),
             tuple(root.path for root in library.roots if not root.exists),
             time.monotonic() + workspace.settings.procedural.reconcile_interval_s,
         )
@@ -113,8 +115,12 @@ class Reloader:
         above = [_nearest_folder(root) for seen in libraries for root in seen.awaited]
         skills = [folder for seen in libraries for folder in seen.skill_folders]
         states = [folder for seen in libraries for folder in seen.state_folders]
-        self._skill_folders = frozenset(skills)
-        return tuple(dict.fromkeys([*above, *skills, *states]))
+        needed = dict.fromkeys([*above, *skills, *states])
+        # Routing does not read these, so they are not worth passing the limit on watches for.
+        subfolders = [folder for seen in libraries for folder in seen.subfolders]
+        subfolders = subfolders[: max(MOST_WATCHED - len(needed), 0)]
+        self._skill_folders = frozenset([*skills, *subfolders])
+        return tuple(dict.fromkeys([*needed, *subfolders]))
 
     def _complain(self, error: SeaError) -> None:
         if str(error) != self._failure:

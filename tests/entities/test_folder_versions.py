@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sea.entities import contents
+from sea.manage.reload import Reloader
 from tests.entities.helpers import (
     DEPLOY,
     append,
@@ -83,11 +84,13 @@ def test_a_script_or_its_run_bit_alone_makes_a_version(folder, sea, cli):
     assert [each.version for each in record()] == ["1.0.2"]
 
 
-def test_a_watcher_records_a_changed_script(folder, sea, home):
-    sea.record()
-    put(folder / "scripts/old.sh", "changed\n", 0o755)
+def test_a_watcher_follows_scripts_and_records_a_change(folder, sea, home):
+    reloader, script = Reloader(lambda: [sea]), folder / "scripts/old.sh"
+    assert str(script.parent) in reloader.sweep(prompted=True).folders
+    assert reloader.matters(str(script))
+    put(script, "changed\n", 0o755)
 
-    eventually(lambda: any(each.version for each in sea.record(patient=True)))
+    eventually(lambda: not reloader.sweep(prompted=False).again)
 
     assert version_names(home.memory / "deploy") == ["1.0.0", "1.0.1"]
 
