@@ -17,7 +17,6 @@ from pathlib import Path
 
 from benchmarks import common
 from benchmarks.common import Row, Suite
-from sea.app import App
 from sea.authoring.bench import Bench
 from sea.authoring.doctor.examine import check_skill, library_findings
 from sea.authoring.doctor.routing import check_duplicates
@@ -26,6 +25,7 @@ from sea.authoring.impact import Assessor
 from sea.authoring.impact_log import record_impacts
 from sea.config import RoutingSettings
 from sea.documents.editing import set_keys
+from sea.engine import Engine
 from sea.index.progress import no_progress
 from sea.manage.versions import Text
 from sea.skills.skill import Skill
@@ -75,12 +75,12 @@ def impact_cost(data: Path) -> None:
         common.copy_kept_vectors(folder / "home/cache/vectors.sqlite")
         root = common.write_skills(skills, folder / "home/skills")
         write_cases(root, ({"message": m, "expect": cases[m], "reject": []} for m in chosen))
-        with App(project=folder / "user") as sea:
-            sea.sync(record=True)
+        with Engine(project=folder / "user") as sea:
+            sea.refresh(record=True)
             print(f"{len(sea.library.skills):,} skills, {len(chosen):,} examples, in CPU time")
             for label, message in zip(("the first edit", "a later edit"), chosen, strict=False):
                 describe(sea.library.find(cases[message][0]), f"{VAGUE[0]} ({label})")
-                changes, router = sea.sync(record=True), sea.router()
+                changes, router = sea.refresh(record=True), sea.router()
                 start = time.process_time()
                 (impact,) = record_impacts(sea, changes).values()
                 middle = time.process_time()
@@ -171,7 +171,7 @@ def spoil_library(
     caught: Counter[tuple[str, str]],
 ) -> str:
     """Spoil each victim alone, and return a description for the next library to borrow."""
-    with common.scratch() as folder, App(project=folder / "user") as sea:
+    with common.scratch() as folder, Engine(project=folder / "user") as sea:
         write_cases(common.write_skills(suite.skills, sea.home.skills), suite.cases)
         healthy = library_findings(sea)
         kinds = Counter(each.kind for each in healthy)
@@ -193,7 +193,7 @@ def spoil_library(
             skill.path.write_bytes(spoiled)
             by_doctor = any((f.kind, f.skills) not in known for f in findings_on(sea, skill.key))
             skill.path.write_bytes(original)
-            sea.sync()
+            sea.refresh()
             caught.update({(way, "doctor"): by_doctor, (way, "impact"): by_impact})
             caught[way, "either"] += by_doctor or by_impact
         return chance.choice(sea.library.skills).description
@@ -203,9 +203,9 @@ def does_harm(assessor: Assessor, skill: Skill, old: bytes, new: bytes) -> bool:
     return assessor.impact(skill, Text("old", old), Text("new", new)).is_harmful
 
 
-def findings_on(sea: App, key: str) -> list[Finding]:
+def findings_on(sea: Engine, key: str) -> list[Finding]:
     """Run those of doctor's checks that a description bears on, for one skill."""
-    sea.sync()
+    sea.refresh()
     index = sea.router().index
     router, row = Bench(sea, RoutingSettings()).router(index), index.rows[key]
     skill = index.skills[row]

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from itertools import cycle
 
 from benchmarks.common import DATA, REPOSITORY, Row, read_rows, scratch
-from sea.app import App
+from sea.engine import Engine
 
 FOUND = "  its subject found"  # the follow-ups whose skill an earlier request had activated
 KINDS = ("request", "follow-up", FOUND, "change", "assent", "chatter")
@@ -25,7 +25,7 @@ def is_right(activated: Sequence[str], expected: Sequence[str]) -> bool:
     return bool(set(activated) & set(expected)) if expected else not activated
 
 
-def report(title: str, sea: App, conversations: list[Row], *, misses: bool) -> None:
+def report(title: str, sea: Engine, conversations: list[Row], *, misses: bool) -> None:
     tallies: dict[str, list[tuple[bool, ...]]] = defaultdict(list)
     for conversation in conversations:
         history: list[str] = []
@@ -57,7 +57,7 @@ def report(title: str, sea: App, conversations: list[Row], *, misses: bool) -> N
         print(f"{kind:20}{len(rows):8}" + "{:9.0%}{:11.0%}{:9.0%}{:11.0%}".format(*shares))
 
 
-def report_strays(sea: App, conversations: list[Row]) -> None:
+def report_strays(sea: Engine, conversations: list[Row]) -> None:
     """Follow a request with an unrelated one that gives no sign of it, and needs no skill."""
     firsts = (each["turns"][0]["message"] for each in conversations)
     openings = [message for message in firsts if sea.route(message).activated]
@@ -78,7 +78,7 @@ def main() -> None:
     misses = arguments.parse_args().misses
     conversations = read_rows(DATA / "conversations.jsonl")
     half = len(conversations) // 2
-    with scratch() as folder, App(skills=REPOSITORY / "skills", project=folder) as sea:
+    with scratch() as folder, Engine(skills=REPOSITORY / "skills", project=folder) as sea:
         assert sea.route("is the model loaded?").mode == "hybrid"
         report("First half", sea, conversations[:half], misses=misses)
         report("Second half, held out", sea, conversations[half:], misses=False)

@@ -33,7 +33,7 @@ from benchmarks.common import (
     scratch,
     write_skills,
 )
-from sea.app import App
+from sea.engine import Engine
 from sea.index.vectors import VectorStore
 from sea.memory import catalogue
 from sea.turns.journal import Journal
@@ -68,7 +68,7 @@ PAGES: dict[str, Visit] = {
 
 
 @contextmanager
-def served(sea: App) -> Iterator[httpx.Client]:
+def served(sea: Engine) -> Iterator[httpx.Client]:
     with Dashboard(sea, 0) as dashboard, client_of(dashboard.url) as client:
         server = threading.Thread(target=dashboard.serve, daemon=True)
         server.start()
@@ -87,11 +87,11 @@ def client_of(url: str) -> httpx.Client:
     return httpx.Client(base_url=url, headers=origin, timeout=120, trust_env=False)
 
 
-def used_library(data: Path, folder: Path, size: int, messages: Sequence[str]) -> App:
+def used_library(data: Path, folder: Path, size: int, messages: Sequence[str]) -> Engine:
     (folder / "cache").mkdir(parents=True)
     copy_kept_vectors(folder / "cache/vectors.sqlite")  # the stand-ins must not be kept
-    sea = App(home=folder, skills=write_skills(real_skills(data, size), folder / "skills"))
-    sea.sync()
+    sea = Engine(home=folder, skills=write_skills(real_skills(data, size), folder / "skills"))
+    sea.refresh()
     with Journal(sea.home) as journal:
         for message in messages:
             turn = preview(sea, message)
@@ -101,7 +101,7 @@ def used_library(data: Path, folder: Path, size: int, messages: Sequence[str]) -
     return sea
 
 
-def store_stand_ins(sea: App) -> None:
+def store_stand_ins(sea: Engine) -> None:
     """Give each passage a vector without the model: its skill's own, plus noise of equal length.
 
     A search then does all the work that it would with real ones.
@@ -146,7 +146,7 @@ def pages(data: Path, embed_passages: bool) -> None:
         compare_with_every_vector(seas[LARGE], [case["message"] for case in cases[::20]])
 
 
-def compare_with_every_vector(sea: App, messages: Sequence[str]) -> None:
+def compare_with_every_vector(sea: Engine, messages: Sequence[str]) -> None:
     """Show what search by meaning loses by its shortlist."""
 
     def first_pages() -> list[list[str]]:

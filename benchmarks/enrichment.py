@@ -9,17 +9,17 @@ from contextlib import suppress
 
 from benchmarks.common import Suite, parser, read_suites, scratch, write_skills
 from sea import SeaError
-from sea.app import App
 from sea.cli.progress import ProgressBar
 from sea.documents.editing import set_keys
+from sea.engine import Engine
 from sea.manage.enrich import enrich
 
 KEPT_CHARS = 25
 COLUMNS = ("whole", "cut", "enriched")
 
 
-def first(sea: App, suite: Suite) -> float:
-    sea.sync()
+def first(sea: Engine, suite: Suite) -> float:
+    sea.refresh()
     cases = [case for case in suite.cases if case["kind"] == "wanted"]
     decisions = (sea.route(case["message"]) for case in cases)
     tops = (sea.library.get(decision.ranked[0].key) for decision in decisions)
@@ -27,7 +27,7 @@ def first(sea: App, suite: Suite) -> float:
     return 100 * statistics.mean(hits)
 
 
-def cut_descriptions(sea: App) -> None:
+def cut_descriptions(sea: Engine) -> None:
     for skill in sea.library.skills:
         with suppress(SeaError):  # front matter that had to be repaired stays as it is
             short = skill.description[:KEPT_CHARS]
@@ -38,7 +38,7 @@ def measure(suite: Suite, judge: str, *, force: bool) -> list[float]:
     with scratch() as folder, ProgressBar() as bar:
         write_skills(suite.skills, folder / "home/skills")
         (folder / "home/config.toml").write_text(judge, encoding="utf-8")
-        with App(project=folder) as sea:
+        with Engine(project=folder) as sea:
             sea.progress = bar
             figures = [first(sea, suite)]
             cut_descriptions(sea)

@@ -19,7 +19,7 @@ from benchmarks.common import (
     scratch,
     write_skills,
 )
-from sea.app import App
+from sea.engine import Engine
 from sea.memory.answering import Signs, holds_every_word, is_near, signs_of
 from sea.memory.drafts import Draft
 
@@ -45,7 +45,7 @@ def samples(
 ) -> Iterator[Sample]:
     with scratch() as folder:
         (folder / "skills").mkdir()
-        with App(skills=write_skills(skills, folder / "skills"), project=folder) as sea:
+        with Engine(skills=write_skills(skills, folder / "skills"), project=folder) as sea:
             for note in notes:
                 sea.memory().write(Draft(**note))
             sea.memory().index()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from benchmarks.common import Row, parser, real_skills, scratch, write_skills
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.log import Caller
 from sea.memory.graph.related import neighbourhood
 
@@ -55,7 +55,7 @@ class ProvedError(Exception):
 
 
 def time_graph(skills: list[Row]) -> Cost:
-    with scratch(keep_vectors=False) as folder, App(project=folder) as sea:
+    with scratch(keep_vectors=False) as folder, Engine(project=folder) as sea:
         write_skills(skills, folder / "home/skills")
         sea.record()
         library, store = sea.library, sea.parts.graph
@@ -72,7 +72,7 @@ def time_graph(skills: list[Row]) -> Cost:
     return build
 
 
-def simulate_use(sea: App) -> None:
+def simulate_use(sea: Engine) -> None:
     skills = sea.library.skills
     for number in range(CONVERSATIONS * SKILLS_A_CONVERSATION):
         caller = Caller(conversation=str(number // SKILLS_A_CONVERSATION))
@@ -92,11 +92,11 @@ def compare_with_first_index(skills: list[Row], graph: Cost, *, whole: bool) -> 
     with scratch(keep_vectors=False) as folder:
         write_skills(skills, folder / "home/skills")
         start = Cost.now()
-        with App(project=folder) as sea:
+        with Engine(project=folder) as sea:
             assert sea.vectors, "the model did not load"
             sea.progress = stop_once_proved
             with suppress(ProvedError, KeyboardInterrupt):  # a bound holds wherever it stops
-                sea.sync()
+                sea.refresh()
                 sea.record()
                 reached = "finished"
             index = Cost.since(start)

@@ -34,8 +34,8 @@ from benchmarks.common import (
     write_skills,
 )
 from sea import hook
-from sea.app import App
 from sea.config import Home
+from sea.engine import Engine
 from sea.hosts.command import HookCommand
 from sea.turns.client import DaemonClient
 from sea.turns.journal import Journal
@@ -116,8 +116,8 @@ def bench(data: Path) -> Iterator[Bench]:
         write_skills(skills, folder / "user/.claude/skills")
         (folder / "project/.git").mkdir(parents=True)
         venv.create(folder / "clean", symlinks=True)
-        with App(host=HOST, project=folder / "project") as sea:
-            sea.sync(record=True)
+        with Engine(host=HOST, project=folder / "project") as sea:
+            sea.refresh(record=True)
         cases = [case for s in read_suites(data) if s.name != "toole" for case in s.cases]
         random.Random(0).shuffle(cases)
         made = Bench(Home(folder / "home"), folder / "project", folder / "clean/bin/python", cases)
@@ -172,7 +172,7 @@ def busy(bench: Bench) -> None:
 
 
 def start(bench: Bench) -> None:
-    with App(host=HOST, project=bench.project) as sea:
+    with Engine(host=HOST, project=bench.project) as sea:
         decisions = map(sea.route, bench.messages(200))
         found = (each for each in decisions if each.activated and each.candidates[0].score > 0.9)
         sure = list(islice(found, 5))
@@ -232,7 +232,7 @@ def judge(bench: Bench) -> None:
 
 def notes(bench: Bench) -> None:
     """1,000 notes, made of the skills' descriptions. The conversation has had its opening."""
-    with App(host=HOST, project=bench.project) as sea:
+    with Engine(host=HOST, project=bench.project) as sea:
         for skill, category in zip(sea.library.skills, cycle(("gotchas", "patterns"))):
             path = bench.project / ".memory" / category / f"{skill.folder.name}.md"
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,20 +9,20 @@ from contextlib import contextmanager
 from statistics import mean
 
 from benchmarks.common import CACHE, Row, Suite, scratch, write_skills
-from sea.app import App
+from sea.engine import Engine
 from sea.routing.decision import Candidate, Decision
 
 Scores = dict[str, float]
 
 
 @contextmanager
-def library(suite: Suite, config: str = "") -> Iterator[App]:
+def library(suite: Suite, config: str = "") -> Iterator[Engine]:
     with scratch() as folder:
         (folder / "home/config.toml").write_text(config, encoding="utf-8")
         # What is known of each model must last as long as its kept vectors do.
         (CACHE / "embedders").mkdir(exist_ok=True)
         (folder / "home/cache/embedders").symlink_to(CACHE / "embedders")
-        with App(skills=write_skills(suite.skills, folder / "skills"), project=folder) as sea:
+        with Engine(skills=write_skills(suite.skills, folder / "skills"), project=folder) as sea:
             yield sea
 
 

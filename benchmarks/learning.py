@@ -12,7 +12,7 @@ from statistics import mean
 from typing import Any
 
 from benchmarks.common import Row, Suite, parser, read_suites, scratch, write_skills
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.examples import wording_of
 from sea.entities.guidance import Example, Guidance
 from sea.index.vectors import VectorStore
@@ -58,7 +58,7 @@ class RememberingEmbedder(StoredEmbedder):
 class Bench:
     """One library, and what the router says of each of its cases before any teaching."""
 
-    def __init__(self, sea: App, suite: Suite) -> None:
+    def __init__(self, sea: Engine, suite: Suite) -> None:
         self.sea = sea
         self.cases = suite.cases
         self.index = sea.router().index
@@ -193,7 +193,7 @@ def open_bench(suite: Suite, *, keywords: bool = False) -> Iterator[Bench]:
     with scratch() as folder:
         if keywords:
             (folder / "home/config.toml").write_text('[embedding]\nbackend = "off"\n')
-        with App(skills=write_skills(suite.skills, folder / "skills"), project=folder) as sea:
+        with Engine(skills=write_skills(suite.skills, folder / "skills"), project=folder) as sea:
             yield Bench(sea, suite)
 
 

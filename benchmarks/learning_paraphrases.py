@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from benchmarks.common import DATA, REPOSITORY, Row, read_rows, scratch
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.examples import write_example
 from sea.entities.guidance import Example
 
 
-def count_followed(sea: App, pairs: list[Row]) -> int:
+def count_followed(sea: Engine, pairs: list[Row]) -> int:
     routed = ((pair, sea.route(pair["paraphrase"]).activated) for pair in pairs)
     return sum((pair["skill"] in activated) == pair["wanted"] for pair, activated in routed)
 
@@ -22,12 +22,12 @@ def main() -> None:
     for mode, backend in (("hybrid", "onnx"), ("keyword", "off")):
         with scratch() as folder:
             (folder / "home/config.toml").write_text(f'[embedding]\nbackend = "{backend}"\n')
-            with App(skills=REPOSITORY / "skills", project=folder) as sea:
+            with Engine(skills=REPOSITORY / "skills", project=folder) as sea:
                 before = {kind: count_followed(sea, some) for kind, some in kinds.items()}
                 for pair in pairs:
                     entity = sea.entities.of(sea.library.find(pair["skill"]))
                     write_example(entity, Example(pair["taught"], pair["wanted"]))
-                sea.sync()
+                sea.refresh()
                 for kind, some in kinds.items():
                     after = count_followed(sea, some)
                     print(f"{mode:9}{kind:13}{before[kind]:3} -> {after:2} of {len(some)}")

@@ -19,7 +19,7 @@ from benchmarks.common import (
     scratch,
     write_skills,
 )
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.learned import MOST_SIGNALS, Signal, Source, add_signals, read_signals
 from sea.routing.learning.advice import plain_scores, without_lessons
 from sea.routing.learning.lesson import MOST_TERMS, pack
@@ -31,7 +31,7 @@ TIMED = 400
 SOURCES: tuple[Source, ...] = ("person", "judge", "agent")
 
 
-def store_signals(sea: App, messages: Sequence[str], chance: random.Random) -> int:
+def store_signals(sea: Engine, messages: Sequence[str], chance: random.Random) -> int:
     """Give each message's best skills a signal, as a judge would. What it says costs no time."""
     router, signals = without_lessons(sea.router()), defaultdict(list)
     left = SIGNALS
@@ -63,7 +63,7 @@ def store_signals(sea: App, messages: Sequence[str], chance: random.Random) -> i
     return sum(len(read_signals(entity)) for entity in entities)
 
 
-def seconds_after_a_signal(sea: App, message: str) -> float:
+def seconds_after_a_signal(sea: Engine, message: str) -> float:
     """Time the first decision of a process that did not write the new signal itself."""
     entity = sea.entities.of(sea.library.skills[0])
     add_signals(entity, [Signal(message_hash=message, wanted=True, source="person")])
@@ -83,7 +83,7 @@ def main() -> None:
 
     with scratch() as folder:
         skills = write_skills(real_skills(given.data, given.skills), folder / "skills")
-        with App(skills=skills, project=folder) as sea:
+        with Engine(skills=skills, project=folder) as sea:
             stored = store_signals(sea, learned_from, chance)
             router = sea.router()
             assert router.embedder

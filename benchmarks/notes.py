@@ -9,18 +9,18 @@ from pathlib import Path
 
 from benchmarks.common import DATA, parser, read_rows, read_suites, scratch
 from benchmarks.recall import share
-from sea.app import App
+from sea.engine import Engine
 from sea.memory.drafts import Draft
 from sea.memory.links import kebab
 from sea.turns.turn import preview
 
 
-def notes_given(sea: App, message: str) -> set[str]:
+def notes_given(sea: Engine, message: str) -> set[str]:
     gifts = preview(sea, message).gifts
     return {Path(key).stem for key in gifts if key.startswith("note:")}
 
 
-def report_choice(sea: App, quiet: dict[str, Sequence[str]]) -> None:
+def report_choice(sea: Engine, quiet: dict[str, Sequence[str]]) -> None:
     cases = read_rows(DATA / "memory/messages.jsonl")
     wanted = [
         ({kebab(case["expect"])}, notes_given(sea, case["message"]))
@@ -37,7 +37,7 @@ def report_choice(sea: App, quiet: dict[str, Sequence[str]]) -> None:
         print(f"  any note       {noisy:5.1f}% of {len(messages)}: {name}")
 
 
-def report_proposals(sea: App) -> None:
+def report_proposals(sea: Engine) -> None:
     counts: Counter[tuple[str, str]] = Counter()
     for case in read_rows(DATA / "memory/drafts.jsonl"):
         shown = sea.memory().write(Draft(title=case["title"], text=case["text"]))
@@ -57,13 +57,13 @@ def main() -> None:
     }
     for backend in ("onnx", "off"):
         with scratch() as folder:
-            with App(project=folder) as sea:
+            with Engine(project=folder) as sea:
                 for note in read_rows(DATA / "memory/notes.jsonl"):
                     sea.memory().write(Draft(**note))
             (folder / "home/config.toml").write_text(
                 f'[embedding]\nbackend = "{backend}"\n[experimental]\nagentic_memory = true\n'
             )
-            with App(project=folder) as sea:
+            with Engine(project=folder) as sea:
                 sea.memory().index()
                 print(f"embedding {backend}")
                 report_choice(sea, quiet)

@@ -25,7 +25,7 @@ from benchmarks.common import (
     scratch,
     write_skills,
 )
-from sea.app import App
+from sea.engine import Engine
 from sea.memory.ranking import WEIGHTS, Weights, rank
 from sea.memory.recall import DEFAULT_TOKENS, Passage, fill
 
@@ -51,7 +51,7 @@ def with_typo(message: str) -> str:
     )
 
 
-def ranking_by(sea: App, weights: Weights) -> Recaller:
+def ranking_by(sea: Engine, weights: Weights) -> Recaller:
     """Recall with part of the evidence left out of the ranking, and all else the same."""
 
     def recall(question: str) -> Sequence[Passage]:
@@ -97,8 +97,8 @@ def score_suite(suite: Suite, sections: Sequence[Row]) -> dict[str, dict[str, fl
         (folder / "plain").mkdir()
         (folder / "plain/config.toml").write_text('[embedding]\nbackend = "off"\n')
         with (
-            App(skills=skills, project=folder) as sea,
-            App(home=folder / "plain", skills=skills, project=folder) as plain,
+            Engine(skills=skills, project=folder) as sea,
+            Engine(home=folder / "plain", skills=skills, project=folder) as plain,
         ):
             sea.memory().index()
             return {
@@ -137,7 +137,7 @@ def report_speed(data: Path, suites: Sequence[Suite]) -> None:
     with scratch() as folder:
         skills = write_skills(real_skills(data, SPEED_SKILLS), folder / "skills")
         for name, questions in asked.items():
-            with App(skills=skills, project=folder) as sea:
+            with Engine(skills=skills, project=folder) as sea:
                 indexed = sea.memory().index()
                 assert indexed and indexed.embedded >= SPEED_PASSAGES and sea.vectors, indexed
                 sea.recall("a first quesstion, to load the model and the spellings")

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.common import interleaved, parser, real_skills, report_ratio, scratch, write_skills
-from sea.app import App
+from sea.engine import Engine
 from sea.index.entry import lines_of, texts_to_embed
 from sea.manage.reload import Reloader
 from sea.models.onnx import OnnxEmbedder
@@ -26,9 +26,9 @@ LOG_LINES = 1_000_000
 
 def main() -> None:
     options = _options()
-    with scratch() as folder, App(project=folder / "user") as sea:
+    with scratch() as folder, Engine(project=folder / "user") as sea:
         write_skills(real_skills(options.data, options.skills), sea.home.skills)
-        sea.sync(record=True)
+        sea.refresh(record=True)
         print(f"{len(sea.library.skills):,} skills; medians")
         quiet_sweep(sea)
         save_to_answer(sea, options.edits)
@@ -42,7 +42,7 @@ def _options() -> argparse.Namespace:
     return arguments.parse_args()
 
 
-def quiet_sweep(sea: App) -> None:
+def quiet_sweep(sea: Engine) -> None:
     def walk_and_stat(_: int) -> None:
         for above, _folders, names in os.walk(sea.home.skills):
             for name in names:
@@ -56,7 +56,7 @@ def quiet_sweep(sea: App) -> None:
     report_ratio("a sweep that finds nothing / walk and stat", seconds["sweep"], seconds["bare"])
 
 
-def save_to_answer(sea: App, edits: int) -> None:
+def save_to_answer(sea: Engine, edits: int) -> None:
     """`sea watch` is another process. This one saves, then asks until the answer is new."""
     skills = [skill for skill in sea.library.skills if skill.automatic and not skill.paths]
     chosen = skills[:: max(len(skills) // (edits + 1), 1)][: edits + 1]
@@ -91,7 +91,7 @@ def _watching() -> Iterator[None]:
             watcher.communicate()
 
 
-def _wait_for_edit(sea: App, skill: Skill) -> float:
+def _wait_for_edit(sea: Engine, skill: Skill) -> float:
     # The time makes the text new, so that no earlier run's vectors can serve.
     fresh = f"{DESCRIPTION} Firing {time.time_ns()}. {' '.join(skill.description.split())}"
     text = f"---\nname: {skill.id}\ndescription: >\n  {fresh}\n---\n{skill.body()}"
@@ -107,7 +107,7 @@ def _wait_for_edit(sea: App, skill: Skill) -> float:
     return seconds
 
 
-def _texts_of(sea: App, skill: Skill) -> set[str]:
+def _texts_of(sea: Engine, skill: Skill) -> set[str]:
     guidance = sea.entities.guidance([skill])[skill.key]
     return set(texts_to_embed(skill.read(), lines_of(skill, guidance)))
 
@@ -119,7 +119,7 @@ def _time_embedding(embedder: OnnxEmbedder, texts: set[str]) -> float:
     return time.perf_counter() - start
 
 
-def activation(sea: App) -> None:
+def activation(sea: Engine) -> None:
     empty, long = sea.entities.of_each(sea.library.skills[:2])
     long.record_activation(MESSAGE, score=0.9, was_injected=True)
     line = long.log.path.read_bytes()

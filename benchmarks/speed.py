@@ -17,8 +17,8 @@ from benchmarks.common import interleaved, parser, read_suites, report_ratio, sc
 from benchmarks.hook import run
 from benchmarks.peak import peak_mb
 from benchmarks.speed_library import write_indexed, write_real
-from sea.app import App
 from sea.config import Home
+from sea.engine import Engine
 from sea.entities.guidance import NO_GUIDANCE
 from sea.index.entry import lines_of, texts_to_embed
 from sea.models.embedder import Embedder, Vector
@@ -45,10 +45,10 @@ class Timed:
 
 def time_first_index(root: Path) -> None:
     start = time.process_time()
-    with App(skills=root) as sea:
+    with Engine(skills=root) as sea:
         assert sea.vectors
         model = sea.vectors.embedder = Timed(sea.vectors.embedder)
-        sea.sync()
+        sea.refresh()
         seconds = time.process_time() - start
         report_ratio("  a first index / the embedding within it", [seconds], [model.seconds])
         print(f"  peak memory of the first index: {peak_mb():.0f} MB")
@@ -56,7 +56,7 @@ def time_first_index(root: Path) -> None:
 
 def time_restart(root: Path, messages: Sequence[str]) -> None:
     start = time.process_time()
-    with App(skills=root) as sea:
+    with Engine(skills=root) as sea:
         assert sea.vectors and sea.route(messages[0]).mode == "hybrid"
         seconds, terms = time.process_time() - start, len(sea.router().index.postings.terms)
         print(f"  {len(sea.library.skills):,} skills, {terms:,} distinct terms")
@@ -67,7 +67,7 @@ def time_restart(root: Path, messages: Sequence[str]) -> None:
         print(f"  peak memory with the edits: {peak_mb():.0f} MB")
 
 
-def time_decisions(sea: App, messages: Sequence[str]) -> None:
+def time_decisions(sea: Engine, messages: Sequence[str]) -> None:
     assert sea.vectors
     sides = {"route": sea.route, "bare": sea.vectors.embedder.embed}
     interleaved(sides, messages[:20])
@@ -80,13 +80,13 @@ def time_decisions(sea: App, messages: Sequence[str]) -> None:
     )
 
 
-def time_edit(sea: App) -> None:
+def time_edit(sea: Engine) -> None:
     assert sea.vectors
     synced, bare = [], []
     for skill in random.Random(0).sample(sea.library.skills, 3):
         skill.path.write_text(skill.read().replace("---\n", "---\n# edited\n", 1), "utf-8")
         start = time.process_time()
-        sea.sync()
+        sea.refresh()
         synced.append(time.process_time() - start)
         model = Timed(sea.vectors.embedder)
         for text in texts_to_embed(skill.read(), lines_of(skill, NO_GUIDANCE)):

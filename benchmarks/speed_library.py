@@ -20,7 +20,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.common import Row, kept_vectors, real_skills, write_skills
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.guidance import NO_GUIDANCE
 from sea.index.entry_bytes import pack
 from sea.index.entry_cache import EntryCache, stamp_of
@@ -41,23 +41,23 @@ def write_real(data: Path, count: int, root: Path) -> list[Row]:
 
 def write_indexed(data: Path, count: int, root: Path) -> None:
     real = write_real(data, count, root)
-    with App(skills=root) as sea, closing(kept_vectors()) as kept:
+    with Engine(skills=root) as sea, closing(kept_vectors()) as kept:
         assert sea.vectors
         model = kept.embedder
         sea.vectors.embedder = SimpleNamespace(
             name=model.name, scale=model.scale, embed=lambda text: kept.get([text])[0]
         )
-        sea.sync()
+        sea.refresh()
         originals = sea.router().index
         for number in range(len(real), count):
             text = originals.skills[number % len(originals.skills)].read()
             text = re.sub(r"(?m)^name:.*", f"name: copy-{number}", text, count=1)
             write_skills([{"id": _folder(number), "text": f"{text}\n{_words(number)}\n"}], root)
         _index_copies(sea, originals, model.name)
-        sea.sync()
+        sea.refresh()
 
 
-def _index_copies(sea: App, originals: LibraryIndex, model: str) -> None:
+def _index_copies(sea: Engine, originals: LibraryIndex, model: str) -> None:
     profiles = {skill.description: skill.profile for skill in originals.skills}
 
     def profile_of(name: str, description: str, fields: Mapping[str, Any], body: str) -> Profile:

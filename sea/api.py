@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
-from sea.app import App
+from sea.engine import Engine
 from sea.errors import UsageError
 from sea.hosts.registry import host_named
 from sea.manage import control
@@ -42,7 +42,7 @@ class Sea:
             skills = list(skills)
             if not skills:
                 raise UsageError("skills is empty. Name a folder, or leave it out to search.")
-        self._app = App(home=home, skills=skills, project=project, host=host, agent=agent)
+        self._app = Engine(home=home, skills=skills, project=project, host=host, agent=agent)
         for root in self._app.scope.roots or ():
             if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir can raise
                 log.warning("%s is not a folder, so no skills come from it. Check the path.", root)
@@ -84,7 +84,7 @@ def route_message(user_message: str, threshold: float = 0.6, top_k: int = 5) -> 
     from sea.turns.alone import route_alone
 
     _check_texts("The message", user_message)
-    with App() as sea:
+    with Engine() as sea:
         return route_alone(sea, user_message, top_k=top_k, threshold=threshold).to_dict()
 
 
@@ -96,14 +96,14 @@ def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreRe
     from sea.routing.judge.scoring import score_one
 
     _check_texts("The skill", skill)
-    with App() as sea:
+    with Engine() as sea:
         return score_one(sea, sea.settings.judge, skill, user_message, history)
 
 
 def is_muted(skill: str) -> bool:
     """Say whether *skill* is muted in the current project. A name that is unknown is not."""
     _check_texts("The skill", skill)
-    with App() as sea:
+    with Engine() as sea:
         return control.is_muted(sea, skill)
 
 

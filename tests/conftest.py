@@ -93,13 +93,13 @@ def write_skill(home):
 
 @pytest.fixture(scope="session")
 def starter_vectors(tmp_path_factory, embedder):
-    from sea.app import App
+    from sea.engine import Engine
 
     folder = tmp_path_factory.mktemp("starter-home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(folder))
-        with App(home=folder / "home", skills=REPOSITORY / "skills", project=folder) as sea:
-            sea.sync()
+        with Engine(home=folder / "home", skills=REPOSITORY / "skills", project=folder) as sea:
+            sea.refresh()
     return folder / "home/cache/vectors.sqlite"
 
 
@@ -113,10 +113,10 @@ def starter_skills(home, starter_vectors):
 
 @pytest.fixture
 def sea(home):
-    """An `App` on the scratch home. It reads skills and settings when it first needs them."""
-    from sea.app import App
+    """An `Engine` on the scratch home. It reads skills and settings when it first needs them."""
+    from sea.engine import Engine
 
-    with App() as opened:
+    with Engine() as opened:
         yield opened
 
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from sea.config import RoutingSettings, SkillSettings
+from sea.engine import Engine
 from sea.entities.guidance import Guidance
 from sea.errors import NotFoundError
 from sea.index.library import Indexer, LibraryIndex
@@ -15,7 +16,6 @@ from sea.index.progress import Progress
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Vector
 from sea.routing.router import Router
-from sea.routing.workspace import Workspace
 from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope, absolute
@@ -45,7 +45,7 @@ class KnownTexts:
 class Bench:
     """Its routers know no mutes and no lessons, so they show what the skills' own text does."""
 
-    def __init__(self, workspace: Workspace, settings: RoutingSettings) -> None:
+    def __init__(self, workspace: Engine, settings: RoutingSettings) -> None:
         self._workspace = workspace
         self._settings = settings
         self._texts = KnownTexts(workspace.vectors) if workspace.vectors else None
@@ -78,7 +78,7 @@ class Bench:
             )
 
 
-def library_at(workspace: Workspace, path: PathLike) -> Library:
+def library_at(workspace: Engine, path: PathLike) -> Library:
     """Read the skills under *path*, whatever the settings, the host and the working folder are."""
     surroundings = workspace.scope.surroundings
     root = absolute(path, surroundings)

@@ -11,13 +11,13 @@ from typing import Literal
 from sea.authoring.bench import Bench
 from sea.authoring.cases import Case, gather_cases
 from sea.authoring.phrases import command
+from sea.engine import Engine
 from sea.errors import LimitError, ModelError
 from sea.index.library import LibraryIndex
 from sea.index.progress import Progress
 from sea.manage.versions import Text
 from sea.phrases import plural, series
 from sea.routing.router import Router
-from sea.routing.workspace import Workspace
 from sea.skills.invocation import is_manual
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Skill
@@ -102,7 +102,7 @@ class Impact:
 class Assessor:
     """Weighs edits against the library as it is now. Several edits share most of the work."""
 
-    def __init__(self, workspace: Workspace, progress: Progress | None = None) -> None:
+    def __init__(self, workspace: Engine, progress: Progress | None = None) -> None:
         self._progress = progress or workspace.progress
         self._workspace = workspace
         library = workspace.library

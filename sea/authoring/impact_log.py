@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from sea.authoring.impact import Assessor, Impact
+from sea.engine import Engine
 from sea.entities.entity import Entity
 from sea.entities.store import Change
 from sea.errors import NotFoundError, SeaError
 from sea.index.progress import Progress
 from sea.manage.versions import Text, Timeline, timeline
-from sea.routing.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _FORMAT = TypeAdapter(dict[str, Noted])
 
 
 def impact_of(
-    workspace: Workspace, name: str, old: str | None = None, new: str | None = None
+    workspace: Engine, name: str, old: str | None = None, new: str | None = None
 ) -> Impact | None:
     """Compare two versions, by default as `versions.diff` does. Nothing is recorded.
 
@@ -42,7 +42,7 @@ def impact_of(
 
 
 def record_impacts(
-    workspace: Workspace, changes: Sequence[Change], progress: Progress | None = None
+    workspace: Engine, changes: Sequence[Change], progress: Progress | None = None
 ) -> dict[str, Impact]:
     """Work out and keep the impact of each edit and new skill, and return it by skill key."""
     edits = [each for each in changes if each.kind == "changed" and each.version]
@@ -68,7 +68,7 @@ def noted_impacts(entity: Entity) -> dict[str, Noted]:
     return _parse(entity.read_file(IMPACT_FILE))
 
 
-def history_impacts(workspace: Workspace, line: Timeline) -> dict[str, Noted]:
+def history_impacts(workspace: Engine, line: Timeline) -> dict[str, Noted]:
     """Like `noted_impacts`, but works out the present version's if no watcher saw it made."""
     noted = noted_impacts(line.subject.entity)
     if line.at is None or line.at.version in noted or line.at == line.history.versions[0]:

@@ -11,13 +11,13 @@ from sea.authoring.cases import Case, CaseBook, gather_cases
 from sea.authoring.checkout import checked_out
 from sea.authoring.results import Result, confusions, false_share, precision, recall
 from sea.config import RoutingSettings
+from sea.engine import Engine
 from sea.errors import LimitError, ModelError
 from sea.index.progress import Progress
 from sea.phrases import plural
 from sea.routing.decision import Decision
 from sea.routing.learning.advice import without_lesson
 from sea.routing.router import Router
-from sea.routing.workspace import Workspace
 from sea.skills.library import Library, Problem
 from sea.skills.scope import PathLike
 from sea.turns.context import decide_in_context
@@ -92,7 +92,7 @@ class Run:
             yield f"{plural(len(self.regressions), 'case')} passed at {self.against}, and not now."
 
 
-def run_installed(workspace: Workspace, limits: Limits) -> Run:
+def run_installed(workspace: Engine, limits: Limits) -> Run:
     """Test the live library, with its settings, mutes and lessons, but no case's own lesson."""
     router, library = workspace.router(), workspace.library
     if workspace.settings.embedding.backend != "off" and library.skills and not router.embedder:
@@ -110,7 +110,7 @@ def run_installed(workspace: Workspace, limits: Limits) -> Run:
 
 
 def run_folder(
-    workspace: Workspace, path: PathLike, limits: Limits, against: str | None = None
+    workspace: Engine, path: PathLike, limits: Limits, against: str | None = None
 ) -> Run:
     """Test the skills under *path* with the default settings, so that one commit has one answer."""
     library = library_at(workspace, path)
@@ -143,7 +143,7 @@ def _loading_problems(library: Library) -> tuple[list[str], list[str]]:
     return lost, repaired
 
 
-def _run_at(workspace: Workspace, bench: Bench, root: Path, ref: str) -> tuple[Result, ...]:
+def _run_at(workspace: Engine, bench: Bench, root: Path, ref: str) -> tuple[Result, ...]:
     with checked_out(root, ref) as old_root:
         if not old_root.is_dir():
             return ()

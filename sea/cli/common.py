@@ -1,4 +1,4 @@
-"""What the commands share: an open `App`, and ways to print that are safe for any text."""
+"""What the commands share: an open `Engine`, and ways to print that are safe for any text."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 import click
 
-from sea.app import App
 from sea.cli.narrowing import refuse_misleading_options
 from sea.cli.options import given_options, shared_options
 from sea.cli.progress import ProgressBar
 from sea.documents.text import encodable, printable
+from sea.engine import Engine
 from sea.phrases import with_tilde
 
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def with_sea(command: Callable[Concatenate[App, Arguments], None]) -> Callable[Arguments, None]:
-    """Give *command* the shared options, and the `App` that they describe. Goes next to `def`."""
+def with_sea(command: Callable[Concatenate[Engine, Arguments], None]) -> Callable[Arguments, None]:
+    """Give *command* the shared options and the `Engine` that they describe. Goes next to `def`."""
 
     @functools.wraps(command)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
-        with App(**given_options()) as sea, ProgressBar() as bar:
+        with Engine(**given_options()) as sea, ProgressBar() as bar:
             sea.progress = bar
             refuse_misleading_options(sea)
             command(sea, *args, **kwargs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import click
 
-from sea.app import App
 from sea.cli.common import (
     json_option,
     print_diff,
@@ -16,6 +15,7 @@ from sea.cli.common import (
 )
 from sea.cli.listing import GET_STARTERS
 from sea.cli.options import complete_host
+from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.manage.connect import connection as connecting
@@ -44,7 +44,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes,
 @json_option
 @with_sea
 def connect(
-    sea: App, /, host: str | None, scope: str, dry_run: bool, as_json: bool, **flags: bool
+    sea: Engine, /, host: str | None, scope: str, dry_run: bool, as_json: bool, **flags: bool
 ) -> None:
     """Put SEA on every message of HOST: claude-code, codex, gemini or openclaw.
 
@@ -76,7 +76,7 @@ def connect(
 @dry_run_option
 @json_option
 @with_sea
-def disconnect(sea: App, host: str, scope: str, dry_run: bool, as_json: bool) -> None:
+def disconnect(sea: Engine, host: str, scope: str, dry_run: bool, as_json: bool) -> None:
     """Take SEA's entries out of HOST's settings, those of --slim and --mcp too."""
     site = connecting.site_of(sea.scope, scope)
     outcome = connecting.disconnect(sea, agent_host_named(host), site, dry_run=dry_run)
@@ -90,7 +90,7 @@ def disconnect(sea: App, host: str, scope: str, dry_run: bool, as_json: bool) ->
     _print_advice(outcome)
 
 
-def _list_hosts(sea: App, as_json: bool) -> None:
+def _list_hosts(sea: Engine, as_json: bool) -> None:
     connections = find_connections(sea.scope)
     found = [
         (host, [each for each in connections if each.host is host])

@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import skill_argument
+from sea.engine import Engine
 from sea.manage import control
 from sea.manage.control import Outcome
 from sea.manage.wording import describe_mute
@@ -25,7 +25,13 @@ _skills = skill_argument("names", metavar="SKILL...", nargs=-1, required=True)
 @json_option
 @with_sea
 def mute(
-    sea: App, names: tuple[str, ...], *, reason: str, length: str | None, here: bool, as_json: bool
+    sea: Engine,
+    names: tuple[str, ...],
+    *,
+    reason: str,
+    length: str | None,
+    here: bool,
+    as_json: bool,
 ) -> None:
     """Keep skills from firing, from the next message on.
 
@@ -48,7 +54,7 @@ def mute(
 @click.option("--here", is_flag=True, help="Lift only this project's own mute.")
 @json_option
 @with_sea
-def unmute(sea: App, names: tuple[str, ...], *, here: bool, as_json: bool) -> None:
+def unmute(sea: Engine, names: tuple[str, ...], *, here: bool, as_json: bool) -> None:
     """Let muted skills fire again. A SKILL is an id, or a pattern in quotes such as 'art:*'."""
 
     def describe(each: Outcome) -> str:
@@ -64,7 +70,7 @@ def unmute(sea: App, names: tuple[str, ...], *, here: bool, as_json: bool) -> No
 @_skills
 @json_option
 @with_sea
-def reset(sea: App, names: tuple[str, ...], *, as_json: bool) -> None:
+def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
     """Clear skills' counters and mutes, and what was taught and learned.
 
     The log, the versions and the topics that you wrote all stay. A SKILL is an id, or a pattern

@@ -8,10 +8,10 @@ from itertools import groupby
 
 import click
 
-from sea.app import App
 from sea.authoring.doctor.examine import Checkup, examine
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.options import ANY_PATH
+from sea.engine import Engine
 from sea.phrases import plural
 
 _SHOWN_OF_A_KIND = 3
@@ -23,7 +23,7 @@ _STYLES = {"error": "red", "warning": "yellow", "advice": ""}
 @click.option("--all", "everything", is_flag=True, help="List every finding of each kind.")
 @json_option
 @with_sea
-def doctor(sea: App, path: str | None, *, everything: bool, as_json: bool) -> None:
+def doctor(sea: Engine, path: str | None, *, everything: bool, as_json: bool) -> None:
     """Check the set-up and the library, or only the skills under PATH. Nothing is changed.
 
     It exits 1 if there is an error, which is something that does not work at all.

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_diff, print_json, say, with_sea
 from sea.cli.options import skill_argument
+from sea.engine import Engine
 from sea.errors import ModelError
 from sea.manage import enrich as enriching
 from sea.manage.enrich import Outcome
@@ -27,7 +27,7 @@ from sea.phrases import plural
 @json_option
 @with_sea
 def enrich(
-    sea: App, names: Sequence[str], *, write: bool, dry_run: bool, force: bool, as_json: bool
+    sea: Engine, names: Sequence[str], *, write: bool, dry_run: bool, force: bool, as_json: bool
 ) -> None:
     """Have the judge's model write triggers and tags for skills that have no trigger.
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
 from sea.cli.options import skill_argument
+from sea.engine import Engine
 from sea.phrases import one_line, plural
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--all", "everything", is_flag=True, help="Do not stop at the closest 15 of a kind.")
 @json_option
 @with_sea
-def related(sea: App, name: str, *, everything: bool, as_json: bool) -> None:
+def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
     """List the skills, notes, tools and files that SKILL is joined to, and why."""
     from sea.memory.graph.related import neighbourhood
 

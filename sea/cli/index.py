@@ -6,23 +6,23 @@ import time
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.listing import mention_problems
+from sea.engine import Engine
 from sea.phrases import plural
 
 
 @click.command()
 @json_option
 @with_sea
-def index(sea: App, *, as_json: bool) -> None:
+def index(sea: Engine, *, as_json: bool) -> None:
     """Build the index now: the skills for routing, then their passages and this project's notes.
 
     Only what changed is embedded, and an interrupted build resumes.
     """
     started = time.monotonic()
     mention_problems(sea)
-    sea.sync(record=True)
+    sea.refresh(record=True)
     sea.memory().index()
     hybrid = sea.router().index.matrix is not None
     report = {

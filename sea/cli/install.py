@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import click
 
-from sea.app import App
 from sea.cli.common import (
     json_option,
     print_json,
@@ -21,6 +20,7 @@ from sea.cli.common import (
 )
 from sea.cli.enrich import show_outcome
 from sea.cli.options import ANY_PATH, skill_argument
+from sea.engine import Engine
 from sea.errors import UsageError
 from sea.manage import add as adding
 from sea.manage import remove as removing
@@ -43,7 +43,7 @@ from sea.phrases import one_line
 @json_option
 @with_sea
 def add(
-    sea: App,
+    sea: Engine,
     source: str | None,
     names: Sequence[str],
     *,
@@ -100,7 +100,7 @@ def add(
 @json_option
 @with_sea
 def remove(
-    sea: App, names: Sequence[str], *, restore: bool, only_list: bool, as_json: bool
+    sea: Engine, names: Sequence[str], *, restore: bool, only_list: bool, as_json: bool
 ) -> None:
     """Move skills from the SEA home to its trash. Their state and versions stay.
 
@@ -169,7 +169,7 @@ def _show_arrival(arrival: Arrival) -> None:
         say(f"{name} requires what is not installed: {', '.join(arrival.missing)}.", "yellow")
 
 
-def _restore(sea: App, names: Sequence[str], *, as_json: bool) -> None:
+def _restore(sea: Engine, names: Sequence[str], *, as_json: bool) -> None:
     rows = []
     for name in names:
         done = removing.restore(sea, name)
@@ -182,7 +182,7 @@ def _restore(sea: App, names: Sequence[str], *, as_json: bool) -> None:
         print_json({"restored": rows})
 
 
-def _show_trash(sea: App, *, as_json: bool) -> None:
+def _show_trash(sea: Engine, *, as_json: bool) -> None:
     items = Trash(sea.home).items()
     if as_json:
         print_json({"trash": [item.to_dict() for item in items]})

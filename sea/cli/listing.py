@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
+from sea.engine import Engine
 from sea.manage.usage import listed_skills, muted_keys
 from sea.phrases import one_line, plural
 from sea.skills.library import Library
@@ -25,7 +25,7 @@ _WARNINGS_IN_PASSING = 3
 @click.option("--ranked", is_flag=True, help="Order by importance to the agent.")
 @json_option
 @with_sea
-def list_skills(sea: App, *, ranked: bool, as_json: bool) -> None:
+def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
     """List the skills that loaded, from where, and those that did not and why."""
     if as_json:
         print_json({"skills": listed_skills(sea, ranked=ranked), **_problems(sea.library)})
@@ -39,13 +39,13 @@ def list_skills(sea: App, *, ranked: bool, as_json: bool) -> None:
         _explain_empty(sea)
 
 
-def mention_problems(sea: App) -> None:
+def mention_problems(sea: Engine) -> None:
     mention_warnings(sea)
     if not sea.library.skills:
         _explain_empty(sea)
 
 
-def mention_warnings(sea: App) -> None:
+def mention_warnings(sea: Engine) -> None:
     warnings = sea.library.warnings
     for problem in warnings[:_WARNINGS_IN_PASSING]:
         log.warning("%s %s", short_path(problem.path), problem.message)
@@ -53,13 +53,13 @@ def mention_warnings(sea: App) -> None:
         log.warning("`sea list` shows %s more.", more)
 
 
-def mention_starters(sea: App) -> None:
+def mention_starters(sea: Engine) -> None:
     """Not under --skills, since they would go where SEA then does not look."""
     if not (sea.library.skills or sea.library.left_out or sea.scope.roots):
         log.info("%s", GET_STARTERS)
 
 
-def _explain_empty(sea: App) -> None:
+def _explain_empty(sea: Engine) -> None:
     if absent := len(sea.library.left_out):
         log.warning("Found %s, but loaded none. `sea list` says why.", plural(absent, "skill"))
     looked = "".join(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from sea.app import App
 from sea.cli.common import say, with_sea
+from sea.engine import Engine
 from sea.errors import UsageError
 
 DEFAULT_PORT = 7321
@@ -20,7 +20,7 @@ DEFAULT_PORT = 7321
     help=f"With --http: {DEFAULT_PORT} by default, and 0 takes any free one.",
 )
 @with_sea
-def mcp(sea: App, http: bool, port: int | None) -> None:
+def mcp(sea: Engine, http: bool, port: int | None) -> None:
     """Serve skills and notes over the Model Context Protocol, by default on stdio."""
     if port is not None and not http:
         raise UsageError("--port is for HTTP. Add --http, or leave it out for stdio.")

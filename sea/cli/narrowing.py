@@ -17,14 +17,14 @@ from sea.cli.options import given_options
 from sea.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:
-    from sea.app import App
+    from sea.engine import Engine
     from sea.manage.subjects import Subject
 
 # Given an option's name and the command's own arguments, it says why the option limits nothing.
-Check = Callable[["App", str, dict[str, Any]], str | None]
+Check = Callable[["Engine", str, dict[str, Any]], str | None]
 
 
-def refuse_misleading_options(sea: App) -> None:
+def refuse_misleading_options(sea: Engine) -> None:
     context = click.get_current_context()
     in_group = context.parent and context.parent.command.name == "note"
     check = _CHECKS.get("note " * bool(in_group) + str(context.command.name))
@@ -38,7 +38,7 @@ def misleading(option: str, reason: str) -> UsageError:
     return UsageError(f"--{option} would not limit this, so nothing was changed: {reason}.")
 
 
-def _mute(sea: App, option: str, given: dict[str, Any]) -> str | None:
+def _mute(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     from sea.entities.copies import is_personal
     from sea.manage.subjects import with_copies
 
@@ -57,7 +57,7 @@ def _mute(sea: App, option: str, given: dict[str, Any]) -> str | None:
     return None
 
 
-def _skill(sea: App, option: str, given: dict[str, Any]) -> str | None:
+def _skill(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     """--host and --project are in order where they pick out a copy that is theirs alone."""
     from sea.hosts.registry import AGENT_HOSTS
 
@@ -78,11 +78,11 @@ def _skill(sea: App, option: str, given: dict[str, Any]) -> str | None:
     return None
 
 
-def _home(sea: App, option: str, given: dict[str, Any]) -> str | None:
+def _home(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     return "it changes the SEA home, which every host, project and agent sees. Leave it out"
 
 
-def _note(sea: App, option: str, given: dict[str, Any]) -> str | None:
+def _note(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     if option == "project":
         return "every project sees a global note. Leave one out" if given["is_global"] else None
     if option == "agent" and "title" in given:  # it is written down as the note's source
@@ -90,7 +90,7 @@ def _note(sea: App, option: str, given: dict[str, Any]) -> str | None:
     return "every host and agent sees a note. Leave it out"
 
 
-def _connection(sea: App, option: str, given: dict[str, Any]) -> str | None:
+def _connection(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     if not (given["host"] or sea.scope.host):  # it only lists the hosts
         return None
     if option == "project":
@@ -103,7 +103,7 @@ def _connection(sea: App, option: str, given: dict[str, Any]) -> str | None:
     return f"the hook does not get it. Set {variable} where the host starts"
 
 
-def _named(sea: App, given: dict[str, Any]) -> list[Subject]:
+def _named(sea: Engine, given: dict[str, Any]) -> list[Subject]:
     from sea.manage.subjects import select_subjects
 
     subjects = []
@@ -113,7 +113,7 @@ def _named(sea: App, given: dict[str, Any]) -> list[Subject]:
     return subjects
 
 
-def _is_the_projects(sea: App, subject: Subject) -> bool:
+def _is_the_projects(sea: Engine, subject: Subject) -> bool:
     return subject.entity.origin == f"project:{sea.project_key}"
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from sea.app import App
 from sea.cli.common import (
     json_option,
     print_diff,
@@ -21,6 +20,7 @@ from sea.cli.common import (
 )
 from sea.cli.options import Decorated, shared_options
 from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.engine import Engine
 from sea.memory.drafts import Draft
 from sea.memory.note import CATEGORIES, Place
 from sea.memory.notebook import NoteView
@@ -63,7 +63,7 @@ def note() -> None:
 @click.option("--slug", metavar="NAME", help="The file's name.  [default: from the title]")
 @_draft_options
 @with_sea
-def add(sea: App, /, **given: Any) -> None:
+def add(sea: Engine, /, **given: Any) -> None:
     """Write down one finding. With - for TEXT, it is read from stdin."""
     _write(sea, None, **given)
 
@@ -75,7 +75,7 @@ def add(sea: App, /, **given: Any) -> None:
 @click.option("--title", metavar="TEXT", help="A new title. The slug stays.")
 @_draft_options
 @with_sea
-def update(sea: App, /, name: str, **given: Any) -> None:
+def update(sea: Engine, /, name: str, **given: Any) -> None:
     """Change a note. A list that is given replaces the old one, and "" empties it."""
     _write(sea, name, **given)
 
@@ -85,7 +85,7 @@ def update(sea: App, /, name: str, **given: Any) -> None:
 @_global_option
 @json_option
 @with_sea
-def show(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
+def show(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Print a note, with its links and the notes that link to it."""
     notebook = sea.memory().notebook
     view = notebook.view(notebook.find(slug, "global" if is_global else None))
@@ -108,7 +108,7 @@ def show(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
 @json_option
 @with_sea
 def list_notes(
-    sea: App,
+    sea: Engine,
     category: str | None,
     tags: tuple[str, ...],
     stale: bool,
@@ -153,7 +153,7 @@ def list_notes(
 @_global_option
 @json_option
 @with_sea
-def confirm(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
+def confirm(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Say that a note is still true: date it today."""
     confirmed = sea.memory().writer(_place(is_global)).confirm(slug)
     _report(sea.memory().notebook.view(confirmed), "Confirmed", as_json)
@@ -164,7 +164,7 @@ def confirm(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
 @_global_option
 @json_option
 @with_sea
-def delete(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
+def delete(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Move a note to the trash."""
     notebook = sea.memory().notebook
     linking = notebook.links().backlinks(notebook.find(slug, _place(is_global)))
@@ -183,7 +183,7 @@ def delete(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
 @_global_option
 @json_option
 @with_sea
-def restore(sea: App, slug: str, is_global: bool, as_json: bool) -> None:
+def restore(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Bring back a note as it was before it was last changed or deleted."""
     restored = sea.memory().writer(_place(is_global)).restore(slug)
     _report(sea.memory().notebook.view(restored), "Restored", as_json)
@@ -194,7 +194,7 @@ def _place(is_global: bool) -> Place:
 
 
 def _write(
-    sea: App,
+    sea: Engine,
     name: str | None,
     *,
     text: str | None,

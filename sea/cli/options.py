@@ -39,10 +39,10 @@ def _complete_skill(
 ) -> list[CompletionItem]:
     from click.shell_completion import CompletionItem
 
-    from sea.app import App
+    from sea.engine import Engine
 
     try:
-        with App(**context.meta.get(_GIVEN, {})) as sea:
+        with Engine(**context.meta.get(_GIVEN, {})) as sea:
             skills = [each for each in sea.library.skills if each.id.startswith(begun)]
     except SeaError:
         return []  # the command will say what is wrong, once it is run
@@ -78,7 +78,7 @@ def shared_options(command: Decorated) -> Decorated:
 
 
 def given_options() -> dict[str, Any]:
-    """Return the shared options that were given, named as `App` takes them."""
+    """Return the shared options that were given, named as `Engine` takes them."""
     return dict(click.get_current_context().meta.get(_GIVEN, {}))
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from sea.app import App
 from sea.cli import control, versions
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.index import index
@@ -15,6 +14,7 @@ from sea.cli.reporting import reporting
 from sea.cli.route import route
 from sea.cli.status import status
 from sea.cli.watch import INTERVAL, watch
+from sea.engine import Engine
 from sea.errors import ModelError, UsageError
 
 _POLL_S = 10.0
@@ -39,7 +39,7 @@ def _invoke(command: click.Command, **options: Any) -> None:
 @click.option("--matrix", is_flag=True, help="Show the cosine between each pair of skills.")
 @json_option
 @with_sea
-def embedding_indexer(sea: App, *, build: bool, matrix: bool, as_json: bool) -> None:
+def embedding_indexer(sea: Engine, *, build: bool, matrix: bool, as_json: bool) -> None:
     """Embed the skills. `sea index` does the same."""
     if not (build or matrix):
         raise UsageError("Give --build or --matrix.")
@@ -49,7 +49,7 @@ def embedding_indexer(sea: App, *, build: bool, matrix: bool, as_json: bool) -> 
         _show_cosines(sea, as_json)
 
 
-def _show_cosines(sea: App, as_json: bool) -> None:
+def _show_cosines(sea: Engine, as_json: bool) -> None:
     mention_problems(sea)
     built = sea.router().index
     if built.matrix is None:
@@ -73,7 +73,7 @@ def _show_cosines(sea: App, as_json: bool) -> None:
 @json_option
 @with_sea
 def tier1_router(
-    sea: App, message: str, *, threshold: float | None, top_k: int, as_json: bool
+    sea: Engine, message: str, *, threshold: float | None, top_k: int, as_json: bool
 ) -> None:
     """Rank the skills for a message. `sea route` does the same."""
     _invoke(route, message=message, threshold=threshold, top_k=top_k, as_json=as_json)
@@ -82,7 +82,7 @@ def tier1_router(
 @click.command()
 @click.argument("name", metavar="SKILL")
 @with_sea
-def init(sea: App, name: str) -> None:
+def init(sea: Engine, name: str) -> None:
     """Record the first version of SKILL. SEA now does this by itself."""
     sea.record()
     skill = sea.library.find(name)
@@ -95,7 +95,9 @@ def init(sea: App, name: str) -> None:
 @click.option("--interval", type=INTERVAL, default=_POLL_S, metavar="SECONDS", help="How often.")
 @json_option
 @with_sea
-def skill_watcher(sea: App, *, check: bool, daemon: bool, interval: float, as_json: bool) -> None:
+def skill_watcher(
+    sea: Engine, *, check: bool, daemon: bool, interval: float, as_json: bool
+) -> None:
     """Give edits a version and reload them. `sea watch` does the same, without polling."""
     if check == daemon:
         raise UsageError("Give either --check or --daemon.")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, print_table, say, with_sea
 from sea.cli.listing import mention_problems
 from sea.cli.options import skill_argument
+from sea.engine import Engine
 from sea.phrases import plural
 from sea.routing.overlap import competing_pairs, rivals_of
 
@@ -19,7 +19,7 @@ _PAIRS_SHOWN = 20
 @click.option("--all", "everything", is_flag=True, help=f"List more than {_PAIRS_SHOWN} pairs.")
 @json_option
 @with_sea
-def overlap(sea: App, name: str | None, *, everything: bool, as_json: bool) -> None:
+def overlap(sea: Engine, name: str | None, *, everything: bool, as_json: bool) -> None:
     """List the pairs of skills that compete, or the rivals of SKILL, and the words they share."""
     mention_problems(sea)
     if name:

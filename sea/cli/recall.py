@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
-from sea.app import App
 from sea.cli.common import console, json_option, print_json, say, short_path, styled, with_sea
 from sea.cli.listing import mention_starters, mention_warnings
 from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.engine import Engine
 from sea.memory.catalogue import Only
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import MAX_PAGE, Filters, Hit
@@ -29,7 +29,7 @@ from sea.phrases import plural
 @json_option
 @with_sea
 def recall(
-    sea: App, question: tuple[str, ...], max_tokens: int, only: Only | None, as_json: bool
+    sea: Engine, question: tuple[str, ...], max_tokens: int, only: Only | None, as_json: bool
 ) -> None:
     """Get the passages of skills and notes that answer QUESTION (or -, for stdin)."""
     answer = sea.memory().recall(
@@ -65,7 +65,7 @@ def recall(
 @json_option
 @with_sea
 def search(
-    sea: App,
+    sea: Engine,
     query: tuple[str, ...],
     kind: Kind | None,
     tags: tuple[str, ...],
@@ -100,7 +100,7 @@ def search(
         )
 
 
-def _mention_causes(sea: App) -> None:
+def _mention_causes(sea: Engine) -> None:
     """Of finding nothing. Someone who keeps only notes is spared the list of skill roots."""
     mention_warnings(sea)
     mention_starters(sea)

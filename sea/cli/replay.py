@@ -9,13 +9,13 @@ from pathlib import Path
 
 import click
 
-from sea.app import App
 from sea.authoring.phrases import quote
 from sea.authoring.replay import run as replaying
 from sea.authoring.replay.report import Agreement, HostRecord, Report
 from sea.authoring.replay.run import Moment, Selection
 from sea.cli.common import json_option, print_json, print_table, say, with_sea
 from sea.cli.options import given_options
+from sea.engine import Engine
 from sea.errors import ConfigError, UsageError
 from sea.hosts.registry import host_named
 from sea.manage.wording import local_time
@@ -40,7 +40,13 @@ _MOST_DAYS = 36_500
 @json_option
 @with_sea
 def replay(
-    sea: App, files: tuple[Path, ...], *, days: int | None, each: bool, learn: bool, as_json: bool
+    sea: Engine,
+    files: tuple[Path, ...],
+    *,
+    days: int | None,
+    each: bool,
+    learn: bool,
+    as_json: bool,
 ) -> None:
     """Show what SEA would have injected in past conversations, beside what the agent loaded.
 

@@ -10,12 +10,12 @@ from typing import IO, TYPE_CHECKING, get_args
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, print_table, say, styled, with_sea
 from sea.cli.listing import mention_problems
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.config import Scoring
 from sea.documents.jsonlines import Line, read_json_lines
+from sea.engine import Engine
 from sea.errors import LimitError, UsageError
 from sea.phrases import shortened
 
@@ -60,7 +60,7 @@ _SENTENCE_SHOWN = 100
 @json_option
 @with_sea
 def route(
-    sea: App,
+    sea: Engine,
     message: str | None,
     *,
     everything: bool,
@@ -102,7 +102,7 @@ def route(
         raise click.exceptions.Exit(1)
 
 
-def _judged(sea: App, failures: list[Exception], decision: Decision) -> Decision:
+def _judged(sea: Engine, failures: list[Exception], decision: Decision) -> Decision:
     from sea.routing.judge.review import review
 
     reviewed = review(sea, decision)

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, print_table, say, with_sea
 from sea.cli.listing import mention_problems
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.config import JudgeSettings
 from sea.documents.text import estimate_tokens
+from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.routing.decision import ScoreResult
 from sea.routing.judge.prompt import History, question_about
@@ -31,7 +31,7 @@ def judge_or_original(settings: JudgeSettings) -> JudgeSettings:
 
 def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreResult:
     """As `sea.score_skill`, but with no judge set it asks the original one."""
-    with App() as sea:
+    with Engine() as sea:
         return score_one(sea, judge_or_original(sea.settings.judge), skill, user_message, history)
 
 
@@ -42,7 +42,7 @@ def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreRe
 @json_option
 @with_sea
 def tier2_scorer(
-    sea: App, message: str | None, ids: str | None, *, dry_run: bool, as_json: bool
+    sea: Engine, message: str | None, ids: str | None, *, dry_run: bool, as_json: bool
 ) -> None:
     """Have the judge score the listed skills for MESSAGE."""
     if dry_run:
@@ -81,7 +81,7 @@ def _show(name: str, outcome: ScoreResult | SeaError, as_json: bool) -> None:
         say(f"{name}: {outcome.score:.2f}, {verdict}. {outcome.reason}")
 
 
-def _dry_run(sea: App, message: str, as_json: bool) -> None:
+def _dry_run(sea: Engine, message: str, as_json: bool) -> None:
     mention_problems(sea)
     checks = [_check(sea, skill, message) for skill in sea.library.skills]
     if as_json:
@@ -97,7 +97,7 @@ def _dry_run(sea: App, message: str, as_json: bool) -> None:
         )
 
 
-def _check(sea: App, skill: Skill, message: str) -> dict[str, Any]:
+def _check(sea: Engine, skill: Skill, message: str) -> dict[str, Any]:
     brief = brief_of(sea, skill)
     question = question_about(brief, message)
     parts = {"no purpose": brief.purpose, "no hot topics": brief.hot_topics}

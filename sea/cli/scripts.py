@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
+from sea.engine import Engine
 from sea.manage.original_scripts import write_scripts
 
 
@@ -18,7 +18,7 @@ from sea.manage.original_scripts import write_scripts
 )
 @json_option
 @with_sea
-def scripts(sea: App, folder: Path | None, *, as_json: bool) -> None:
+def scripts(sea: Engine, folder: Path | None, *, as_json: bool) -> None:
     """Write the original SEA's six scripts into DIR, by default <home>/scripts/sea.
 
     They take the command lines of old, and run this SEA. The files that they replace are backed up.

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
 from sea.cli.listing import mention_starters
 from sea.cli.options import skill_argument
+from sea.engine import Engine
 from sea.entities.guidance import Mute
 from sea.errors import UsageError
 from sea.manage.status import Facts, library_status, recent_decisions, skill_status
@@ -37,7 +37,7 @@ _OF_AN_ENTRY: dict[str, Any] = {
 @click.option("--recent", is_flag=True, help="Show the hook's last decisions, silent ones too.")
 @json_option
 @with_sea
-def status(sea: App, name: str | None, *, recent: bool, as_json: bool) -> None:
+def status(sea: Engine, name: str | None, *, recent: bool, as_json: bool) -> None:
     """Show the library at a glance, or one SKILL. Nothing is changed."""
     if recent:
         if name:

@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 import click
 
-from sea.app import App
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import given_options, skill_argument
 from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.engine import Engine
 from sea.errors import UsageError
 from sea.manage import teach as teaching
 from sea.manage.feedback import Marked
@@ -30,7 +30,7 @@ _SHOWN_LENGTH = 80
 @json_option
 @with_sea
 def teach(
-    sea: App,
+    sea: Engine,
     name: str,
     message: str | None,
     *,
@@ -65,7 +65,7 @@ def teach(
 @click.option("--wrong", is_flag=True, help="It should not have fired.")
 @json_option
 @with_sea
-def feedback(sea: App, name: str, *, useful: bool, wrong: bool, as_json: bool) -> None:
+def feedback(sea: Engine, name: str, *, useful: bool, wrong: bool, as_json: bool) -> None:
     """Mark the last activation of SKILL. Routing learns from it, and keeps no message text."""
     if useful == wrong:
         raise UsageError("Give either --useful or --wrong.")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from sea.app import App
 from sea.authoring.junit import junit_error, junit_xml
 from sea.authoring.phrases import quote
 from sea.authoring.results import Result, confusions, false_share, precision, recall
@@ -16,6 +15,7 @@ from sea.authoring.testing import Limits, Run, run_folder, run_installed
 from sea.cli.common import json_option, print_json, print_table, say, short_path, with_sea
 from sea.cli.options import ANY_PATH
 from sea.documents.files import storage_errors
+from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.phrases import plural
 
@@ -45,7 +45,7 @@ _SHARE = click.FloatRange(0, 1)
 @json_option
 @with_sea
 def test(
-    sea: App,
+    sea: Engine,
     path: str | None,
     *,
     min_recall: float | None,

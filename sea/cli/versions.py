@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 import click
 
-from sea.app import App
 from sea.authoring.impact import Impact
 from sea.authoring.impact_log import Noted, history_impacts, impact_of
 from sea.cli.common import (
@@ -23,6 +22,7 @@ from sea.cli.common import (
 )
 from sea.cli.impact import show_impact
 from sea.cli.options import skill_argument
+from sea.engine import Engine
 from sea.entities.contents import LIMIT
 from sea.entities.summary import listed
 from sea.entities.versions import Part, Version
@@ -42,7 +42,7 @@ _skill = skill_argument("name", metavar="SKILL")
 @_skill
 @json_option
 @with_sea
-def history(sea: App, name: str, *, as_json: bool) -> None:
+def history(sea: Engine, name: str, *, as_json: bool) -> None:
     """List the versions of SKILL, newest first. A deleted skill keeps them."""
     line = versions.timeline(sea, name)
     impacts = history_impacts(sea, line)
@@ -96,7 +96,7 @@ def _row(version: Version, is_current: bool) -> list[object]:
 @click.argument("new", required=False)
 @json_option
 @with_sea
-def diff(sea: App, name: str, old: str | None, new: str | None, *, as_json: bool) -> None:
+def diff(sea: Engine, name: str, old: str | None, new: str | None, *, as_json: bool) -> None:
     """Show what changed in SKILL from version OLD to version NEW.
 
     NEW is by default the file as it is now, and OLD the text before that.
@@ -115,7 +115,7 @@ def diff(sea: App, name: str, old: str | None, new: str | None, *, as_json: bool
         show_impact(impact.summary, impact.rollback, impact.shifts)
 
 
-def _impact_if_known(sea: App, name: str, old: str | None, new: str | None) -> Impact | None:
+def _impact_if_known(sea: Engine, name: str, old: str | None, new: str | None) -> Impact | None:
     try:
         return impact_of(sea, name, old, new)
     except SeaError as error:
@@ -129,7 +129,7 @@ def _impact_if_known(sea: App, name: str, old: str | None, new: str | None) -> I
 @click.option("-m", "--message", metavar="TEXT", help="What the history says of this version.")
 @json_option
 @with_sea
-def bump(sea: App, name: str, part: Part, *, message: str | None, as_json: bool) -> None:
+def bump(sea: Engine, name: str, part: Part, *, message: str | None, as_json: bool) -> None:
     """Mark the present text of SKILL as a minor or major version. The file is not touched."""
     made = versions.bump(sea, name, part, message=message)
     skill_id = sea.library.find(name).id
@@ -144,7 +144,7 @@ def bump(sea: App, name: str, part: Part, *, message: str | None, as_json: bool)
 @click.argument("version", required=False)
 @json_option
 @with_sea
-def rollback(sea: App, name: str, version: str | None, *, as_json: bool) -> None:
+def rollback(sea: Engine, name: str, version: str | None, *, as_json: bool) -> None:
     """Restore the folder of VERSION, by default the last one that this checkout had before.
 
     It also undoes a deletion. An edit not yet recorded is kept first, and the rollback is itself

@@ -11,17 +11,16 @@ from dataclasses import asdict
 
 import click
 
-from sea.app import App
 from sea.authoring.impact_log import record_impacts
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.impact import show_impact
 from sea.cli.listing import mention_problems
+from sea.engine import Engine
 from sea.entities.store import Change
 from sea.errors import ModelError, UsageError
 from sea.index.watcher import Watcher
 from sea.manage.reload import Reloader
 from sea.phrases import plural
-from sea.routing.workspace import Workspace
 
 INTERVAL = click.FloatRange(0, 86_400, min_open=True)
 
@@ -47,7 +46,7 @@ _PLAIN_NEWS = {
 )
 @json_option
 @with_sea
-def watch(sea: App, *, check: bool, interval: float | None, as_json: bool) -> None:
+def watch(sea: Engine, *, check: bool, interval: float | None, as_json: bool) -> None:
     """Give each saved edit a version, index it and tell the running routers, until Ctrl-C.
 
     The daemon does this too. With --json, each change is a line; with --check, they are one list.
@@ -56,7 +55,7 @@ def watch(sea: App, *, check: bool, interval: float | None, as_json: bool) -> No
         raise UsageError("--interval takes a number of seconds, and does not go with --check.")
     mention_problems(sea)
     # A home that cannot be written is an error now. Later it is a warning, and is tried again.
-    changes = sea.sync(record=True, patient=not check)
+    changes = sea.refresh(record=True, patient=not check)
     if check and as_json:
         print_json({"changes": _as_dicts(sea, changes)})
     elif check:
@@ -70,9 +69,9 @@ def watch(sea: App, *, check: bool, interval: float | None, as_json: bool) -> No
 
 
 def _keep_watching(
-    sea: App, found: Sequence[Change], interval: float | None, as_json: bool
+    sea: Engine, found: Sequence[Change], interval: float | None, as_json: bool
 ) -> None:
-    def report(workspace: Workspace, changes: Sequence[Change]) -> None:
+    def report(workspace: Engine, changes: Sequence[Change]) -> None:
         if changes:
             mention_problems(sea)
         settled = [change for change in changes if change.kind != "settling"]
@@ -95,12 +94,12 @@ def _keep_watching(
         watcher.run()
 
 
-def _as_dicts(sea: App, changes: Sequence[Change]) -> list[dict[str, object]]:
+def _as_dicts(sea: Engine, changes: Sequence[Change]) -> list[dict[str, object]]:
     impacts = {key: each.to_dict() for key, each in record_impacts(sea, changes).items()}
     return [asdict(change) | {"impact": impacts.get(change.key)} for change in changes]
 
 
-def _show(sea: App, changes: Sequence[Change], prefix: str) -> None:
+def _show(sea: Engine, changes: Sequence[Change], prefix: str) -> None:
     added = [change for change in changes if change.kind == "added"]
     if len(added) > _MOST_ADDED_NAMED:
         say(f"{prefix}{plural(len(added), 'skill')} added")

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import click
 
-from sea.app import App
 from sea.cli.common import say, with_sea
+from sea.engine import Engine
 
 DEFAULT_PORT = 7320  # clear of OpenClaw, whose ports run upwards from 18789
 
@@ -26,7 +26,7 @@ DEFAULT_PORT = 7320  # clear of OpenClaw, whose ports run upwards from 18789
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @with_sea
-def web(sea: App, *, port: int, no_browser: bool) -> None:
+def web(sea: Engine, *, port: int, no_browser: bool) -> None:
     """Serve the dashboard on this machine, and open it in the browser, until Ctrl-C.
 
     The address holds a token that is good for this run. Whoever has it can change your skills.

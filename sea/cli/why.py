@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 import click
 
-from sea.app import App
 from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import quote
 from sea.authoring.why import explain as explaining
@@ -14,6 +13,7 @@ from sea.authoring.why.last import LastDecision, why_last
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.options import skill_argument
 from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.engine import Engine
 from sea.errors import UsageError
 from sea.manage.wording import ago
 
@@ -24,7 +24,7 @@ from sea.manage.wording import ago
 @click.option("--last", is_flag=True, help="Explain the hook's last decision in this project.")
 @json_option
 @with_sea
-def why(sea: App, name: str | None, message: str | None, *, last: bool, as_json: bool) -> None:
+def why(sea: Engine, name: str | None, message: str | None, *, last: bool, as_json: bool) -> None:
     """Say what decides whether MESSAGE gets SKILL, and what would change that.
 
     SKILL may be a path, and with - the message is read from stdin. With --last, SKILL is optional.

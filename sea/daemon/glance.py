@@ -8,7 +8,7 @@ from __future__ import annotations
 import time
 from concurrent.futures import wait
 
-from sea.app import App
+from sea.engine import Engine
 from sea.index.terms import split_words
 from sea.models.background import in_background
 from sea.routing.pastes import without_pastes
@@ -21,10 +21,10 @@ _EMBEDDING_S = 1.0  # with less time than this, embedding them is not begun
 _ANSWERING_S = 0.4
 
 
-class Glance(App):
+class Glance(Engine):
     """A workspace whose library is the shortlist for one message. It shares all else."""
 
-    def __init__(self, whole: App, message: str, deadline: float) -> None:
+    def __init__(self, whole: Engine, message: str, deadline: float) -> None:
         whole.memory()  # or the notes would be opened over the shortlist, for good
         vars(self).update(vars(whole))
         words = split_words(without_pastes(message))

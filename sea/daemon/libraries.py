@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from concurrent.futures import wait
 from typing import TYPE_CHECKING
 
-from sea.app import App
 from sea.daemon.passages import PassageIndexer
 from sea.daemon.warm_library import WarmLibrary
+from sea.engine import Engine
 from sea.index.watcher import Watcher
 from sea.manage.reload import Reloader
 from sea.models.background import in_background
@@ -20,8 +20,8 @@ from sea.models.hurry import hurry
 from sea.skills.scope import Scope
 
 if TYPE_CHECKING:
+    from sea.engine import Engine
     from sea.entities.store import Change
-    from sea.routing.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _NAMING_S = 0.5
 class Libraries:
     """One watcher records and re-indexes them all."""
 
-    def __init__(self, sea: App) -> None:
+    def __init__(self, sea: Engine) -> None:
         self.sea = sea
         self._warm: OrderedDict[Scope, WarmLibrary] = OrderedDict()
         self._lock = threading.Lock()
@@ -102,15 +102,15 @@ class Libraries:
             library.unload()
         wait([self._watching], wait_s)
 
-    def _indexed(self) -> list[App]:
+    def _indexed(self) -> list[Engine]:
         return [each.sea for each in reversed(self.all()) if each.is_indexed]
 
-    def _after_sync(self, workspace: Workspace, changes: Sequence[Change]) -> None:
+    def _after_sync(self, workspace: Engine, changes: Sequence[Change]) -> None:
         self._passages.wake()
         if any(change.version for change in changes):
             in_background(lambda: self._record_impacts(workspace, changes))
 
-    def _record_impacts(self, workspace: Workspace, changes: Sequence[Change]) -> None:
+    def _record_impacts(self, workspace: Engine, changes: Sequence[Change]) -> None:
         """It routes every example, so it holds up neither the watcher nor any message."""
         from sea.authoring.impact_log import record_impacts
 

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from sea.app import App
+from sea.engine import Engine
 from sea.models.background import in_background
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ _RETRY_S = 30.0
 
 
 class PassageIndexer:
-    def __init__(self, libraries: Callable[[], Sequence[App]]) -> None:
+    def __init__(self, libraries: Callable[[], Sequence[Engine]]) -> None:
         self._libraries = libraries  # the most wanted first
         self._due = threading.Event()
         self._closed = threading.Event()

@@ -16,11 +16,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sea import hook
-from sea.app import App
 from sea.daemon import skills_api
 from sea.daemon.bodies import read_body
 from sea.daemon.diary import describe
 from sea.daemon.service import Call
+from sea.engine import Engine
 from sea.errors import LimitError, SeaError, UsageError
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
@@ -105,7 +105,7 @@ class _Routes:
             log.exception("A message from %s went without SEA.", call.host.name)
             return _refusal(error)
 
-    def open_library(self, call: skills_api.Call) -> App:
+    def open_library(self, call: skills_api.Call) -> Engine:
         self._daemon.note_use()
         surroundings = Surroundings.of(Path.home(), {})
         scope = LibraryScope.of(

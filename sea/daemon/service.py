@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from sea import hook
-from sea.app import App
 from sea.config import Home
 from sea.daemon.clerk import Clerk
 from sea.daemon.glance import Glance
 from sea.daemon.recent import Recent
 from sea.daemon.setup import Setup, Setups, judging_s
 from sea.daemon.warm_library import WarmLibrary
+from sea.engine import Engine
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command_hooks import CommandHookHost
 from sea.hosts.events import HookEvent
@@ -73,7 +73,7 @@ class _Visit:
     call: Call
     setup: Setup
     library: WarmLibrary
-    sea: App  # that library, as this agent uses it
+    sea: Engine  # that library, as this agent uses it
     request: Request
     probe: bool  # a test message, which is answered in any case and leaves no trace
 

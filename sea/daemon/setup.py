@@ -7,10 +7,10 @@ import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sea.app import App
 from sea.config import Home, Settings, load_settings
 from sea.daemon.libraries import Libraries
 from sea.documents.files import file_stamp
+from sea.engine import Engine
 from sea.errors import ConfigError, ModelError, SeaError
 from sea.index.signal import ReloadSignal
 from sea.models.embedder import open_embedder
@@ -117,8 +117,8 @@ class Setups:
 
         return JudgeDesk(self.home, settings.judge, on_verdicts=learn_from_verdicts)
 
-    def _sea(self, settings: Settings, former: Setup | None) -> App:
-        sea = App(home=self.home.root)
+    def _sea(self, settings: Settings, former: Setup | None) -> Engine:
+        sea = Engine(home=self.home.root)
         sea.parts.download = False
         if settings.routing.inject == "off":  # decide as usual, for the log, and then hold back
             routing = settings.routing.model_copy(update={"inject": "all"})

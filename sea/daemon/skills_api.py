@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sea.app import App
 from sea.daemon.bodies import read_body
+from sea.engine import Engine
 from sea.entities.stored import parse_object
 from sea.errors import ConfigError, LimitError, NotFoundError, SeaError, UsageError
 from sea.manage.usage import listed_skills, report_use, suggest_next
@@ -39,7 +39,7 @@ class Call(BaseModel):
     ranked: bool = False
 
 
-Opener = Callable[[Call], App]  # gives the library that a call asks about, as its agent
+Opener = Callable[[Call], Engine]  # gives the library that a call asks about, as its agent
 
 
 def skill_routes(open_library: Opener) -> list[Route]:
@@ -50,16 +50,16 @@ def skill_routes(open_library: Opener) -> list[Route]:
     ]
 
 
-def _list(sea: App, call: Call) -> dict[str, Any]:
+def _list(sea: Engine, call: Call) -> dict[str, Any]:
     return {"skills": listed_skills(sea, ranked=call.ranked)[: call.limit]}
 
 
-def _suggest(sea: App, call: Call) -> dict[str, Any]:
+def _suggest(sea: Engine, call: Call) -> dict[str, Any]:
     found = suggest_next(sea, call.skills, conversation=call.conversation, limit=call.limit or 5)
     return {"suggestions": [each.to_dict() for each in found]}
 
 
-def _used(sea: App, call: Call) -> dict[str, Any]:
+def _used(sea: Engine, call: Call) -> dict[str, Any]:
     if not call.skills:
         raise UsageError('The request names no skill. Send {"skill": "its id"}.')
     standings = report_use(sea, call.skills, conversation=call.conversation)
@@ -67,7 +67,7 @@ def _used(sea: App, call: Call) -> dict[str, Any]:
 
 
 def _endpoint(
-    open_library: Opener, answer: Callable[[App, Call], dict[str, Any]]
+    open_library: Opener, answer: Callable[[Engine, Call], dict[str, Any]]
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:

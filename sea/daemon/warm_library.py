@@ -10,9 +10,9 @@ from concurrent.futures import wait
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from sea.app import App
 from sea.daemon.diary import describe
 from sea.daemon.traffic import Traffic
+from sea.engine import Engine
 from sea.errors import SeaError
 from sea.models.background import in_background
 from sea.turns.client import DaemonError, LoadedLibrary
@@ -37,7 +37,7 @@ class _UnloadedError(SeaError):
 class WarmLibrary:
     """One scope's skills. They are read first, which is enough for keywords, and then embedded."""
 
-    def __init__(self, sea: App, on_indexed: Callable[[], None]) -> None:
+    def __init__(self, sea: Engine, on_indexed: Callable[[], None]) -> None:
         self.sea = sea
         self.used = time.monotonic()
         self.is_indexed = False
@@ -144,7 +144,7 @@ class WarmLibrary:
         try:
             self._loading.result()
             self._indexing_began = time.monotonic()
-            self.sea.sync()
+            self.sea.refresh()
             if not self.is_indexed:  # a first message should not meet its notes without vectors
                 list(islice(self.sea.memory().catch_up(skills=False), _FIRST_NOTE_STEPS))
         except _UnloadedError:

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from typing import cast
 from weakref import WeakKeyDictionary
 
+from sea.engine import Engine
 from sea.entities.entity import Entity
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.wiring import Site
@@ -54,7 +56,7 @@ def daily_use(entity: Entity, days: int) -> list[Day]:
 
 def tokens_removed(turn: Turn) -> int:
     """Return what --slim keeps out of the turn's prompt; the least, if the model decides."""
-    host, workspace = turn.request.host, turn.workspace
+    host, workspace = turn.request.host, cast("Engine", turn.workspace)
     if not isinstance(host, AgentHost):
         return 0
     around, project = workspace.scope.surroundings, workspace.scope.project

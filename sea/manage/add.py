@@ -27,7 +27,7 @@ from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class _Plan:
 
 
 def add(
-    workspace: Workspace, fetched: Fetched, offers: Sequence[Offer], *, replace: bool = False
+    workspace: Engine, fetched: Fetched, offers: Sequence[Offer], *, replace: bool = False
 ) -> list[Added]:
     """Install or update *offers*. If one would overwrite another's skill unasked, do none."""
     root = workspace.home.skills
@@ -86,7 +86,7 @@ def _stage(root: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def _plan(own: Workspace, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
+def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
     if real(offer.skill.folder).is_relative_to(real(own.home.skills)):
         raise UsageError(
             f"{offer.skill.folder} is in {own.home.skills}, so it is installed already."
@@ -125,7 +125,7 @@ def _same_source(earlier: Provenance, new: Provenance, fetched: Fetched) -> bool
     return earlier.path == new.path or not fetched.has_skill_at(earlier.path)
 
 
-def _place_for(own: Workspace, skill_id: str) -> tuple[Path, Skill | None]:
+def _place_for(own: Engine, skill_id: str) -> tuple[Path, Skill | None]:
     """Return the folder that the skill goes into, and the skill that is there now."""
     root, skills = own.home.skills, all_skills(own.library)
     place = root / folder_name(skill_id)
@@ -152,7 +152,7 @@ def _check_unopposed(plan: _Plan) -> None:
         )
 
 
-def _install(own: Workspace, plan: _Plan) -> Added:
+def _install(own: Engine, plan: _Plan) -> Added:
     skill, provenance = plan.skill, plan.provenance
     if plan.earlier and plan.is_update:
         provenance = provenance.but(installed=plan.earlier.installed, updated=now())
@@ -177,7 +177,7 @@ def _install(own: Workspace, plan: _Plan) -> Added:
     )
 
 
-def _swap_in(own: Workspace, plan: _Plan, provenance: Provenance) -> Item | None:
+def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> Item | None:
     place, trash, trashed = plan.skill.folder, Trash(own.home), None
     if plan.present_digest is not None:
         trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)

@@ -16,7 +16,7 @@ from sea.skills.library import Library
 from sea.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Arrival:
         }
 
 
-def welcome(workspace: Workspace, added: Sequence[Added]) -> list[Arrival]:
+def welcome(workspace: Engine, added: Sequence[Added]) -> list[Arrival]:
     """Enrich and index the new skills, and see how they fit among those that are there."""
     new = [each.skill for each in added if each.outcome != "unchanged"]
     library = workspace.scan()
@@ -75,7 +75,7 @@ def _warn_of_names(library: Library, new: Sequence[Skill]) -> None:
             log.warning("%s %s", problem.path, problem.message)
 
 
-def _enriched(workspace: Workspace, new: Sequence[Skill]) -> dict[str, Outcome]:
+def _enriched(workspace: Engine, new: Sequence[Skill]) -> dict[str, Outcome]:
     settings, outcomes = workspace.settings, {}
     if not (settings.procedural.enabled and settings.procedural.enrich_on_install):
         return {}
@@ -93,9 +93,9 @@ def _enriched(workspace: Workspace, new: Sequence[Skill]) -> dict[str, Outcome]:
     return outcomes
 
 
-def _overlaps(workspace: Workspace, new: Sequence[Skill]) -> dict[str, list[Skill]]:
+def _overlaps(workspace: Engine, new: Sequence[Skill]) -> dict[str, list[Skill]]:
     try:
-        workspace.sync(record=True)
+        workspace.refresh(record=True)
     except SeaError as error:
         log.warning("%s The install is complete, but overlaps were not looked for.", error)
         return {}

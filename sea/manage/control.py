@@ -9,12 +9,12 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
+from sea.engine import Engine
 from sea.entities.copies import is_personal
 from sea.entities.entity import Entity
 from sea.entities.guidance import Mute
 from sea.errors import NotFoundError, StorageError, UsageError
 from sea.manage.subjects import Subject, find_subject, select_subjects, with_copies
-from sea.routing.workspace import Workspace
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _UNITS = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
@@ -44,7 +44,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def mute(
-    workspace: Workspace,
+    workspace: Engine,
     names: Iterable[str],
     *,
     reason: str = "",
@@ -62,13 +62,13 @@ def mute(
     return _apply(workspace, names, act)
 
 
-def unmute(workspace: Workspace, names: Iterable[str], *, here: bool = False) -> list[Outcome]:
+def unmute(workspace: Engine, names: Iterable[str], *, here: bool = False) -> list[Outcome]:
     """Lift every mute, in any project; or, with *here*, only this project's own."""
     lift = _lifter(workspace, _project(workspace) if here else None)
     return _apply(workspace, names, lambda entities: (lift(entities), ""))
 
 
-def reset(workspace: Workspace, names: Iterable[str]) -> list[Outcome]:
+def reset(workspace: Engine, names: Iterable[str]) -> list[Outcome]:
     """Of a skill's copies, only the mutes are cleared."""
     lift = _lifter(workspace, None)
 
@@ -82,7 +82,7 @@ def reset(workspace: Workspace, names: Iterable[str]) -> list[Outcome]:
     return outcomes
 
 
-def mutes_of(workspace: Workspace, subject: Subject) -> tuple[Mute, ...]:
+def mutes_of(workspace: Engine, subject: Subject) -> tuple[Mute, ...]:
     """Those that have not run out, in any project, with those that it has as a copy."""
     if subject.skill is None:
         return subject.entity.state().mutes_in_force
@@ -90,27 +90,27 @@ def mutes_of(workspace: Workspace, subject: Subject) -> tuple[Mute, ...]:
     return tuple(dict.fromkeys(each for each in mutes if each.holds(each.project)))
 
 
-def mute_on(workspace: Workspace, mutes: Iterable[Mute]) -> Mute | None:
+def mute_on(workspace: Engine, mutes: Iterable[Mute]) -> Mute | None:
     """The one of *mutes* that holds in this project; of two, the one that lasts longer."""
     holding = [each for each in mutes if each.holds(workspace.project_key)]
     return max(holding, key=lambda m: m.until or datetime.max.replace(tzinfo=UTC), default=None)
 
 
-def mute_limits(workspace: Workspace) -> list[str]:
+def mute_limits(workspace: Engine) -> list[str]:
     """What a mute cannot stop each connected host from loading by itself."""
     from sea.manage.connect.check import find_connections
 
     return list(dict.fromkeys(each.host.mute_limit for each in find_connections(workspace.scope)))
 
 
-def is_muted(workspace: Workspace, name: str) -> bool:
+def is_muted(workspace: Engine, name: str) -> bool:
     try:
         return bool(mute_on(workspace, mutes_of(workspace, find_subject(workspace, name))))
     except NotFoundError:
         return False
 
 
-def _project(workspace: Workspace) -> str:
+def _project(workspace: Engine) -> str:
     if workspace.project_key is None:
         raise UsageError(
             "--here needs a project, and your home folder is not one. "
@@ -119,7 +119,7 @@ def _project(workspace: Workspace) -> str:
     return workspace.project_key
 
 
-def _lifter(workspace: Workspace, project: str | None) -> Callable[..., bool]:
+def _lifter(workspace: Engine, project: str | None) -> Callable[..., bool]:
     """Return a function that unmutes a skill's entities, and says whether any was muted."""
     stored = cache(workspace.entities.all)
 
@@ -143,7 +143,7 @@ def _lifter(workspace: Workspace, project: str | None) -> Callable[..., bool]:
 
 
 def _apply(
-    workspace: Workspace, names: Iterable[str], act: Callable[[Sequence[Entity]], tuple[bool, str]]
+    workspace: Engine, names: Iterable[str], act: Callable[[Sequence[Entity]], tuple[bool, str]]
 ) -> list[Outcome]:
     """One name that is wrong, or one folder that cannot be written, does not stop the rest."""
     workspace.record()

@@ -22,7 +22,7 @@ from sea.models.faults import RefusalError, ServerError
 from sea.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 _LEAST_TIMEOUT_S = 120  # the judge's own suits one sentence, written while a user waits
 _SAYS_WHEN = re.compile(
@@ -51,9 +51,7 @@ class Outcome:
         )
 
 
-def enrich(
-    workspace: Workspace, skills: Sequence[Skill], *, force: bool = False
-) -> Iterator[Outcome]:
+def enrich(workspace: Engine, skills: Sequence[Skill], *, force: bool = False) -> Iterator[Outcome]:
     """Yield each skill's outcome as it comes. A server that fails ends the run with its error.
 
     With *force*, ask again, and also about a skill that has triggers.
@@ -73,7 +71,7 @@ def enrich(
         yield from _ask_about(workspace, wanting)
 
 
-def write(workspace: Workspace, outcome: Outcome, *, dry_run: bool = False) -> Outcome:
+def write(workspace: Engine, outcome: Outcome, *, dry_run: bool = False) -> Outcome:
     """Put a stored enrichment into the skill's front matter, as a new version."""
     skill, enrichment = outcome.skill, outcome.enrichment
     if enrichment is None:
@@ -95,26 +93,26 @@ def write(workspace: Workspace, outcome: Outcome, *, dry_run: bool = False) -> O
     return replace(outcome, version=made.version, diff=diff)
 
 
-def is_thin(workspace: Workspace, skill: Skill) -> bool:
+def is_thin(workspace: Engine, skill: Skill) -> bool:
     # With none written, `description` is only SEA's guess from the first paragraph.
     written = skill.description if skill.fields.get("description") else ""
     return len(written) < workspace.settings.procedural.enrich_min_description
 
 
-def how_to_set_a_model(workspace: Workspace) -> str | None:
+def how_to_set_a_model(workspace: Engine) -> str | None:
     """None if one is set."""
     is_off = workspace.settings.judge.backend == "off"
     return f"{NO_CHAT_MODEL} The file is {workspace.home.config}." if is_off else None
 
 
-def _has_triggers(workspace: Workspace, skill: Skill, guidance: Guidance) -> bool:
+def _has_triggers(workspace: Engine, skill: Skill, guidance: Guidance) -> bool:
     """They may be in its keys, its description, its "When to Use", or a person's words."""
     if skill.profile.has_triggers or guidance.uses or guidance.hot_topics:
         return True
     return not is_thin(workspace, skill) and bool(_SAYS_WHEN.search(skill.description))
 
 
-def _ask_about(workspace: Workspace, skills: list[Skill]) -> Iterator[Outcome]:
+def _ask_about(workspace: Engine, skills: list[Skill]) -> Iterator[Outcome]:
     if advice := how_to_set_a_model(workspace):
         raise ConfigError(advice)
     workspace.record()
@@ -125,7 +123,7 @@ def _ask_about(workspace: Workspace, skills: list[Skill]) -> Iterator[Outcome]:
     workspace.progress("Enriching", len(skills), len(skills))
 
 
-def _enrich_one(workspace: Workspace, model: ChatModel, skill: Skill) -> Outcome:
+def _enrich_one(workspace: Engine, model: ChatModel, skill: Skill) -> Outcome:
     try:
         enrichment = ask_for_enrichment(
             model,

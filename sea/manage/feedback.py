@@ -10,11 +10,11 @@ from typing import Literal
 
 from sea.config import Home
 from sea.documents.files import locked
+from sea.engine import Engine
 from sea.entities.entity import Entity
 from sea.entities.log import Caller, Event
 from sea.errors import NotFoundError, SeaError
 from sea.routing.learning.signals import learn_from_feedback
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 from sea.turns.client import DaemonClient
 
@@ -34,7 +34,7 @@ class Marked:
 
 
 def feedback(
-    workspace: Workspace, name: str, *, useful: bool, by: By = "person", here: bool = False
+    workspace: Engine, name: str, *, useful: bool, by: By = "person", here: bool = False
 ) -> Marked:
     """Mark the last activation in this project; for a person, unless *here*, else any other."""
     workspace.record()
@@ -69,7 +69,7 @@ def _await_recording(home: Home) -> None:
             time.sleep(0.02)
 
 
-def _learn(workspace: Workspace, skill: Skill, message_hash: str, *, useful: bool, by: By) -> str:
+def _learn(workspace: Engine, skill: Skill, message_hash: str, *, useful: bool, by: By) -> str:
     """Return why routing learns nothing, if it does not."""
     if not workspace.settings.routing.learn:
         return "Routing is unchanged, because [routing] learn is false."

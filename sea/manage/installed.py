@@ -14,11 +14,11 @@ from sea.skills.library import Library
 from sea.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 
 @contextmanager
-def changing_installed(workspace: Workspace) -> Iterator[Workspace]:
+def changing_installed(workspace: Engine) -> Iterator[Engine]:
     """Yield the library of <home>/skills alone, with any edit recorded, and keep others out."""
     home = workspace.home
     home.ensure()

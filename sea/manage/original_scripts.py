@@ -17,7 +17,7 @@ from sea.documents.files import read_if_present, storage_errors, write_atomicall
 from sea.errors import UsageError
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Written:
     backup: Path | None  # the folder that holds the files that were replaced
 
 
-def write_scripts(workspace: Workspace, folder: Path | None = None) -> Written:
+def write_scripts(workspace: Engine, folder: Path | None = None) -> Written:
     """Write the scripts into *folder*, by default over the originals, and tie them to this SEA."""
     folder = (folder or workspace.home.root / "scripts" / "sea").absolute()
     if _real(folder) == ORIGINAL_SCRIPTS:

@@ -9,23 +9,23 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sea.engine import Engine
 from sea.entities.store import Change
 from sea.errors import SeaError
 from sea.index.watcher import MOST_WATCHED, Sweep
-from sea.routing.workspace import Workspace
 from sea.skills.library import Library
 from sea.skills.scope import Scope
 
 log = logging.getLogger(__name__)
 
-Report = Callable[[Workspace, Sequence[Change]], None]
+Report = Callable[[Engine, Sequence[Change]], None]
 
 
 @dataclass(frozen=True, slots=True)
 class _Seen:
     """A library as it was last synced, and where a change to it would show."""
 
-    workspace: Workspace
+    workspace: Engine
     library: Library
     skill_folders: tuple[str, ...]
     state_folders: tuple[str, ...]
@@ -34,7 +34,7 @@ class _Seen:
     sync_by: float  # a sync also takes in what no skill's file shows: new log lines, and notes
 
     @classmethod
-    def of(cls, workspace: Workspace) -> _Seen:
+    def of(cls, workspace: Engine) -> _Seen:
         library = workspace.library
         return cls(
             workspace,
@@ -54,7 +54,7 @@ class Reloader:
     """
 
     def __init__(
-        self, workspaces: Callable[[], Iterable[Workspace]], report: Report | None = None
+        self, workspaces: Callable[[], Iterable[Engine]], report: Report | None = None
     ) -> None:
         self._workspaces = workspaces
         self._report = report
@@ -88,7 +88,7 @@ class Reloader:
             for seen in self._seen.values()
         )
 
-    def _catch_up(self, workspace: Workspace, last: _Seen | None, prompted: bool) -> _Seen:
+    def _catch_up(self, workspace: Engine, last: _Seen | None, prompted: bool) -> _Seen:
         changes: list[Change] = []
         if (
             last
@@ -102,7 +102,7 @@ class Reloader:
                 if not changes:
                     return last
                 workspace.signal.raise_for(change.skill for change in changes)
-        changes += workspace.sync(record=True, patient=True)
+        changes += workspace.refresh(record=True, patient=True)
         if last and not changes and (switched := _ids(last.library) ^ _ids(workspace.library)):
             workspace.signal.raise_for(switched)  # such as a skill that its host has disabled
         if self._report:

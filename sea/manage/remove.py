@@ -18,7 +18,7 @@ from sea.skills.library import Library
 from sea.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class _Doomed:
     skill: Skill | None  # None if it does not load
 
 
-def remove(workspace: Workspace, patterns: Sequence[str]) -> list[Item]:
+def remove(workspace: Engine, patterns: Sequence[str]) -> list[Item]:
     """Move skills to the trash. If one of them cannot be removed, none is."""
     seen, trash = workspace.scan(), Trash(workspace.home)
     with changing_installed(workspace) as own:
@@ -56,7 +56,7 @@ def remove(workspace: Workspace, patterns: Sequence[str]) -> list[Item]:
     return items
 
 
-def restore(workspace: Workspace, name: str) -> Restored:
+def restore(workspace: Engine, name: str) -> Restored:
     """Put a folder back where it lay. A later version of the skill goes to the trash in turn."""
     trash, trashed = Trash(workspace.home), None
     with changing_installed(workspace) as own:

@@ -13,6 +13,7 @@ import numpy as np
 
 from sea.config import Home
 from sea.documents.files import file_stamp
+from sea.engine import Engine
 from sea.entities.learned import read_signals
 from sea.entities.original import NOTICE_FILE
 from sea.entities.state import State
@@ -26,7 +27,6 @@ from sea.manage.topics import state_shown
 from sea.manage.versions import Timeline
 from sea.models.embedder import open_embedder
 from sea.routing.judge.tally import judge_status
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 from sea.turns.journal import Entry, Journal
 
@@ -46,7 +46,7 @@ _ORIGINAL_FIELDS = (
 )
 
 
-def library_status(workspace: Workspace) -> Facts:
+def library_status(workspace: Engine) -> Facts:
     home, library = workspace.home, workspace.library
     entities = workspace.entities.of_each(library.skills)
     states = [entity.state() for entity in entities]
@@ -83,7 +83,7 @@ def library_status(workspace: Workspace) -> Facts:
     }
 
 
-def skill_status(workspace: Workspace, name: str) -> Facts:
+def skill_status(workspace: Engine, name: str) -> Facts:
     subject = find_subject(workspace, name)
     entity, skill = subject.entity, subject.skill
     state, line, mutes = state_shown(subject), Timeline.of(subject), mutes_of(workspace, subject)
@@ -138,7 +138,7 @@ def _use(states: Sequence[State]) -> Facts:
     }
 
 
-def _model(workspace: Workspace) -> Facts:
+def _model(workspace: Engine) -> Facts:
     settings = workspace.settings.embedding
     facts = {"backend": settings.backend, "name": None, "problem": None}
     try:

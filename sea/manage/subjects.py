@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sea.engine import Engine
 from sea.entities.entity import Entity
 from sea.errors import NotFoundError
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 
 
@@ -30,7 +30,7 @@ class Subject:
         return entity.last_path() or entity.home.skills / entity.folder.name / "SKILL.md"
 
 
-def find_subject(workspace: Workspace, name: str) -> Subject:
+def find_subject(workspace: Engine, name: str) -> Subject:
     try:
         skill = workspace.library.find(name)
     except NotFoundError:
@@ -44,7 +44,7 @@ def find_subject(workspace: Workspace, name: str) -> Subject:
     return Subject(workspace.entities.of(skill), skill)
 
 
-def select_subjects(workspace: Workspace, pattern: str) -> list[Subject]:
+def select_subjects(workspace: Engine, pattern: str) -> list[Subject]:
     """Find what a name, or a pattern such as "art:*", stands for."""
     try:
         skills = workspace.library.select([pattern])
@@ -55,7 +55,7 @@ def select_subjects(workspace: Workspace, pattern: str) -> list[Subject]:
     return list(map(Subject, workspace.entities.of_each(skills), skills))
 
 
-def with_copies(workspace: Workspace, subjects: Sequence[Subject]) -> list[list[Subject]]:
+def with_copies(workspace: Engine, subjects: Sequence[Subject]) -> list[list[Subject]]:
     """Return each subject, followed by its copies in every host's folders, offered or not."""
     scope = workspace.scope
     library = workspace.within(replace(scope, host=None)).library
@@ -84,7 +84,7 @@ def _marks(skill: Skill) -> list[object]:
     ]
 
 
-def absent_subjects(workspace: Workspace) -> list[Subject]:
+def absent_subjects(workspace: Engine) -> list[Subject]:
     """Skills that this library once had. Another project's are none of its business."""
     library = workspace.library
     origins = {root.origin.key for root in library.roots}
@@ -102,7 +102,7 @@ def absent_subjects(workspace: Workspace) -> list[Subject]:
     return [Subject(entity, None) for entity in absent if was_here(entity)]
 
 
-def _absent_called(workspace: Workspace, name: str) -> list[Subject]:
+def _absent_called(workspace: Engine, name: str) -> list[Subject]:
     absent = absent_subjects(workspace)
     return [each for each in absent if name in (each.id, each.entity.key)] or [
         each

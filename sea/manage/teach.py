@@ -9,6 +9,7 @@ from pathlib import Path
 from sea.documents.files import locked, read_if_present, write_atomically
 from sea.documents.jsonlines import join_lines, split_lines
 from sea.documents.text import encodable
+from sea.engine import Engine
 from sea.entities.examples import (
     EXAMPLES_FILE,
     remove_example,
@@ -19,7 +20,6 @@ from sea.entities.guidance import Example
 from sea.entities.log import Caller
 from sea.entities.stored import parse_object
 from sea.errors import LimitError, NotFoundError, UsageError
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 from sea.turns.client import DaemonClient
 from sea.turns.context import decide_in_context
@@ -49,7 +49,7 @@ class Taught:
 
 
 def teach(
-    workspace: Workspace, name: str, message: str, *, wanted: bool = True, save: bool = False
+    workspace: Engine, name: str, message: str, *, wanted: bool = True, save: bool = False
 ) -> Taught:
     """Keep *message* as an example. With *save*, also as a case in the skill's own folder."""
     message = _checked(message)
@@ -71,7 +71,7 @@ def teach(
     return _outcome(workspace, skill, message, wanted, changed=changed, case_file=case_file)
 
 
-def forget(workspace: Workspace, name: str, message: str) -> Taught:
+def forget(workspace: Engine, name: str, message: str) -> Taught:
     """Remove the example with this message."""
     skill = _recorded_skill(workspace, name)
     entity = workspace.entities.of(skill)
@@ -84,7 +84,7 @@ def forget(workspace: Workspace, name: str, message: str) -> Taught:
     return _outcome(workspace, skill, message, None, changed=True)
 
 
-def last_message(workspace: Workspace) -> str:
+def last_message(workspace: Engine) -> str:
     """Return the hook's last message in this project. Only the daemon's memory holds it."""
     return DaemonClient(workspace.home).last_turn(workspace.project_key).message
 
@@ -100,13 +100,13 @@ def _checked(message: str) -> str:
     return encodable(message.strip())
 
 
-def _recorded_skill(workspace: Workspace, name: str) -> Skill:
+def _recorded_skill(workspace: Engine, name: str) -> Skill:
     workspace.record()
     return workspace.library.find(name)
 
 
 def _outcome(
-    workspace: Workspace,
+    workspace: Engine,
     skill: Skill,
     message: str,
     wanted: bool | None,
@@ -114,7 +114,7 @@ def _outcome(
     changed: bool,
     case_file: Path | None = None,
 ) -> Taught:
-    workspace.sync(record=True)  # embeds the example, so that no hook has to
+    workspace.refresh(record=True)  # embeds the example, so that no hook has to
     decision = decide_in_context(workspace.router(), message)
     note = _OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
     if decision.mode == "cosine":
@@ -123,7 +123,7 @@ def _outcome(
     return Taught(skill.id, message, wanted, changed, path, decision.activated, note, case_file)
 
 
-def _save_case(workspace: Workspace, skill: Skill, example: Example) -> Path:
+def _save_case(workspace: Engine, skill: Skill, example: Example) -> Path:
     path = skill.folder / CASE_FILE
     with locked(workspace.home.run / "cases.lock"):
         before = read_if_present(path) or b""

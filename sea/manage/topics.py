@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sea.engine import Engine
 from sea.entities import topics
 from sea.entities.state import State
 from sea.manage.subjects import Subject, find_subject
-from sea.routing.workspace import Workspace
 
 
 def state_shown(subject: Subject) -> State:
@@ -19,7 +19,7 @@ def state_shown(subject: Subject) -> State:
 
 
 def edit_topics(
-    workspace: Workspace, name: str, *, hot: Sequence[str], cold: Sequence[str], revision: str
+    workspace: Engine, name: str, *, hot: Sequence[str], cold: Sequence[str], revision: str
 ) -> None:
     """Replace both lists, unless they are no longer those of *revision*."""
     workspace.record()

@@ -12,11 +12,11 @@ from sea.memory.graph.usage import REPORTED_USE
 from sea.skills.skill import Skill
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine import Engine
 
 
 def report_use(
-    workspace: Workspace, names: Sequence[str], *, conversation: str | None = None
+    workspace: Engine, names: Sequence[str], *, conversation: str | None = None
 ) -> list[Standing]:
     """Log a use of each skill, in order. If one name is unknown, none is logged."""
     library = workspace.scan()
@@ -29,7 +29,7 @@ def report_use(
 
 
 def suggest_next(
-    workspace: Workspace, names: Sequence[str], *, conversation: str | None = None, limit: int = 5
+    workspace: Engine, names: Sequence[str], *, conversation: str | None = None, limit: int = 5
 ) -> list[Neighbour]:
     """The skills in use are those named, and those that the conversation has used so far."""
     graph = workspace.graph()
@@ -40,7 +40,7 @@ def suggest_next(
     return suggest(graph, distinct, muted=muted_keys(workspace), limit=limit)
 
 
-def listed_skills(workspace: Workspace, *, ranked: bool) -> list[dict[str, Any]]:
+def listed_skills(workspace: Engine, *, ranked: bool) -> list[dict[str, Any]]:
     """Return the entries of `sea list --json`; if *ranked*, by importance and with it."""
     muted = muted_keys(workspace)
     if not ranked:
@@ -58,6 +58,6 @@ def _entry(skill: Skill, muted: set[str]) -> dict[str, Any]:
     }
 
 
-def muted_keys(workspace: Workspace) -> set[str]:
+def muted_keys(workspace: Engine) -> set[str]:
     guidance = workspace.entities.guidance(workspace.library.skills)
     return {key for key, each in guidance.items() if each.is_muted(workspace.project_key)}

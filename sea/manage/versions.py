@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sea.documents.files import read_if_present
 from sea.documents.git import Commits
 from sea.documents.text import decode
+from sea.engine import Engine
 from sea.entities.contents import Contents, File, Files, differing, skipped
 from sea.entities.recording import WorkingCopy, pending_rollback, restore_version, write_version
 from sea.entities.summary import summarize_edit
@@ -22,7 +23,6 @@ from sea.manage.remove import restore
 from sea.manage.subjects import Subject, find_subject
 from sea.manage.trash import Item, Trash
 from sea.phrases import one_line
-from sea.routing.workspace import Workspace
 
 UNRECORDED = "unrecorded"  # stands for the file itself, where it is not yet a version
 _DELETED = "deleted"
@@ -172,7 +172,7 @@ class Rollback:
     text_only: bool = False  # the version is older than format 2, and the other files stay
 
 
-def timeline(workspace: Workspace, name: str) -> Timeline:
+def timeline(workspace: Engine, name: str) -> Timeline:
     subject = find_subject(workspace, name)
     if subject.skill is None and not _is_in_a_root(workspace, subject.path):
         # A deleted skill may last have been recorded in another worktree.
@@ -183,7 +183,7 @@ def timeline(workspace: Workspace, name: str) -> Timeline:
     return Timeline.of(subject)
 
 
-def diff(workspace: Workspace, name: str, old: str | None = None, new: str | None = None) -> Diff:
+def diff(workspace: Engine, name: str, old: str | None = None, new: str | None = None) -> Diff:
     line = timeline(workspace, name)
     skill_id = line.subject.id
     (old, before), (new, after) = line.pair(old, new)
@@ -228,7 +228,7 @@ def diff_lines(before: bytes, after: bytes, old_label: str, new_label: str) -> t
     return tuple(difflib.unified_diff(old, new, old_label, new_label, lineterm=""))
 
 
-def bump(workspace: Workspace, name: str, part: Part, *, message: str | None = None) -> Version:
+def bump(workspace: Engine, name: str, part: Part, *, message: str | None = None) -> Version:
     """Mark the folder as it is as a minor or major version. No file is touched."""
     workspace.record()
     skill = workspace.library.find(name)
@@ -240,7 +240,7 @@ def bump(workspace: Workspace, name: str, part: Part, *, message: str | None = N
     )
 
 
-def rollback(workspace: Workspace, name: str, version: str | None = None) -> Rollback:
+def rollback(workspace: Engine, name: str, version: str | None = None) -> Rollback:
     """Restore a version's whole folder, as a new version, so that this too can be undone."""
     workspace.scan()
     line = timeline(workspace, name)
@@ -276,7 +276,7 @@ def rollback(workspace: Workspace, name: str, version: str | None = None) -> Rol
     )
 
 
-def _take_from_trash(workspace: Workspace, line: Timeline) -> bool:
+def _take_from_trash(workspace: Engine, line: Timeline) -> bool:
     """Undo `sea remove` from the trash, which also has links, environments and large files."""
     item = next(iter(_trashed(workspace, line)), None) if line.text is None else None
     if item is None or item.label.cause != "removed":
@@ -287,7 +287,7 @@ def _take_from_trash(workspace: Workspace, line: Timeline) -> bool:
     return True
 
 
-def _recover_files(workspace: Workspace, line: Timeline, version: Version) -> None:
+def _recover_files(workspace: Engine, line: Timeline, version: Version) -> None:
     """A version of format 1 is only its text, but the trash may have the folder that held it."""
     entity = line.subject.entity
     if line.files(version.version) is not None or line.copy.holds(version):
@@ -301,13 +301,13 @@ def _recover_files(workspace: Workspace, line: Timeline, version: Version) -> No
             return
 
 
-def _trashed(workspace: Workspace, line: Timeline) -> list[Item]:
+def _trashed(workspace: Engine, line: Timeline) -> list[Item]:
     items = [] if line.subject.entity.origin else Trash(workspace.home).items()
     return [each for each in items if each.label.skill == line.subject.id]
 
 
 def write_skill(
-    workspace: Workspace,
+    workspace: Engine,
     subject: Subject,
     data: bytes,
     *,
@@ -330,7 +330,7 @@ def write_skill(
     return made
 
 
-def _check_writable(workspace: Workspace, subject: Subject, path: Path) -> None:
+def _check_writable(workspace: Engine, subject: Subject, path: Path) -> None:
     if subject.entity.is_plugins:
         raise SeaError(
             f"{subject.id} belongs to a plugin, whose next update would overwrite the change. "
@@ -346,7 +346,7 @@ def _check_writable(workspace: Workspace, subject: Subject, path: Path) -> None:
         )
 
 
-def _is_in_a_root(workspace: Workspace, path: Path) -> bool:
+def _is_in_a_root(workspace: Engine, path: Path) -> bool:
     path, roots = Path(os.path.normpath(path)), workspace.library.roots
     in_root = any(path.is_relative_to(os.path.normpath(root.path)) for root in roots)
     return in_root and path.name.lower() == "skill.md"

@@ -15,9 +15,9 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
-from sea.app import App
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
 from sea.documents.text import encodable
+from sea.engine import Engine
 from sea.errors import SeaError
 from sea.mcp.tools import Tools
 
@@ -51,7 +51,7 @@ class _Server(MCPServer):
         return await super().call_tool(name, arguments, context)
 
 
-def build_server(sea: App) -> MCPServer:
+def build_server(sea: Engine) -> MCPServer:
     guide = AGENTIC_SKILL if sea.memory().is_agentic else MEMORY_SKILL
     server = _Server(
         "sea",
@@ -79,7 +79,7 @@ def build_server(sea: App) -> MCPServer:
 
 
 @contextmanager
-def indexing_in_background(sea: App) -> Iterator[None]:
+def indexing_in_background(sea: Engine) -> Iterator[None]:
     """An agent that has only MCP has no daemon to embed for it."""
     stop = threading.Event()
 
@@ -91,7 +91,7 @@ def indexing_in_background(sea: App) -> Iterator[None]:
         while not stop.is_set():
             try:
                 sea.router(embed=False)  # keywords answer while a long first index runs
-                sea.sync()
+                sea.refresh()
                 for step in sea.memory().catch_up():
                     report(*step)
             except SeaError as error:

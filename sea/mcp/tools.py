@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sea.app import App
+from sea.engine import Engine
 from sea.errors import NotFoundError, UsageError
 from sea.manage import control
 from sea.manage.feedback import feedback
@@ -23,7 +23,7 @@ from sea.turns.lookup import look_up_skills
 
 
 class Tools:
-    def __init__(self, sea: App) -> None:
+    def __init__(self, sea: Engine) -> None:
         self._sea = sea
 
     def find_skills(self, task: str, limit: Annotated[int, Field(ge=1, le=20)] = 5) -> str:

@@ -1,4 +1,4 @@
-"""What memory may ask of an open `App`. The layers above it get more: see `Workspace`."""
+"""What memory may ask of an open `Engine`. The layers above it get more: see `Workspace`."""
 
 from __future__ import annotations
 

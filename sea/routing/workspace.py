@@ -1,4 +1,4 @@
-"""What the layers above routing may ask of an open `App`, which they cannot import."""
+"""What the layers above routing may ask of an open `Engine`, which they cannot import."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Workspace(Owner, Protocol):
     def record(self, *, patient: bool = False) -> Sequence[Change]:
         """Scan, then give new skills their state and edited ones a version. Loads no model."""
 
-    def sync(
+    def refresh(
         self, *, record: bool = False, embed: bool = True, patient: bool = False
     ) -> Sequence[Change]:
         """Scan, index and, if asked, record. A *patient* one lets a half-written file settle."""

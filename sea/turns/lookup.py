@@ -21,7 +21,7 @@ def look_up_skills(workspace: Workspace, task: str, top_k: int) -> Decision:
     """Route *task*, and log its activations as the hook would, so that feedback can mark them."""
     # No watcher runs here. A long first index is not waited for: keywords serve meanwhile.
     if workspace.scan().skills != tuple(workspace.router(embed=False).index.skills):
-        workspace.sync()
+        workspace.refresh()
     decision = workspace.router(embed=False).decide(task, top_k=top_k)
     caller = Caller(workspace.agent, workspace.project_key, workspace.scope.host)
     try:

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sea.app import App
 from sea.authoring.findings import Finding
+from sea.engine import Engine
 from sea.errors import SeaError
 from sea.memory.collection import Step
 from sea.memory.graph.graph import Graph
@@ -46,7 +46,7 @@ class Keeper:
 
     listing: Listing
 
-    def __init__(self, sea: App) -> None:
+    def __init__(self, sea: Engine) -> None:
         self.atlas: Atlas | None = None
         self.graph: Graph | None = None
         self.step: Step | None = None  # of the long work in hand
@@ -140,7 +140,7 @@ class Keeper:
 
     def _study(self) -> None:
         sea = self._sea
-        self._once("index", (sea.library, sea.signal.generation()), sea.sync)
+        self._once("index", (sea.library, sea.signal.generation()), sea.refresh)
         router, survey = sea.router(), self._survey
         skills = router.index, sea.library  # a file that does not load changes only the second
         self._once("words", (sea.library, sea.memory().notebook.notes(quick=True)), self._read_in)

@@ -9,12 +9,12 @@ from datetime import datetime
 from typing import Any
 
 from sea.authoring.findings import Finding
+from sea.engine import Engine
 from sea.entities.entity import Entity
 from sea.entities.guidance import Mute
 from sea.entities.stored import hash_text
 from sea.manage.control import mute_on, mutes_of
 from sea.manage.subjects import Subject
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 
 
@@ -31,7 +31,7 @@ class Row:
     mute: Mute | None = None
     revision: str = ""  # of its mutes
 
-    def as_of_now(self, workspace: Workspace) -> Row:
+    def as_of_now(self, workspace: Engine) -> Row:
         state, mutes = self.entity.state(), mutes_of(workspace, Subject(self.entity, self.skill))
         return replace(
             self,
@@ -61,7 +61,7 @@ VIEWS: dict[str, Callable[[Row], object]] = {
 class Listing:
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: Engine,
         importance: Mapping[str, float],
         findings: Mapping[str, Sequence[Finding]],
     ) -> None:

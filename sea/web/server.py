@@ -13,7 +13,7 @@ from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 
-from sea.app import App
+from sea.engine import Engine
 from sea.errors import SeaError
 from sea.web.guard import Guard
 from sea.web.keeper import Keeper
@@ -47,7 +47,7 @@ _FORMS: dict[str, Page] = {
 class Dashboard:
     """Listens from the moment that it is made, and answers from `serve` until `stop`."""
 
-    def __init__(self, sea: App, port: int) -> None:
+    def __init__(self, sea: Engine, port: int) -> None:
         self._socket = _listen(port)
         self.keeper = Keeper(sea)
         token, port = secrets.token_urlsafe(24), self._socket.getsockname()[1]

@@ -9,11 +9,11 @@ from sea.authoring.doctor.examine import check_skill, library_findings
 from sea.authoring.doctor.files import check_files, check_links
 from sea.authoring.findings import Finding, worst_first
 from sea.config import RoutingSettings
+from sea.engine import Engine
 from sea.errors import StorageError
 from sea.index.library import LibraryIndex
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 from sea.web.atlas import ALIKE
 
@@ -23,7 +23,7 @@ _MOST_MENDED = 100  # skills; past that, the whole is hardly dearer
 class Survey:
     """One thread works on it. Each result is replaced whole, so any other may read."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Engine) -> None:
         self.overlaps: Sequence[Overlap] = ()
         self.findings: Sequence[Finding] | None = None  # None until they are first known
         self._workspace = workspace

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from sea.app import App
+from sea.engine import Engine
 from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
 from sea.web.feed import Feed
 from sea.web.keeper import Keeper
@@ -36,7 +36,7 @@ class Notice:
 class Site:
     """What the pages of one run share."""
 
-    def __init__(self, sea: App, keeper: Keeper, base: str) -> None:
+    def __init__(self, sea: Engine, keeper: Keeper, base: str) -> None:
         self.sea = sea
         self.keeper = keeper
         self.base = base
@@ -68,7 +68,7 @@ class Visit:
     fields: Mapping[str, list[str]]  # of the address, and of the form
 
     @property
-    def sea(self) -> App:
+    def sea(self) -> Engine:
         return self.site.sea
 
     @property

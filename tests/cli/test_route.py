@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sea import route_message
-from sea.app import App
+from sea.engine import Engine
 
 ROLLBACK = "the release broke prod, back it out"
 MESSAGES = [ROLLBACK, "this test only fails on CI now and then", "thanks!", ""]
@@ -249,13 +249,13 @@ def test_damaged_caches_are_rebuilt(cli, home, starter_skills):
 
 def test_indexing_another_library_changes_no_score(starter_skills, write_skill, tmp_path):
     write_skill("undo", "Back out a release that broke prod.", root=tmp_path / "other")
-    with App() as sea:
+    with Engine() as sea:
         before = sea.route(ROLLBACK)
 
-    with App(skills=tmp_path / "other") as other:
-        other.sync(record=True)
+    with Engine(skills=tmp_path / "other") as other:
+        other.refresh(record=True)
 
-    with App() as sea:
+    with Engine() as sea:
         assert sea.route(ROLLBACK) == before
 
 

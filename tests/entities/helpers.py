@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from sea.app import App
+from sea.engine import Engine
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -93,7 +93,7 @@ def git(*commands):
 
 
 def record():
-    with App() as sea:
+    with Engine() as sea:
         return sea.record()
 
 

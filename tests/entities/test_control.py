@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import sea as package
-from sea.app import App
+from sea.engine import Engine
 from sea.errors import UsageError
 from sea.manage.control import parse_duration
 from sea.turns.journal import Entry, Journal, SkillOutcome
@@ -55,8 +55,8 @@ def test_a_mute_here_leaves_other_projects_alone(starter_skills, cli, tmp_path):
 
     cli("mute", "deploy", "--here")
 
-    assert "deploy" not in ranked(App())
-    assert "deploy" in ranked(App(project=tmp_path / "other"))
+    assert "deploy" not in ranked(Engine())
+    assert "deploy" in ranked(Engine(project=tmp_path / "other"))
 
 
 def test_unmute_here_says_that_a_wider_mute_remains(starter_skills, cli):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.log import START
 from sea.entities.versions import hash_of
 from sea.errors import StorageError
@@ -30,10 +30,10 @@ from tests.entities.helpers import (
 
 WRITER = """
 import sys
-from sea.app import App
+from sea.engine import Engine
 from sea.entities import log
 log.ROTATE_AT_BYTES = 100_000
-sea = App()
+sea = Engine()
 entity = sea.entities.of(sea.library.find("deploy"))
 for number in range(500):
     entity.record_activation(f"{sys.argv[1]} {number}", score=0.9, was_injected=True)
@@ -79,8 +79,8 @@ def test_a_kill_at_any_write_leaves_a_home_that_opens(
     command, deploy, path, home, tmp_path, embedder, monkeypatch
 ):
     monkeypatch.setattr("sea.models.onnx.OnnxEmbedder", lambda *_, **__: embedder)  # loaded once
-    with App() as sea:
-        sea.sync(record=True)
+    with Engine() as sea:
+        sea.refresh(record=True)
     first = path.read_bytes()
     append(path, "An edit.\n")
     edited = path.read_bytes()
@@ -94,8 +94,8 @@ def test_a_kill_at_any_write_leaves_a_home_that_opens(
             code = next(int(line[5:]) for line in victim.stdout if line.startswith("exit "))
 
             assert path.read_bytes() in (first, edited)
-            with App() as sea:
-                sea.sync(record=True)
+            with Engine() as sea:
+                sea.refresh(record=True)
                 assert sea.route(SHIP).ranked[0].skill == "deploy"
             versions = deploy.history().versions
             texts = [deploy.version_file.snapshot(each) for each in versions]
@@ -120,8 +120,8 @@ def test_a_kill_between_compressing_and_deleting_repeats_no_event(deploy, sea):
 
 KILLED_WRITER = """
 import os, signal
-from sea.app import App
-sea = App()
+from sea.engine import Engine
+sea = Engine()
 entity = sea.entities.of(sea.library.find("deploy"))
 os.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 entity.record_activation("a message", score=0.9, was_injected=True)
@@ -134,7 +134,7 @@ def test_an_event_that_a_kill_left_uncounted_is_counted_once(deploy):
         assert writer.wait() == -signal.SIGKILL
     assert (deploy.state().total_activations, len(list(deploy.log.events()))) == (2, 3)
 
-    App().record()
+    Engine().record()
     assert deploy.state().total_activations == 3
     activate(deploy)
     assert deploy.state().total_activations == len(list(deploy.log.events())) == 4
@@ -148,7 +148,7 @@ def test_an_editor_that_saves_a_stale_state_loses_no_count_and_no_mute(deploy):
     deploy.log_event("injection")
 
     edit_json(state, **opened | {"hot_topics": ["canary"]})
-    App().record()
+    Engine().record()
 
     after = deploy.state()
     assert (after.total_activations, len(after.mutes), after.hot_topics[0]) == (3, 1, "canary")
@@ -192,7 +192,7 @@ def test_a_damaged_state_is_set_aside_and_comes_back_from_the_log(deploy, damage
 
     assert deploy.state().mutes == before.mutes
     assert state.read_bytes() == damage
-    App().record()
+    Engine().record()
 
     assert deploy.state() == before
     [kept] = deploy.folder.glob("state.json.damaged-*")
@@ -208,7 +208,7 @@ def test_damaged_versions_are_set_aside_and_come_back(deploy, path, sea, damage,
     before = deploy.history().versions
     (deploy.folder / "versions.json").write_bytes(damage)
 
-    App().record()
+    Engine().record()
 
     assert version_names(deploy.folder) == [each.version for each in before]
     assert [(v.hash, v.changes) for v in deploy.history().versions] == [
@@ -284,7 +284,7 @@ def test_an_edit_that_cannot_be_recorded_fails_the_check_and_is_still_routed_on(
     deploy, path, write_skill, cli, sea
 ):
     write_skill("other", "Paint with watercolours.")
-    sea.sync(record=True)
+    sea.refresh(record=True)
     (deploy.folder / "snapshots/v1.0.0.md").unlink()
     (deploy.folder / "snapshots").rmdir()
     (deploy.folder / "snapshots").touch()

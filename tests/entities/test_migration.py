@@ -152,7 +152,7 @@ def test_the_homes_git_gets_no_projects_text_and_no_key(
 
 def test_no_stored_hash_confirms_a_guess_at_a_message(write_skill, cli, sea, home):
     write_skill("backup", "Back up the database. Use when the user asks for a backup.")
-    sea.sync(record=True)
+    sea.refresh(record=True)
     assert look_up_skills(sea, BACKUP, 5).activated
     cli("feedback", "backup", "--useful")
     assert learn_from_choices(sea, [(sea.route("dump it"), sea.library.find("backup"))])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from tests.entities.helpers import files_under
 
 HOSTS = (None, "claude-code", "codex", "gemini", "openclaw")
@@ -19,7 +19,7 @@ def deploy(keywords_only, write_skill):
 
 
 def fires(name="deploy", **scope):
-    with App(**scope) as sea:
+    with Engine(**scope) as sea:
         return bool(sea.route(f"/{name}").activated)
 
 

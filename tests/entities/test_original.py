@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import sea as package
-from sea.app import App
 from sea.config import Home, load_settings
+from sea.engine import Engine
 from tests.entities.helpers import (
     BREAD,
     REPOSITORY,
@@ -102,7 +102,7 @@ def test_a_mute_found_only_in_the_log_holds_before_and_after_recording(old, cli)
 
     cli("index")
 
-    assert entity_of(App(), "Baker").folder == old.memory / "art:bread"
+    assert entity_of(Engine(), "Baker").folder == old.memory / "art:bread"
     assert "too chatty" in cli("status", "art:bread").stdout
     cli("unmute", "Baker")
     assert not package.is_muted("Baker")
@@ -142,10 +142,10 @@ def test_blank_fields_and_a_list_of_changes_are_not_damage(old, cli):
 
 def test_descriptions_are_parsed_into_profiles_that_stay_a_persons(old):
     def drawn(message):
-        return "pwr:power" in App().route(message).activated
+        return "pwr:power" in Engine().route(message).activated
 
-    before = App().route("help with my stage fright").ranked
-    App().record()
+    before = Engine().route("help with my stage fright").ranked
+    Engine().record()
 
     profile = old.memory / "pwr:power/profile.json"
     assert read_json(profile) == {
@@ -156,11 +156,11 @@ def test_descriptions_are_parsed_into_profiles_that_stay_a_persons(old):
     }
     assert not (old.root / "scripts/sea/was-run").exists()
     assert not (old.root / "out").exists()
-    assert App().route("help with my stage fright").ranked == before
+    assert Engine().route("help with my stage fright").ranked == before
     assert drawn("help with my stage fright")
 
     edit_json(profile, activates_for=["cold showers"])
-    App().record()
+    Engine().record()
     assert drawn("I dread cold showers")
     assert not drawn("help with my stage fright")
 
@@ -203,7 +203,7 @@ def test_the_original_migration_from_end_to_end(starter_skills, home):
     assert "testing" in script("skill_controller", "status", "pwr:power").stdout
     assert "pwr:power" not in candidates(MOTIVATE)
     script("skill_controller", "unmute", "pwr:power")
-    assert "pwr:power" in App().route(MOTIVATE).activated
+    assert "pwr:power" in Engine().route(MOTIVATE).activated
 
     append(path, "\n## Mantra\nOne more step.\n")
     assert 'pwr:power 1.0.1: Added "Mantra"' in script("skill_watcher", "--check").stdout

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.recording import SETTLE_S
 from sea.index import watcher as watching
 from sea.manage.reload import Reloader
@@ -112,12 +112,12 @@ def test_two_watchers_make_one_version_of_each_edit(path, home, start_watch, key
 
 
 def test_an_edit_embeds_only_that_skill(starter_skills, sea):
-    sea.sync(record=True)
+    sea.refresh(record=True)
     rows = dict(zip(sea.library.skills, sea.router().index.matrix.tolist(), strict=True))
     path, before = starter_skills / "deploy/SKILL.md", sea.vectors.embedded
     path.write_text(path.read_text().replace("\n# ", "\n# Baking and ", 1))
 
-    sea.sync(record=True)
+    sea.refresh(record=True)
 
     now = zip(sea.library.skills, sea.router().index.matrix.tolist(), strict=True)
     assert [skill.id for skill, row in now if row not in rows.values()] == ["deploy"]
@@ -125,7 +125,7 @@ def test_an_edit_embeds_only_that_skill(starter_skills, sea):
 
 
 def test_saves_by_rename_are_seen_time_after_time(path, home, start_watcher, keywords_only):
-    start_watcher(App())
+    start_watcher(Engine())
 
     for count in (2, 3):
         text, draft = path.read_text(), path.with_name("draft~")
@@ -137,7 +137,7 @@ def test_saves_by_rename_are_seen_time_after_time(path, home, start_watcher, key
 
 @pytest.mark.parametrize("cut", [0, 30, -8], ids=["empty", "in front matter", "in the body"])
 def test_a_half_written_file_makes_one_version(path, home, start_watcher, keywords_only, cut):
-    start_watcher(App())
+    start_watcher(Engine())
     text = about_bread(path)
 
     with path.open("w") as file:
@@ -154,7 +154,7 @@ def test_a_half_written_file_makes_one_version(path, home, start_watcher, keywor
 
 def test_a_text_that_only_looks_unfinished_is_routed_on_at_once_and_kept_later(path, sea, home):
     assert not fires(sea)
-    reloader, watched = Reloader(lambda: [watched]), App()
+    reloader, watched = Reloader(lambda: [watched]), Engine()
     reloader.sweep(prompted=True)
     path.write_text(about_bread(path).strip())
 
@@ -166,14 +166,14 @@ def test_a_text_that_only_looks_unfinished_is_routed_on_at_once_and_kept_later(p
 
 
 def test_two_edits_in_a_row_end_at_the_second(path, sea, home, start_watcher):
-    start_watcher(App())
+    start_watcher(Engine())
     assert not fires(sea)
 
     append(path, "First.\n")
     time.sleep(0.05)
     path.write_text(about_bread(path))
 
-    entity = entity_of(App(), "helper")
+    entity = entity_of(Engine(), "helper")
     eventually(lambda: fires(sea) and entity.history().holding(path.read_bytes()))
     assert len(versions(home)) <= 3
 
@@ -193,9 +193,9 @@ def test_a_checkout_of_200_skills_makes_a_version_of_each(
         git("checkout", "-b", branch)
         git("add", ".")
         git("commit", "-m", branch)
-    sea = App()
-    sea.sync(record=True)
-    start_watcher(App())
+    sea = Engine()
+    sea.refresh(record=True)
+    start_watcher(Engine())
 
     git("checkout", "bread")
 
@@ -209,7 +209,7 @@ def test_a_later_root_and_additions_renames_and_deletions_are_followed(
     def known():
         return [skill.id for skill in sea.router().index.skills]
 
-    start_watcher(App())
+    start_watcher(Engine())
     root = user_home / ".claude/skills"
     assert known() == []
 
@@ -228,7 +228,7 @@ def test_a_later_root_and_additions_renames_and_deletions_are_followed(
 def test_a_hand_edited_topic_is_reloaded_and_a_counter_costs_no_sweep(
     path, sea, home, start_watcher
 ):
-    watched = App()
+    watched = Engine()
     reloader = Reloader(lambda: [watched])
     reloader.sweep(prompted=True)
     state = home.memory / "helper/state.json"
@@ -247,7 +247,7 @@ def test_one_watcher_serves_several_projects(write_skill, tmp_path, start_watche
         write_skill("deploy", DEPLOY, "A body.\n", root=tmp_path / name / ".claude/skills")
         for name in ("one", "two")
     ]
-    seas = [App(project=tmp_path / name) for name in ("one", "two")]
+    seas = [Engine(project=tmp_path / name) for name in ("one", "two")]
     entities = [entity_of(sea, "deploy") for sea in seas]
     start_watcher(*seas)
     eventually(lambda: all(entity.history().versions for entity in entities))
@@ -266,7 +266,7 @@ def test_the_sweep_finds_what_events_miss(path, home, start_watcher, monkeypatch
             yield set()
 
     monkeypatch.setitem(sys.modules, "watchfiles", SimpleNamespace(watch=watch))
-    start_watcher(App(), interval_s=0.2)
+    start_watcher(Engine(), interval_s=0.2)
 
     append(path, "More.\n")
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.log import Caller
 from sea.entities.topics import revision_of
 from sea.errors import ConfigError, ConflictError
@@ -35,7 +35,7 @@ def deploy(sea, write_skill):
 
 
 def score(message, skill):
-    with App() as sea:
+    with Engine() as sea:
         return {each.skill: each.score for each in sea.route(message).ranked}.get(skill, 0)
 
 
@@ -150,7 +150,7 @@ def test_a_hot_topic_draws_its_messages(starter_skills, sea, home):
 
     edit_json(home.memory / "deploy/state.json", hot_topics=["friday train"])
 
-    assert [change.kind for change in App().record()] == ["guidance"]
+    assert [change.kind for change in Engine().record()] == ["guidance"]
     assert "deploy" in sea.route(message).activated
 
 
@@ -244,7 +244,7 @@ def test_ids_that_differ_only_in_case_get_folders_that_differ_in_more(write_skil
     sea.record()
 
     assert len({folder.name.casefold() for folder in home.memory.glob("*/")}) == 2
-    assert App().record() == []
+    assert Engine().record() == []
 
 
 def test_a_folder_named_for_one_skill_is_not_adopted_by_another(write_skill, sea, home):
@@ -267,17 +267,17 @@ def test_state_follows_a_change_of_name_and_then_of_folder(deploy, write_skill, 
     (home.skills / "deploy").rename(home.skills / "elsewhere")
     sea.record()
 
-    assert entity_of(App(), "release").state().total_activations == 1
+    assert entity_of(Engine(), "release").state().total_activations == 1
 
 
 def test_state_survives_a_plugins_update(install_plugin, home):
     install_plugin("1.0", DEPLOY)
-    with App() as sea:
+    with Engine() as sea:
         sea.record()
         activate(entity_of(sea, "ops:deploy"))
 
     install_plugin("2.0", DEPLOY + " Now faster.")
-    with App() as sea:
+    with Engine() as sea:
         sea.record()
         entity = entity_of(sea, "ops:deploy")
 
@@ -295,7 +295,7 @@ def test_worktrees_share_state_and_do_not_take_turns_at_versions(write_skill, tm
     append(other / ".claude/skills/deploy/SKILL.md", "On a branch.\n")
 
     for project in (main, other) * 3:
-        with App(project=project) as sea:
+        with Engine(project=project) as sea:
             sea.record()
             entity = entity_of(sea, "deploy")
             activate(entity)
@@ -309,16 +309,16 @@ def test_a_newer_home_is_refused_untouched(deploy, home, cli):
     before = files_under(home.root)
 
     with pytest.raises(ConfigError, match="Upgrade SEA"):
-        App()
+        Engine()
     assert cli("mute", "deploy").exit_code == 1
     assert files_under(home.root) == before
 
 
 def test_a_new_process_passes_over_skills_that_are_recorded_already(starter_skills, home):
-    App().record()
+    Engine().record()
     shutil.rmtree(home.run / "entities")  # recording a skill takes a lock there
 
-    assert App().record() == []
+    assert Engine().record() == []
     assert not (home.run / "entities").exists()
 
 
@@ -328,7 +328,7 @@ def test_a_new_process_passes_over_skills_that_are_recorded_already(starter_skil
 def test_a_file_deleted_since_the_last_recording_comes_back(deploy, name):
     (deploy.folder / name).unlink()
 
-    App().record()
+    Engine().record()
 
     assert (deploy.folder / name).exists()
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.summary import summarize_edit
 from sea.errors import ConflictError
 from sea.manage.subjects import find_subject
@@ -50,7 +50,7 @@ def test_touching_the_file_makes_no_version(path, sea):
     path.write_bytes(path.read_bytes())
     os.utime(path, (1, 1))
 
-    assert sea.record() == App().record() == []
+    assert sea.record() == Engine().record() == []
 
 
 def test_bumps_count_on_and_leave_the_file_alone(path, folder, cli):
@@ -88,7 +88,7 @@ def test_rollback_restores_exact_bytes_through_a_link_and_keeps_the_mode(home, t
     real.chmod(0o640)
     link.parent.mkdir(parents=True)
     link.symlink_to(real)
-    App().record()
+    Engine().record()
     append(link, "edited")
 
     assert cli("rollback", "deploy").exit_code == 0
@@ -134,7 +134,7 @@ def test_rollback_to_nothing_says_why_and_changes_nothing(path, folder, cli, ver
 
 def test_rollback_refuses_a_plugins_skill(install_plugin, cli):
     install_plugin("1.0", DEPLOY)
-    App().record()
+    Engine().record()
     path = install_plugin("2.0", BREAD)
 
     result = cli("rollback", "ops:deploy")
@@ -153,20 +153,20 @@ def test_a_deleted_or_emptied_skill_is_brought_back(path, cli, lose):
     assert cli("rollback", "deploy").exit_code == 0
 
     assert path.read_bytes() == text
-    assert App().library.find("deploy")
+    assert Engine().library.find("deploy")
 
 
 def test_a_deletion_is_news_once_whichever_process_looks(path):
     shutil.rmtree(path.parent)
 
-    assert [change.kind for change in App().record()] == ["removed"]
-    assert App().record() == []
+    assert [change.kind for change in Engine().record()] == ["removed"]
+    assert Engine().record() == []
 
 
 def test_a_skill_outside_the_roots_searched_is_not_taken_for_deleted(path, tmp_path):
     shutil.rmtree(path.parent)
 
-    assert App(skills=tmp_path / "work").record() == []
+    assert Engine(skills=tmp_path / "work").record() == []
 
 
 def test_rollback_writes_nowhere_that_an_edited_state_points(path, folder, cli, tmp_path):

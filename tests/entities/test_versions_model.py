@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from sea.app import App
+from sea.engine import Engine
 from sea.errors import NotFoundError
 from sea.manage import versions
 
@@ -25,7 +25,7 @@ class Versions(RuleBasedStateMachine):
         self.folder = self.home / "skill-memory/deploy"
         self.path = self.home / "skills/deploy/SKILL.md"
         self.path.parent.mkdir(parents=True)
-        self.app = App(home=self.home, skills=self.home / "skills")
+        self.app = Engine(home=self.home, skills=self.home / "skills")
         self.kept = {(1, 0, 0): FIRST}  # each version's text, oldest first
         self.save(FIRST)
         self.record()
@@ -71,7 +71,7 @@ class Versions(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.app.close()
-        self.app = App(home=self.home, skills=self.home / "skills")
+        self.app = Engine(home=self.home, skills=self.home / "skills")
 
     @rule()
     def lose_the_list(self):

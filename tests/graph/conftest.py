@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.log import Caller
 
 
@@ -18,7 +18,7 @@ def use(home):
     """Log an activation of each skill in turn, as the hook would."""
 
     def log(*names, agent=None, conversation=None, days_ago=0):
-        with App() as sea:
+        with Engine() as sea:
             for name in names:
                 sea.entities.of(sea.library.find(name)).record_activation(
                     "a message",

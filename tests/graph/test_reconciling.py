@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from sea import SeaError
-from sea.app import App
+from sea.engine import Engine
 from sea.index.database import Database
 from sea.memory.graph.related import neighbourhood
 from sea.memory.graph.schema import MIGRATIONS
@@ -26,8 +26,8 @@ def lived_in(no_model, write_skill, home, use):
 
 
 def sync(**options):
-    with App(**options) as sea:
-        sea.sync(record=True)
+    with Engine(**options) as sea:
+        sea.refresh(record=True)
 
 
 def sql(home, statement):
@@ -52,7 +52,7 @@ def stored(home):
 
 
 def answers(agent):
-    with App(agent=agent) as sea:
+    with Engine(agent=agent) as sea:
         graph = sea.graph(fresh=False)
         return list(graph.edges()), [
             (each.to_dict(), graph.metadata(each.skill), neighbourhood(graph, each.skill).to_dict())
@@ -103,7 +103,7 @@ def test_removal_that_fails_midway_removes_nothing(home):
     before = stored(home)
     fault = "CREATE TRIGGER fault BEFORE DELETE ON uses BEGIN SELECT raise(ABORT, 'full'); END"
 
-    with App() as sea:
+    with Engine() as sea:
         sea.graph()  # on opening, a strange trigger would be taken for damage
         sql(home, fault)
         shutil.rmtree(home.skills / "deploy")
@@ -151,11 +151,11 @@ def test_damaged_database_is_rebuilt(home, cli):
 
 def test_database_deleted_under_an_open_sea_comes_back(home, sea):
     before = stored(home)
-    sea.sync(record=True)
+    sea.refresh(record=True)
     for path in home.cache.glob("graph.sqlite*"):
         path.unlink()
 
-    sea.sync(record=True)
+    sea.refresh(record=True)
 
     assert stored(home) == before
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities import log
 from sea.manage.usage import suggest_next
 
@@ -27,7 +27,7 @@ def installed(home):
 
 
 def suggested(*names, agent=None, **options):
-    with App(agent=agent) as sea:
+    with Engine(agent=agent) as sea:
         return [each.skill.id for each in suggest_next(sea, names, **options)]
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.guidance import Guidance
 from sea.errors import ModelError
 from sea.index.library import Indexer
@@ -34,7 +34,7 @@ class FullDisk(io.BytesIO):
 
 
 def decide(**options):
-    with App(**options) as sea:
+    with Engine(**options) as sea:
         return sea.route(MESSAGE).to_dict(everything=True), sea.vectors.embedded
 
 
@@ -131,10 +131,10 @@ def test_library_too_large_for_memory_decides_alike(skills, write_skill, monkeyp
     monkeypatch.setattr("sea.index.library.MOST_IN_MEMORY", 1)
     if disk == "full":
         monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: FullDisk())
-    with App() as sea:
+    with Engine() as sea:
         before = sea.router()
         write_skill("garden", "Repot houseplants in spring.")
-        sea.sync()
+        sea.refresh()
 
         assert [isinstance(each, Spilled) for each in before.index.held] == [disk == "roomy"] * 2
         assert before.decide(MESSAGE).to_dict(everything=True) == in_memory

@@ -10,7 +10,7 @@ from sea.routing.learning.signals import learn_from_verdicts, remember_activatio
 
 @pytest.fixture
 def score(sea):
-    """The score of a skill for a message, in an `App` that stays open through the test."""
+    """The score of a skill for a message, in an `Engine` that stays open through the test."""
     return lambda skill, message: sea.route(message).trace.verdict(skill).score
 
 

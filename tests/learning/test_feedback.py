@@ -122,7 +122,7 @@ def test_daemon_learns_from_the_judge_and_from_a_skill_that_it_missed(
     model_server,
 ):
     configure(PATIENT + "threshold = 1.0\n" + model_server.settings())  # so nothing is sure
-    sea.sync(record=True)
+    sea.refresh(record=True)
 
     def send(event, **fields):
         payload = {"hook_event_name": event, "session_id": "one", "cwd": ".", **fields}

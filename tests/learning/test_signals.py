@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities import learned
 from sea.entities.learned import MOST_SIGNALS, Signal, add_signals, read_signals
 from sea.index.terms import terms_of
@@ -72,7 +72,7 @@ def test_replayed_choices_count_once(sea, score):
 
 
 def test_signal_reaches_another_router_with_no_new_generation(sea, judge):
-    with App() as other:
+    with Engine() as other:
         router = other.router()
         before = router.decide(MISSED).trace.verdict(UPGRADE).score
 
@@ -83,7 +83,7 @@ def test_signal_reaches_another_router_with_no_new_generation(sea, judge):
 
 
 def test_router_that_missed_more_news_than_is_kept_still_catches_up(sea, home, judge):
-    with App() as other:
+    with Engine() as other:
         before = other.route(MISSED).trace.verdict(UPGRADE).score
         judge(UPGRADE, MISSED, inject=True)
         for number in range(120):
@@ -164,7 +164,7 @@ def test_learning_that_is_switched_off_keeps_and_applies_nothing(sea, configure,
     before = sea.route(MISSED)
     judge(UPGRADE, MISSED, inject=True)
     configure("[routing]\nlearn = false\n")
-    with App() as off:
+    with Engine() as off:
         judge("debug", MISSED, inject=True, workspace=off)
         activate(ALBUM, off)
 

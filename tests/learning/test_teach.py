@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.entities.examples import read_examples, write_example
 from sea.entities.guidance import Example
 from sea.manage.teach import LONGEST_EXAMPLE, teach
@@ -159,7 +159,7 @@ def test_lessons_on_a_projects_own_skill_never_reach_another(tmp_path, write_ski
         (tmp_path / name / ".git").mkdir(parents=True)
         write_skill("launch", "Start the rocket.", root=tmp_path / name / ".claude/skills")
     message = "the release broke prod, back it out"
-    with App(project=tmp_path / "a") as first, App(project=tmp_path / "b") as other:
+    with Engine(project=tmp_path / "a") as first, Engine(project=tmp_path / "b") as other:
         second = first.within(other.scope)  # as in the daemon, which shares its caches
         before = second.route(message).to_dict(everything=True)
 

@@ -55,7 +55,7 @@ def test_enrichment_makes_a_thin_skill_fire_until_its_text_changes(
     assert is_enriched("loaf")
 
     thin.write_bytes(THIN + b"More.\r\n")
-    sea.sync()
+    sea.refresh()
     assert not sea.route(message).activated
     assert not is_enriched("loaf")
 

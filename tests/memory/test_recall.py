@@ -1,8 +1,8 @@
 import pytest
 
 from sea import SeaError
-from sea.app import App
 from sea.documents.text import estimate_tokens
+from sea.engine import Engine
 from sea.memory import catalogue, store
 
 WIDGETS = """# Widgets
@@ -168,9 +168,9 @@ def test_other_projects_notes_lend_no_answer_spelling_or_statistics(sea, tmp_pat
     other = tmp_path / "other"
     for number in range(5):
         write_note(f"context/{number}", "Zeppelin", "A zeppelin tooltip.", folder=other / ".memory")
-    with App(project=other) as theirs:
+    with Engine(project=other) as theirs:
         assert theirs.recall("zepelin").corrections == {"zepelin": "zeppelin"}
-    with App() as ours:
+    with Engine() as ours:
         assert ours.recall("zeppelin").passages == ours.recall("zepelin").passages == ()
         assert ours.memory().search("zepelin").corrections == {}
         assert ours.memory().search("zep*").total == 0

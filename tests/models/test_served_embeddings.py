@@ -4,8 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from sea.app import App
 from sea.config import EmbeddingSettings
+from sea.engine import Engine
 from sea.errors import ConfigError, ModelError
 from sea.models import measured, server
 from sea.models.embedder import embed_all, open_embedder
@@ -84,7 +84,7 @@ def test_model_is_measured_once(served, model_server, crowded):
 
 def test_model_of_another_scale_gets_the_same_scores(skills, configure, model_server, crowded):
     def scores(message):
-        with App() as sea:
+        with Engine() as sea:
             return {each.skill: each.score for each in sea.route(message).ranked}
 
     messages = (MESSAGE, "what can I cook tonight", "who won the cup in 1998")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sea import SeaError, score_skill
-from sea.app import App
 from sea.config import EmbeddingSettings
+from sea.engine import Engine
 from sea.models.embedder import embed_all, open_embedder
 from tests.conftest import REPOSITORY
 from tests.servers.llama import running_llama
@@ -24,7 +24,7 @@ def skills(write_skill):
 
 
 def scores():
-    with App() as sea:
+    with Engine() as sea:
         decisions = [sea.route(message) for message in MESSAGES]
     assert {decision.mode for decision in decisions} == {"hybrid"}
     return [{each.skill: each.score for each in decision.ranked} for decision in decisions]

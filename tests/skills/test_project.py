@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.app import App
+from sea.engine import Engine
 from sea.skills.skill import folder_key
 
 
@@ -38,7 +38,7 @@ def shop(tmp_path, cli, configure, write_skill):
 
 
 def is_muted(folder):
-    with App(project=folder) as sea:
+    with Engine(project=folder) as sea:
         return not sea.route("/deploy").activated
 
 
@@ -95,7 +95,7 @@ def test_a_projects_own_skill_keeps_its_lessons_through_a_rename(shop, tmp_path,
     write_skill("restock", "Order more goods.", root=shop / ".claude/skills")
     cli("teach", "restock", "the shelves look bare", "--project", shop)
 
-    with App(project=shop.rename(tmp_path / "store")) as sea:
+    with Engine(project=shop.rename(tmp_path / "store")) as sea:
         assert list(sea.route("the shelves look bare").activated) == ["restock"]
 
 
@@ -103,7 +103,7 @@ def test_a_projects_own_skill_keeps_its_lessons_through_a_rename(shop, tmp_path,
 def test_a_damaged_id_is_no_error(shop, damage):
     (shop / ".git/sea-project").write_text(damage)
 
-    assert App(project=shop).project_key.startswith("shop-")
+    assert Engine(project=shop).project_key.startswith("shop-")
 
 
 def test_an_id_that_is_a_link_is_not_written_through(shop, tmp_path):

@@ -218,7 +218,7 @@ def test_name_and_description_cannot_add_lines(sea, write_skill, keywords):
 
 def test_skill_deleted_since_the_scan_is_left_out(sea, write_skill):
     path = write_skill("deploy", "Release a service.", "Canary first.")
-    sea.sync()
+    sea.refresh()
     path.unlink()
 
     assert [(e.form, e.cause) for e in injected(sea, "/deploy").deliveries] == [

@@ -22,12 +22,12 @@ from sea.web.server import Dashboard
 @pytest.fixture
 def serve(home):
     """Start a dashboard on the skills as they now are, and return a client at its address."""
-    from sea.app import App
+    from sea.engine import Engine
 
     with ExitStack() as stack:
 
         def start(*, settled=False):
-            dashboard = stack.enter_context(Dashboard(stack.enter_context(App()), 0))
+            dashboard = stack.enter_context(Dashboard(stack.enter_context(Engine()), 0))
             thread = threading.Thread(target=dashboard.serve)
             thread.start()
             stack.callback(thread.join)

@@ -14,7 +14,7 @@ def surveyed(write_skill, sea):
     write_skill("bake", "Bake sourdough bread.", "See [it](lost.md).")
 
     def survey():
-        sea.sync()
+        sea.refresh()
         made = Survey(sea)
         made.mend(sea.router())
         made.compare_all(sea.router())
@@ -34,7 +34,7 @@ def test_mending_after_an_edit_finds_what_a_whole_survey_does(surveyed, write_sk
     shutil.rmtree(home.skills / "pdf-forms")
     write_skill("pdf-fill", "Fill in the fields of PDF forms.", "No link now.")
     write_skill("loaf", "Bake a loaf of bread with a sourdough starter.", "See [it](new.md).")
-    sea.sync()
+    sea.refresh()
 
     assert survey.mend(sea.router())
 

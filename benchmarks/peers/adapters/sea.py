@@ -7,9 +7,9 @@ from benchmarks.peers.adapters.worker import SKILLS, Router, serve
 
 
 def index() -> Router:
-    from sea.app import App  # what `Sea` wraps; its decisions also rank the skills that lose
+    from sea.engine import Engine  # what `Sea` wraps; its decisions also rank the skills that lose
 
-    sea = App(skills=SKILLS)
+    sea = Engine(skills=SKILLS)
     if not sea.router().embedder:
         sys.exit("The model did not load.")
     decide = partial(sea.router().decide, scoring="cosine") if "cosine" in sys.argv else sea.route

@@ -12,11 +12,11 @@ from sea.authoring.doctor.setup import check_model, check_setup
 from sea.authoring.doctor.wording import check_description
 from sea.authoring.findings import Finding, worst_first
 from sea.config import RoutingSettings
+from sea.engine import Engine
 from sea.entities.guidance import Guidance
 from sea.errors import StorageError
 from sea.index.library import LibraryIndex
 from sea.routing.router import Router
-from sea.routing.workspace import Workspace
 from sea.skills.library import Library
 from sea.skills.scope import PathLike
 from sea.skills.skill import Skill
@@ -33,7 +33,7 @@ class Checkup:
         return any(each.severity == "error" for each in self.findings)
 
 
-def examine(workspace: Workspace, path: PathLike | None = None) -> Checkup:
+def examine(workspace: Engine, path: PathLike | None = None) -> Checkup:
     """Check everything, or with *path* only the skills there and the model that judges them."""
     results = list(check_model(workspace) if path else check_setup(workspace))
     sound = tuple(each for each in results if isinstance(each, str))
@@ -49,7 +49,7 @@ def examine(workspace: Workspace, path: PathLike | None = None) -> Checkup:
     return Checkup(len(library.skills), sound, tuple(worst_first(findings)))
 
 
-def library_findings(workspace: Workspace) -> list[Finding]:
+def library_findings(workspace: Engine) -> list[Finding]:
     """Check the skills alone. It reads and routes for each, so keep the answer while they stand."""
     index = workspace.router().index
     findings = _check_library(workspace, workspace.library, index)
@@ -67,9 +67,7 @@ def check_skill(router: Router, skill: Skill, guidance: Guidance) -> Iterator[Fi
         yield from check_triggers(router, skill, guidance)
 
 
-def _check_library(
-    workspace: Workspace, library: Library, index: LibraryIndex
-) -> Iterator[Finding]:
+def _check_library(workspace: Engine, library: Library, index: LibraryIndex) -> Iterator[Finding]:
     router = Bench(workspace, RoutingSettings()).router(index)
     yield from check_files(library)
     yield from check_duplicates(router, workspace.progress)

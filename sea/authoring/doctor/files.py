@@ -14,6 +14,7 @@ from sea.authoring.cases import gather_cases
 from sea.authoring.findings import Finding, Kind, Severity
 from sea.authoring.phrases import Fix, command
 from sea.documents.files import file_stamp
+from sea.engine import Engine
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.events import HookEvent
 from sea.hosts.listing import Listed, Listing
@@ -25,7 +26,6 @@ from sea.manage.connect.check import find_connections, is_present
 from sea.manage.connect.connection import as_host_sees, host_listings
 from sea.memory.graph.directory import missing_for
 from sea.phrases import plural, series
-from sea.routing.workspace import Workspace
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.turns.injection import Recipient, as_whole
@@ -100,7 +100,7 @@ def _parsers() -> tuple[MarkdownIt, MarkdownIt]:
     return MarkdownIt().disable("inline"), MarkdownIt()
 
 
-def check_listings(workspace: Workspace, given: Library | None = None) -> Iterator[Finding]:
+def check_listings(workspace: Engine, given: Library | None = None) -> Iterator[Finding]:
     """Check the hosts that are installed; or, for a *given* library, each with its defaults."""
     scope = workspace.scope
     served = {each.host.name for each in find_connections(scope) if not each.command.observe}
@@ -114,7 +114,7 @@ def check_listings(workspace: Workspace, given: Library | None = None) -> Iterat
             yield from _losses(host, host_listings(as_host_sees(workspace, host), host), "warning")
 
 
-def check_lengths(workspace: Workspace, given: Library | None = None) -> Iterator[Finding]:
+def check_lengths(workspace: Engine, given: Library | None = None) -> Iterator[Finding]:
     """Name each skill that is too long to paste, where the agent cannot load it either."""
     scope, settings = workspace.scope, workspace.settings.routing
     if settings.inject == "pointers":

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 from sea.authoring.findings import Finding
 from sea.authoring.phrases import Fix, command
+from sea.engine import Engine
 from sea.errors import SeaError
 from sea.hosts.registry import AGENT_HOSTS
 from sea.manage.connect.check import check_connections, is_present
@@ -18,7 +19,6 @@ from sea.models.chat import Question
 from sea.models.embedder import open_embedder
 from sea.phrases import series
 from sea.routing.judge.tally import judge_status
-from sea.routing.workspace import Workspace
 from sea.turns.client import DaemonClient
 from sea.turns.journal import Journal
 
@@ -37,12 +37,12 @@ _PING = Question(
 )
 
 
-def check_setup(workspace: Workspace) -> Results:
+def check_setup(workspace: Engine) -> Results:
     for check in (check_model, _check_index, _check_hooks, _check_daemon, _check_judge):
         yield from check(workspace)
 
 
-def check_model(workspace: Workspace) -> Results:
+def check_model(workspace: Engine) -> Results:
     settings, vectors = workspace.settings.embedding, workspace.vectors
     try:
         # Opening it again gives the cause, which the first attempt only logged.
@@ -56,7 +56,7 @@ def check_model(workspace: Workspace) -> Results:
         yield f"model {embedder.name}" if embedder else "no model, as configured"
 
 
-def _check_index(workspace: Workspace) -> Results:
+def _check_index(workspace: Engine) -> Results:
     router, home = workspace.router(), workspace.home
     if not os.access(home.root, os.W_OK):
         problem = f"{home.root} cannot be written, so each command builds the index anew."
@@ -68,7 +68,7 @@ def _check_index(workspace: Workspace) -> Results:
         yield "index up to date"
 
 
-def _check_hooks(workspace: Workspace) -> Results:
+def _check_hooks(workspace: Engine) -> Results:
     connections = check_connections(workspace.home, workspace.scope, end_to_end=True)
     for each in connections:
         if each.problem:
@@ -96,7 +96,7 @@ def _check_hooks(workspace: Workspace) -> Results:
         yield "no host connected"
 
 
-def _check_daemon(workspace: Workspace) -> Results:
+def _check_daemon(workspace: Engine) -> Results:
     try:
         status = DaemonClient(workspace.home).status()
     except SeaError as error:
@@ -115,7 +115,7 @@ def _check_daemon(workspace: Workspace) -> Results:
         yield "daemon running"
 
 
-def _check_judge(workspace: Workspace) -> Results:
+def _check_judge(workspace: Engine) -> Results:
     status = judge_status(workspace.home, workspace.settings.judge)
     if status["backend"] == "off":
         yield "no judge"

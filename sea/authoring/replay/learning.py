@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import cast
+
+from sea.engine import Engine
 from sea.entities.log import conversation_hash
 from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
-from sea.routing.workspace import Workspace
 from sea.skills.skill import Skill
 from sea.turns.turn import Turn
 
@@ -14,7 +16,7 @@ _CHOICES_AT_ONCE = 100
 
 class Choices:
     def __init__(self) -> None:
-        self._workspace: Workspace | None = None
+        self._workspace: Engine | None = None
         self._waiting: list[tuple[Decision, Skill]] = []
         self._offered_in: dict[str, set[str | None]] = {}
         self._learned = 0
@@ -22,8 +24,8 @@ class Choices:
     def add(self, turn: Turn, skill: Skill, conversation: str) -> None:
         if turn.workspace is not self._workspace or len(self._waiting) >= _CHOICES_AT_ONCE:
             self.finish()
-        self._workspace = turn.workspace
-        if not self._was_led(turn.workspace, skill, conversation):
+        self._workspace = cast("Engine", turn.workspace)
+        if not self._was_led(self._workspace, skill, conversation):
             self._waiting.append((turn.decision, skill))
 
     def finish(self) -> int:
@@ -34,7 +36,7 @@ class Choices:
             self._waiting = []
         return self._learned
 
-    def _was_led(self, workspace: Workspace, skill: Skill, conversation: str) -> bool:
+    def _was_led(self, workspace: Engine, skill: Skill, conversation: str) -> bool:
         """Where SEA was connected and offered the skill, the agent's loading it proves nothing."""
         if skill.key not in self._offered_in:
             injections = workspace.entities.of(skill).log.events("injection")

@@ -13,13 +13,13 @@ from pathlib import Path
 from sea.authoring.replay.learning import Choices
 from sea.authoring.replay.report import HostRecord, Report
 from sea.documents.text import estimate_tokens
+from sea.engine import Engine
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.listing import Listing
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.hosts.transcripts import Exchange
 from sea.manage.connect.connection import host_listings
 from sea.routing.router import Router
-from sea.routing.workspace import Workspace
 from sea.skills.project import Project, real
 from sea.skills.skill import Skill
 from sea.turns.context import clipped
@@ -50,7 +50,7 @@ class Moment:
 
 
 def replay(
-    workspace: Workspace,
+    workspace: Engine,
     selection: Selection,
     *,
     learn: bool = False,
@@ -69,7 +69,7 @@ def replay(
 
 @dataclass(frozen=True, slots=True)
 class _Library:
-    workspace: Workspace
+    workspace: Engine
     router: Router
     listings: tuple[Listing, ...]
 
@@ -86,7 +86,7 @@ class _Talk:
 class _HostReplay:
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: Engine,
         host: AgentHost,
         selection: Selection,
         report: Report,

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.why.delivery import with_delivery
 from sea.authoring.why.left_out import explain_left_out
 from sea.authoring.why.routing import explain_routing
+from sea.engine import Engine
 from sea.errors import NotFoundError
-from sea.routing.workspace import Workspace
 from sea.turns.turn import Turn, preview
 
 _MOST_PASSED_OVER = 2
 
 
-def why(workspace: Workspace, name: str, message: str) -> Explanation:
+def why(workspace: Engine, name: str, message: str) -> Explanation:
     """Explain what *message*, as a conversation's first, would do for one skill."""
     return explain_named(preview(workspace, message), name)
 
@@ -26,7 +27,7 @@ def explain_named(turn: Turn, name: str, *, late: bool = False) -> Explanation:
     try:
         skill = library.find(name)
     except NotFoundError:
-        if found := explain_left_out(turn.workspace, name):
+        if found := explain_left_out(cast("Engine", turn.workspace), name):
             return found
         raise
     if skill.key not in turn.decision.trace.index.rows:

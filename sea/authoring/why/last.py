@@ -13,8 +13,8 @@ from sea.authoring.why.delivery import with_delivery
 from sea.authoring.why.explain import explain_all, explain_named
 from sea.authoring.why.left_out import explain_left_out
 from sea.documents.text import encodable
+from sea.engine import Engine
 from sea.errors import NotFoundError, UsageError
-from sea.routing.workspace import Workspace
 from sea.turns.client import DaemonClient, DaemonError
 from sea.turns.journal import Entry, Failure, Journal, SkillOutcome
 from sea.turns.turn import Turn
@@ -33,7 +33,7 @@ _QUESTION = TypeAdapter(tuple[str | None, str | None])
 _ANSWER = TypeAdapter(LastDecision)
 
 
-def why_last(workspace: Workspace, name: str | None = None) -> LastDecision:
+def why_last(workspace: Engine, name: str | None = None) -> LastDecision:
     """Explain the last decision: for one skill, or for all that played a part."""
     question = _QUESTION.dump_json((workspace.project_key, name and encodable(name)))
     answer = DaemonClient(workspace.home).ask("/why", question)
@@ -53,7 +53,7 @@ def why_last(workspace: Workspace, name: str | None = None) -> LastDecision:
     return last
 
 
-def _mishap(workspace: Workspace, failure: Failure) -> str:
+def _mishap(workspace: Engine, failure: Failure) -> str:
     """A hook that fails has not learned its project, so the message may have been anywhere."""
     return (
         f"A message, here or in another project, went without SEA: {failure.cause} "
@@ -87,7 +87,7 @@ def _parse(answer: bytes) -> LastDecision:
         raise DaemonError("The daemon is of another version. Run `sea daemon stop`.") from error
 
 
-def _from_journal(workspace: Workspace, entry: Entry, name: str | None) -> tuple[Explanation, ...]:
+def _from_journal(workspace: Engine, entry: Entry, name: str | None) -> tuple[Explanation, ...]:
     outcomes = entry.skills
     if name:
         try:
@@ -103,7 +103,7 @@ def _from_journal(workspace: Workspace, entry: Entry, name: str | None) -> tuple
     return tuple(_recorded(workspace, each) for each in outcomes)
 
 
-def _recorded(workspace: Workspace, outcome: SkillOutcome) -> Explanation:
+def _recorded(workspace: Engine, outcome: SkillOutcome) -> Explanation:
     name, cause = outcome.skill, outcome.verdict or "carried"
     verb = "fires" if outcome.activated else "does not fire"
     summary = f"{name} {verb}: it scores {outcome.score:.2f} ({cause.replace('_', ' ')})."

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import Fix, command
+from sea.engine import Engine
 from sea.errors import NotFoundError
 from sea.manage.subjects import find_subject
 from sea.phrases import series
-from sea.routing.workspace import Workspace
 from sea.skills.library import LeftOut
 from sea.skills.project import real
 from sea.skills.scope import absolute
 
 
-def explain_left_out(workspace: Workspace, name: str) -> Explanation | None:
+def explain_left_out(workspace: Engine, name: str) -> Explanation | None:
     """Return None if nothing is known by *name*, which may be a path."""
     library = workspace.library
     path = real(absolute(name, workspace.scope.surroundings))
@@ -27,7 +27,7 @@ def explain_left_out(workspace: Workspace, name: str) -> Explanation | None:
     return _out_of_reach(workspace, name, path) or _deleted(workspace, name)
 
 
-def _of_file(workspace: Workspace, absent: LeftOut) -> Explanation:
+def _of_file(workspace: Engine, absent: LeftOut) -> Explanation:
     cause, summary, fix = {
         "broken": ("not_loaded", "its file cannot be read as a skill", f"Correct {absent.path}."),
         "shadowed": (
@@ -51,7 +51,7 @@ def _of_file(workspace: Workspace, absent: LeftOut) -> Explanation:
     return Explanation(absent.id, cause, headline, (detail,), (Fix(fix),))
 
 
-def _out_of_reach(workspace: Workspace, name: str, path: Path) -> Explanation | None:
+def _out_of_reach(workspace: Engine, name: str, path: Path) -> Explanation | None:
     """Explain a skill that is in another host's folders, or in none that is searched."""
     scope = workspace.scope
     try:
@@ -73,7 +73,7 @@ def _out_of_reach(workspace: Workspace, name: str, path: Path) -> Explanation | 
     )
 
 
-def _deleted(workspace: Workspace, name: str) -> Explanation | None:
+def _deleted(workspace: Engine, name: str) -> Explanation | None:
     try:
         subject = find_subject(workspace, name)
     except NotFoundError:

@@ -10,6 +10,7 @@ from typing import Any
 from sea import hook
 from sea.config import Home
 from sea.documents.files import locked
+from sea.engine import Engine
 from sea.errors import UsageError
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
@@ -19,7 +20,6 @@ from sea.hosts.wiring import Site
 from sea.manage.connect.check import find_connections, send_test_message
 from sea.manage.connect.files import FileChange, apply_changes
 from sea.manage.connect.plan import Options, Planner, host_timeout_s
-from sea.routing.workspace import Workspace
 from sea.skills.scope import Scope
 from sea.turns.client import DaemonClient, DaemonError
 
@@ -83,7 +83,7 @@ def site_of(scope: Scope, which: str) -> Site:
 
 
 def connect(
-    workspace: Workspace, host: AgentHost, site: Site, options: Options, *, dry_run: bool = False
+    workspace: Engine, host: AgentHost, site: Site, options: Options, *, dry_run: bool = False
 ) -> Outcome:
     """Leave the host connected with exactly *options*, index its skills, and try the hook."""
     if options.observe and options.slim:
@@ -100,7 +100,7 @@ def connect(
     had = host.installed(site)
     outcome = _wire(workspace, host, site, options, dry_run=True)  # refuses before the long part
     if not dry_run:
-        seen.sync(record=True)
+        seen.refresh(record=True)
         outcome = _wire(workspace, host, site, options, dry_run=False)
         _replace_older_daemon(workspace.home)
         outcome.trial = _try(seen, host, site)
@@ -118,9 +118,7 @@ def connect(
     return outcome
 
 
-def disconnect(
-    workspace: Workspace, host: AgentHost, site: Site, *, dry_run: bool = False
-) -> Outcome:
+def disconnect(workspace: Engine, host: AgentHost, site: Site, *, dry_run: bool = False) -> Outcome:
     home = workspace.home
     steps = host.steps_to_disconnect(site)
     outcome = Outcome(host, site, Planner(home, host, site).disconnection(), dry_run)
@@ -137,14 +135,14 @@ def disconnect(
     return outcome
 
 
-def as_host_sees(workspace: Workspace, host: AgentHost) -> Workspace:
+def as_host_sees(workspace: Engine, host: AgentHost) -> Engine:
     """Return the library of the host's hook, to which --skills is not passed on."""
     scope = workspace.scope
     roots = Scope.of(scope.surroundings).roots
     return workspace.within(replace(scope, host=host.name, roots=roots))
 
 
-def host_listings(seen: Workspace, host: AgentHost) -> tuple[Listing, ...]:
+def host_listings(seen: Engine, host: AgentHost) -> tuple[Listing, ...]:
     """Estimate the host's own listing of the skills in its roots. *seen* is as the host sees."""
     listed = [
         Listed(
@@ -162,7 +160,7 @@ def host_listings(seen: Workspace, host: AgentHost) -> tuple[Listing, ...]:
 
 
 def _wire(
-    workspace: Workspace, host: AgentHost, site: Site, options: Options, *, dry_run: bool = False
+    workspace: Engine, host: AgentHost, site: Site, options: Options, *, dry_run: bool = False
 ) -> Outcome:
     def plan() -> Outcome:
         planner = Planner(workspace.home, host, site)
@@ -185,7 +183,7 @@ def _replace_older_daemon(home: Home) -> None:
             client.start()
 
 
-def _try(seen: Workspace, host: AgentHost, site: Site) -> Trial:
+def _try(seen: Engine, host: AgentHost, site: Site) -> Trial:
     """Send a message that should bring a skill: the description of one that it does bring."""
     message, expected = "hello", None
     router = seen.router()
@@ -209,7 +207,7 @@ def _other_scopes(scope: Scope, host: AgentHost, site: Site) -> list[str]:
 
 
 def _notes(
-    workspace: Workspace, outcome: Outcome, had: HookCommand | None, options: Options
+    workspace: Engine, outcome: Outcome, had: HookCommand | None, options: Options
 ) -> list[str]:
     host, site, scope = outcome.host, outcome.site, workspace.scope
     notes = []

@@ -1,4 +1,4 @@
-"""`App` wires the parts together and runs `sync`."""
+"""`Engine` wires the parts together and runs `sync`."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from sea.config import Home, Settings
+from sea.engine.parts import Parts
 from sea.entities.guidance import Guidance
 from sea.entities.store import Change, EntityStore
 from sea.errors import StorageError
 from sea.hosts.surroundings import Surroundings
 from sea.index.progress import Progress, no_progress
 from sea.index.signal import ReloadSignal
-from sea.parts import Parts
 from sea.skills.library import Library
 from sea.skills.scope import PathLike, Scope
 
@@ -51,7 +51,7 @@ class _View:
     indexing: threading.RLock = field(default_factory=threading.RLock)
 
 
-class App:
+class Engine:
     """One library in one home, as every door uses it. Safe to share between threads.
 
     It is private: `sea.Sea` is the part of it that is promised.
@@ -145,7 +145,7 @@ class App:
     def record(self, *, patient: bool = False) -> Sequence[Change]:
         return self._record(self.scan(), patient=patient)
 
-    def sync(
+    def refresh(
         self, *, record: bool = False, embed: bool = True, patient: bool = False
     ) -> Sequence[Change]:
         with self._view.indexing:
