@@ -13,7 +13,8 @@ from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
+from mcp.shared.exceptions import MCPError
+from mcp.types import INVALID_PARAMS, CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
 from sea.documents.text import encodable
@@ -40,14 +41,17 @@ class _Server(MCPServer):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        """The SDK drops an argument that it does not know, and the call would seem to succeed."""
+        """The SDK takes an unknown tool for a failed one, and drops an unknown argument."""
+        tools = {tool.name: tool for tool in await self.list_tools()}
+        if name not in tools:
+            message = f'Unknown tool "{name}". There are {", ".join(tools)}.'
+            raise MCPError(INVALID_PARAMS, encodable(message))
         arguments = {key: value for key, value in arguments.items() if key not in _FOR_THE_CLIENT}
-        for tool in await self.list_tools():
-            known = tool.input_schema["properties"]
-            if tool.name == name and (unknown := [each for each in arguments if each not in known]):
-                raise ToolError(
-                    encodable(f'{name} has no "{unknown[0]}". It takes {", ".join(known)}.')
-                )
+        known = tools[name].input_schema["properties"]
+        if unknown := [each for each in arguments if each not in known]:
+            raise ToolError(
+                encodable(f'{name} has no "{unknown[0]}". It takes {", ".join(known)}.')
+            )
         return await super().call_tool(name, arguments, context)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from sea.documents.text import estimate_tokens
@@ -142,3 +142,13 @@ def test_over_http_only_the_token_gets_in(home, cli):
             assert taken.exit_code == 1 and "--port" in taken.stderr
         finally:
             server.terminate()
+
+
+def test_unknown_tool_is_a_protocol_error(home):
+    async def scenario(agent):
+        with pytest.raises(MCPError, match=r'"find_skill".*find_skills') as raised:
+            await agent.call("find_skill", task=TASK)
+        assert raised.value.code == -32602
+        assert "rollback" in await agent.call("find_skills", task=TASK)
+
+    over_stdio(home, scenario)
