@@ -12,9 +12,6 @@ from sea.models.endpoint import Endpoint
 from sea.models.faults import RefusalError
 from sea.models.server import Server
 
-# MiniMax reports errors under HTTP 200, with codes of its own.
-_MINIMAX_STATUSES = {1002: 429, 1039: 429, 1004: 401, 1008: 402, 2013: 400}
-
 
 class OpenAIClient:
     def __init__(self, endpoint: Endpoint) -> None:
@@ -60,15 +57,7 @@ class OpenAIClient:
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
         url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
-        response = self._client.post(url, json=body)
-        answer = response.json()
-        minimax = answer.get("base_resp") or {}
-        if code := minimax.get("status_code"):
-            said = f"error {code}: {minimax.get('status_msg', '')}"
-            raise RefusalError(_MINIMAX_STATUSES.get(code, 500), said)
-        if answer.get("error"):  # from a gateway that had already sent its headers
-            raise RefusalError(502, response.text)
-        return answer
+        return self._client.post(url, json=body).json()
 
 
 def _options(question: Question) -> dict[str, Any]:

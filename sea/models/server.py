@@ -13,7 +13,14 @@ import httpx
 
 from sea.errors import ConfigError
 from sea.models.endpoint import Endpoint
-from sea.models.faults import RefusalError, RestingError, ServerError, StallError, retry_after_s
+from sea.models.faults import (
+    RefusalError,
+    RestingError,
+    ServerError,
+    StallError,
+    error_in_body,
+    retry_after_s,
+)
 
 T = TypeVar("T")
 
@@ -28,7 +35,7 @@ _deadline: ContextVar[float] = ContextVar("deadline")
 
 
 class Server:
-    """The manners that both protocols share. Thread-safe.
+    """Timeouts, retries and backoff for both protocols. Thread-safe.
 
     Clients made with `open_client` keep the deadline of the `call` that they run in.
     """
@@ -135,10 +142,12 @@ class Server:
     def _check(self, response: httpx.Response) -> None:
         assert isinstance(response.stream, httpx.SyncByteStream)
         response.stream = _BoundedStream(response.stream, _deadline.get())
+        response.read()
+        asked_s = retry_after_s(response.headers.get("Retry-After"))
         if not response.is_success:
-            response.read()
-            asked_s = retry_after_s(response.headers.get("Retry-After"))
             raise RefusalError(response.status_code, response.text, asked_s)
+        if error := error_in_body(response.json(), asked_s):
+            raise error
 
 
 def _pause_s(error: ServerError, usual_s: float | None) -> float | None:

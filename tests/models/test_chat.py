@@ -150,10 +150,70 @@ def test_variable_that_httpx_cannot_use_is_named(backend, monkeypatch, name, val
     assert value not in str(raised.value)
 
 
-def test_minimax_error_under_http_200_is_an_error(connect, model_server):
-    model_server.answer = Raw(body={"base_resp": {"status_code": 1004, "status_msg": "bad key"}})
-    with pytest.raises(ModelError, match="bad key"):
+def minimax(code, words):
+    return {"choices": None, "base_resp": {"status_code": code, "status_msg": words}}
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        (minimax(1004, "login fail"), "login fail.*api_key_env"),
+        (minimax(2049, "invalid api key"), "invalid api key.*api_key_env"),
+        (minimax(2056, "usage limit exceeded"), "usage limit exceeded.*plan"),
+        (minimax(9999, "subscription has ended"), "has ended.*plan"),
+        ({"error": {"code": 402, "message": "Top up"}}, "Top up.*plan"),
+        ({"error": {"code": "invalid_api_key", "message": "Wrong"}}, "Wrong.*api_key_env"),
+        ({"error": {"type": "insufficient_quota", "code": None}}, "insufficient_quota.*plan"),
+        ({"error": {"code": 429, "message": "Insufficient balance"}}, "Insufficient.*balance"),
+        ({"error": {"code": 500, "message": "API key expired"}}, "expired.*api_key_env"),
+        ({"type": "error", "error": {"type": "authentication_error"}}, "authentication_error"),
+        ([{"error": {"code": 403, "message": "Not for you"}}], "Not for you.*api_key_env"),
+        ({"choices": [{"error": {"code": 402, "message": "Top up"}}]}, "Top up.*plan"),
+        ({"code": 401, "msg": "Sign in", "success": False}, "Sign in.*api_key_env"),
+        ({"code": 1113, "message": "余额不足", "data": None}, "余额不足.*plan"),
+        ({"success": False, "errors": [{"message": "Authentication error"}]}, "Authentication"),
+        ({"error": True, "message": "Unauthorized"}, "Unauthorized.*api_key_env"),
+        ({"error": "model 'mock' not found"}, "not found.*ollama pull"),
+    ],
+)
+def test_permanent_error_inside_http_200_is_named_and_not_retried(
+    connect, model_server, backend, body, named
+):
+    model_server.answer = Raw(body=body)
+
+    with pytest.raises(ModelError, match=f"inside HTTP 200.*{named}"):
+        connect(backend)()
+
+    assert len(model_server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        minimax(1002, "rate limit"),
+        minimax(1000, "unknown error"),
+        {"error": {"code": 503, "message": "No provider is up"}},
+        {"error": {"message": "Rate limit reached for this API key"}},
+        {"error": {"message": "Quota exceeded for requests per minute"}},
+        {"error": "runner process has terminated"},
+    ],
+)
+def test_passing_error_inside_http_200_is_retried(connect, model_server, backend, body):
+    model_server.script(Raw(body=body), {"score": 1})
+    assert connect(backend)() == {"score": 1}
+
+
+def test_answer_beside_a_report_of_success_is_read(connect, model_server):
+    answer = {"choices": [{"message": {"content": '{"score": 1}'}}], "msg": "ok", "error": None}
+    model_server.answer = Raw(body=minimax(0, "") | answer)
+    assert connect()() == {"score": 1}
+
+
+def test_spent_plan_is_not_retried_as_a_rate_limit(connect, model_server):
+    model_server.answer = Raw(429, {"error": {"message": "Spent", "code": "insufficient_quota"}})
+    with pytest.raises(ModelError, match="Spent"):
         connect()()
+    assert len(model_server.requests) == 1
 
 
 def test_passing_fault_is_retried_but_not_for_a_hook(connect, model_server, backend):

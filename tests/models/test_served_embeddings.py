@@ -149,3 +149,17 @@ def test_routing_goes_on_with_keywords_while_the_server_is_down(
 def test_openai_backend_needs_its_server_named():
     with pytest.raises(ConfigError, match="url and model"):
         open_embedder(EmbeddingSettings(backend="openai"), download=False)
+
+
+@pytest.mark.parametrize("backend", ["openai", "ollama"])
+def test_spent_plan_inside_http_200_is_named_and_not_retried(
+    backend, model_server, configure, skills, cli
+):
+    configure(model_server.settings("embedding", backend))
+    model_server.embed = lambda _: Raw(body={"error": {"message": "Insufficient credits"}})
+
+    result = cli("route", MESSAGE)
+
+    assert "Insufficient credits" in result.stderr
+    assert "rollback" in result.stdout
+    assert len(model_server.requests) == 1
