@@ -73,11 +73,10 @@ def _parse(number: int, text: str) -> Line:
 
 def split_lines(data: bytes) -> list[bytes]:
     """Return the lines with their ends. Another encoding becomes UTF-8, so one can be added."""
-    try:
-        data.decode()
-    except UnicodeDecodeError:
+    if 0 in data[:4]:  # in UTF-16, a line's end is not one byte
         data = decode(data).text.encode()
-    return data.splitlines(keepends=True)
+    lines = data.splitlines(keepends=True)  # each by itself, as another program may have added one
+    return [read.text.encode() if (read := decode(line)).warning else line for line in lines]
 
 
 def join_lines(lines: list[bytes], new_line: str | None) -> bytes:

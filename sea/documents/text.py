@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
@@ -13,9 +14,6 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "UTF-16"),
     (codecs.BOM_UTF16_BE, "UTF-16"),
 )
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
-# Western letters, punctuation and emoji: nobody types what their bytes spell in Windows-1252.
-_SURELY_UTF_8 = re.compile("[\xa0-\xff\u2000-\u27bf\U0001f300-\U0001faff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Terminal controls, and the marks that reorder what a line appears to say.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,49 +27,27 @@ class Decoded:
 
 def decode(data: bytes) -> Decoded:
     """Read *data* as its author saw it, with plain line ends. A guess comes with a warning."""
-    encoding = marked_encoding(data) or _unmarked_utf_16(data)
-    if encoding:
-        text = data.decode(encoding, errors="replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            encoding, text = "Windows-1252", _decode_legacy(data)
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if 0 not in data[:2]:  # UTF-16 with no mark can pass for UTF-8
+        with suppress(UnicodeDecodeError):
+            return Decoded(_plain(data.decode()))
+    import chardet  # slow to load, and seldom needed
+
+    era = chardet.EncodingEra.MODERN_WEB  # or a short text may be taken for EBCDIC
+    found = chardet.detect(data, max_bytes=len(data), encoding_era=era, prefer_superset=True)
+    encoding = found["encoding"] or "UTF-8"
     return Decoded(
-        text, encoding and f"is not UTF-8, and was read as {encoding}. Save it as UTF-8."
+        _plain(data.decode(encoding, errors="replace")),
+        f"is not UTF-8, and was read as {encoding}. Save it as UTF-8.",
     )
+
+
+def _plain(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def marked_encoding(data: bytes) -> str | None:
     """Return UTF-16 or UTF-32, if *data* begins with its byte order mark."""
     return next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-
-
-def _unmarked_utf_16(data: bytes) -> str | None:
-    """It shows as a zero in every other byte of ASCII text."""
-    even, odd = data[:64:2], data[1:64:2]
-    for zeros, letters, encoding in ((odd, even, "UTF-16-LE"), (even, odd, "UTF-16-BE")):
-        if zeros.count(0) > len(zeros) / 2 and letters.count(0) == 0:
-            return encoding
-    return None
-
-
-def _decode_legacy(data: bytes) -> str:
-    """Read Windows-1252, or a UTF-8 file into which a few such bytes were pasted.
-
-    Some runs of the former, as at the end of “CAFÉ”, happen to be valid UTF-8 too.
-    """
-    mixed = data.decode(errors="surrogateescape")
-    strays = len(_STRAY_BYTE.findall(mixed))
-    sound = len(mixed) - len(mixed.encode("ascii", errors="ignore")) - strays
-    if sound > strays or data.startswith(codecs.BOM_UTF8) or _SURELY_UTF_8.search(mixed):
-        return _STRAY_BYTE.sub(_as_windows_1252, mixed)
-    return data.decode("cp1252", errors="replace")
-
-
-def _as_windows_1252(stray: re.Match[str]) -> str:
-    return bytes([ord(stray[0]) - 0xDC00]).decode("cp1252", errors="replace")
 
 
 def encodable(text: str) -> str:

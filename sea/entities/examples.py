@@ -30,7 +30,7 @@ def read_examples(path: Path) -> tuple[Example, ...]:
     """Of two lines with one message the later holds. A bad line is reported and passed over."""
     examples: dict[str, Example] = {}
     faults = []
-    lines = decode(read_if_present(path) or b"").text.split("\n")
+    lines = [decode(line).text for line in split_lines(read_if_present(path) or b"")]
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue

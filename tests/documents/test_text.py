@@ -17,12 +17,28 @@ def test_a_byte_order_mark_is_dropped_quietly():
     assert (decoded.text, decoded.warning) == ("---", None)
 
 
-def test_one_pasted_windows_byte_does_not_garble_the_rest():
-    assert decode("日本語 it".encode() + b"\x92s").text == "日本語 it’s"
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("shift_jis", "請求書を作成して送る"),
+        ("gbk", "生成并发送发票"),
+        ("cp949", "청구서를 만들어 보냅니다"),
+        ("cp1251", "Создать и отправить счёт"),
+        ("cp1250", "Utwórz i wyślij fakturę"),
+    ],
+)
+def test_the_code_page_of_another_language_is_recognised(encoding, words):
+    text = f"---\nname: invoices\ndescription: {words}\n---\n"
+    assert decode(text.encode(encoding)).text == text
 
 
-def test_a_byte_order_mark_stays_hidden_beside_a_pasted_windows_byte():
-    assert decode(b"\xef\xbb\xbf---\ncaf\xe9").text == "---\ncafé"
+def test_a_windows_byte_far_into_a_file_counts():
+    text = "Plain words.\n" * 20_000 + "The user’s café."
+    assert decode(text.encode("cp1252")).text == text
+
+
+def test_a_zero_or_a_replacement_mark_in_utf_8_is_no_other_encoding():
+    assert decode("name\0 \ufffd é".encode()).warning is None
 
 
 def test_terminal_controls_are_spelled_out():
@@ -32,7 +48,3 @@ def test_terminal_controls_are_spelled_out():
 @pytest.mark.parametrize("text", ["“CAFÉ” menu", "«\xa0café\xa0»", "„Fuß“ und Käse"])
 def test_windows_text_is_not_taken_for_utf_8_where_it_could_pass(text):
     assert decode(text.encode("cp1252")).text == text
-
-
-def test_a_few_accents_survive_more_pasted_windows_bytes():
-    assert decode("café ".encode() + b"\x93ok\x94").text == "café “ok”"
