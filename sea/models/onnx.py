@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,12 @@ class OnnxEmbedder:
     scale = BUILT_IN_SCALE  # `open_embedder` measures any other model
 
     def __init__(self, model: str = DEFAULT_MODEL, *, download: bool = False) -> None:
+        if not find_spec("onnxruntime"):
+            raise ModelError(
+                "The built-in model needs onnxruntime, which is not installed. It has no build "
+                "for Python 3.14 on an Intel Mac: install SEA with Python 3.13 there, or name a "
+                "model server under [embedding] in config.toml."
+            )
         self.name = model
         self._folder = model_folder(model, (_WEIGHTS, _TOKENIZER), download=download)
         self._loading = threading.Lock()

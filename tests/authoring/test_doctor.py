@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 
 import pytest
 
@@ -149,6 +150,14 @@ def test_server_that_is_down_is_an_error(report, pdf, configure, section, kind):
         configure(f'[{section}]\nbackend = "openai"\nmodel = "m"\nurl = "{url}"')
 
         assert kinds(report("doctor", exit_code=1))[0] == kind
+
+
+def test_without_onnxruntime_keywords_route_and_each_command_says_why(cli, pdf, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+
+    assert "Activated: papers" in cli("route", "merge these two PDF files").stdout
+    for command in (["route", "merge PDF files"], ["status"], ["doctor"]):
+        assert "needs onnxruntime" in " ".join(cli(*command).output.split())
 
 
 def test_installed_hook_is_run_and_a_broken_one_found(cli, report, hook, user_home):
