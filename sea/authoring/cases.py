@@ -52,7 +52,7 @@ def gather_cases(library: Library, guidance: Mapping[str, Guidance] | None = Non
     for skill in library:
         try:
             with storage_errors(skill.folder / "evals", "read"):
-                paths = case_files(skill.folder)
+                paths = [] if skill.is_single_file else case_files(skill.folder)
         except StorageError as error:
             book.faults.append(str(error))
             continue

@@ -75,6 +75,7 @@ class _Visit:
     library: WarmLibrary
     sea: Engine  # that library, as this agent uses it
     request: Request
+    conversation: Conversation
     probe: bool  # a test message, which is answered in any case and leaves no trace
 
 
@@ -155,9 +156,13 @@ class Service:
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
             surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
-        library = setup.libraries.get(Scope.of(surroundings, home=self.setups.home, host=host.name))
-        agent = event.agent or surroundings.variable("SEA_AGENT") or "default"
-        sea = library.sea.within(library.sea.scope, agent[:_LONGEST_NAME])
+        agent = (event.agent or surroundings.variable("SEA_AGENT") or "default")[:_LONGEST_NAME]
+        conversation = self.conversations.of(
+            host.name, None if probe else event.conversation, agent
+        )
+        scope = Scope.of(surroundings, home=self.setups.home, host=host.name)
+        library = setup.libraries.get(conversation.follow_packages(host, event, scope))
+        sea = library.sea.within(library.sea.scope, agent)
         request = Request(
             host,
             replace(event, message=clipped(event.message)),
@@ -166,13 +171,13 @@ class Service:
             deadline=call.deadline - judging_s(setup.settings),
             began=call.began,
         )
-        return _Visit(call, setup, library, sea, request, probe)
+        return _Visit(call, setup, library, sea, request, conversation, probe)
 
     def _answer_message(self, visit: _Visit) -> bytes:
         call, request = visit.call, visit.request
         if not self.clerk.keep_up(call.deadline):
             raise DaemonError("Messages came faster than they could be recorded. Check the disk.")
-        conversation = Conversation() if visit.probe else self._conversation(visit)
+        conversation = visit.conversation
         # A host runs each hook that is registered, at once. Without the lock, all would inject.
         with conversation.answering:
             last, position = conversation.last_answer, conversation.ledger.position
@@ -231,10 +236,6 @@ class Service:
         self._told.put(told, True)
         return warning
 
-    def _conversation(self, visit: _Visit) -> Conversation:
-        name = visit.request.event.conversation
-        return self.conversations.of(visit.call.host.name, name, visit.sea.agent)
-
     def _remember(self, call: Call, turn: Turn) -> None:
         with self._lock:
             self.messages += 1
@@ -263,7 +264,7 @@ class Service:
 
     def _note_loads(self, visit: _Visit) -> None:
         visit.library.await_skills(visit.call.deadline)
-        conversation = self._conversation(visit)
+        conversation = visit.conversation
         last = self._last_in_conversation.get((conversation.id, conversation.agent))
         loads = note_loads(visit.sea, visit.request, conversation)
         self.clerk.submit(

@@ -1,6 +1,19 @@
 """What discovery and versions must agree on about a skill's folder."""
 
+import os
+
 # Inside a skill these hold its material, and a SKILL.md among that is a sample.
 MATERIAL = frozenset(
     {"assets", "references", "scripts", "templates", "examples", "tests", "fixtures", "vendor"}
 )
+
+
+def is_single_file(path: os.PathLike[str] | str) -> bool:
+    """A custom command is one Markdown file. The rest of its folder is not its own."""
+    return os.path.basename(path).lower() != "skill.md"  # noqa: PTH119 - a scan passes strings
+
+
+def name_by_path(path: os.PathLike[str] | str) -> str:
+    """Return the name of a skill's folder, or of a custom command's file."""
+    folder, file = os.path.split(path)
+    return file.removesuffix(".md") if is_single_file(file) else os.path.basename(folder)  # noqa: PTH119

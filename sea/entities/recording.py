@@ -13,6 +13,7 @@ from typing import Literal
 
 from sea.documents.files import read_if_present, remove_drafts, storage_errors, write_atomically
 from sea.documents.git import Checkout
+from sea.documents.skill_folder import is_single_file
 from sea.entities import topics
 from sea.entities.contents import Contents, Files, Listing, differing
 from sea.entities.entity import Entity
@@ -52,8 +53,8 @@ class Change:
 
 
 def list_files(entity: Entity, path: Path) -> Listing | None:
-    """A plugin's skill cannot be rolled back, so only its text is kept."""
-    return None if entity.is_plugins else Listing(path, entity.home)
+    """A plugin's skill cannot be rolled back, so only its text is kept. A command has no more."""
+    return None if entity.is_plugins or is_single_file(path) else Listing(path, entity.home)
 
 
 class WorkingCopy:
@@ -303,7 +304,7 @@ def _finish_rollback(copy: WorkingCopy, history: History) -> Version | None:
 def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
     entity = copy.entity
     text, files = entity.version_file.snapshot(target), entity.version_file.files(target)
-    if files is not None:
+    if files is not None and copy.listing:
         Contents(entity.home).restore(copy.path.parent, copy.files, files)
     _write_text(copy, text)  # last, so that a deleted skill is not live before it is whole
     is_repeat = copy.place in history.restoring

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sea.config import Home
 from sea.documents.files import file_stamp, locked, read_if_present, write_atomically
+from sea.documents.skill_folder import is_single_file
 from sea.entities.advice import Reading
 from sea.entities.copies import Copies
 from sea.entities.entity import Entity
@@ -153,7 +154,12 @@ class EntityStore:
         return reading
 
     def _locate(self, skill: Recordable, shelves: Shelves) -> Entity:
-        folder = shelves[skill.origin.key].find(skill.id, skill.path.parent.name)
+        # Another skill may have the name of a command's folder, or of the one in PACKAGE:NAME.
+        name = skill.path.parent.name
+        is_shared = is_single_file(skill.path) or (
+            skill.origin.key and skill.id.endswith(f":{name}")
+        )
+        folder = shelves[skill.origin.key].find(skill.id, "" if is_shared else name)
         return Entity(self.home, folder, skill.id, skill.origin.key)
 
     def _read(self, skill: Recordable, entity: Entity) -> Reading:

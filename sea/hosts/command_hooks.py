@@ -73,6 +73,8 @@ class CommandHookHost(AgentHost):
             )
         if event.name == self.tool_event:
             tool, arguments = text_at(fields, "tool_name"), dig(fields, "tool_input")
+            files = (path_at(arguments, key) for key in ("file_path", "notebook_path"))
+            event = replace(event, paths=tuple(filter(None, files)))
             used = self.skills_used(tool, arguments, event.cwd)
             return replace(event, kind="skill_loaded", used=used) if used else event
         if event.name == "SessionStart":

@@ -55,6 +55,7 @@ class HookEvent:
     # Host names in the message that the host loads itself, if the skill is in one of its roots.
     host_loads: tuple[str, ...] = ()
     used: tuple[SkillUse, ...] = ()  # for "skill_loaded"
+    paths: tuple[Path, ...] = ()  # files that a tool has touched
 
 
 def reply_end(reply: str) -> str:

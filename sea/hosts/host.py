@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from sea.documents.text import size
@@ -30,6 +31,19 @@ class Host(ABC):
     def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
         """Say whether the agent can open *path* without asking the user. In doubt, it cannot."""
         return False
+
+    def session_folder(self, surroundings: Surroundings) -> Path:
+        """Return the folder whose skills and settings the session has, wherever its agent is."""
+        return surroundings.cwd
+
+    def packages_entered(
+        self, event: HookEvent, surroundings: Surroundings, known: Collection[str], since: int
+    ) -> list[str]:
+        """Return the folders, beyond the *known*, whose own skills the session gains by *event*.
+
+        They are relative to `surroundings.cwd`. The transcript has been read up to *since*.
+        """
+        return []
 
     def messages_backwards(self, rows: Rows) -> Iterable[Message]:
         """Pick the prompts and replies from the rows of an event's transcript, newest first."""
@@ -71,3 +85,12 @@ def is_inside(path: Path, folder: Path) -> bool:
     real = Path(os.path.realpath(folder))
     as_written = path.is_relative_to(folder) or path.is_relative_to(real)
     return as_written and Path(os.path.realpath(path)).is_relative_to(real)
+
+
+def is_git_ignored(path: Path, folder: Path) -> bool:
+    """Ask the repository around *folder*, if there is one. Without git, assume that it is."""
+    command = ["git", "-C", str(folder), "check-ignore", "-q", "--no-index", str(path)]
+    try:
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
+    except OSError:
+        return True

@@ -18,6 +18,10 @@ class Root:
     prefix: str = ""  # what the host puts before each id here, such as "plugin:"
     depth: int | None = None  # how many folders down the host looks; None for no limit of its own
     names_by_folder: bool = False  # the host calls a skill by its folder, not its `name`
+    # Each Markdown file below it is a skill, named by its path. It may also be one such file,
+    # which `prefix` then names.
+    commands: bool = False
+    package: str = ""  # the folder of a monorepo that it is for; the host may not list it yet
 
 
 @dataclass(frozen=True, slots=True)

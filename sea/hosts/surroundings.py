@@ -22,6 +22,8 @@ class Surroundings:
     user_home: Path
     variables: tuple[tuple[str, str], ...] = ()
     defined: frozenset[str] = frozenset()  # names alone, for skills that require a variable
+    main_checkout: Path | None = None  # if `cwd` is in a git worktree
+    packages: tuple[str, ...] = ()  # below `cwd`: folders with skills, where the agent has worked
 
     @classmethod
     def of(cls, cwd: Path, environment: Mapping[str, str]) -> Surroundings:

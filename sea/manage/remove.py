@@ -94,8 +94,9 @@ def _named(pattern: str, own: Library, seen: Library) -> list[_Doomed]:
         if absent := own.why_left_out(pattern):
             return [_Doomed(absent.id, absent.path, absent.skill)]
         other = seen.select([pattern])[0]
+    place = other.path if other.is_single_file else other.folder
     raise SeaError(
-        f"{other.id} is at {other.folder}, and SEA removes only what lies in {own.roots[0].path}. "
+        f"{other.id} is at {place}, and SEA removes only what lies in {own.roots[0].path}. "
         f"Delete it there, or keep it from firing with: sea mute {other.id}"
     )
 

@@ -124,6 +124,8 @@ def _outcome(
 
 
 def _save_case(workspace: Engine, skill: Skill, example: Example) -> Path:
+    if skill.is_single_file:
+        raise UsageError(f"{skill.path} has no folder of its own for cases. Leave out --save.")
     path = skill.folder / CASE_FILE
     with locked(workspace.home.run / "cases.lock"):
         before = read_if_present(path) or b""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from sea.documents.files import read_if_present
 from sea.documents.git import Commits
+from sea.documents.skill_folder import is_single_file
 from sea.documents.text import decode
 from sea.engine import Engine
 from sea.entities.contents import Contents, File, Files, differing, skipped
@@ -110,7 +111,7 @@ class Timeline:
         if copy.checkout is None:
             return
         # What it held last was seen on another branch, or nothing was. Git knows which is its own.
-        commits = Commits(copy.path.parent)
+        commits = Commits(copy.path if is_single_file(copy.path) else copy.path.parent)
         if first and self._is_own(*first, commits, is_last=True):
             yield first[1]
         yield from self._committed(commits)

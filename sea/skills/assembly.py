@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sea.documents.skill_folder import is_single_file, name_by_path
 from sea.hosts.roots import FoundSkill, Root
 from sea.skills.cache import Reading
 from sea.skills.invocation import POLICY_FILE
@@ -36,6 +36,14 @@ class _Sighting(NamedTuple):
     def too_deep(self) -> bool:
         depth = self.place.root.depth
         return depth is not None and len(self.found.parts) - 1 > depth
+
+    def host_name(self, content: Content | None) -> str:
+        root, parts = self.place.root, self.found.parts
+        if not root.commands:
+            return _host_name(content.name if content else "", root, self.found.path)
+        is_file = parts and is_single_file(parts[-1])
+        words = (*parts[:-1], name_by_path(parts[-1])) if is_file else parts[:-1]
+        return as_name(root.prefix + ":".join(words))
 
 
 # By real path: a skill, and all that it was made from.
@@ -68,7 +76,10 @@ class Assembly:
             path = place.root.path
             roots.setdefault(path, ScannedRoot(path, place.origin, walk.exists, complete))
             for found, reading in sorted(zip(walk.stamps, read, strict=True)):
-                by_file.setdefault(found.real, []).append(_Sighting(place, found, reading))
+                earlier = by_file.get(found.real, [])
+                if earlier and all(each.too_deep for each in earlier):
+                    del by_file[found.real]  # it ranks by the root that reaches it
+                by_file[found.real] = [*earlier, _Sighting(place, found, reading)]
         for sightings in by_file.values():
             self._add(sightings)
         return Library(
@@ -87,6 +98,10 @@ class Assembly:
             self._add_broken(first)
             return
         skill = self._skill(content, first, sightings)
+        rival = self._winners.get(skill.id)
+        if skill.package and rival and rival[0].sha256 != skill.sha256:  # the host keeps both
+            name = as_name(f"{skill.package}:{skill.id}")
+            skill = replace(skill, id=name, host_name=name)
         if pattern := self._excluding(skill.id):
             self._leave_out(skill, "excluded", f'matches "{pattern}" in skills.exclude.')
         elif refusal := self._refusal(content, skill, in_reach):
@@ -95,7 +110,8 @@ class Assembly:
             self._add_shadowed(skill, first.place)
         else:
             self._winners[skill.id] = skill, first.place
-            self._warnings += [Problem(skill.path, warning) for warning in content.warnings]
+            if content.fields or not skill.is_single_file:  # a command needs no front matter
+                self._warnings += [Problem(skill.path, warning) for warning in content.warnings]
             for warning in first.reading.policy_warnings:
                 self._warnings.append(Problem(skill.folder.joinpath(*POLICY_FILE), warning))
 
@@ -117,10 +133,11 @@ class Assembly:
                 f"lies deeper than {self.search.host} looks. Move or link it into the root itself."
             )
         refusals: dict[str, str | None] = {}
-        for place, found, _ in in_reach:
+        for sighting in in_reach:
+            place, found, _ = sighting
             if place.host:
                 path = skill.path if found.path == str(skill.path) else Path(found.path)
-                name = _host_name(content, place.root, found.path)
+                name = sighting.host_name(content)
                 asked = FoundSkill(name, path, content.fields, place.root, found.real)
                 refusal = self.search.refusal(place.host, asked)
                 self.verdicts.append(Verdict(place.host, asked, refusal))
@@ -134,12 +151,14 @@ class Assembly:
         )
         self._leave_out(skill, "shadowed", reason)
         # Installers put the same file in each host's folder, and nothing is lost by that.
-        if winner.sha256 != skill.sha256 or its_place.real == place.real:
+        # A command often just calls the skill of its name.
+        is_loss = winner.sha256 != skill.sha256 or its_place.real == place.real
+        if is_loss and not skill.is_single_file:
             self._warnings.append(Problem(skill.path, reason))
 
     def _add_broken(self, sighting: _Sighting) -> None:
         path, failure = Path(sighting.found.path), sighting.reading.failure
-        name = sighting.place.root.prefix + _folder_name(sighting.found.path)
+        name = sighting.host_name(None)
         self._left_out.append(LeftOut(name, path, "broken", failure))
         if not self._excluding(name):
             self._warnings.append(Problem(path, failure))
@@ -153,13 +172,17 @@ class Assembly:
 def _new_skill(
     content: Content, owner: Place, owned_path: str, first: _Sighting, sightings: list[_Sighting]
 ) -> Skill:
-    if owner.root.kind == "plugin":
-        skill_id = _host_name(content, owner.root, owned_path)
+    # A command may be a link to a skill that has a folder of its own.
+    is_link_to_skill = is_single_file(first.found.path) and not is_single_file(first.found.real)
+    if first.place.root.commands and (owner.root.commands or not is_link_to_skill):
+        skill_id = first.host_name(content)
+    elif owner.root.kind == "plugin":
+        skill_id = _host_name(content.name, owner.root, owned_path)
     else:
         skill_id = content.name or _folder_name(owned_path)
-    host_names = [_host_name(content, each.place.root, each.found.path) for each in sightings]
+    host_names = [each.host_name(content) for each in sightings]
     names = (*host_names, content.name, *(_folder_name(each.found.path) for each in sightings))
-    path = Path(first.found.path)
+    path = Path(first.found.real if is_link_to_skill else first.found.path)
     return content.as_skill(
         skill_id,
         owner.origin,
@@ -168,15 +191,16 @@ def _new_skill(
         host_name=host_names[sightings.index(first)],
         aliases=tuple(name for name in dict.fromkeys(names) if name and name != skill_id),
         manual=any(each.reading.manual for each in sightings),
+        package=first.place.root.package,
     )
 
 
 def _folder_name(path: str) -> str:
-    return as_name(path.rsplit(os.sep, 2)[-2])
+    return as_name(name_by_path(path))
 
 
-def _host_name(content: Content, root: Root, path: str) -> str:
-    name = _folder_name(path) if root.names_by_folder else content.name or _folder_name(path)
+def _host_name(declared: str, root: Root, path: str) -> str:
+    name = _folder_name(path) if root.names_by_folder else declared or _folder_name(path)
     return name if name.startswith(root.prefix) else as_name(root.prefix + name)
 
 

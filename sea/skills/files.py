@@ -53,7 +53,9 @@ def check_size(size: int) -> None:
 
 
 def is_link_stub(text: str) -> bool:
-    return len(text) <= MAX_STUB_CHARS and bool(_LONE_PATH.fullmatch(text.strip()))
+    """`@PATH` is none: it has a host include that file."""
+    is_short = len(text) <= MAX_STUB_CHARS
+    return is_short and not text.startswith("@") and bool(_LONE_PATH.fullmatch(text.strip()))
 
 
 def cannot_read(error: OSError) -> str:

@@ -123,7 +123,11 @@ def _lying_at(name: str, skills: tuple[Skill, ...]) -> list[Skill]:
     if not (os.sep in name or "/" in name) or not os.path.exists(name):  # noqa: PTH110 - never raises
         return []
     path = Path(os.path.realpath(name))
-    return [skill for skill in skills if path in (skill.real_path, skill.real_path.parent)]
+    return [
+        skill
+        for skill in skills
+        if path == skill.real_path or (path == skill.real_path.parent and not skill.is_single_file)
+    ]
 
 
 def _folded(name: str) -> str:

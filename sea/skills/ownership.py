@@ -14,13 +14,13 @@ class Ownership:
 
     def __init__(self, search: Search) -> None:
         self._search = search
-        self._walks: dict[tuple[str, bool], Walk] = {}
+        self._walks: dict[tuple[str, bool, bool], Walk] = {}
         self._personal = [place for place in search.known if not place.confined]
         self._trusted = (*search.project_folders, *(place.real for place in self._personal))
         self.looked_at_links = False
 
     def walk(self, place: Place) -> Walk:
-        key = str(place.root.path), place.confined
+        key = str(place.root.path), place.confined, place.root.commands
         if key not in self._walks:
             self._walks[key] = walk_root(place, self._may_follow if place.confined else None)
         return self._walks[key]

@@ -11,6 +11,7 @@ from typing import Any
 
 from sea.documents.frontmatter import Document, split_front_matter
 from sea.documents.sections import first_paragraph, split_sections
+from sea.documents.skill_folder import name_by_path
 from sea.documents.text import decode, encodable, printable
 from sea.errors import LimitError, StorageError
 from sea.skills.files import LINK_STUB, check_size, is_link_stub
@@ -52,6 +53,7 @@ class Content:
         host_name: str = "",
         aliases: tuple[str, ...] = (),
         manual: bool = False,
+        package: str = "",
         data: bytes | None = None,
     ) -> Skill:
         return Skill(
@@ -68,6 +70,7 @@ class Content:
             aliases=aliases,
             host_acts=self.host_acts,
             paths=self.paths,
+            package=package,
             data=data,
         )
 
@@ -75,10 +78,10 @@ class Content:
 def parse_skill(data: bytes, path: Path, origin: Origin) -> Skill:
     """Make the skill that *path* would be if it held *data*: an old version, say, or a download."""
     try:
-        content = read_content(data, path.parent.name)
+        content = read_content(data, name_by_path(path))
     except (StorageError, LimitError) as error:
         raise type(error)(f"{path} {error}") from error
-    skill_id = content.name or as_name(path.parent.name)
+    skill_id = content.name or as_name(name_by_path(path))
     return content.as_skill(skill_id, origin, path, real_path=path, data=data)
 
 

@@ -42,8 +42,13 @@ class Scope:
             raise UsageError(f"The project {folder} is not a folder. Check the path.")
         given = _listed(roots) or _listed(surroundings.variable("SEA_SKILLS"))
         paths = tuple(dict.fromkeys(absolute(path, surroundings) for path in given))
-        found = Project.around(folder, surroundings.user_home, home)
-        return cls(replace(surroundings, cwd=folder), found, host, paths or None)
+        started = host_named(host).session_folder(surroundings) if host and not project else folder
+        if found := Project.around(started, surroundings.user_home, home):
+            folder = started
+        else:  # a session that began in the user's home is in the project that it has gone to
+            found = Project.around(folder, surroundings.user_home, home)
+        surroundings = replace(surroundings, cwd=folder, main_checkout=found and found.main)
+        return cls(surroundings, found, host, paths or None)
 
     def distrusts(self, checkout: Path) -> bool:
         """Say whether the asking host now distrusts a checkout of the project.

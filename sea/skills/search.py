@@ -68,7 +68,7 @@ def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
         places = [place for place in usable if place.host == host] + own
     else:
         in_project += [place for place in _places_at_the_top(scope) if place not in in_project]
-        places = in_project + own + personal
+        places = sorted(in_project + own + personal, key=lambda place: place.root.commands)
     known = [own[0], *personal, *(p for p in in_project if lies_in(p.real, folders)), *own[1:]]
     return Search(tuple(places), tuple(known), folders, host, rules)
 

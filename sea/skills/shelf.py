@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from sea.documents.skill_folder import name_by_path
 from sea.errors import LimitError, StorageError
 from sea.skills.cache import Entry, Reading, load_entries, save_entries
 from sea.skills.files import read_skill_file
@@ -97,7 +98,7 @@ def _read(found: Found, known: Content | None, *, has_policy: bool) -> Reading:
         return Reading(None, failure=str(error), retry=True)
     try:
         unchanged = known and known.sha256 == hashlib.sha256(data).hexdigest()
-        content = known if unchanged else read_content(data, folder.name)
+        content = known if unchanged else read_content(data, name_by_path(found.path))
     except (StorageError, LimitError) as error:
         return Reading(None, failure=str(error))
     except Exception as error:  # one skill, however strange, must never cost another

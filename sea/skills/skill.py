@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sea.documents.frontmatter import split_front_matter
+from sea.documents.skill_folder import is_single_file
 from sea.documents.text import decode
 from sea.errors import ConflictError, LimitError, StorageError
 from sea.hosts.roots import OriginKind
@@ -60,6 +61,7 @@ class Skill:
     aliases: tuple[str, ...] = ()  # other names that it answers to
     host_acts: bool = False  # pasting its body would bypass what a host does on loading it
     paths: tuple[str, ...] = ()  # it is meant only for work on files that match these
+    package: str = ""  # the folder of a monorepo that it is for
     data: bytes | None = field(default=None, compare=False, repr=False)  # for one not on disk
     key: str = field(init=False, compare=False)  # origin and id: unique among all libraries
 
@@ -70,6 +72,10 @@ class Skill:
     @property
     def folder(self) -> Path:
         return self.path.parent
+
+    @property
+    def is_single_file(self) -> bool:
+        return is_single_file(self.path)
 
     def read_bytes(self, *, exact: bool = False) -> bytes:
         """Read the file as it is now. With *exact*, refuse any version but this one."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sea.documents.files import file_stamp
-from sea.documents.skill_folder import MATERIAL
+from sea.documents.skill_folder import MATERIAL, is_single_file
 from sea.errors import SeaError
 from sea.skills.files import LINK_STUB, MAX_STUB_CHARS, cannot_read, is_link_stub, read_skill_file
 from sea.skills.invocation import POLICY_FILE
@@ -67,7 +67,11 @@ class _Walker:
 
     def run(self) -> Walk:
         path = str(self.place.root.path)
-        if not os.path.isdir(path):
+        if self.place.root.commands and os.path.isfile(path):
+            if self._allowed(path, real := self.place.real):
+                self.walk.stamps[Found((), path, real)] = file_stamp(real) or ()
+                self.walk.folders.append(os.path.dirname(real))
+        elif not os.path.isdir(path):
             self._note_absent(path)
         elif self._allowed(path, self.place.real):
             self._enter((), path, self.place.real, in_skill=False)
@@ -83,14 +87,19 @@ class _Walker:
             self._fail(path, cannot_read(error))
             return
         files = [name for name in entries if name.lower() == _SKILL_FILE]
-        if parts and not files and _is_set_apart(parts[-1], entries):
+        has_policy = bool(files) and POLICY_FILE[0] in entries
+        is_skill = bool(files)
+        if self.place.root.commands:
+            if not (parts and is_skill):  # the root is never one skill's folder
+                files, is_skill, has_policy = _commands_among(entries), False, False
+        elif parts and not files and _is_set_apart(parts[-1], entries):
             return
         for name in files:
-            self._add_file(parts, entries.pop(name), real, has_policy=POLICY_FILE[0] in entries)
+            self._add_file(parts, entries.pop(name), real, has_policy=has_policy)
         if real not in self.entered:
             self.entered.add(real)
             self.walk.folders.append(real)
-            in_skill = in_skill or bool(files)
+            in_skill = in_skill or is_skill
             for name in sorted(entries):
                 self._look_at(parts, entries[name], real, in_skill)
 
@@ -197,6 +206,11 @@ class _Walker:
         problem = Problem(Path(path), message)
         if problem not in self.walk.problems[-1:]:
             self.walk.problems.append(problem)
+
+
+def _commands_among(entries: dict[str, os.DirEntry[str]]) -> list[str]:
+    named = (name for name in entries if name.endswith(".md") and name[0] != ".")
+    return [name for name in named if is_single_file(name) and not os.path.isdir(entries[name])]
 
 
 def _is_set_apart(name: str, entries: dict[str, os.DirEntry[str]]) -> bool:

@@ -8,22 +8,25 @@ import threading
 import time
 from collections import OrderedDict
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from sea.config import Home
 from sea.errors import StorageError
+from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.index.database import Database
+from sea.skills.scope import Scope
 from sea.turns.context import Context
 
 KEPT_IN_MEMORY = 256
 KEPT_ON_DISK = 5000
 _KEPT_DAYS = 30
 _KEPT_GIFTS = 200
+_KEPT_PACKAGES = 32
 _RECEIPT_S = 0.5
 _TRIM_EVERY = 200
 _MIGRATIONS = (
@@ -59,6 +62,7 @@ class Ledger(BaseModel):
     task: dict[str, TaskSkill] = {}
     transcript: str = ""  # its id, hashed
     position: int = 0  # its size at the last message
+    packages: tuple[str, ...] = ()  # of a monorepo, whose own skills it has gained
 
 
 @dataclass(slots=True)
@@ -142,6 +146,16 @@ class Conversation:
             if key in ledger.task and ledger.task[key].turn > before[key].turn
         }
         return tail.reply
+
+    def follow_packages(self, host: Host, event: HookEvent, scope: Scope) -> Scope:
+        """Return *scope* with the packages that the conversation has worked in, up to *event*."""
+        ledger, around = self.ledger, scope.surroundings
+        if scope.project is None:
+            return scope
+        if new := host.packages_entered(event, around, ledger.packages, ledger.position):
+            with self.lock:
+                ledger.packages = tuple(dict.fromkeys([*ledger.packages, *new]))[-_KEPT_PACKAGES:]
+        return replace(scope, surroundings=replace(around, packages=tuple(sorted(ledger.packages))))
 
     def forget_gifts(self) -> None:
         self.ledger.given, self.last_answer = {}, None

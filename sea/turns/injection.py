@@ -108,8 +108,8 @@ class Recipient:
         return min(self.settings.budget_tokens * BYTES_A_TOKEN, self.host.cap)
 
     def can_invoke(self, skill: Skill) -> bool:
-        """The host's skill tool refuses a manual-only skill, and does not know one with `paths`."""
-        listed = is_hosts_own(skill) and skill.automatic and not skill.paths
+        """The host's skill tool refuses a manual-only skill, and may not know the others yet."""
+        listed = is_hosts_own(skill) and skill.automatic and not (skill.paths or skill.package)
         return self.host.acts_on_features and listed
 
     def how_to_load(self, skill: Skill) -> str | None:

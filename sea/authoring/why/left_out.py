@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import Fix, command
+from sea.documents.skill_folder import is_single_file, name_by_path
 from sea.engine import Engine
 from sea.errors import NotFoundError
 from sea.manage.subjects import find_subject
@@ -64,12 +65,13 @@ def _out_of_reach(workspace: Engine, name: str, path: Path) -> Explanation | Non
         return None  # the name is only ambiguous
     roots = [str(root.path) for root in workspace.library.roots if root.exists]
     searcher = f"{scope.host} searches" if scope.host and not scope.roots else "are searched"
+    install = Fix("Install it for every host.", command("add", str(path.parent)))
     return Explanation(
-        path.parent.name,
+        name_by_path(path),
         "not_loaded",
         f"{path} is not loaded: it is in none of the folders that {searcher}.",
         (f"Those are {series(roots, 10)}.",) if roots else (),
-        (Fix("Install it for every host.", command("add", str(path.parent))),),
+        (Fix("Make a skill of it, in a folder of its own.") if is_single_file(path) else install,),
     )
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from sea.hosts.claude_code import skills, transcripts
+from sea.hosts.claude_code import packages, skills, transcripts
 from sea.hosts.command import HookCommand, mcp_server
 from sea.hosts.command_hooks import CommandHookHost, group
-from sea.hosts.events import SkillUse
+from sea.hosts.events import HookEvent, SkillUse
 from sea.hosts.host import is_inside
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
@@ -46,7 +46,15 @@ class ClaudeCode(CommandHookHost):
         return len(text.encode("utf-16-le", "replace")) // 2
 
     def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
-        return is_inside(path, surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd))
+        return is_inside(path, self.session_folder(surroundings))
+
+    def session_folder(self, surroundings: Surroundings) -> Path:
+        return surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd)
+
+    def packages_entered(
+        self, event: HookEvent, surroundings: Surroundings, known: Collection[str], since: int
+    ) -> list[str]:
+        return packages.entered(event, surroundings.cwd, known, since)
 
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         return transcripts.skills_used(tool, arguments, cwd)
@@ -62,14 +70,15 @@ class ClaudeCode(CommandHookHost):
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         plugin, colon, _ = host_name.rpartition(":")
-        return {host_name, declared, plugin + colon + declared}
+        short_name = host_name.removeprefix(skills.SYNCED)
+        return {host_name, short_name, declared, plugin + colon + declared}
 
     def hook_file(self, site: Site) -> SettingsFile:
         folder = site.project / ".claude" if site.project else self.folder(site.surroundings)
         return SettingsFile(folder / "settings.json")
 
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
-        file, around = self.hook_file(site), site.surroundings
+        file = self.hook_file(site)
         handler = {"type": "command", "command": self.shell_line(command), "timeout": timeout_s}
         groups = {
             "UserPromptSubmit": [group(handler)],
@@ -80,7 +89,7 @@ class ClaudeCode(CommandHookHost):
                 group(handler | {"if": "Read(//**/SKILL.md)"}, "Read"),
             ],
         }
-        users_servers = around.folder("CLAUDE_CONFIG_DIR", around.user_home) / ".claude.json"
+        users_servers = skills.state_file(site.surroundings)
         servers = SettingsFile(site.project / ".mcp.json" if site.project else users_servers)
         return Wiring(
             hook=(Handlers(file, groups),),

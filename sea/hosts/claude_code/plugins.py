@@ -1,4 +1,4 @@
-"""Claude Code's plugins: those installed from a marketplace, and those in a folder of skills."""
+"""Claude Code's plugins: from a marketplace, from the user's account, or in a folder of skills."""
 
 from __future__ import annotations
 
@@ -31,6 +31,19 @@ class Plugin:
             is_skill = _holds_skill(path)  # and is then known by its `name`
             depth = 0 if is_skill else 1
             yield Root(path, self.kind, name, f"{name}:", depth, names_by_folder=not is_skill)
+        for written, command in self._commands(manifest):
+            if os.path.lexists(path := self.folder / written):
+                own_name = (command or path.stem) * (path.suffix == ".md")
+                yield Root(path, self.kind, name, f"{name}:{own_name}", commands=True)
+
+    def _commands(self, manifest: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        """Yield each folder or file of commands, and the name that a file is given, if any."""
+        if "commands" not in manifest:
+            yield "commands", ""
+        for source in (manifest, self.entry):
+            yield from ((each, "") for each in texts_at(source, "commands"))
+            for name, command in mapping_at(source, "commands").items():
+                yield from ((each, name) for each in texts_at(command, "source"))
 
     def _skill_folders(self, manifest: Mapping[str, Any]) -> list[Path]:
         listed = [self.folder / each for each in texts_at(self.entry, "skills")]
@@ -56,6 +69,17 @@ def installed_plugins(folder: Path, project_folders: Collection[Path]) -> Iterat
             entry = _entry(name, markets.get(market)) or mapping_at(install, "entryDeclarations")
             if path := _loaded_from(install, dig(markets, market, "source")):
                 yield Plugin(key, path, entry)
+
+
+def synced_plugins(account: Path) -> Iterator[Plugin]:
+    """An update lies beside the plugin as NAME~gN, and the manifest says which is in use."""
+    for entry in list_at(read_settings(account / "manifest.json"), "plugins"):
+        name = text_at(entry, "name")
+        folders = (f"{name}~g{dig(entry, 'generation')}", name, text_at(entry, "pluginId"))
+        present = (account / each for each in folders if each and os.path.lexists(account / each))
+        if folder := next(present, None):
+            is_on = read_settings(folder / _MANIFEST).get("defaultEnabled") is not False
+            yield Plugin(f"{name}@synced", folder, on_by_default=is_on)
 
 
 def plugins_among_skills(root: Root) -> Iterator[Plugin]:

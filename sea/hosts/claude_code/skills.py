@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sea.hosts.claude_code.plugins import installed_plugins, plugins_among_skills
+from sea.documents.files import Stamp, file_stamp
+from sea.hosts.claude_code.plugins import (
+    Plugin,
+    installed_plugins,
+    plugins_among_skills,
+    synced_plugins,
+)
 from sea.hosts.listing import Listed, Listing, fit
 from sea.hosts.roots import FoundSkill, OriginKind, Root, SkillSearch
-from sea.hosts.settings.file import read_settings
+from sea.hosts.settings.file import read_settings, read_uncached, subfolders
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.values import mapping_at, texts_at
+from sea.hosts.values import mapping_at, text_at, texts_at
 
 SLIM_FRACTION = 0.0001
 
@@ -26,6 +34,7 @@ _MANAGED = Path(
     }.get(sys.platform, "/etc/claude-code")
 )
 _SKILL_RULE = re.compile(r"Skill(?:\(/?(.*?)((?:[ :]|(?<=\())\*)?\))?")
+SYNCED = "anthropic-skills:"  # before the full name of a skill from the user's claude.ai account
 _USUAL_FRACTION = 0.01
 # Characters of listing at the usual fraction.
 _BUDGETS = {"with a 1M-token window": 30_000, "with a 200k-token window": 8_000}
@@ -37,13 +46,16 @@ def claude_folder(surroundings: Surroundings) -> Path:
     return surroundings.folder("CLAUDE_CONFIG_DIR", surroundings.user_home / ".claude")
 
 
-def settings_layers(surroundings: Surroundings, project: Path | None) -> list[dict[str, Any]]:
-    """Return the settings that apply, the strongest last."""
+def settings_layers(
+    surroundings: Surroundings, project: Path | None, *, shared: bool = True
+) -> list[dict[str, Any]]:
+    """Return the settings that apply, the strongest last. The *shared* ones are in the project."""
     paths = [claude_folder(surroundings) / "settings.json"]
     if project:
         started = _started_in(surroundings, project)
-        paths.append(started / ".claude/settings.json")
-        paths += [each / ".claude/settings.local.json" for each in (started, project)]
+        paths += [started / ".claude/settings.json"] * shared
+        folders = filter(None, (started, project, surroundings.main_checkout))
+        paths += [each / ".claude/settings.local.json" for each in folders]
     paths.append(_MANAGED / "managed-settings.json")
     with suppress(OSError):
         paths += sorted(_MANAGED.glob("managed-settings.d/*.json"))
@@ -52,39 +64,95 @@ def settings_layers(surroundings: Surroundings, project: Path | None) -> list[di
 
 def skill_search(surroundings: Surroundings, project: Path | None) -> SkillSearch:
     folder, layers = claude_folder(surroundings), settings_layers(surroundings, project)
-    above = surroundings.folders_up_to(project)
     users = _root(folder / "skills", "user", "claude")
     roots = [
         _root(_MANAGED / ".claude/skills", "user", "claude-managed"),
         users,
-        *(_root(each / ".claude/skills", "project") for each in above),
+        *(_root(each, "project") for each in _in_project(surroundings, project, "skills")),
+        *(
+            replace(_root(surroundings.cwd / each / ".claude/skills", "project"), package=each)
+            for each in surroundings.packages
+        ),
+        Root(_MANAGED / ".claude/commands", "user", "claude-managed", commands=True),
+        Root(folder / "commands", "user", "claude", commands=True),
+        *(
+            Root(each, "project", commands=True)
+            for each in _in_project(surroundings, project, "commands")
+        ),
     ]
-    cache = surroundings.folder("CLAUDE_CODE_PLUGIN_CACHE_DIR", folder / "plugins")
-    plugins = [*installed_plugins(cache, above), *plugins_among_skills(users)]
-    if project:
-        started = _started_in(surroundings, project)
-        plugins += plugins_among_skills(_root(started / ".claude/skills", "project"))
+    withheld: dict[Root | Path, str] = {}  # why, by root, and by a skill in its plugin's own folder
     switches = _merged(layers, "enabledPlugins")
-    disabled: dict[Root | Path, str] = {}  # by its roots, and by a skill in its own folder
-    for plugin in plugins:
+    for plugin in _plugins(surroundings, project, users):
         roots += (its_roots := list(plugin.roots()))
+        why = f"its plugin, {plugin.key.partition('@')[0]}, is not enabled in Claude Code"
         if not switches.get(plugin.key, plugin.on_by_default):
-            disabled |= dict.fromkeys(its_roots, plugin.key)
+            withheld |= dict.fromkeys(its_roots, why)
         if switches.get(plugin.key) is False:
-            disabled[plugin.folder / "SKILL.md"] = plugin.key
+            withheld[plugin.folder / "SKILL.md"] = why
+    for account in subfolders(folder / "skills/synced"):
+        roots.append(root := replace(users, path=account, prefix=SYNCED))
+        withheld[root] = _why_not_synced(surroundings, project, account, "syncClaudeAiSkills")
     overrides, denied = _merged(layers, "skillOverrides"), _denied(layers)
 
     def refusal(skill: FoundSkill) -> str | None:
-        if disabled and (key := disabled.get(skill.root) or disabled.get(skill.path)):
-            return f"its plugin, {key.partition('@')[0]}, is not enabled in Claude Code"
-        override = overrides.get(skill.host_name)
-        if not skill.root.prefix and override in ("off", "user-invocable-only"):
-            return f'Claude Code\'s "skillOverrides" sets it to "{override}"'
-        if denied and denied.fullmatch(skill.host_name):
-            return 'Claude Code\'s "permissions.deny" covers it'
+        if withheld and (why := withheld.get(skill.root) or withheld.get(skill.path)):
+            return why
+        for name in (skill.host_name, skill.host_name.removeprefix(SYNCED)):
+            override = overrides.get(name)
+            if skill.root.prefix in ("", SYNCED) and override in ("off", "user-invocable-only"):
+                return f'Claude Code\'s "skillOverrides" sets it to "{override}"'
+            if denied and denied.fullmatch(name):
+                return 'Claude Code\'s "permissions.deny" covers it'
         return None
 
     return SkillSearch(tuple(roots), refusal)
+
+
+def state_file(surroundings: Surroundings) -> Path:
+    return surroundings.folder("CLAUDE_CONFIG_DIR", surroundings.user_home) / ".claude.json"
+
+
+def _plugins(surroundings: Surroundings, project: Path | None, users: Root) -> Iterator[Plugin]:
+    cache = surroundings.folder("CLAUDE_CODE_PLUGIN_CACHE_DIR", users.path.with_name("plugins"))
+    above, main = surroundings.folders_up_to(project), surroundings.main_checkout
+    in_main = [main / each.relative_to(above[-1]) for each in above if main]
+    yield from installed_plugins(cache, above + in_main)
+    yield from plugins_among_skills(users)
+    if project:
+        started = _started_in(surroundings, project)
+        yield from plugins_among_skills(_root(started / ".claude/skills", "project"))
+    for account in subfolders(cache / "synced"):
+        if not _why_not_synced(surroundings, project, account, "syncClaudeAiPlugins"):
+            yield from synced_plugins(account)
+
+
+def _in_project(surroundings: Surroundings, project: Path | None, name: str) -> list[Path]:
+    """A worktree that lacks `.claude/NAME` has its main checkout's."""
+    paths = [each / ".claude" / name for each in surroundings.folders_up_to(project)]
+    if paths and surroundings.main_checkout and not os.path.lexists(paths[-1]):
+        paths.append(surroundings.main_checkout / ".claude" / name)
+    return paths
+
+
+def _why_not_synced(
+    surroundings: Surroundings, project: Path | None, folder: Path, switch: str
+) -> str:
+    """*folder* is named ORGANISATION_ACCOUNT, and stays when the user signs in to another."""
+    if any(
+        each.get(switch) is False for each in settings_layers(surroundings, project, shared=False)
+    ):
+        return f'Claude Code\'s "{switch}" is false'
+    state = state_file(surroundings)
+    if not all(each in folder.name.lower() for each in _account_ids(state, file_stamp(state))):
+        return "it was synced for another account than the one that Claude Code is signed in to"
+    return ""
+
+
+@lru_cache(maxsize=8)
+def _account_ids(state: Path, stamp: Stamp | None) -> list[str]:
+    """The file is large and changes all the time, so only these are kept of it."""
+    account = mapping_at(read_uncached(state, stamp) if stamp else {}, "oauthAccount")
+    return [text_at(account, key).lower() for key in ("organizationUuid", "accountUuid")]
 
 
 def _started_in(surroundings: Surroundings, project: Path) -> Path:

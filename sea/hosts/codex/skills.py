@@ -44,7 +44,8 @@ def is_distrusted(surroundings: Surroundings, project: Path) -> bool:
 def config_layers(surroundings: Surroundings, project: Path | None) -> list[dict[str, Any]]:
     """Return the settings that apply, the strongest last. A project's need the user's trust."""
     users, above = read_config(surroundings), surroundings.folders_up_to(project)
-    levels = (dig(users, "projects", str(each), "trust_level") for each in above)
+    folders = filter(None, (*above, surroundings.main_checkout))
+    levels = (dig(users, "projects", str(each), "trust_level") for each in folders)
     trusted = above if next(filter(None, levels), None) == "trusted" else []
     projects = [read_settings(each / ".codex/config.toml") for each in reversed(trusted)]
     return [read_settings(_SYSTEM / "config.toml"), users, *projects]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from sea.hosts.command import HookCommand, mcp_server
 from sea.hosts.command_hooks import CommandHookHost, group
 from sea.hosts.events import SkillUse
 from sea.hosts.gemini import skills, transcripts
-from sea.hosts.host import is_inside
+from sea.hosts.host import is_git_ignored, is_inside
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.roots import SkillSearch
 from sea.hosts.settings.file import SettingsFile
@@ -51,11 +50,7 @@ class Gemini(CommandHookHost):
         workspace = surroundings.cwd
         if not is_inside(path, workspace) or os.path.lexists(workspace / ".geminiignore"):
             return False
-        command = ["git", "-C", str(workspace), "check-ignore", "-q", "--no-index", str(path)]
-        try:
-            return subprocess.run(command, capture_output=True, check=False).returncode != 0
-        except OSError:
-            return False
+        return not is_git_ignored(path, workspace)
 
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         return transcripts.skills_used(tool, arguments, cwd)

@@ -64,8 +64,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     return _read(path, stamp) if stamp else {}
 
 
-@lru_cache(maxsize=1024)
-def _read(path: Path, stamp: Stamp) -> dict[str, Any]:
+def read_uncached(path: Path, stamp: Stamp) -> dict[str, Any]:
     # A project's file can be a link to a pipe or a device, which has no end.
     if not os.path.isfile(path) or stamp[0] > _LARGEST_BYTES:  # noqa: PTH113 - is_file can raise
         return {}
@@ -76,6 +75,9 @@ def _read(path: Path, stamp: Stamp) -> dict[str, Any]:
         log.warning("%s cannot be read, so SEA does not follow it: %s", path, error)
         return {}
     return values if isinstance(values, dict) else {}
+
+
+_read = lru_cache(maxsize=1024)(read_uncached)
 
 
 def parse_loosely(text: str) -> Any:
