@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sea.documents.git import git_output
 from sea.engine import Engine
 from sea.entities.entity import Entity
 from sea.errors import NotFoundError
+from sea.skills.library import Library
 from sea.skills.skill import Skill
 
 
@@ -51,14 +54,13 @@ def select_subjects(workspace: Engine, pattern: str) -> list[Subject]:
     except NotFoundError:
         if subjects := _absent_called(workspace, pattern):
             return subjects
-        raise
+        skills = _with_packages(workspace, workspace.scope.host).select([pattern])
     return list(map(Subject, workspace.entities.of_each(skills), skills))
 
 
 def with_copies(workspace: Engine, subjects: Sequence[Subject]) -> list[list[Subject]]:
     """Return each subject, followed by its copies in every host's folders, offered or not."""
-    scope = workspace.scope
-    library = workspace.within(replace(scope, host=None)).library
+    library = _with_packages(workspace, None)
     skills = [*library.skills, *(each.skill for each in library.left_out if each.skill)]
     by_mark: dict[object, list[Skill]] = {}
     for skill in skills:
@@ -72,6 +74,19 @@ def with_copies(workspace: Engine, subjects: Sequence[Subject]) -> list[list[Sub
         copies = [each for each in found.values() if each.path != subject.path]
         groups.append([subject, *map(Subject, workspace.entities.of_each(copies), copies)])
     return groups
+
+
+def _with_packages(workspace: Engine, host: str | None) -> Library:
+    """Return the library of a conversation that has worked in every package of a monorepo."""
+    scope, packages = workspace.scope, set()
+    if scope.project and scope.project.git_folder:
+        files = ("--cached", "--others", "--exclude-standard", ":(glob)*/**/.claude/skills/**")
+        listed = git_output(scope.surroundings.cwd, "ls-files", "-z", *files) or b""
+        packages = {
+            each.partition("/.claude/skills/")[0] for each in os.fsdecode(listed).split("\0")
+        }
+    surroundings = replace(scope.surroundings, packages=tuple(sorted(packages - {""})))
+    return workspace.within(replace(scope, host=host, surroundings=surroundings)).library
 
 
 def _marks(skill: Skill) -> list[object]:

@@ -47,7 +47,9 @@ class Scope:
             folder = started
         else:  # a session that began in the user's home is in the project that it has gone to
             found = Project.around(folder, surroundings.user_home, home)
-        surroundings = replace(surroundings, cwd=folder, main_checkout=found and found.main)
+        surroundings = replace(
+            surroundings, cwd=folder, main_checkout=found.main if found else None
+        )
         return cls(surroundings, found, host, paths or None)
 
     def distrusts(self, checkout: Path) -> bool:

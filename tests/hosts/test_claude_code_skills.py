@@ -237,7 +237,6 @@ def test_package_s_skills_come_once_the_conversation_works_there(send, run, writ
     assert MARKER not in send(session="untouched")
     assert MARKER not in send(f"{REQUEST} in build/web/docs", "ignored")
 
-    run("index")
     run("mute", "apps/web:pdf-tools")
 
     assert MARKER not in send(session="muted", cwd="apps/web")
