@@ -55,8 +55,9 @@ def add(
     replace: bool,
     as_json: bool,
 ) -> None:
-    """Install skills from SOURCE, a folder or a git address, into the SEA home.
+    """Install skills from SOURCE into the SEA home.
 
+    SOURCE is a folder, a .zip or .skill file, owner/repo on GitHub, or a git address.
     Nothing from the source is run. Adding again updates, and the old folder goes to the trash.
     Where SOURCE has several skills, name those that you want, or give a pattern such as 'aws-*'.
     With --starters and no name, all are installed.
@@ -68,23 +69,21 @@ def add(
     elif source is not None:
         origin = parse_source(source, ref=ref, path=path)
     else:
-        raise UsageError("Give a SOURCE, which is a folder or a git address, or --starters.")
+        raise UsageError("Give a SOURCE, such as a folder, a .zip or owner/repo, or --starters.")
     if everything and names:
         raise UsageError("Give --all, or the names of skills, but not both.")
     with fetched(sea.home, origin) as found:
         if only_list:
             _show_offers(found.offers, as_json=as_json)
             return
-        if names:
-            offers = found.choose(names)
-        elif everything or starters or len(found.offers) == 1:
-            offers = list(found.offers)
-        else:
-            offers = _ask(found)
+        offers = _chosen(found, names, everything=everything or starters)
         added = adding.add(sea, found, offers, replace=replace)
     if not as_json:
         for each in added:  # before the model and the index, which can take a while
             _show_added(each)
+        others = {each.skill.id for each in found.offers} - {each.skill.id for each in added}
+        if others and not names and len(found.outermost) == 1:
+            say(f"Not installed, but in the source too: {', '.join(sorted(others))}", "dim")
     arrivals = welcome(sea, added)
     if as_json:
         print_json({"skills": [each.to_dict() for each in arrivals]})
@@ -117,6 +116,14 @@ def remove(
     else:
         for item in removing.remove(sea, names):
             say(f"Moved {item.label.skill} to the trash. {_way_back(item.label.skill)}")
+
+
+def _chosen(found: Fetched, names: Sequence[str], *, everything: bool) -> Sequence[Offer]:
+    if names:
+        return found.choose(names)
+    if everything:
+        return found.offers
+    return found.outermost if len(found.outermost) == 1 else _ask(found)
 
 
 def _ask(found: Fetched) -> list[Offer]:
@@ -152,10 +159,15 @@ def _show_added(added: adding.Added) -> None:
     name = added.skill.id
     if added.outcome == "unchanged":
         say(f"{name} is up to date.")
-        return
-    say(f"{added.outcome.capitalize()} {name} {added.version} in {short_path(added.skill.folder)}")
+    else:
+        folder = short_path(added.skill.folder)
+        say(f"{added.outcome.capitalize()} {name} {added.version} in {folder}")
     if added.trashed:
         say(f"  The old folder is in the trash. {_way_back(name)}", "dim")
+    if added.shared.copied and added.outcome != "unchanged":
+        say(f"  Files from elsewhere in the source came along: {', '.join(added.shared.copied)}")
+    if missing := added.shared.missing(added.skill.folder):
+        say(f"  It refers to files that did not come along: {', '.join(missing)}", "yellow")
 
 
 def _show_arrival(arrival: Arrival) -> None:

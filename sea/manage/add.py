@@ -6,8 +6,9 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -16,15 +17,20 @@ from sea.entities.folders import folder_name
 from sea.entities.provenance import Provenance, read_provenance, write_provenance
 from sea.entities.recording import write_version
 from sea.entities.stored import now
-from sea.errors import ConflictError, UsageError
+from sea.errors import ConflictError, LimitError, StorageError, UsageError
+from sea.hosts.roots import Root
 from sea.manage.copying import copy_skill, digest_of
 from sea.manage.fetch import Fetched, Offer
 from sea.manage.installed import all_skills, changing_installed, place_of
+from sea.manage.shared_files import SharedFiles, copy_shared_files
 from sea.manage.sources import same_place
 from sea.manage.trash import Item, Trash
+from sea.skills.files import read_skill_file
 from sea.skills.project import real
 from sea.skills.reader import parse_skill
+from sea.skills.search import Place
 from sea.skills.skill import Origin, Skill
+from sea.skills.walk import walk_root
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -41,6 +47,8 @@ class Added:
     version: str | None
     provenance: Provenance
     trashed: Item | None = None
+    shared: SharedFiles = field(default_factory=SharedFiles)
+    within: str | None = None  # the skill in whose folder it came
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +60,8 @@ class _Plan:
     occupant: Skill | None
     present_digest: str | None  # None if its place is empty
     is_update: bool
+    shared: SharedFiles
+    inner: Sequence[Skill]  # the skills in its folder, which go live with it
 
 
 def add(
@@ -60,15 +70,18 @@ def add(
     """Install or update *offers*. If one would overwrite another's skill unasked, do none."""
     root = workspace.home.skills
     with changing_installed(workspace) as own, _stage(root) as stage:
-        plans = [
-            _plan(own, fetched, offer, stage / str(number)) for number, offer in enumerate(offers)
-        ]
+        plans: list[_Plan] = []
+        for offer in sorted(offers, key=lambda each: len(each.skill.folder.parts)):
+            if not any(skill.id == offer.skill.id for plan in plans for skill in plan.inner):
+                plans.append(_plan(own, fetched, offer, stage / str(len(plans))))
+        plans.sort(key=lambda plan: plan.skill.id)
         for plan in [] if replace else plans:
             _check_unopposed(plan)
+        displaced = [_displaced(own, plan, plans, replace=replace) for plan in plans]
         added = []
-        for plan in plans:
-            added.append(_install(own, plan))
-            workspace.progress("Installing", len(added), len(plans))
+        for done, (plan, others) in enumerate(zip(plans, displaced, strict=True), start=1):
+            added += _install_with_inner(own, plan, others)
+            workspace.progress("Installing", done, len(plans))
     if changed := [each.skill.id for each in added if each.outcome != "unchanged"]:
         workspace.signal.raise_for(changed)
     return added
@@ -93,9 +106,10 @@ def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
         )
     with storage_errors(offer.skill.folder, "copy"):
         copy_skill(offer.skill.folder, staged, source=fetched.root)
+        shared = copy_shared_files(offer.skill.folder, staged, source=fetched.root)
     file, source = offer.skill.path.name, fetched.source
     # A folder is one source however it is reached: by itself, or as one of a collection.
-    is_folder = not (source.is_git or source.label)
+    is_folder = not (source.is_git or source.is_archive or source.label)
     location, path = (offer.skill.folder, "") if is_folder else (source.location, offer.path)
     provenance = Provenance(
         location=str(location),
@@ -115,7 +129,39 @@ def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
         occupant=occupant,
         present_digest=digest_of(place) if os.path.lexists(place) else None,
         is_update=earlier is not None and _same_source(earlier, provenance, fetched),
+        shared=shared,
+        inner=_inner_skills(staged, place, offer.skill.id),
     )
+
+
+def _inner_skills(staged: Path, place: Path, outer_id: str) -> list[Skill]:
+    """Return the other skills that a scan will find once *staged* is at *place*."""
+    found = walk_root(Place(Root(staged, "home"), str(real(staged)), Origin("home"))).stamps
+    skills: dict[str, Skill] = {}
+    for file in sorted(found):
+        with suppress(StorageError, LimitError):  # the search of the source has warned of it
+            data = read_skill_file(file.path)
+            skill = parse_skill(data, place.joinpath(*file.parts), Origin("home"))
+            if skill.folder != place and skill.id != outer_id:
+                skills.setdefault(skill.id, skill)
+    return list(skills.values())
+
+
+def _displaced(
+    own: Engine, plan: _Plan, plans: Sequence[_Plan], *, replace: bool
+) -> dict[str, Skill]:
+    """Return the installed skills that have the name of one inside the new folder."""
+    ids = {skill.id for skill in plan.inner} - {each.skill.id for each in plans}
+    others = {
+        skill.id: skill
+        for skill in all_skills(own.library)
+        if skill.id in ids and not any(each.skill.folder in skill.path.parents for each in plans)
+    }
+    for skill in [] if replace else others.values():
+        earlier = read_provenance(own.entities.of(skill))
+        if not (earlier and same_place(earlier.location) == same_place(plan.provenance.location)):
+            raise _taken(skill.folder, earlier)
+    return others
 
 
 def _same_source(earlier: Provenance, new: Provenance, fetched: Fetched) -> bool:
@@ -145,11 +191,44 @@ def _place_for(own: Engine, skill_id: str) -> tuple[Path, Skill | None]:
 
 def _check_unopposed(plan: _Plan) -> None:
     if plan.present_digest not in (None, plan.provenance.digest) and not plan.is_update:
-        whence = f"came from {plan.earlier}" if plan.earlier else "was not put there by `sea add`"
-        raise ConflictError(
-            f"{plan.skill.folder} is there already, and {whence}. Nothing was installed. "
-            "With --replace, it goes to the trash and the new one takes its place."
+        raise _taken(plan.skill.folder, plan.earlier)
+
+
+def _taken(folder: Path, earlier: Provenance | None) -> ConflictError:
+    whence = f"came from {earlier}" if earlier else "was not put there by `sea add`"
+    return ConflictError(
+        f"{folder} is there already, and {whence}. Nothing was installed. "
+        "With --replace, it goes to the trash and the new one takes its place."
+    )
+
+
+def _install_with_inner(own: Engine, plan: _Plan, displaced: dict[str, Skill]) -> list[Added]:
+    outer = with_fields(_install(own, plan), shared=plan.shared)
+    added = [outer]
+    for skill in plan.inner:
+        entity, trashed = own.entities.of(skill), None
+        earlier = read_provenance(entity)
+        if other := displaced.get(skill.id):
+            place = place_of(other.path, own.home.skills, own.library)
+            trashed = Trash(own.home).put(place, other.id, "replaced", earlier)
+        inside = skill.folder.relative_to(plan.skill.folder)
+        provenance = outer.provenance.but(
+            path=Path(outer.provenance.path, inside).as_posix(), digest=digest_of(skill.folder)
         )
+        write_provenance(entity, provenance)
+        outcome = "replaced" if trashed else outer.outcome
+        version = entity.history().current_version if outcome == "unchanged" else None
+        version = version or _record(own, skill, provenance, is_update=plan.is_update)
+        added.append(Added(skill, outcome, version, provenance, trashed, within=plan.skill.id))
+    return added
+
+
+def _record(own: Engine, skill: Skill, provenance: Provenance, *, is_update: bool) -> str:
+    entity, data = own.entities.of(skill), skill.read_bytes()
+    at = f" at {provenance.commit[:10]}" if provenance.commit else ""
+    changes = f"{'Updated' if is_update else 'Added'} from {provenance}{at}"
+    made = write_version(entity, skill.path, data, source="add", changes=changes, expected=data)
+    return made.version
 
 
 def _install(own: Engine, plan: _Plan) -> Added:
@@ -162,19 +241,14 @@ def _install(own: Engine, plan: _Plan) -> Added:
             write_provenance(entity, provenance.but(updated=plan.earlier.updated))
         return Added(skill, "unchanged", entity.history().current_version, provenance)
     trashed = _swap_in(own, plan, provenance)
-    entity, data = own.entities.of(skill), skill.read_bytes()
-    at = f" at {provenance.commit[:10]}" if provenance.commit else ""
-    changes = f"{'Updated' if plan.is_update else 'Added'} from {provenance}{at}"
-    made = write_version(entity, skill.path, data, source="add", changes=changes, expected=data)
+    version = _record(own, skill, provenance, is_update=plan.is_update)
     if trashed is None:
-        return Added(skill, "installed", made.version, provenance)
+        return Added(skill, "installed", version, provenance)
     if plan.earlier and plan.is_update and plan.earlier.digest != plan.present_digest:
         log.warning(
             "%s had been edited here. Those edits are kept in %s.", skill.id, trashed.content
         )
-    return Added(
-        skill, "updated" if plan.is_update else "replaced", made.version, provenance, trashed
-    )
+    return Added(skill, "updated" if plan.is_update else "replaced", version, provenance, trashed)
 
 
 def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> Item | None:

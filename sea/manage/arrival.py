@@ -40,6 +40,9 @@ class Arrival:
             "enrichment": self.enriched and self.enriched.to_dict(),
             "overlaps": [skill.id for skill in self.overlaps],
             "missing": list(self.missing),
+            "within": added.within,
+            "shared_files": added.shared.copied,
+            "missing_files": added.shared.missing(added.skill.folder),
         }
 
 

@@ -14,8 +14,10 @@ from tempfile import TemporaryDirectory
 
 from sea.config import Home
 from sea.documents.files import storage_errors
+from sea.documents.skill_folder import MATERIAL
 from sea.errors import LimitError, NotFoundError, StorageError, did_you_mean
-from sea.manage.git import export
+from sea.manage.archive import unpack
+from sea.manage.git import export, settle_ref
 from sea.manage.sources import Source
 from sea.skills.files import cannot_read, read_skill_file
 from sea.skills.library import matches_id
@@ -59,6 +61,12 @@ class Fetched:
             chosen.update((each.path, each) for each in found)
         return list(chosen.values())
 
+    @property
+    def outermost(self) -> list[Offer]:
+        """The offers that lie in no other's folder."""
+        folders = {each.skill.folder for each in self.offers}
+        return [each for each in self.offers if folders.isdisjoint(each.skill.folder.parents)]
+
     def has_skill_at(self, path: str) -> bool:
         """Look anywhere in the source, and not only where the offers were sought."""
         return any(map(_is_skill_file, (self.root / path).glob("*")))
@@ -67,7 +75,7 @@ class Fetched:
 @contextmanager
 def fetched(home: Home, source: Source) -> Iterator[Fetched]:
     """The files last until the block ends."""
-    if not source.is_git:
+    if not (source.is_git or source.is_archive):
         yield _search(source, Path(source.address), None)
         return
     home.ensure()
@@ -77,7 +85,13 @@ def fetched(home: Home, source: Source) -> Iterator[Fetched]:
     with scratch as name:
         # Named for the repository, since a skill at its top with no `name` is known by its folder.
         root = real(Path(name)) / "files" / (source.name.strip(".") or "skill")
-        yield _search(source, root, export(source, Path(name) / "repository", root))
+        repository, commit = Path(name) / "repository", None
+        if source.is_archive:
+            unpack(Path(source.address), root)
+        else:
+            source = settle_ref(source, repository)
+            commit = export(source, repository, root)
+        yield _search(source, root, commit)
 
 
 def _sweep(cache: Path) -> None:
@@ -121,10 +135,10 @@ def _is_skill_file(path: Path) -> bool:
 
 
 def _skill_files(start: Path, root: Path) -> Iterator[Path]:
-    """Whatever lies inside a skill's folder is part of that skill."""
-    waiting, seen = [start], {start}
+    """A skill may hold others, but those among its examples and templates are only its material."""
+    waiting, seen = [(start, False)], {start}
     while waiting:
-        folder = waiting.pop()
+        folder, in_skill = waiting.pop()
         try:
             entries = sorted(each for each in folder.iterdir() if each.name not in _NOT_SEARCHED)
         except OSError as error:
@@ -132,13 +146,16 @@ def _skill_files(start: Path, root: Path) -> Iterator[Path]:
             continue
         if files := [each for each in entries if _is_skill_file(each)]:
             yield files[0]
-            continue
+            in_skill = True
         for entry in filter(os.path.isdir, entries):
+            if in_skill and entry.name.lower() in MATERIAL:
+                continue
             if not (inner := real(entry)).is_relative_to(root):
-                log.warning("%s %s", entry.relative_to(root), _LINK_OUT)
-            elif inner not in seen:
+                if not in_skill:  # or the copying says so
+                    log.warning("%s %s", entry.relative_to(root), _LINK_OUT)
+            elif inner not in seen and not folder.is_relative_to(inner):
                 seen.add(inner)
-                waiting.append(inner)
+                waiting.append((inner, in_skill))
 
 
 def _offer(file: Path, root: Path) -> Offer | None:

@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,7 @@ MAX_FILES = 200_000
 MAX_BYTES = 2**30
 TIMEOUT_S = 600
 
-_LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
+LINK, _SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
 _BLOBS_AT_ONCE = 500
 _MAX_DEPTH = 64
 _MAX_LISTING_BYTES = 64 * 2**20
@@ -67,6 +68,22 @@ def export(source: Source, repository: Path, target: Path) -> str:
     return commit
 
 
+def settle_ref(source: Source, repository: Path) -> Source:
+    """Ask the remote how much of a link's "feature/x/skills" is the branch or tag."""
+    if len(source.readings) < 2:
+        return source
+    try:
+        listing = _git(repository, "ls-remote", "--heads", "--tags", "--", source.address)
+    except _GitError:
+        return source  # the fetch fails too, and says why
+    full = {line.partition("\t")[2] for line in os.fsdecode(listing).splitlines()}
+    names = full | {name.split("/", 2)[-1] for name in full}
+    ref, path = next(
+        (each for each in source.readings[::-1] if each[0] in names), source.readings[0]
+    )
+    return replace(source, ref=ref, path=path)
+
+
 def _fetch(source: Source, repository: Path) -> str:
     fetch = "fetch", "--quiet", "--no-tags", "--no-recurse-submodules"
     ref, fetched = source.ref or "HEAD", "FETCH_HEAD"
@@ -105,7 +122,7 @@ def _entries(source: Source, listing: bytes) -> list[_Entry]:
         if mode == _SUBMODULE:
             if f"{path}/".startswith(f"{source.path}/".lstrip("/")):
                 log.warning("%s is a submodule, and was left out. Add it by its own address.", path)
-        elif not (_is_plain_path(path) and size.isdigit()):
+        elif not (is_plain_path(path) and size.isdigit()):
             log.warning("%s is not a file that can be written safely, and was left out.", path)
         else:
             entries.append(_Entry(mode, blob, int(size), path))
@@ -117,7 +134,7 @@ def _entries(source: Source, listing: bytes) -> list[_Entry]:
     return entries
 
 
-def _is_plain_path(path: str) -> bool:
+def is_plain_path(path: str) -> bool:
     return path.count("/") < _MAX_DEPTH and all(map(_is_plain_name, path.split("/")))
 
 
@@ -130,26 +147,27 @@ def _write(entries: list[_Entry], repository: Path, target: Path) -> None:
     """Links are made last and over nothing, so that no write can pass through one."""
     for folder in {(target / entry.path).parent for entry in entries}:
         folder.mkdir(parents=True, exist_ok=True)
-    ordered = sorted(entries, key=lambda entry: entry.mode == _LINK)
+    ordered = sorted(entries, key=lambda entry: entry.mode == LINK)
     for start in range(0, len(ordered), _BLOBS_AT_ONCE):
         batch = ordered[start : start + _BLOBS_AT_ONCE]
         wanted = "".join(f"{entry.blob}\n" for entry in batch).encode()
         blobs = BytesIO(_git(repository, "cat-file", "--batch", stdin=wanted))
         for entry in batch:
             blobs.readline()
-            _write_one(entry, blobs.read(entry.size + 1)[:-1], target / entry.path)
+            write_file(entry.path, entry.mode, blobs.read(entry.size + 1)[:-1], target)
 
 
-def _write_one(entry: _Entry, data: bytes, path: Path) -> None:
+def write_file(name: str, mode: str, data: bytes, target: Path) -> None:
+    path = target / name
     if os.path.lexists(path):
-        log.warning("%s has the same name here as another file, and was left out.", entry.path)
-    elif entry.mode == _LINK:
+        log.warning("%s has the same name here as another file, and was left out.", name)
+    elif mode == LINK:
         try:
             path.symlink_to(os.fsdecode(data))
         except (OSError, ValueError):
-            log.warning("%s is a link that cannot be made here, and was left out.", entry.path)
+            log.warning("%s is a link that cannot be made here, and was left out.", name)
     else:
-        path.touch(0o777 if entry.mode == _EXECUTABLE else 0o666)
+        path.touch(0o777 if mode == EXECUTABLE else 0o666)
         path.write_bytes(data)
 
 

@@ -1,4 +1,4 @@
-"""What `sea add` was given: a folder, or a git repository with a ref and a path in it."""
+"""What `sea add` was given: a folder, an archive, or a git repository with a ref and a path."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ _PAGE = re.compile(
     r"(?P<repository>https?://[^/]+/[^/]+/.+?)"
     r"/(?:-/)?(?:tree|blob|src/(?:branch|tag|commit))/(?P<inside>[^?#]+).*"
 )
+_ON_GITHUB = re.compile(
+    r"(?:(?:www\.)?github\.com/)?(?P<repository>[A-Za-z0-9][\w-]*/\w[\w.-]*|[\w-]+/\.\w[\w.-]*)"
+    r"(?P<rest>[/#].*)?"
+)
 _REF = re.compile(r"\w(?:(?!\.\.)[\w./+@-])*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@")
@@ -32,6 +36,9 @@ class Source:
     ref: str | None = None
     path: str = ""
     label: str | None = None  # stands for an address that depends on where SEA is installed
+    is_archive: bool = False
+    # Each ref and path that a page's address may mean, shortest ref first. Only the remote knows.
+    readings: tuple[tuple[str, str], ...] = ()
 
     @property
     def location(self) -> str:
@@ -41,6 +48,8 @@ class Source:
     @property
     def name(self) -> str:
         """The folder that a clone of it would be given."""
+        if self.is_archive:
+            return Path(self.address).stem
         return re.split(r"[/\\:]", same_place(self.location))[-1] or "skill"
 
 
@@ -55,18 +64,34 @@ def parse_source(given: str, *, ref: str | None = None, path: str | None = None)
     local = Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser can raise
     if os.path.lexists(local):
         return _local(local, ref, path)
+    given = _spelled_out(given)
     address, _, fragment = given.partition("#")
     written_ref, _, written_path = fragment.partition(":")
+    readings = [(written_ref, written_path)]
     if page := _PAGE.fullmatch(given):
-        address, inside = page["repository"], unquote(page["inside"])
-        # Only the one who gives it can know how much of "feature/x/skills" is the branch.
-        written_ref = ref if ref and f"{inside}/".startswith(f"{ref}/") else inside.split("/")[0]
-        written_path = inside.removeprefix(written_ref)
+        address, parts = page["repository"], unquote(page["inside"]).strip("/").split("/")
+        readings = [("/".join(parts[:n]), "/".join(parts[n:])) for n in range(1, len(parts) + 1)]
+    written_ref, written_path = next((each for each in readings if each[0] == ref), readings[0])
+    readings = [(name, _checked_path(inner if path is None else path)) for name, inner in readings]
+    if ref:
+        readings = []
     ref, path = ref or written_ref or None, written_path if path is None else path
-    if fragment and os.path.isdir(address):  # noqa: PTH112 - Path.is_dir can raise
+    if fragment and os.path.exists(address):  # noqa: PTH110 - Path.exists can raise
         return _local(Path(address), ref, path)
     _check_address(address)
-    return Source(address, True, _checked_ref(ref), _checked_path(path))
+    return Source(address, True, _checked_ref(ref), _checked_path(path), readings=tuple(readings))
+
+
+def _spelled_out(given: str) -> str:
+    """Read `owner/repo[/path]` as GitHub's, unless it looks like a mistyped path on this disk."""
+    short = _ON_GITHUB.fullmatch(given)
+    if not short or os.path.lexists(given.split("/")[0]) or given.lower().endswith(".zip"):
+        return given
+    address, rest = f"https://github.com/{short['repository']}", short["rest"] or ""
+    if not rest.startswith("/") or _PAGE.fullmatch(address + rest):
+        return address + rest
+    path, _, ref = rest.partition("#")
+    return f"{address}#{ref}:{path}"
 
 
 def without_secrets(text: str) -> str:
@@ -84,8 +109,14 @@ def same_place(location: str) -> str:
 def _local(given: Path, ref: str | None, path: str | None) -> Source:
     folder = given.parent if given.name.lower() == "skill.md" else given
     folder = Path(os.path.realpath(folder))
+    if given.suffix.lower() in (".zip", ".skill") and os.path.isfile(folder):  # noqa: PTH113
+        if ref:
+            raise UsageError(f"{given} is not a git repository, so it has no ref. Leave that out.")
+        return Source(str(folder), False, path=_checked_path(path), is_archive=True)
     if not os.path.isdir(folder):  # noqa: PTH112
-        raise UsageError(f"{given} is not a folder. Give the folder that holds the SKILL.md.")
+        raise UsageError(
+            f"{given} is not a folder. Give the folder with the SKILL.md, or a .zip or .skill file."
+        )
     is_bare = os.path.lexists(folder / "HEAD") and os.path.lexists(folder / "objects")
     return Source(str(folder), bool(ref) or is_bare, _checked_ref(ref), _checked_path(path))
 
@@ -95,13 +126,16 @@ def _check_address(address: str) -> None:
         host = url["rest"].split("/")[0].rpartition("@")[2]
         if url["protocol"] not in PROTOCOLS or url["rest"].startswith("-") or host.startswith("-"):
             raise _not_a_source(address)
+        if address.lower().endswith(".zip"):
+            raise UsageError(f"Download {without_secrets(address)} first, and add the file.")
     elif "::" in address:
         raise _not_a_source(address)
     elif not _SCP_LIKE.fullmatch(address):
-        short = re.fullmatch(r"\w[\w-]*/[\w.-]+", address)
-        example = f", such as https://github.com/{address}" if short else ""
+        short = _ON_GITHUB.fullmatch(address)
+        example = f", such as https://github.com/{short['repository']}" if short else ""
         raise NotFoundError(
-            f'There is no folder "{address}". Check the path, or give a whole git address{example}.'
+            f'There is no folder or file "{address}". '
+            f"Check the path, or give a whole git address{example}."
         )
 
 
@@ -121,5 +155,6 @@ def _checked_path(path: str | None) -> str:
 def _not_a_source(given: str) -> UsageError:
     return UsageError(
         f'"{without_secrets(given)}" is not a source. '
-        f"Give a folder, or a git address over {', '.join(PROTOCOLS[:-1])} or {PROTOCOLS[-1]}."
+        f"Give a folder, a .zip or .skill file, owner/repo, "
+        f"or a git address over {', '.join(PROTOCOLS[:-1])} or {PROTOCOLS[-1]}."
     )

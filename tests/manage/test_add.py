@@ -3,12 +3,13 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from sea.errors import UsageError
-from sea.manage import copying, git
+from sea.manage import archive, copying, git
 from sea.manage.sources import parse_source
 
 
@@ -440,3 +441,256 @@ def test_add_says_what_is_required_and_what_hides_the_new_skill(cli, write_skill
 
     assert "requires what is not installed: build" in result.stdout
     assert str(hiding) in result.stderr
+
+
+@pytest.fixture
+def github(repository, user_home, monkeypatch):
+    """Git takes github.com/acme/tools from the local repository, and can reach no other."""
+    (user_home / ".gitconfig").write_text(
+        f'[url "{repository.url}"]\ninsteadOf = https://github.com/acme/tools\n'
+        f'[url "{repository.url}-absent/"]\ninsteadOf = https://\n'
+    )
+    return repository
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "acme/tools",
+        "acme/tools#main",
+        "acme/tools/skills/deploy",
+        "acme/tools/tree/main/skills",
+        "github.com/acme/tools",
+    ],
+)
+def test_owner_and_repo_mean_github(add, github, given):
+    source = add(given)["deploy"]["source"]
+    assert (source["location"], source["path"]) == (
+        "https://github.com/acme/tools",
+        "skills/deploy",
+    )
+
+
+def test_mistyped_path_is_not_fetched_from_github(github, cli):
+    Path("acme").mkdir()
+    assert 'no folder or file "acme/tools"' in cli("add", "acme/tools").stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "ref"),
+    [
+        ("tree/feature/new/text", "feature/new/text"),
+        ("tree/feature/new/text/skills/deploy", "feature/new/text"),
+        ("blob/feature%2Fnew%2Ftext/skills/deploy/SKILL.md", "feature/new/text"),
+        ("tree/refs/heads/feature/new/text/skills", "refs/heads/feature/new/text"),
+        ("tree/release/2/skills/", "release/2"),
+    ],
+)
+def test_link_to_a_branch_with_a_slash_in_its_name(add, github, write_skill, home, ending, ref):
+    github.git("tag", "feature")
+    github.git("switch", "--create", "feature/new/text")
+    write_skill("deploy", "Release a service.", "Second text.\n", root=github.path / "skills")
+    github.commit()
+    github.git("tag", "release/2")
+    github.git("switch", "main")
+
+    assert add(f"https://github.com/acme/tools/{ending}")["deploy"]["source"]["ref"] == ref
+    assert "Second text" in (home.skills / "deploy/SKILL.md").read_text()
+
+
+NAMELESS = "---\ndescription: Split PDFs.\n---\n"
+
+
+def pack(path, entries, modes=None):
+    with zipfile.ZipFile(path, "w") as packed:
+        for name, content in entries.items():
+            info = zipfile.ZipInfo(name)
+            info.external_attr = (modes or {}).get(name, 0o100644) << 16
+            packed.writestr(info, content, zipfile.ZIP_DEFLATED)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix"),
+    [("pdf.skill", ""), ("x.zip", "pdf/"), ("x.ZIP", "./main/skills/pdf/"), ("x.zip", "pdf\\")],
+)
+def test_archive_is_installed_with_its_run_bits(add, home, tmp_path, name, prefix):
+    entries = {"SKILL.md": NAMELESS, "scripts/gö.sh": "#!/bin/sh\n", "._SKILL.md": "\0"}
+    entries = {prefix + path: text for path, text in entries.items()}
+    file = pack(
+        tmp_path / name,
+        entries | {"__MACOSX/pdf/SKILL.md": "\0"},
+        {f"{prefix}scripts/gö.sh": 0o104755},
+    )
+
+    assert add(file)["pdf"]["source"]["location"] == str(file)
+    assert sorted(files(home.skills)) == ["pdf/SKILL.md", "pdf/scripts/gö.sh"]
+    assert (home.skills / "pdf/scripts/gö.sh").stat().st_mode & 0o7100 == 0o100
+    assert not os.access(home.skills / "pdf/SKILL.md", os.X_OK)
+
+    pack(file, {f"{prefix}SKILL.md": NAMELESS})
+    assert add(file)["pdf"]["outcome"] == "updated"
+
+
+def test_names_that_a_mac_packs_with_no_flag_are_read_as_utf_8(add, home, tmp_path):
+    file = pack(tmp_path / "pdf.zip", {"SKILL.md": NAMELESS, "XXXXXX.md": "text"})
+    file.write_bytes(file.read_bytes().replace(b"XXXXXX", "说明".encode()))
+
+    add(file)
+
+    assert (home.skills / "pdf/说明.md").read_text() == "text"
+
+
+@pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "..\\escaped", "{}/escaped"])
+def test_archive_with_a_path_out_of_it_is_refused(cli, home, tmp_path, name):
+    file = pack(tmp_path / "pdf.zip", {"SKILL.md": NAMELESS, name.format(tmp_path): "text"})
+
+    assert "leads out of it" in cli("add", file).stderr
+    assert not list(tmp_path.rglob("escaped")) + list(home.skills.glob("*"))
+
+
+def test_nothing_passes_through_a_link_in_an_archive(add, home, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "key").write_text("secret")
+    entries = {
+        "out": str(outside),
+        "out/new": "text",
+        "key": f"{outside}/key",
+        "SKILL.md": NAMELESS,
+    }
+
+    add(pack(tmp_path / "pdf.zip", entries, dict.fromkeys(["out", "key"], 0o120777)))
+
+    assert list(files(outside)) == ["key"]
+    assert sorted(files(home.skills / "pdf")) == ["SKILL.md", "out/new"]
+
+
+def test_archive_is_limited_by_its_unpacked_size(cli, home, tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "MAX_BYTES", 2**20)
+    file = pack(tmp_path / "pdf.zip", {"SKILL.md": NAMELESS, "zeros": bytes(2**20)})
+
+    assert "or 1 MiB" in cli("add", file).stderr
+
+    declared = (2**20).to_bytes(4, "little")
+    file.write_bytes(file.read_bytes().replace(declared, (9).to_bytes(4, "little")))
+    assert "not a sound zip file" in cli("add", file).stderr
+    assert not list(home.skills.glob("*")) + list(home.cache.glob("fetch-*"))
+
+
+def test_file_that_is_no_archive_is_named(cli, tmp_path):
+    (tmp_path / "pdf.skill").write_text(NAMELESS)
+    assert "pdf.skill is not a sound zip file" in cli("add", tmp_path / "pdf.skill").stderr
+
+
+@pytest.fixture
+def suite(repository, write_skill):
+    """A repository that is itself a skill, with others inside."""
+    (repository.path / "SKILL.md").write_text("---\nname: suite\ndescription: All.\n---\n")
+    write_skill("lint", "Check style.", root=repository.path / ".claude/skills")
+    write_skill("sample", "Only an example.", root=repository.path / "examples")
+    repository.commit()
+    return repository
+
+
+def live(cli):
+    return sorted(each["id"] for each in json.loads(cli("list", "--json").stdout)["skills"])
+
+
+def test_skills_inside_a_skill_are_named_as_they_go_live(suite, cli, add):
+    printed = cli("add", suite.url).stdout
+
+    assert live(cli) == ["deploy", "suite"]
+    assert "Installed deploy 1.0.0" in printed
+    assert "in the source too: lint" in printed
+
+    added = add(suite.url, "--all")
+    assert {name: (each["outcome"], each["within"]) for name, each in added.items()} == {
+        "suite": ("unchanged", None),
+        "deploy": ("unchanged", "suite"),
+        "lint": ("installed", None),
+    }
+    assert add(suite.url, "deploy")["deploy"]["outcome"] == "unchanged"
+
+
+def test_skill_inside_another_can_be_taken_alone_and_is_never_there_twice(suite, cli, add, home):
+    add(suite.url, "deploy")
+    assert live(cli) == ["deploy"]
+
+    add(suite.url, "suite")
+
+    assert list(home.skills.rglob("deploy")) == [home.skills / "suite/skills/deploy"]
+
+
+def test_skill_inside_another_does_not_displace_the_users_unasked(suite, cli, add, write_skill):
+    mine = write_skill("deploy", "My own.")
+
+    assert "--replace" in cli("add", suite.url).stderr
+    assert live(cli) == ["deploy"]
+
+    trashed = add(suite.url, "--replace")["deploy"]["trashed"]
+    assert "My own." in Path(trashed["path"], "SKILL.md").read_text()
+    assert not mine.exists()
+
+
+def write_files(root, texts):
+    for name, text in texts.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("written", "installed"),
+    [
+        ("[a](../../docs/a.md#top).", "[a](_shared/docs/a.md#top)."),
+        ("Read ../../docs/a.md.", "Read _shared/docs/a.md."),
+        ("先读../../docs/a.md然后", "先读_shared/docs/a.md然后"),
+        ("[a](/docs/a.md)", "[a](_shared/docs/a.md)"),
+        ("[a](<../../docs/a b.md>)", "[a](<_shared/docs/a b.md>)"),
+        ("[a](../../docs/a%20b.md)", "[a](_shared/docs/a%20b.md)"),
+        ("{baseDir}/../../docs/a.md", "{baseDir}/_shared/docs/a.md"),
+        ('"${CLAUDE_PLUGIN_ROOT}"/docs/a.md', '"${CLAUDE_SKILL_DIR}"/_shared/docs/a.md'),
+    ],
+)
+def test_files_that_a_skill_refers_to_come_along(
+    add, repository, write_skill, home, written, installed
+):
+    write_skill("deploy", "Release.", written, root=repository.path / "skills")
+    onward = "Run [it](../bin/go.sh)."
+    write_files(repository.path, {"docs/a.md": onward, "docs/a b.md": onward, "bin/go.sh": "true"})
+    (repository.path / "bin/go.sh").chmod(0o755)
+    repository.commit()
+
+    added = add(repository.url)["deploy"]
+
+    assert installed in (home.skills / "deploy/SKILL.md").read_text()
+    document, script = (home.skills / "deploy" / name for name in added["shared_files"])
+    assert document.read_text() == onward
+    assert os.access(document.parent / "../bin/go.sh", os.X_OK)
+    assert (script.read_text(), added["missing_files"]) == ("true", [])
+    assert add(repository.url)["deploy"]["outcome"] == "unchanged"
+
+
+def test_path_that_may_mean_the_users_project_is_not_rewritten(add, repository, write_skill, home):
+    body = "See `docs/a.md`, edit src/main.py, import '../utils', open https://x.test/docs/b.md"
+    skill = write_skill("deploy", "Release.", body, root=repository.path / "skills")
+    write_files(repository.path, {"docs/a.md": "A", "docs/b.md": "B", "src/main.py": ""})
+
+    assert add(repository.path)["deploy"]["missing_files"] == []
+    assert files(home.skills / "deploy") == {"SKILL.md": skill.read_bytes(), "docs/a.md": b"A"}
+
+
+def test_files_that_cannot_come_along_are_named(add, cli, repository, write_skill, home, tmp_path):
+    named = ["../../.env", "../../../private.txt", "../../linked.txt", "../../lib/", "../gone.md"]
+    root = repository.path / "skills"
+    write_skill("deploy", "Release.", " and ".join([*named, "../build/SKILL.md"]), root=root)
+    write_skill("build", "Compile.", root=root)
+    script = '. "$(dirname "$0")/../../lib/x.sh"'
+    write_files(repository.path, {".env": "", "lib/x.sh": "", "skills/deploy/go.sh": script})
+    (tmp_path / "private.txt").write_text("secret")
+    (repository.path / "linked.txt").symlink_to(tmp_path / "private.txt")
+
+    printed = cli("add", repository.path, "deploy").stdout
+
+    assert "../build/SKILL.md" in printed
+    assert files(home.skills / "deploy") == files(root / "deploy")
+    assert add(repository.path, "--all")["deploy"]["missing_files"] == [*named, "../../lib/x.sh"]
