@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from benchmarks.common import Row, parser, real_skills, scratch, write_skills
 from sea.engine import Engine
-from sea.entities.log import Caller
 from sea.memory.graph.related import neighbourhood
+from sea.store.log import Caller
 
 LIMIT = 0.10
 CONVERSATIONS = 500
@@ -76,7 +76,7 @@ def simulate_use(sea: Engine) -> None:
     skills = sea.library.skills
     for number in range(CONVERSATIONS * SKILLS_A_CONVERSATION):
         caller = Caller(conversation=str(number // SKILLS_A_CONVERSATION))
-        sea.entities.of(skills[number**2 % len(skills)]).log_event("use", caller)
+        sea.store.of(skills[number**2 % len(skills)]).log_event("use", caller)
     sea.graph()
 
 

@@ -13,13 +13,13 @@ from typing import Any
 
 from benchmarks.common import Row, Suite, parser, read_suites, scratch, write_skills
 from sea.engine import Engine
-from sea.entities.examples import wording_of
-from sea.entities.guidance import Example, Guidance
 from sea.index.vectors import VectorStore
 from sea.routing.decision import Decision
 from sea.routing.learning.shelf import StoredEmbedder
 from sea.routing.reading import Reading
 from sea.routing.router import Router
+from sea.store.examples import wording_of
+from sea.store.guidance import Example, Guidance
 from sea.turns.context import decide_in_context
 
 COLUMNS = ("first", "right", "sure-wrong", "near-miss", "chatter", "off-topic")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from benchmarks.common import DATA, REPOSITORY, Row, read_rows, scratch
 from sea.engine import Engine
-from sea.entities.examples import write_example
-from sea.entities.guidance import Example
+from sea.store.examples import write_example
+from sea.store.guidance import Example
 
 
 def count_followed(sea: Engine, pairs: list[Row]) -> int:
@@ -25,7 +25,7 @@ def main() -> None:
             with Engine(skills=REPOSITORY / "skills", project=folder) as sea:
                 before = {kind: count_followed(sea, some) for kind, some in kinds.items()}
                 for pair in pairs:
-                    entity = sea.entities.of(sea.library.find(pair["skill"]))
+                    entity = sea.store.of(sea.library.find(pair["skill"]))
                     write_example(entity, Example(pair["taught"], pair["wanted"]))
                 sea.refresh()
                 for kind, some in kinds.items():

@@ -20,11 +20,11 @@ from benchmarks.common import (
     write_skills,
 )
 from sea.engine import Engine
-from sea.entities.learned import MOST_SIGNALS, Signal, Source, add_signals, read_signals
 from sea.routing.learning.advice import plain_scores, without_lessons
 from sea.routing.learning.lesson import MOST_TERMS, pack
 from sea.routing.learning.shelf import StoredEmbedder
 from sea.routing.reading import read_message
+from sea.store.learned import MOST_SIGNALS, Signal, Source, add_signals, read_signals
 
 SIGNALS = 10_000
 TIMED = 400
@@ -56,7 +56,7 @@ def store_signals(sea: Engine, messages: Sequence[str], chance: random.Random) -
                 signals[key].append(signal)
             if not left:
                 break
-    entities = sea.entities.of_each(sea.library.skills)
+    entities = sea.store.of_each(sea.library.skills)
     for entity in entities:
         if signals[entity.key]:
             add_signals(entity, signals[entity.key])
@@ -65,7 +65,7 @@ def store_signals(sea: Engine, messages: Sequence[str], chance: random.Random) -
 
 def seconds_after_a_signal(sea: Engine, message: str) -> float:
     """Time the first decision of a process that did not write the new signal itself."""
-    entity = sea.entities.of(sea.library.skills[0])
+    entity = sea.store.of(sea.library.skills[0])
     add_signals(entity, [Signal(message_hash=message, wanted=True, source="person")])
     start = time.thread_time()
     sea.router().decide(message)

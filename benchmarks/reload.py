@@ -108,7 +108,7 @@ def _wait_for_edit(sea: Engine, skill: Skill) -> float:
 
 
 def _texts_of(sea: Engine, skill: Skill) -> set[str]:
-    guidance = sea.entities.guidance([skill])[skill.key]
+    guidance = sea.store.guidance([skill])[skill.key]
     return set(texts_to_embed(skill.read(), lines_of(skill, guidance)))
 
 
@@ -120,7 +120,7 @@ def _time_embedding(embedder: OnnxEmbedder, texts: set[str]) -> float:
 
 
 def activation(sea: Engine) -> None:
-    empty, long = sea.entities.of_each(sea.library.skills[:2])
+    empty, long = sea.store.of_each(sea.library.skills[:2])
     long.record_activation(MESSAGE, score=0.9, was_injected=True)
     line = long.log.path.read_bytes()
     with long.log.path.open("wb") as file:

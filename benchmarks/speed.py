@@ -19,9 +19,9 @@ from benchmarks.peak import peak_mb
 from benchmarks.speed_library import write_indexed, write_real
 from sea.config import Home
 from sea.engine import Engine
-from sea.entities.guidance import NO_GUIDANCE
 from sea.index.entry import lines_of, texts_to_embed
 from sea.models.embedder import Embedder, Vector
+from sea.store.guidance import NO_GUIDANCE
 from sea.turns.client import DaemonClient, DaemonError
 
 SHORT = 70  # characters

@@ -21,13 +21,13 @@ import numpy as np
 
 from benchmarks.common import Row, kept_vectors, real_skills, write_skills
 from sea.engine import Engine
-from sea.entities.guidance import NO_GUIDANCE
 from sea.index.entry_bytes import pack
 from sea.index.entry_cache import EntryCache, stamp_of
 from sea.index.keywords import Bag
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, terms_of
 from sea.skills.profile import Profile, build_profile
+from sea.store.guidance import NO_GUIDANCE
 
 NEW_WORDS = 8  # in each copy: what one more real skill adds to the pool's vocabulary
 _SAVED_AT_ONCE = 1000

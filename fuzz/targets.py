@@ -29,11 +29,6 @@ from sea.documents.frontmatter import split_front_matter
 from sea.documents.jsonlines import read_json_lines
 from sea.documents.sections import code_spans, first_paragraph, split_sections, unclosed_fence
 from sea.documents.text import decode, printable
-from sea.entities.advice import Reading
-from sea.entities.entity import Entity
-from sea.entities.original import OriginalHome
-from sea.entities.recording import write_version
-from sea.entities.summary import summarize_edit
 from sea.errors import ConfigError, LimitError, SeaError, StorageError, UsageError
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
 from sea.hosts.settings.document import MISSING
@@ -56,6 +51,11 @@ from sea.routing.requests import find_namings
 from sea.skills.paths import in_play
 from sea.skills.reader import parse_skill, read_content
 from sea.skills.skill import Origin
+from sea.store.advice import Reading
+from sea.store.entity import Entity
+from sea.store.original import OriginalHome
+from sea.store.recording import write_version
+from sea.store.summary import summarize_edit
 from sea.turns import wording
 from sea.turns.injection import as_whole
 

@@ -4,14 +4,14 @@ import pytest
 
 from fuzz.targets import TARGETS
 from sea.documents.frontmatter import split_front_matter
-from sea.entities.examples import read_examples
-from sea.entities.original import OriginalHome
 from sea.errors import LimitError
 from sea.hosts.settings.json_syntax import without_comments
 from sea.manage.sources import without_secrets
 from sea.memory.passages import split_passages
 from sea.memory.snippets import snippet_of
 from sea.skills.paths import in_play
+from sea.store.examples import read_examples
+from sea.store.original import OriginalHome
 
 # Each long input here once took time that grew with its square, and so far more than a test may.
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from sea.config import RoutingSettings, SkillSettings
 from sea.engine import Engine
-from sea.entities.guidance import Guidance
 from sea.errors import NotFoundError
 from sea.index.library import Indexer, LibraryIndex
 from sea.index.progress import Progress
@@ -20,6 +19,7 @@ from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope, absolute
 from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
 
 _TEXTS_A_STEP = 32
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from sea.authoring.case_files import Fault, Written, case_files, read_case_file
 from sea.documents.files import storage_errors
-from sea.entities.examples import wording_of
-from sea.entities.guidance import Guidance
 from sea.errors import LimitError, NotFoundError, StorageError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.examples import wording_of
+from sea.store.guidance import Guidance
 
 
 @dataclass(frozen=True, slots=True)

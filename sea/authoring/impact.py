@@ -106,7 +106,7 @@ class Assessor:
         self._progress = progress or workspace.progress
         self._workspace = workspace
         library = workspace.library
-        self._guidance = workspace.entities.guidance(library.skills)
+        self._guidance = workspace.store.guidance(library.skills)
         self.cases = gather_cases(library, self._guidance).cases
 
     def impact(self, skill: Skill, old: Text | None, new: Text) -> Impact:

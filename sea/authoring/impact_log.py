@@ -9,11 +9,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from sea.authoring.impact import Assessor, Impact
 from sea.engine import Engine
-from sea.entities.entity import Entity
-from sea.entities.store import Change
 from sea.errors import NotFoundError, SeaError
 from sea.index.progress import Progress
 from sea.manage.versions import Text, Timeline, timeline
+from sea.store.entity import Entity
+from sea.store.store import Change
 
 log = logging.getLogger(__name__)
 

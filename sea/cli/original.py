@@ -86,7 +86,7 @@ def init(sea: Engine, name: str) -> None:
     """Record the first version of SKILL. SEA now does this by itself."""
     sea.record()
     skill = sea.library.find(name)
-    say(f"{skill.id} is at version {sea.entities.of(skill).history().current_version}.")
+    say(f"{skill.id} is at version {sea.store.of(skill).history().current_version}.")
 
 
 @click.command()

@@ -12,12 +12,12 @@ from sea.cli.common import json_option, print_json, print_table, say, short_path
 from sea.cli.listing import mention_starters
 from sea.cli.options import skill_argument
 from sea.engine import Engine
-from sea.entities.guidance import Mute
 from sea.errors import UsageError
 from sea.manage.status import Facts, library_status, recent_decisions, skill_status
 from sea.manage.wording import ago, describe_mute, file_size, local_time
 from sea.phrases import one_line, plural
 from sea.routing.judge.tally import describe_judge
+from sea.store.guidance import Mute
 from sea.turns.client import LoadedLibrary, daemon_status
 from sea.turns.journal import Entry
 

@@ -23,13 +23,13 @@ from sea.cli.common import (
 from sea.cli.impact import show_impact
 from sea.cli.options import skill_argument
 from sea.engine import Engine
-from sea.entities.contents import LIMIT
-from sea.entities.summary import listed
-from sea.entities.versions import Part, Version
 from sea.errors import SeaError
 from sea.manage import versions
 from sea.manage.versions import Timeline
 from sea.manage.wording import local_time
+from sea.store.contents import LIMIT
+from sea.store.summary import listed
+from sea.store.versions import Part, Version
 
 log = logging.getLogger(__name__)
 

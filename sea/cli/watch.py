@@ -16,11 +16,11 @@ from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.impact import show_impact
 from sea.cli.listing import mention_problems
 from sea.engine import Engine
-from sea.entities.store import Change
 from sea.errors import ModelError, UsageError
 from sea.index.watcher import Watcher
 from sea.manage.reload import Reloader
 from sea.phrases import plural
+from sea.store.store import Change
 
 INTERVAL = click.FloatRange(0, 86_400, min_open=True)
 

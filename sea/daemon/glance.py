@@ -38,7 +38,7 @@ class Glance(Engine):
     def router_in_time(self) -> Router:
         """It has vectors if they can be had in time, and else ranks by keywords."""
         skills = self._few.skills
-        guidance = self.entities.guidance(skills)
+        guidance = self.store.guidance(skills)
         index = self.indexer.build(skills, guidance, embed=False)
         spare_s = self._deadline - time.monotonic() - _ANSWERING_S
         if self.vectors and index.matrix is None and spare_s > _EMBEDDING_S:

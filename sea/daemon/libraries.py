@@ -21,7 +21,7 @@ from sea.skills.scope import Scope
 
 if TYPE_CHECKING:
     from sea.engine import Engine
-    from sea.entities.store import Change
+    from sea.store.store import Change
 
 log = logging.getLogger(__name__)
 

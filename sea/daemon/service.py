@@ -166,7 +166,7 @@ class Service:
         request = Request(
             host,
             replace(event, message=clipped(event.message)),
-            message_hash=sea.entities.hash_message(event.message),
+            message_hash=sea.store.hash_message(event.message),
             observing=(call.observe or setup.observing) and not probe,
             deadline=call.deadline - judging_s(setup.settings),
             began=call.began,

@@ -14,9 +14,9 @@ from starlette.routing import Route
 
 from sea.daemon.bodies import read_body
 from sea.engine import Engine
-from sea.entities.stored import parse_object
 from sea.errors import ConfigError, LimitError, NotFoundError, SeaError, UsageError
 from sea.manage.usage import listed_skills, report_use, suggest_next
+from sea.store.stored import parse_object
 
 MAX_BODY_BYTES = 64 * 1024
 

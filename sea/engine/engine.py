@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Self
 
 from sea.config import Home, Settings
 from sea.engine.parts import Parts
-from sea.entities.guidance import Guidance
-from sea.entities.store import Change, EntityStore
 from sea.errors import StorageError
 from sea.hosts.surroundings import Surroundings
 from sea.index.progress import Progress, no_progress
 from sea.index.signal import ReloadSignal
 from sea.skills.library import Library
 from sea.skills.scope import PathLike, Scope
+from sea.store.guidance import Guidance
+from sea.store.store import Change, Store
 
 if TYPE_CHECKING:
     from sea.index.library import Indexer, LibraryIndex
@@ -100,8 +100,8 @@ class Engine:
         return self.parts.settings
 
     @property
-    def entities(self) -> EntityStore:
-        return self.parts.entities
+    def store(self) -> Store:
+        return self.parts.store
 
     @property
     def signal(self) -> ReloadSignal:
@@ -189,13 +189,13 @@ class Engine:
             return view.generation.router
         assert last  # an index is being built; a mute must not wait for it
         index = last.router.index
-        return self._router_over(index, self.entities.guidance(index.skills), embed=False)
+        return self._router_over(index, self.store.guidance(index.skills), embed=False)
 
     def _index(self, *, embed: bool) -> Library:
         view, last = self._view, self._view.generation
         number = self.signal.generation()  # first, so that a change meanwhile is not taken as seen
         library = self.scan()
-        guidance = self.entities.guidance(library.skills)
+        guidance = self.store.guidance(library.skills)
         index = self.indexer.build(
             library.skills,
             guidance,
@@ -239,7 +239,7 @@ class Engine:
         self.home.ensure()
         if self.scope.project:
             self.scope.project.reserve_key(self.home)
-        changes = self.entities.record(library.skills, is_gone=library.is_gone, patient=patient)
+        changes = self.store.record(library.skills, is_gone=library.is_gone, patient=patient)
         if changes:
             self.signal.raise_for(change.skill for change in changes)
         return changes

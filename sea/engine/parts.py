@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sea.config import Home, Settings, load_settings
-from sea.entities.store import EntityStore
 from sea.errors import ModelError, StorageError
 from sea.index.signal import ReloadSignal
 from sea.skills.scanner import Scanner
+from sea.store.store import Store
 
 # What needs NumPy is imported where it is first used, so that `sea list` starts at once.
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Parts:
         self.model_problem: str | None = None  # why `vectors` is None, if a model is wanted
         self._passages: dict[str, PassageStore] = {}
         self.scanner = Scanner(home)
-        self.entities = EntityStore(home)
+        self.store = Store(home)
         self.signal = ReloadSignal(home)
 
     @cached_property
@@ -75,13 +75,13 @@ class Parts:
         from sea.memory.graph.store import GraphStore
 
         self.make_home()
-        return GraphStore(self.home, self.entities, self.settings.procedural)
+        return GraphStore(self.home, self.store, self.settings.procedural)
 
     @cached_property
     def learning(self) -> Learning:
         from sea.routing.learning.advice import Learning
 
-        return Learning(self.entities, self.vectors)
+        return Learning(self.store, self.vectors)
 
     def passages(self, file: str) -> PassageStore:
         """One for all libraries, so that open files do not grow with the projects seen."""

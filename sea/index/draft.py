@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sea.entities.guidance import NO_GUIDANCE, Guidance
 from sea.index.entry_bytes import unpack_entry, unpack_vector
 from sea.index.entry_cache import stamp_of
 from sea.index.spill import Held, Spill
 from sea.models.embedder import Matrix, Vector
 from sea.skills.skill import Skill
+from sea.store.guidance import NO_GUIDANCE, Guidance
 
 
 class Draft:

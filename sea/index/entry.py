@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.documents.sentences import split_sentences
-from sea.entities.guidance import Guidance
 from sea.index.background import JARGON, background
 from sea.index.keywords import Bag
 from sea.index.terms import Terms, as_terms, pairs_of, terms_of
 from sea.models.embedder import Matrix
 from sea.skills.profile import Profile, name_words
 from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
 
 ENTRY_VERSION = 2  # raise it when a skill would get another entry: the cache is keyed on it
 MAX_TOPICS = 32  # of each kind, that are embedded

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 from sea.config import Home
 from sea.documents.text import decode
-from sea.entities.guidance import Guidance
 from sea.errors import ModelError, StorageError
 from sea.index.draft import Draft
 from sea.index.entry import Entry, lines_of, pack_facets, read_keywords, texts_to_embed
@@ -20,6 +19,7 @@ from sea.index.spill import Opened, bag_of, entry_of
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Matrix
 from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
 
 log = logging.getLogger(__name__)
 

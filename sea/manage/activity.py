@@ -11,11 +11,11 @@ from typing import cast
 from weakref import WeakKeyDictionary
 
 from sea.engine import Engine
-from sea.entities.entity import Entity
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.wiring import Site
 from sea.index.library import LibraryIndex
 from sea.manage.connect.connection import host_listings
+from sea.store.entity import Entity
 from sea.turns.journal import Entry
 from sea.turns.turn import Turn
 

@@ -13,10 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from sea.documents.files import storage_errors
-from sea.entities.folders import folder_name
-from sea.entities.provenance import Provenance, read_provenance, write_provenance
-from sea.entities.recording import write_version
-from sea.entities.stored import now
 from sea.errors import ConflictError, LimitError, StorageError, UsageError
 from sea.hosts.roots import Root
 from sea.manage.copying import copy_skill, digest_of
@@ -31,6 +27,10 @@ from sea.skills.reader import parse_skill
 from sea.skills.search import Place
 from sea.skills.skill import Origin, Skill
 from sea.skills.walk import walk_root
+from sea.store.folders import folder_name
+from sea.store.provenance import Provenance, read_provenance, write_provenance
+from sea.store.recording import write_version
+from sea.store.stored import now
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -120,7 +120,7 @@ def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
         installed=now(),
     )
     place, occupant = _place_for(own, offer.skill.id)
-    earlier = read_provenance(own.entities.of(occupant)) if occupant else None
+    earlier = read_provenance(own.store.of(occupant)) if occupant else None
     return _Plan(
         skill=parse_skill((staged / file).read_bytes(), place / file, Origin("home")),
         staged=staged,
@@ -158,7 +158,7 @@ def _displaced(
         if skill.id in ids and not any(each.skill.folder in skill.path.parents for each in plans)
     }
     for skill in [] if replace else others.values():
-        earlier = read_provenance(own.entities.of(skill))
+        earlier = read_provenance(own.store.of(skill))
         if not (earlier and same_place(earlier.location) == same_place(plan.provenance.location)):
             raise _taken(skill.folder, earlier)
     return others
@@ -206,7 +206,7 @@ def _install_with_inner(own: Engine, plan: _Plan, displaced: dict[str, Skill]) -
     outer = with_fields(_install(own, plan), shared=plan.shared)
     added = [outer]
     for skill in plan.inner:
-        entity, trashed = own.entities.of(skill), None
+        entity, trashed = own.store.of(skill), None
         earlier = read_provenance(entity)
         if other := displaced.get(skill.id):
             place = place_of(other.path, own.home.skills, own.library)
@@ -224,7 +224,7 @@ def _install_with_inner(own: Engine, plan: _Plan, displaced: dict[str, Skill]) -
 
 
 def _record(own: Engine, skill: Skill, provenance: Provenance, *, is_update: bool) -> str:
-    entity, data = own.entities.of(skill), skill.read_bytes()
+    entity, data = own.store.of(skill), skill.read_bytes()
     at = f" at {provenance.commit[:10]}" if provenance.commit else ""
     changes = f"{'Updated' if is_update else 'Added'} from {provenance}{at}"
     made = write_version(entity, skill.path, data, source="add", changes=changes, expected=data)
@@ -236,7 +236,7 @@ def _install(own: Engine, plan: _Plan) -> Added:
     if plan.earlier and plan.is_update:
         provenance = provenance.but(installed=plan.earlier.installed, updated=now())
     if plan.present_digest == provenance.digest:
-        entity = own.entities.of(plan.occupant or skill)
+        entity = own.store.of(plan.occupant or skill)
         if plan.earlier and plan.is_update:  # the same files may have come from a later commit
             write_provenance(entity, provenance.but(updated=plan.earlier.updated))
         return Added(skill, "unchanged", entity.history().current_version, provenance)
@@ -255,7 +255,7 @@ def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> Item | None:
     place, trash, trashed = plan.skill.folder, Trash(own.home), None
     if plan.present_digest is not None:
         trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)
-    entity = own.entities.of(plan.skill)
+    entity = own.store.of(plan.skill)
     try:
         # While the place is empty, so that no kill leaves a skill with another's source, or none.
         write_provenance(entity, provenance)

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from sea.engine import Engine
-from sea.entities.copies import is_personal
-from sea.entities.entity import Entity
-from sea.entities.guidance import Mute
 from sea.errors import NotFoundError, StorageError, UsageError
 from sea.manage.subjects import Subject, find_subject, select_subjects, with_copies
+from sea.store.copies import is_personal
+from sea.store.entity import Entity
+from sea.store.guidance import Mute
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _UNITS = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
@@ -86,7 +86,7 @@ def mutes_of(workspace: Engine, subject: Subject) -> tuple[Mute, ...]:
     """Those that have not run out, in any project, with those that it has as a copy."""
     if subject.skill is None:
         return subject.entity.state().mutes_in_force
-    mutes = workspace.entities.guidance([subject.skill])[subject.skill.key].mutes
+    mutes = workspace.store.guidance([subject.skill])[subject.skill.key].mutes
     return tuple(dict.fromkeys(each for each in mutes if each.holds(each.project)))
 
 
@@ -121,7 +121,7 @@ def _project(workspace: Engine) -> str:
 
 def _lifter(workspace: Engine, project: str | None) -> Callable[..., bool]:
     """Return a function that unmutes a skill's entities, and says whether any was muted."""
-    stored = cache(workspace.entities.all)
+    stored = cache(workspace.store.all)
 
     def is_set(entity: Entity) -> bool:
         return any(project in (None, each.project) for each in entity.state().mutes_in_force)

@@ -9,10 +9,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from sea.documents.editing import Value, key_as_written, set_keys
-from sea.entities.enrichment import is_enriched, mark_written, store_enrichment, stored_enrichment
-from sea.entities.guidance import NO_GUIDANCE, Guidance
-from sea.entities.profile import Enrichment
-from sea.entities.versions import hash_of
 from sea.errors import ConfigError, LimitError, ModelError, SeaError, StorageError
 from sea.manage.enrich_prompt import ask_for_enrichment, checked
 from sea.manage.subjects import Subject
@@ -20,6 +16,10 @@ from sea.manage.versions import diff_lines, write_skill
 from sea.models.chat import NO_CHAT_MODEL, ChatModel, open_chat
 from sea.models.faults import RefusalError, ServerError
 from sea.skills.skill import Skill
+from sea.store.enrichment import is_enriched, mark_written, store_enrichment, stored_enrichment
+from sea.store.guidance import NO_GUIDANCE, Guidance
+from sea.store.profile import Enrichment
+from sea.store.versions import hash_of
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -56,9 +56,9 @@ def enrich(workspace: Engine, skills: Sequence[Skill], *, force: bool = False) -
 
     With *force*, ask again, and also about a skill that has triggers.
     """
-    guidance = workspace.entities.guidance(skills)
+    guidance = workspace.store.guidance(skills)
     wanting = []
-    for skill, entity in zip(skills, workspace.entities.of_each(skills), strict=True):
+    for skill, entity in zip(skills, workspace.store.of_each(skills), strict=True):
         if force:
             wanting.append(skill)
         elif is_enriched(entity, skill.sha256):
@@ -82,7 +82,7 @@ def write(workspace: Engine, outcome: Outcome, *, dry_run: bool = False) -> Outc
         diff = diff_lines(before, after, str(skill.path), str(skill.path))
         if dry_run or after == before:
             return replace(outcome, diff=diff)
-        subject = Subject(workspace.entities.of(skill), skill)
+        subject = Subject(workspace.store.of(skill), skill)
         changes = "Enriched its front matter"
         made = write_skill(
             workspace, subject, after, source="enrich", changes=changes, expected=before
@@ -136,7 +136,7 @@ def _enrich_one(workspace: Engine, model: ChatModel, skill: Skill) -> Outcome:
         if isinstance(error, ServerError) and not about_this_skill:
             raise
         return Outcome(skill, "failed", error=str(error))
-    store_enrichment(workspace.entities.of(skill), enrichment)
+    store_enrichment(workspace.store.of(skill), enrichment)
     workspace.signal.raise_for([skill.id])
     return Outcome(skill, "enriched", enrichment)
 

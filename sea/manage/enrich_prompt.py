@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from sea.documents.text import printable
-from sea.entities.profile import Enrichment
-from sea.entities.versions import short_hash
 from sea.models.answers import AnswerError
 from sea.models.chat import ChatModel, Question
 from sea.phrases import one_line
 from sea.skills.skill import Skill
+from sea.store.profile import Enrichment
+from sea.store.versions import short_hash
 
 MIN_TRIGGERS = 3
 MAX_ITEMS = 8

@@ -11,11 +11,11 @@ from typing import Literal
 from sea.config import Home
 from sea.documents.files import locked
 from sea.engine import Engine
-from sea.entities.entity import Entity
-from sea.entities.log import Caller, Event
 from sea.errors import NotFoundError, SeaError
 from sea.routing.learning.signals import learn_from_feedback
 from sea.skills.skill import Skill
+from sea.store.entity import Entity
+from sea.store.log import Caller, Event
 from sea.turns.client import DaemonClient
 
 By = Literal["person", "agent"]
@@ -39,7 +39,7 @@ def feedback(
     """Mark the last activation in this project; for a person, unless *here*, else any other."""
     workspace.record()
     skill = workspace.library.find(name)
-    entity = workspace.entities.of(skill)
+    entity = workspace.store.of(skill)
     _await_recording(workspace.home)
     with locked(workspace.home.run / "feedback.lock"):  # or two marks at once would both count
         anywhere = by == "person" and not here
@@ -73,9 +73,9 @@ def _learn(workspace: Engine, skill: Skill, message_hash: str, *, useful: bool, 
     """Return why routing learns nothing, if it does not."""
     if not workspace.settings.routing.learn:
         return "Routing is unchanged, because [routing] learn is false."
-    examples = workspace.entities.guidance([skill])[skill.key].examples
+    examples = workspace.store.guidance([skill])[skill.key].examples
     contrary = (each.message for each in examples if each.wanted != useful)
-    if any(message_hash in workspace.entities.known_hashes(each) for each in contrary):
+    if any(message_hash in workspace.store.known_hashes(each) for each in contrary):
         return "Routing is unchanged, because that message was taught. Use `sea teach` again."
     if not learn_from_feedback(workspace, skill, message_hash, useful=useful, by=by):
         return "Routing is unchanged, because nothing of that message was kept. Use `sea teach`."

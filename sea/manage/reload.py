@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sea.engine import Engine
-from sea.entities.store import Change
 from sea.errors import SeaError
 from sea.index.watcher import MOST_WATCHED, Sweep
 from sea.skills.library import Library
 from sea.skills.scope import Scope
+from sea.store.store import Change
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +40,8 @@ class _Seen:
             workspace,
             library,
             library.walked,
-            workspace.entities.folders_of(library.skills),
-            workspace.entities.subfolders_of(library.skills),
+            workspace.store.folders_of(library.skills),
+            workspace.store.subfolders_of(library.skills),
             tuple(root.path for root in library.roots if not root.exists),
             time.monotonic() + workspace.settings.procedural.reconcile_interval_s,
         )
@@ -74,7 +74,7 @@ class Reloader:
                 seen = _Seen.of(workspace)
             changed |= last is not None and seen.library is not last.library
             self._seen[workspace.scope] = seen
-        again = any(seen.workspace.entities.is_settling for seen in self._seen.values())
+        again = any(seen.workspace.store.is_settling for seen in self._seen.values())
         return Sweep(self._folders(), changed, again)
 
     def matters(self, path: str) -> bool:
@@ -83,7 +83,7 @@ class Reloader:
             return True
         # Every activation writes in a skill's state folder, and must not cost a sweep.
         return any(
-            seen.workspace.entities.has_news(folder)
+            seen.workspace.store.has_news(folder)
             or any(root.is_relative_to(path) for root in seen.awaited)
             for seen in self._seen.values()
         )
@@ -98,7 +98,7 @@ class Reloader:
         ):
             library = workspace.scan()
             if library is last.library:
-                changes += workspace.entities.record(library.skills, patient=True)
+                changes += workspace.store.record(library.skills, patient=True)
                 if not changes:
                     return last
                 workspace.signal.raise_for(change.skill for change in changes)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sea.entities.provenance import read_provenance, write_provenance
 from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
 from sea.manage.installed import all_skills, changing_installed, place_of
 from sea.manage.trash import Item, Trash
 from sea.memory.graph.directory import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.provenance import read_provenance, write_provenance
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -47,7 +47,7 @@ def remove(workspace: Engine, patterns: Sequence[str]) -> list[Item]:
         items = []
         for place, each in sorted(places.items()):
             if os.path.lexists(place):  # or it went with the folder around it
-                entity = own.entities.of(each.skill) if each.skill else None
+                entity = own.store.of(each.skill) if each.skill else None
                 provenance = read_provenance(entity) if entity else None
                 items.append(trash.put(place, each.id, "removed", provenance))
                 if entity:  # a skill written later under this name did not come from there
@@ -68,9 +68,9 @@ def restore(workspace: Engine, name: str) -> Restored:
             raise ConflictError(f"Something else is at {place} now. Move it, then try again.")
         if present and taken:
             trashed = trash.put(
-                taken, present.id, "replaced", read_provenance(own.entities.of(present))
+                taken, present.id, "replaced", read_provenance(own.store.of(present))
             )
-        for entity in own.entities.all():  # first, since the label goes with the item
+        for entity in own.store.all():  # first, since the label goes with the item
             if entity.key == label.skill:
                 write_provenance(entity, label.provenance)
         trash.take_out(item, place)

@@ -14,10 +14,6 @@ import numpy as np
 from sea.config import Home
 from sea.documents.files import file_stamp
 from sea.engine import Engine
-from sea.entities.learned import read_signals
-from sea.entities.original import NOTICE_FILE
-from sea.entities.state import State
-from sea.entities.versions import short_hash
 from sea.errors import SeaError
 from sea.index.matrix import matrix_path
 from sea.manage.connect.check import check_connections
@@ -28,6 +24,10 @@ from sea.manage.versions import Timeline
 from sea.models.embedder import open_embedder
 from sea.routing.judge.tally import judge_status
 from sea.skills.skill import Skill
+from sea.store.learned import read_signals
+from sea.store.original import NOTICE_FILE
+from sea.store.state import State
+from sea.store.versions import short_hash
 from sea.turns.journal import Entry, Journal
 
 Facts = dict[str, Any]
@@ -48,9 +48,9 @@ _ORIGINAL_FIELDS = (
 
 def library_status(workspace: Engine) -> Facts:
     home, library = workspace.home, workspace.library
-    entities = workspace.entities.of_each(library.skills)
+    entities = workspace.store.of_each(library.skills)
     states = [entity.state() for entity in entities]
-    guidance = workspace.entities.guidance(library.skills)
+    guidance = workspace.store.guidance(library.skills)
     model = _model(workspace)
     notice = home.root / NOTICE_FILE
     return {
@@ -103,7 +103,7 @@ def skill_status(workspace: Engine, name: str) -> Facts:
         "version": version and version.version,
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,
-        "examples": len(workspace.entities.guidance([skill])[skill.key].examples) if skill else 0,
+        "examples": len(workspace.store.guidance([skill])[skill.key].examples) if skill else 0,
         "learned_signals": len(read_signals(entity)),
         **{field: getattr(state, field) for field in _ORIGINAL_FIELDS},
     }

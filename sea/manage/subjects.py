@@ -9,10 +9,10 @@ from pathlib import Path
 
 from sea.documents.git import git_output
 from sea.engine import Engine
-from sea.entities.entity import Entity
 from sea.errors import NotFoundError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.entity import Entity
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def find_subject(workspace: Engine, name: str) -> Subject:
         exact = [each for each in _absent_called(workspace, name) if each.id == name]
         if exact:
             return _only(name, exact)
-    return Subject(workspace.entities.of(skill), skill)
+    return Subject(workspace.store.of(skill), skill)
 
 
 def select_subjects(workspace: Engine, pattern: str) -> list[Subject]:
@@ -55,7 +55,7 @@ def select_subjects(workspace: Engine, pattern: str) -> list[Subject]:
         if subjects := _absent_called(workspace, pattern):
             return subjects
         skills = _with_packages(workspace, workspace.scope.host).select([pattern])
-    return list(map(Subject, workspace.entities.of_each(skills), skills))
+    return list(map(Subject, workspace.store.of_each(skills), skills))
 
 
 def with_copies(workspace: Engine, subjects: Sequence[Subject]) -> list[list[Subject]]:
@@ -72,7 +72,7 @@ def with_copies(workspace: Engine, subjects: Sequence[Subject]) -> list[list[Sub
         marks = [mark for each in known for mark in _marks(each)]
         found = {each.real_path: each for mark in marks for each in by_mark.get(mark, ())}
         copies = [each for each in found.values() if each.path != subject.path]
-        groups.append([subject, *map(Subject, workspace.entities.of_each(copies), copies)])
+        groups.append([subject, *map(Subject, workspace.store.of_each(copies), copies)])
     return groups
 
 
@@ -113,7 +113,7 @@ def absent_subjects(workspace: Engine) -> list[Subject]:
         path = entity.last_path() if workspace.scope.roots else None
         return path is not None and any(path.is_relative_to(root.path) for root in library.roots)
 
-    absent = workspace.entities.all(besides=library.skills)
+    absent = workspace.store.all(besides=library.skills)
     return [Subject(entity, None) for entity in absent if was_here(entity)]
 
 

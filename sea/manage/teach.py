@@ -10,17 +10,17 @@ from sea.documents.files import locked, read_if_present, write_atomically
 from sea.documents.jsonlines import join_lines, split_lines
 from sea.documents.text import encodable
 from sea.engine import Engine
-from sea.entities.examples import (
+from sea.errors import LimitError, NotFoundError, UsageError
+from sea.skills.skill import Skill
+from sea.store.examples import (
     EXAMPLES_FILE,
     remove_example,
     wording_of,
     write_example,
 )
-from sea.entities.guidance import Example
-from sea.entities.log import Caller
-from sea.entities.stored import parse_object
-from sea.errors import LimitError, NotFoundError, UsageError
-from sea.skills.skill import Skill
+from sea.store.guidance import Example
+from sea.store.log import Caller
+from sea.store.stored import parse_object
 from sea.turns.client import DaemonClient
 from sea.turns.context import decide_in_context
 
@@ -55,7 +55,7 @@ def teach(
     message = _checked(message)
     skill = _recorded_skill(workspace, name)
     case_file = _save_case(workspace, skill, Example(message, wanted)) if save else None
-    entity = workspace.entities.of(skill)
+    entity = workspace.store.of(skill)
     changed = write_example(entity, Example(message, wanted))
     if changed:
         caller = Caller(workspace.agent, workspace.project_key)
@@ -63,7 +63,7 @@ def teach(
             entity.log_event(
                 "teach",
                 caller,
-                message_hash=workspace.entities.hash_message(message),
+                message_hash=workspace.store.hash_message(message),
                 wanted=wanted,
             )
         finally:
@@ -74,7 +74,7 @@ def teach(
 def forget(workspace: Engine, name: str, message: str) -> Taught:
     """Remove the example with this message."""
     skill = _recorded_skill(workspace, name)
-    entity = workspace.entities.of(skill)
+    entity = workspace.store.of(skill)
     if not remove_example(entity, message):
         raise NotFoundError(
             f"{skill.id} was not taught that message. "
@@ -119,7 +119,7 @@ def _outcome(
     note = _OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
     if decision.mode == "cosine":
         note = 'Lessons play no part while [routing] scoring is "cosine".'
-    path = workspace.entities.of(skill).folder / EXAMPLES_FILE
+    path = workspace.store.of(skill).folder / EXAMPLES_FILE
     return Taught(skill.id, message, wanted, changed, path, decision.activated, note, case_file)
 
 

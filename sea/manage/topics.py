@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sea.engine import Engine
-from sea.entities import topics
-from sea.entities.state import State
 from sea.manage.subjects import Subject, find_subject
+from sea.store import topics
+from sea.store.state import State
 
 
 def state_shown(subject: Subject) -> State:

@@ -12,11 +12,11 @@ from typing import Literal
 
 from sea.config import Home
 from sea.documents.files import read_if_present, storage_errors, write_atomically
-from sea.entities.contents import Contents, Files, Listing, unshare
-from sea.entities.folders import folder_name
-from sea.entities.provenance import Provenance
-from sea.entities.stored import Moment, Stored, format_object, now, parse_object, warn_once
 from sea.errors import NotFoundError, did_you_mean
+from sea.store.contents import Contents, Files, Listing, unshare
+from sea.store.folders import folder_name
+from sea.store.provenance import Provenance
+from sea.store.stored import Moment, Stored, format_object, now, parse_object, warn_once
 
 _LABEL_FILE = "label.json"
 _CONTENT = "content"

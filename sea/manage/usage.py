@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sea.entities.log import Caller, conversation_hash
 from sea.memory.graph.graph import Standing
 from sea.memory.graph.related import Neighbour, suggest
 from sea.memory.graph.usage import REPORTED_USE
 from sea.skills.skill import Skill
+from sea.store.log import Caller, conversation_hash
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -24,7 +24,7 @@ def report_use(
     skills = {skill.key: skill for skill in map(library.find, names)}.values()
     caller = Caller(workspace.agent, workspace.project_key, workspace.scope.host, conversation)
     for skill in skills:
-        workspace.entities.of(skill).log_event(REPORTED_USE, caller)
+        workspace.store.of(skill).log_event(REPORTED_USE, caller)
     return list(map(workspace.graph().standing, skills))
 
 
@@ -59,5 +59,5 @@ def _entry(skill: Skill, muted: set[str]) -> dict[str, Any]:
 
 
 def muted_keys(workspace: Engine) -> set[str]:
-    guidance = workspace.entities.guidance(workspace.library.skills)
+    guidance = workspace.store.guidance(workspace.library.skills)
     return {key for key, each in guidance.items() if each.is_muted(workspace.project_key)}

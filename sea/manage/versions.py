@@ -15,15 +15,15 @@ from sea.documents.git import Commits
 from sea.documents.skill_folder import is_single_file
 from sea.documents.text import decode
 from sea.engine import Engine
-from sea.entities.contents import Contents, File, Files, differing, skipped
-from sea.entities.recording import WorkingCopy, pending_rollback, restore_version, write_version
-from sea.entities.summary import summarize_edit
-from sea.entities.versions import History, Part, Version
 from sea.errors import NotFoundError, SeaError, StorageError
 from sea.manage.remove import restore
 from sea.manage.subjects import Subject, find_subject
 from sea.manage.trash import Item, Trash
 from sea.phrases import one_line
+from sea.store.contents import Contents, File, Files, differing, skipped
+from sea.store.recording import WorkingCopy, pending_rollback, restore_version, write_version
+from sea.store.summary import summarize_edit
+from sea.store.versions import History, Part, Version
 
 UNRECORDED = "unrecorded"  # stands for the file itself, where it is not yet a version
 _DELETED = "deleted"
@@ -235,7 +235,7 @@ def bump(workspace: Engine, name: str, part: Part, *, message: str | None = None
     skill = workspace.library.find(name)
     data = skill.read_bytes()
     changes = one_line(message or "") or f"Marked as a {part} version"
-    entity = workspace.entities.of(skill)
+    entity = workspace.store.of(skill)
     return write_version(
         entity, skill.path, data, source="bump", changes=changes, part=part, expected=data
     )

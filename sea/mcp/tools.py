@@ -149,7 +149,7 @@ class Tools:
         return "\n".join(f"{each.skill}: {_outcome(each)}" for each in outcomes)
 
     def _skill_text(self, skill: Skill) -> str:
-        guidance = self._sea.entities.guidance([skill]).get(skill.key)
+        guidance = self._sea.store.guidance([skill]).get(skill.key)
         if guidance and guidance.is_muted(self._sea.project_key):
             raise UsageError(f"The user has muted {skill.id}. Unmute it only if they ask.")
         manual = " Use it only when the user asks for it by name." * (not skill.automatic)

@@ -29,8 +29,8 @@ from sea.memory.store import has_fts5
 from sea.models.embedder import Vector
 
 if TYPE_CHECKING:
-    from sea.entities.guidance import Guidance
     from sea.skills.library import Library
+    from sea.store.guidance import Guidance
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +170,7 @@ class Catalogue:
         generation = owner.signal.generation()
         library = owner.scan() if last and last.generation != generation else owner.library
         if last is None or last.generation != generation or last.library is not library:
-            guidance = owner.entities.guidance(library.skills)
+            guidance = owner.store.guidance(library.skills)
             muting = {key: each for key, each in guidance.items() if each.mutes}
             last = self._skills = _Skills(generation, library, muting)
         return last

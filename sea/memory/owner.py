@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from sea.config import Home, Settings
-    from sea.entities.store import EntityStore
     from sea.index.progress import Progress
     from sea.index.signal import ReloadSignal
     from sea.index.vectors import VectorStore
     from sea.memory.store import PassageStore
     from sea.skills.library import Library
     from sea.skills.scope import Scope
+    from sea.store.store import Store
 
 
 class Owner(Protocol):
@@ -26,7 +26,7 @@ class Owner(Protocol):
     def settings(self) -> Settings: ...
 
     @property
-    def entities(self) -> EntityStore: ...
+    def store(self) -> Store: ...
 
     @property
     def signal(self) -> ReloadSignal: ...

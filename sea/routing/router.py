@@ -11,7 +11,6 @@ from typing import Protocol
 import numpy as np
 
 from sea.config import RoutingSettings, Scoring
-from sea.entities.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE, Guidance
 from sea.errors import UsageError
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of, without_terms
@@ -26,6 +25,7 @@ from sea.routing.requests import find_namings, name_table
 from sea.routing.topics import Topic, Topics
 from sea.routing.trace import Cause, Cuts, Trace
 from sea.skills.skill import Skill
+from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE, Guidance
 
 POINTER_CUT = 0.4
 REVIEW_CUT = 0.05

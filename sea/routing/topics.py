@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sea.entities.guidance import Guidance
 from sea.index.entry import MAX_TOPICS
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of
 from sea.models.scale import Scale
 from sea.routing.reading import Reading
+from sea.store.guidance import Guidance
 
 _SAME_SUBJECT = 0.6  # the cosine from which a message is a topic in other words
 

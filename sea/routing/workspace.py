@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Protocol, Self
 from sea.memory.owner import Owner
 
 if TYPE_CHECKING:
-    from sea.entities.store import Change
     from sea.index.library import Indexer
     from sea.memory.graph.graph import Graph
     from sea.memory.memory import Memory
     from sea.routing.judge.judge import Judge
     from sea.routing.router import Router
     from sea.skills.scope import Scope
+    from sea.store.store import Change
 
 
 class Workspace(Owner, Protocol):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from sea.entities.guidance import NO_GUIDANCE
 from sea.routing.pastes import without_pastes
+from sea.store.guidance import NO_GUIDANCE
 from sea.turns import wording
 from sea.turns.stance import Stance, stance_of
 

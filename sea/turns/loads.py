@@ -41,7 +41,7 @@ def record_loads(
     """*last* is the conversation's last message that said something."""
     caller = caller_of(workspace, request)
     for skill, led_by_sea in loads:
-        workspace.entities.of(skill).log_event("load", caller, led_by_sea=led_by_sea)
+        workspace.store.of(skill).log_event("load", caller, led_by_sea=led_by_sea)
         if last and last.request.event.from_person and skill.key in last.router.index.rows:
             learn_from_load(workspace, last.decision, skill, led_by_sea=led_by_sea)
 

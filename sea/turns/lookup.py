@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING
 
-from sea.entities.log import Caller
 from sea.errors import StorageError
 from sea.routing.learning.signals import remember_activations
+from sea.store.log import Caller
 from sea.turns.context import activated
 
 if TYPE_CHECKING:
@@ -27,15 +27,15 @@ def look_up_skills(workspace: Workspace, task: str, top_k: int) -> Decision:
     try:
         for candidate in activated(decision):
             verdict = decision.trace.verdict(candidate.key)
-            workspace.entities.of(verdict.skill).record_activation(
-                message_hash=workspace.entities.hash_message(task),
+            workspace.store.of(verdict.skill).record_activation(
+                message_hash=workspace.store.hash_message(task),
                 score=candidate.score,
                 was_injected=False,
                 hot_topics_matched=verdict.hot_topics,
                 cold_topics_hit=len(verdict.cold_topics),
                 caller=caller,
             )
-        remember_activations(workspace, decision, workspace.entities.hash_message(task))
+        remember_activations(workspace, decision, workspace.store.hash_message(task))
     except StorageError as error:
         log.warning("%s", error)
     return decision

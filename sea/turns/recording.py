@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from sea.documents.text import encodable, estimate_tokens
-from sea.entities.log import Caller, conversation_hash
 from sea.routing.learning.signals import remember_activations
+from sea.store.log import Caller, conversation_hash
 from sea.turns.context import activated
 from sea.turns.injection import Delivery
 from sea.turns.journal import Entry, SkillOutcome
@@ -24,7 +24,7 @@ def caller_of(workspace: Workspace, request: Request) -> Caller:
 
 def log_turn(turn: Turn) -> None:
     """Log and count each activation, injection and suppression in its skill's folder."""
-    entities, trace = turn.workspace.entities, turn.decision.trace
+    entities, trace = turn.workspace.store, turn.decision.trace
     caller = caller_of(turn.workspace, turn.request)
     message_hash = turn.request.message_hash
     given = {each.skill.key: each for each in turn.injection.given if turn.taken}

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sea.entities.guidance import NO_GUIDANCE
 from sea.memory.graph.directory import required_by
 from sea.skills.skill import Skill
+from sea.store.guidance import NO_GUIDANCE
 from sea.turns.injection import Want
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sea.entities.guidance import NO_GUIDANCE
+from sea.store.guidance import NO_GUIDANCE
 from sea.turns.context import activated, context_window
 from sea.turns.conversations import TaskSkill
 from sea.turns.injection import Want

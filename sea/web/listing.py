@@ -10,12 +10,12 @@ from typing import Any
 
 from sea.authoring.findings import Finding
 from sea.engine import Engine
-from sea.entities.entity import Entity
-from sea.entities.guidance import Mute
-from sea.entities.stored import hash_text
 from sea.manage.control import mute_on, mutes_of
 from sea.manage.subjects import Subject
 from sea.skills.skill import Skill
+from sea.store.entity import Entity
+from sea.store.guidance import Mute
+from sea.store.stored import hash_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +75,7 @@ class Listing:
                 importance=importance.get(skill.key),
                 findings=findings.get(skill.id, ()),
             ).as_of_now(workspace)
-            for skill, entity in zip(
-                library, workspace.entities.of_each(library.skills), strict=True
-            )
+            for skill, entity in zip(library, workspace.store.of_each(library.skills), strict=True)
         ]
         rows.sort(key=ORDERS["name"])
         self.rows = {row.skill.key: row for row in rows}

@@ -97,7 +97,7 @@ def test_daemon_records_the_impact_of_an_edit(sea, hook, pdf, write_skill):
 
     write_skill("papers", GUITAR, "Slowly.\n")
 
-    entity = sea.entities.of(sea.library.find("papers"))
+    entity = sea.store.of(sea.library.find("papers"))
     assert eventually(lambda: noted_impacts(entity))["1.0.1"].summary == LOST
 
 

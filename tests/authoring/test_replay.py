@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.entities.log import Caller
+from sea.store.log import Caller
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE
 from tests.hosts.real import fixtures
 from tests.hosts.real.fixtures import pdf_skill, real_host, transcribed_host  # noqa: F401
@@ -130,7 +130,7 @@ def test_learning_raises_the_agents_choice_once_and_keeps_no_text(report, talk, 
 def test_load_that_followed_an_offer_of_sea_teaches_nothing(report, sea, talk, pdf):
     talk((UNLIKELY, pdf))
     sea.record()
-    sea.entities.of(sea.library.find("papers")).log_event("injection", Caller(conversation="s1"))
+    sea.store.of(sea.library.find("papers")).log_event("injection", Caller(conversation="s1"))
 
     assert report("replay", "--learn")["learned"] == 0
 

@@ -57,7 +57,7 @@ def test_stop_returns_with_all_recorded_and_gifts_outlive_it(hook, daemon, sea):
 
     assert daemon.stop()
 
-    entity = sea.entities.of(sea.library.find("deploy"))
+    entity = sea.store.of(sea.library.find("deploy"))
     assert entity.state().total_activations == 10
     assert len(list(entity.log.events("injection"))) == 10
     assert hook.send("/deploy", conversation=3) == NOTHING

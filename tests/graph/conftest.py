@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sea.engine import Engine
-from sea.entities.log import Caller
+from sea.store.log import Caller
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def use(home):
     def log(*names, agent=None, conversation=None, days_ago=0):
         with Engine() as sea:
             for name in names:
-                sea.entities.of(sea.library.find(name)).record_activation(
+                sea.store.of(sea.library.find(name)).record_activation(
                     "a message",
                     score=0.9,
                     was_injected=True,

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sea.engine import Engine
-from sea.entities import log
 from sea.manage.usage import suggest_next
+from sea.store import log
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +94,7 @@ def test_two_agents_never_mix(use, ranked, related):
 
 def test_load_counts_unless_its_activation_already_did(sea, ranked):
     for name, led_by_sea in (("build", False), ("deploy", True)):
-        sea.entities.of(sea.library.find(name)).log_event("load", led_by_sea=led_by_sea)
+        sea.store.of(sea.library.find(name)).log_event("load", led_by_sea=led_by_sea)
     assert [ranked()[name]["use_count"] for name in ("build", "deploy")] == [1, 0]
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from sea.engine import Engine
-from sea.entities.guidance import Guidance
 from sea.errors import ModelError
 from sea.index.library import Indexer
 from sea.index.spill import Spilled
 from sea.index.vectors import VectorStore
+from sea.store.guidance import Guidance
 
 MESSAGE = "prune the tomato plants"
 

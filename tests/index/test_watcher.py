@@ -10,7 +10,7 @@ from itertools import count
 import pytest
 
 from sea.index import watcher as watching
-from tests.entities.helpers import eventually
+from tests.store.helpers import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify, and names of any bytes")
 

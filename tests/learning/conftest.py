@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from sea.entities.log import Caller
 from sea.routing.decision import ScoreResult
 from sea.routing.learning.signals import learn_from_verdicts, remember_activations
+from sea.store.log import Caller
 
 
 @pytest.fixture
@@ -22,13 +22,13 @@ def activate(sea):
         decision = workspace.route(message)
         for each in decision.candidates:
             if each.skill in decision.activated:
-                workspace.entities.of(decision.trace.skill(each.key)).record_activation(
+                workspace.store.of(decision.trace.skill(each.key)).record_activation(
                     message,
                     score=each.score,
                     was_injected=True,
                     caller=Caller(project=workspace.project_key),
                 )
-        remember_activations(workspace, decision, workspace.entities.hash_message(message))
+        remember_activations(workspace, decision, workspace.store.hash_message(message))
         return decision.activated
 
     return record

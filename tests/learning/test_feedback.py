@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from sea.entities.learned import read_signals
 from sea.errors import NotFoundError
 from sea.manage.feedback import feedback
+from sea.store.learned import read_signals
 from sea.turns.client import DaemonClient, DaemonStatus
 from tests.daemon.conftest import PATIENT, Hook, eventually
 
@@ -129,7 +129,7 @@ def test_daemon_learns_from_the_judge_and_from_a_skill_that_it_missed(
         hook.run(json.dumps(payload).encode(), "claude-code")
 
     def sources():
-        entities = sea.entities.of_each(sea.library.skills)
+        entities = sea.store.of_each(sea.library.skills)
         return {(each.id, s.source) for each in entities for s in read_signals(each)}
 
     send("UserPromptSubmit", prompt="upgrade our packages to the new major version")

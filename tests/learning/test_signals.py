@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 from sea.engine import Engine
-from sea.entities import learned
-from sea.entities.learned import MOST_SIGNALS, Signal, add_signals, read_signals
 from sea.index.terms import terms_of
 from sea.manage.feedback import feedback
 from sea.manage.teach import teach
@@ -16,6 +14,8 @@ from sea.routing.learning.search import LessonSearch
 from sea.routing.learning.shifts import MOST_TREND
 from sea.routing.learning.signals import learn_from_choices, learn_from_load
 from sea.routing.reading import Reading
+from sea.store import learned
+from sea.store.learned import MOST_SIGNALS, Signal, add_signals, read_signals
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 
@@ -28,7 +28,7 @@ ALBUM_AGAIN = "draft the release notes for the new album by my band"
 
 @pytest.fixture
 def entity(sea):
-    return sea.entities.of(sea.library.find(UPGRADE))
+    return sea.store.of(sea.library.find(UPGRADE))
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sea.engine import Engine
-from sea.entities.examples import read_examples, write_example
-from sea.entities.guidance import Example
 from sea.manage.teach import LONGEST_EXAMPLE, teach
 from sea.routing.learning.advice import without_lesson, without_lessons
 from sea.routing.learning.kinship import Kinship
+from sea.store.examples import read_examples, write_example
+from sea.store.guidance import Example
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 
@@ -129,7 +129,7 @@ def test_lines_written_by_hand_count_and_are_kept(encoding, cli, examples):
 
 
 def test_parallel_writers_lose_no_example(sea, examples):
-    entity = sea.entities.of(sea.library.find("deploy"))
+    entity = sea.store.of(sea.library.find("deploy"))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: write_example(entity, Example(f"go {n}", True)), range(32)))
     assert len(read_examples(examples)) == 32

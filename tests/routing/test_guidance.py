@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sea.entities.guidance import Guidance, Mute
+from sea.store.guidance import Guidance, Mute
 from tests.routing.library import router, skill, starter
 
 BACK_OUT = "the release broke prod, back it out"

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from sea.entities.guidance import Guidance, Mute
+from sea.store.guidance import Guidance, Mute
 from tests.routing.library import router, skill, starter
 
 PUBLISH = skill("publish", "Upload the package to PyPI.", **{"disable-model-invocation": True})

@@ -95,7 +95,7 @@ def test_skill_counts_as_given_only_once_the_hook_has_taken_it(deploy, desk, sea
 
     (lost,) = (entry for entry in desk.entries() if not entry.taken)
     assert (lost.skills[0].cause, lost.given, lost.tokens) == ("deadline", [], 0)
-    log = sea.entities.of(sea.library.find("deploy")).log
+    log = sea.store.of(sea.library.find("deploy")).log
     assert sorted(event.was_injected for event in log.events("activation")) == [False, True]
     assert len(list(log.events("injection"))) == 1
 
@@ -208,7 +208,7 @@ def test_observing_logs_what_would_have_been_injected(deploy, desk, keywords, se
 
     (entry,) = desk.entries()
     assert (entry.observing, entry.skills[0].activated, entry.given) == (True, True, [])
-    (event,) = sea.entities.of(sea.library.find("deploy")).log.events("activation")
+    (event,) = sea.store.of(sea.library.find("deploy")).log.events("activation")
     assert event.was_injected is False
     keywords()
     assert desk.say("/deploy")["activated"] == ["deploy"]
@@ -220,7 +220,7 @@ def test_muted_skill_is_counted_as_suppressed(deploy, desk, cli, sea):
     desk.say("/deploy")
 
     assert desk.entries()[0].given == []
-    state = sea.entities.of(sea.library.find("deploy")).state()
+    state = sea.store.of(sea.library.find("deploy")).state()
     assert (state.suppressed_count, state.total_activations) == (1, 0)
 
 

@@ -9,9 +9,9 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from sea.entities.stored import hash_text
 from sea.hosts.events import HookEvent
 from sea.hosts.registry import host_named
+from sea.store.stored import hash_text
 from sea.turns.conversations import Conversation
 from sea.turns.journal import Journal
 from sea.turns.recording import entry_of, log_turn

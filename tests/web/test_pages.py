@@ -74,7 +74,7 @@ def test_the_library_is_sorted_filtered_and_paged(configure, write_skill, sea, s
     configure('[embedding]\nbackend = "off"')
     for number in range(60):
         write_skill(f"s{number:02}", f"Handle {'odd' if number % 2 else 'even'} thing {number}.")
-    sea.entities.of(sea.library.find("s42")).record_activation("x", score=1, was_injected=True)
+    sea.store.of(sea.library.find("s42")).record_activation("x", score=1, was_injected=True)
     web = serve()
     assert names(web.get("library"))[:2] == ["s42", "s00"]
     assert names(web.get("library?sort=name&page=2")) == [f"s{n}" for n in range(50, 60)]

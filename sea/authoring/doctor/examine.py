@@ -13,13 +13,13 @@ from sea.authoring.doctor.wording import check_description
 from sea.authoring.findings import Finding, worst_first
 from sea.config import RoutingSettings
 from sea.engine import Engine
-from sea.entities.guidance import Guidance
 from sea.errors import StorageError
 from sea.index.library import LibraryIndex
 from sea.routing.router import Router
 from sea.skills.library import Library
 from sea.skills.scope import PathLike
 from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
 
 
 @dataclass(frozen=True, slots=True)

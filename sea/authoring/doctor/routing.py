@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from sea.authoring.findings import Finding
 from sea.authoring.phrases import Fix, command, quote
-from sea.entities.guidance import Guidance
 from sea.index.entry import guided_profile
 from sea.index.progress import Progress
 from sea.index.terms import split_words
@@ -16,6 +15,7 @@ from sea.routing.decision import Decision
 from sea.routing.overlap import competing_pairs
 from sea.routing.router import Router
 from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
 
 _DUPLICATE = 0.85  # of `Overlap.strength`; a text and its rewording can be under 0.9
 _TRIGGERS_TRIED = 5

@@ -9,11 +9,11 @@ import numpy as np
 
 from sea.authoring.findings import Finding, Kind, Severity
 from sea.authoring.phrases import Fix, command, quote, quoted_series
-from sea.entities.guidance import Guidance
 from sea.index.background import SHARE, SUBJECT, background
 from sea.index.terms import as_terms, split_words, term_of, terms_of
 from sea.routing.filler import FILLER
 from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
 
 _FEWEST_WORDS = 4  # that carry meaning
 _FEWEST_WORDS_ALONE = 6  # if the skill has no triggers and no "When to use" either

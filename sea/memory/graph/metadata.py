@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from sea.documents.text import encodable
-from sea.entities.enrichment import is_enriched, stored_enrichment
-from sea.entities.entity import Entity
-from sea.entities.profile import Enrichment
-from sea.entities.provenance import read_provenance
-from sea.entities.stored import Moment, Stored
 from sea.phrases import one_line
 from sea.skills.skill import Skill
+from sea.store.enrichment import is_enriched, stored_enrichment
+from sea.store.entity import Entity
+from sea.store.profile import Enrichment
+from sea.store.provenance import read_provenance
+from sea.store.stored import Moment, Stored
 
 DEFAULT_ROLE = "utility"
 

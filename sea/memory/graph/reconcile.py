@@ -15,10 +15,6 @@ from typing import NamedTuple
 
 from sea.documents.frontmatter import split_front_matter
 from sea.documents.text import decode, encodable
-from sea.entities.entity import Entity
-from sea.entities.stamps import log_stamp, records_stamp
-from sea.entities.store import EntityStore
-from sea.entities.stored import warn_once
 from sea.errors import ConflictError, StorageError
 from sea.index.database import Database
 from sea.index.progress import Progress
@@ -28,6 +24,10 @@ from sea.memory.graph.usage import Bookmark, NewUses, read_new_uses
 from sea.memory.note import Note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.entity import Entity
+from sea.store.stamps import log_stamp, records_stamp
+from sea.store.store import Store
+from sea.store.stored import warn_once
 
 # Files are read first and written about afterwards, so that no transaction waits for a file.
 Write = Callable[[sqlite3.Connection], object]
@@ -46,14 +46,14 @@ class _Known(NamedTuple):
 def reconcile(
     database: Database,
     library: Library,
-    entities: EntityStore,
+    store: Store,
     notes: Sequence[Note],
     progress: Progress,
 ) -> int:
     """Return the number of writes that it took."""
     known = _known_skills(database)
     count = _apply(database, _removals(known, library))
-    count += _apply(database, _skill_writes(known, library, entities, progress))
+    count += _apply(database, _skill_writes(known, library, store, progress))
     return count + _apply(database, _note_writes(database, notes))
 
 
@@ -95,10 +95,10 @@ def _removals(known: dict[str, _Known], library: Library) -> Iterator[Write]:
 
 
 def _skill_writes(
-    known: dict[str, _Known], library: Library, entities: EntityStore, progress: Progress
+    known: dict[str, _Known], library: Library, store: Store, progress: Progress
 ) -> Iterator[Write]:
     skills = library.skills
-    for done, (skill, entity) in enumerate(zip(skills, entities.of_each(skills), strict=True), 1):
+    for done, (skill, entity) in enumerate(zip(skills, store.of_each(skills), strict=True), 1):
         try:
             with suppress(ConflictError):  # edited since the scan, so the next one brings it here
                 yield from _writes_for(skill, entity, known.get(skill.key, _Known()))

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from sea.config import Home, ProceduralSettings
-from sea.entities.store import EntityStore
 from sea.errors import ConfigError
 from sea.index.database import Database
 from sea.index.progress import Progress, no_progress
@@ -17,12 +16,13 @@ from sea.memory.graph.schema import MIGRATIONS
 from sea.memory.graph.text_edges import TextEdges, read_text_edges
 from sea.memory.note import Note
 from sea.skills.library import Library
+from sea.store.store import Store
 
 
 class GraphStore:
     """Safe to share between threads, and between processes."""
 
-    def __init__(self, home: Home, entities: EntityStore, settings: ProceduralSettings) -> None:
+    def __init__(self, home: Home, entities: Store, settings: ProceduralSettings) -> None:
         self._home = home
         self._entities = entities
         self._settings = settings

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sea.documents.text import encodable
-from sea.entities.entity import Entity
-from sea.entities.log import START, Event, Position
-from sea.entities.stored import hash_text
+from sea.store.entity import Entity
+from sea.store.log import START, Event, Position
+from sea.store.stored import hash_text
 
 DEFAULT_AGENT = "default"
 REPORTED_USE = "use"  # the event for a use that a gateway tells of

@@ -13,8 +13,8 @@ from sea.models.answers import AnswerError
 from sea.models.chat import Question
 
 if TYPE_CHECKING:
-    from sea.entities.guidance import Guidance
     from sea.skills.skill import Skill
+    from sea.store.guidance import Guidance
 
 # The user's earlier messages, or both sides' as {"role", "content"}; oldest first.
 History = Sequence[str | Mapping[str, Any]]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from sea.config import RoutingSettings
-from sea.entities.log import Caller
 from sea.errors import ModelError
 from sea.routing.decision import Candidate, Decision, ScoreResult
 from sea.routing.judge.prompt import Brief, History
+from sea.store.log import Caller
 
 if TYPE_CHECKING:
     from sea.routing.workspace import Workspace
@@ -63,14 +63,14 @@ def review(
 
 def brief_unless_muted(workspace: Workspace, skill: Skill) -> Brief | None:
     """Read the skill's folder now: a mute may have come while its message waited in the queue."""
-    if workspace.entities.guidance([skill])[skill.key].is_muted(workspace.project_key):
+    if workspace.store.guidance([skill])[skill.key].is_muted(workspace.project_key):
         return None
     return brief_of(workspace, skill)
 
 
 def brief_of(workspace: Workspace, skill: Skill) -> Brief:
-    state = workspace.entities.of(skill).state()
-    guidance = workspace.entities.guidance([skill])[skill.key]
+    state = workspace.store.of(skill).state()
+    guidance = workspace.store.guidance([skill])[skill.key]
     return Brief.of(skill, guidance, state.hot_topics, state.cold_topics)
 
 
@@ -83,10 +83,10 @@ def log_verdict(
     **fields: object,
 ) -> None:
     """The judge's reason is left out, since it may quote the message."""
-    workspace.entities.of(skill).log_event(
+    workspace.store.of(skill).log_event(
         "verdict",
         caller,
-        message_hash=workspace.entities.hash_message(message),
+        message_hash=workspace.store.hash_message(message),
         score=result.score,
         inject=result.inject,
         **fields,

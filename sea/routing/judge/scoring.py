@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from sea.config import JudgeSettings
-from sea.entities.log import Caller
 from sea.errors import SeaError, StorageError, UsageError
 from sea.routing.decision import ScoreResult
 from sea.routing.judge.judge import Judge
 from sea.routing.judge.prompt import History
 from sea.routing.judge.review import brief_unless_muted, log_verdict
+from sea.store.log import Caller
 
 if TYPE_CHECKING:
     from sea.routing.workspace import Workspace
@@ -72,8 +72,8 @@ def _log(workspace: Workspace, skill: Skill, message: str, result: ScoreResult) 
     try:
         workspace.home.ensure()
         if result is MUTED:
-            workspace.entities.of(skill).record_suppression(
-                workspace.entities.hash_message(message), caller
+            workspace.store.of(skill).record_suppression(
+                workspace.store.hash_message(message), caller
             )
         else:
             log_verdict(workspace, skill, message, result, caller)

@@ -10,11 +10,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from sea.entities import learned
-from sea.entities.examples import wording_of
-from sea.entities.guidance import NO_GUIDANCE
-from sea.entities.store import EntityStore
-from sea.entities.stored import hash_text
 from sea.index.vectors import VectorStore
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.learning.kinship import Kinship
@@ -25,6 +20,11 @@ from sea.routing.learning.shifts import shifts_from
 from sea.routing.learning.topics import TopicKeeper
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
+from sea.store import learned
+from sea.store.examples import wording_of
+from sea.store.guidance import NO_GUIDANCE
+from sea.store.store import Store
+from sea.store.stored import hash_text
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _LEAST_SCORE = 0.002  # of a rival that is worth remembering
 class Learning:
     """One for each home. Safe to share between threads and libraries."""
 
-    def __init__(self, entities: EntityStore, vectors: VectorStore | None) -> None:
+    def __init__(self, entities: Store, vectors: VectorStore | None) -> None:
         self._entities = entities
         self._shelf = Shelf(vectors)
         self._topics = TopicKeeper()
@@ -88,7 +88,7 @@ class Scorer:
 class LiveLessons:
     """One generation's examples, and the signals as they are now, for one `stat` a message."""
 
-    def __init__(self, router: Router, store: EntityStore, shelf: Shelf, *, embed: bool) -> None:
+    def __init__(self, router: Router, store: Store, shelf: Shelf, *, embed: bool) -> None:
         self._router = router
         self._known_hashes = store.known_hashes
         self._shelf = shelf

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sea.entities.guidance import Example
-from sea.entities.learned import Signal, Source
-from sea.entities.stored import hash_text
 from sea.models.embedder import Vector
 from sea.routing.reading import Reading
+from sea.store.guidance import Example
+from sea.store.learned import Signal, Source
+from sea.store.stored import hash_text
 
 WEIGHTS: Mapping[Source, float] = {"person": 1.0, "judge": 0.5, "agent": 0.35}
 MOST_TERMS = 64

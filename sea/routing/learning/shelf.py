@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sea.documents.files import Stamp
-from sea.entities import learned
-from sea.entities.entity import Entity
-from sea.entities.guidance import Example
-from sea.entities.stored import warn_once
 from sea.errors import LimitError, ModelError, StorageError
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Vector
 from sea.models.scale import Scale
 from sea.routing.learning.lesson import Lesson
 from sea.routing.reading import read_message
+from sea.store import learned
+from sea.store.entity import Entity
+from sea.store.guidance import Example
+from sea.store.stored import warn_once
 
 MOST_EXAMPLES = 500  # of one skill, the last in its file; an earlier one still pins its message
 

@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from sea.entities import learned
-from sea.entities.guidance import NO_GUIDANCE
-from sea.entities.learned import Sighting, Signal, Source
-from sea.entities.stored import hash_text
 from sea.index.terms import terms_of
 from sea.routing.learning.advice import LiveLessons, plain_scores, without_lessons
 from sea.routing.learning.lesson import MOST_TERMS, pack
 from sea.routing.learning.topics import follow_lessons, text_of
+from sea.store import learned
+from sea.store.guidance import NO_GUIDANCE
+from sea.store.learned import Sighting, Signal, Source
+from sea.store.stored import hash_text
 
 if TYPE_CHECKING:
     from sea.routing.decision import Candidate, Decision
@@ -74,7 +74,7 @@ def remember_activations(workspace: Workspace, decision: Decision, message_hash:
         if each.skill in decision.activated and each.key in learner.router.index.rows:
             skill = decision.trace.skill(each.key)
             seen = learner.sight(decision, skill, message_hash=message_hash)
-            learned.remember_activation(workspace.entities.of(skill), seen)
+            learned.remember_activation(workspace.store.of(skill), seen)
 
 
 def learn_from_feedback(
@@ -83,7 +83,7 @@ def learn_from_feedback(
     """Return False if learning is off, or nothing is left of that activation's message."""
     if not workspace.settings.routing.learn:
         return False
-    seen = learned.recall_activation(workspace.entities.of(skill), message_hash)
+    seen = learned.recall_activation(workspace.store.of(skill), message_hash)
     if seen is None:
         return False
     if useful:  # that says nothing against its rivals, which may have been activated too
@@ -125,7 +125,7 @@ class _Learner:
             self._terms[skill.key] = frozenset(terms_of(text_of(skill)))
         terms = sorted(self._terms[skill.key].intersection(reading.terms))[:MOST_TERMS]
         scores = plain_scores(without_lessons(self.router), reading, skill.key)
-        entities = self._workspace.entities
+        entities = self._workspace.store
         message_hash = message_hash or entities.hash_message(decision.message)
         learned.replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
         return Sighting(
@@ -143,7 +143,7 @@ class _Learner:
         )
 
     def keep(self, skill: Skill, signals: list[Signal]) -> int:
-        entity = self._workspace.entities.of(skill)
+        entity = self._workspace.store.of(skill)
         added = learned.add_signals(entity, signals)
         if added and isinstance(live := self.router.lessons, LiveLessons):
             # This reads the new signals on this thread, so that the next message does not have to.

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from sea.entities import learned
-from sea.entities.entity import Entity
-from sea.entities.guidance import Example
-from sea.entities.stored import hash_text
 from sea.errors import StorageError
 from sea.index.terms import split_words, term_of, terms_of
 from sea.routing.learning.lesson import WEIGHTS, Lesson
 from sea.skills.skill import Skill
+from sea.store import learned
+from sea.store.entity import Entity
+from sea.store.guidance import Example
+from sea.store.stored import hash_text
 
 MOST_LEARNED = 2  # of each list, so that those from the skill's text keep some room
 _LEAST_SUPPORT = 1.0  # one person's word, or several from the judge or the agent

@@ -6,8 +6,8 @@ import time
 
 from starlette.responses import Response
 
-from sea.entities.stored import hash_text
 from sea.manage.activity import totals_by_caller, totals_of
+from sea.store.stored import hash_text
 from sea.web.paging import page_of
 from sea.web.visit import Visit
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from sea.authoring.impact_log import Noted, impact_of, noted_impacts
-from sea.entities.contents import digest_of_files
-from sea.entities.versions import hash_of
 from sea.errors import SeaError
 from sea.manage import versions
 from sea.manage.versions import UNRECORDED, Timeline
+from sea.store.contents import digest_of_files
+from sea.store.versions import hash_of
 from sea.web.paging import Paged, page_of
 from sea.web.visit import Notice, Visit
 

@@ -7,10 +7,6 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from sea.documents.text import decode
-from sea.entities import topics
-from sea.entities.examples import EXAMPLES_FILE, read_examples
-from sea.entities.guidance import Example
-from sea.entities.stored import hash_text
 from sea.errors import ConflictError, SeaError
 from sea.manage.activity import daily_use
 from sea.manage.subjects import Subject, find_subject
@@ -18,6 +14,10 @@ from sea.manage.teach import forget
 from sea.manage.topics import edit_topics, state_shown
 from sea.manage.versions import Timeline
 from sea.memory.graph.related import Neighbourhood, neighbourhood
+from sea.store import topics
+from sea.store.examples import EXAMPLES_FILE, read_examples
+from sea.store.guidance import Example
+from sea.store.stored import hash_text
 from sea.web.pages.history import edits_of
 from sea.web.pages.library import ticket
 from sea.web.visit import Notice, Visit, status_of

@@ -10,10 +10,10 @@ from starlette.responses import Response
 from sea.authoring.explanation import Explanation
 from sea.authoring.why.explain import explain, explain_named
 from sea.documents.text import estimate_tokens
-from sea.entities.examples import EXAMPLES_FILE, read_examples, wording_of
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.manage.teach import forget, teach
 from sea.routing.trace import Verdict
+from sea.store.examples import EXAMPLES_FILE, read_examples, wording_of
 from sea.turns.turn import Turn, preview
 from sea.web.visit import Notice, Visit, status_of
 
@@ -47,7 +47,7 @@ def send(visit: Visit) -> Response:
 def _teach(visit: Visit, message: str) -> Notice:
     sea, lesson = visit.sea, visit.choice("lesson", *_LESSONS.values())
     skill = sea.library.find(visit.text("id"))
-    examples = read_examples(sea.entities.of(skill).folder / EXAMPLES_FILE)
+    examples = read_examples(sea.store.of(skill).folder / EXAMPLES_FILE)
     held = {wording_of(each.message): each.wanted for each in examples}.get(wording_of(message))
     if _LESSONS[held] != visit.text("seen"):
         raise ConflictError(

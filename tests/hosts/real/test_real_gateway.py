@@ -8,9 +8,9 @@ import pytest
 
 from sea.hosts.settings.file import parse_loosely
 from sea.turns.journal import Journal
-from tests.entities.helpers import eventually
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import MARKER, REQUEST, SMALL_TALK, only
+from tests.store.helpers import eventually
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(1800)]
 

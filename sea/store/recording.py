@@ -1,0 +1,379 @@
+"""Keeping an entity in step with its skill's folder, in both directions."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from sea.documents.files import read_if_present, remove_drafts, storage_errors, write_atomically
+from sea.documents.git import Checkout
+from sea.documents.skill_folder import is_single_file
+from sea.errors import ConflictError, SeaError
+from sea.store import topics
+from sea.store.contents import Contents, Files, Listing, differing
+from sea.store.entity import Entity
+from sea.store.recordable import Recordable
+from sea.store.state import State
+from sea.store.versions import History, Part, Trail, Version, hash_of
+
+log = logging.getLogger(__name__)
+
+SETTLE_S = 1.5
+_MOST_TRAILS_OF_GONE_PLACES = 16
+
+Kind = Literal["added", "changed", "restored", "removed", "settling", "unrecorded", "guidance"]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """News for routers and for people.
+
+    "settling" is a text that looks half written: it is routed on, and gets its version once it
+    has lain still. "unrecorded" is routed on too, but its folder could not be written.
+    "guidance" is an edit in the skill's folder, such as to its topics.
+    """
+
+    kind: Kind
+    skill: str
+    key: str
+    version: str | None = None  # the one that was made, if any
+    summary: str = ""
+
+    @classmethod
+    def of(cls, kind: Kind, entity: Entity, version: Version | None = None) -> Change:
+        if version is None:
+            return cls(kind, entity.id, entity.key)
+        return cls(kind, entity.id, entity.key, version.version, version.changes or "")
+
+
+def list_files(entity: Entity, path: Path) -> Listing | None:
+    """A plugin's skill cannot be rolled back, so only its text is kept. A command has no more."""
+    return None if entity.is_plugins or is_single_file(path) else Listing(path, entity.home)
+
+
+class WorkingCopy:
+    """One copy of a skill as it is on disk now. A project's worktrees each have one."""
+
+    def __init__(self, entity: Entity, path: Path, text: bytes | None) -> None:
+        self.entity = entity
+        self.path = path
+        self.text = text  # None if SKILL.md is deleted
+        self.place = _place(entity, path)
+        self.listing = list_files(entity, path)
+        self.files: Files = self.listing.files() if self.listing else {}
+
+    @classmethod
+    def read(cls, entity: Entity, path: Path) -> WorkingCopy:
+        return cls(entity, path, read_if_present(path))
+
+    @cached_property
+    def checkout(self) -> Checkout | None:
+        return None if self.entity.is_plugins else Checkout.around(self.path.parent)
+
+    @property
+    def branch(self) -> str | None:
+        return self.checkout.branch if self.checkout else None
+
+    def holds(self, version: Version) -> bool:
+        return self.text is not None and self.entity.version_file.holds(
+            version, self.text, self.files
+        )
+
+    def trail(self, history: History) -> Trail:
+        """What this copy has held. One that was moved here brings its trail along."""
+        trails = history.all_trails
+        if self.place in trails:
+            return trails[self.place]
+        worktree = self.checkout.worktree if self.checkout else ""
+        moved = (
+            trail
+            for place, trail in reversed(trails.items())
+            if trail.worktree == worktree and (self.entity.is_plugins or not self._exists(place))
+        )
+        return next(moved, Trail(worktree=worktree))
+
+    def last(self, history: History) -> Version | None:
+        """The version that it held when it was last recorded."""
+        return next(iter(history.versions_of(self.trail(history).steps[-1:])), None)
+
+    def version(self, history: History) -> Version | None:
+        """Return the version that this copy is, or None if it would make a new one."""
+        last, steps = self.last(history), self.trail(history).steps
+        if last and self.holds(last):
+            return last
+        known = [history.current] if history.current else []
+        # Branches and worktrees go back and forth between texts. Elsewhere, going back is an edit.
+        if self.checkout or (self._others(history) and not self.entity.is_plugins):
+            own = history.versions_of([each for each in steps if each.branch == self.branch])
+            known = [*reversed(own), *reversed(history.versions)]
+        return next(filter(self.holds, known), None)
+
+    def recorded(self, history: History) -> History:
+        """Return the history that knows of this copy, with a new version if it is news."""
+        version = self.version(history)
+        if version is None:
+            return self.with_version(history, "edit")
+        self.entity.version_file.keep(version, self.text or b"")
+        if self.entity.version_file.files(version) is None:  # it was made in format 1
+            self.entity.version_file.keep_files(version, self.files)
+        self._keep_files(history)
+        return self.at(history, version)
+
+    def with_version(
+        self, history: History, source: str, changes: str | None = None, part: Part = "patch"
+    ) -> History:
+        self._keep_files(history)
+        previous = self.last(history) or history.current
+        version = self.entity.version_file.add(
+            history, previous, self.text or b"", self.files, source, changes, part
+        )
+        return self.at(history.but(trails=history.all_trails).plus(version), version)
+
+    def _keep_files(self, history: History) -> None:
+        # A first version can be taken again from the skill, and thousands come at once.
+        Contents(self.entity.home).keep(
+            self.path.parent, self.files, durable=bool(history.versions)
+        )
+
+    def at(self, history: History, version: Version) -> History:
+        """Return the history in which this copy holds *version*."""
+        trail, digest = self.trail(history), hash_of(self.text or b"")
+        others, moved = self._others(history), trail.after(version, self.branch)
+        if moved != trail or not others:
+            history = history.but(current_version=version.version, current_hash=digest)
+        if moved != history.all_trails.get(self.place):
+            trails = {
+                at: each
+                for at, each in history.all_trails.items()
+                if each != trail or self._exists(at)
+            }
+            gone = [at for at in trails if not self._exists(at)][:-_MOST_TRAILS_OF_GONE_PLACES]
+            kept = {at: each for at, each in trails.items() if at not in gone}
+            history = history.but(trails={**kept, self.place: moved})
+        return history.but(places={**others, self.place: digest})
+
+    def _others(self, history: History) -> dict[str, str]:
+        places = history.places.items()
+        return {at: seen for at, seen in places if at != self.place and self._exists(at)}
+
+    def _exists(self, place: str) -> bool:
+        return bool(place) and os.path.lexists(self.entity.home.root / place)
+
+
+def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change | None:
+    """Give *skill* whatever it lacks of state, log and version. Do nothing a second time."""
+    with entity.locked():
+        remove_drafts(entity.folder)
+        try:
+            # Under the lock, or a watcher with an old scan would record an edit backwards.
+            copy = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True))
+            before = entity.version_file.repaired()
+            if finished := _finish_rollback(copy, before):
+                return Change.of("changed", entity, finished)
+            if patient and _is_settling(copy, before):
+                return Change.of("settling", entity)
+            after = copy.recorded(_without_rollback(before, copy))
+        except ConflictError:
+            return Change.of("settling", entity)
+        made = after.current if len(after.versions) > len(before.versions) else None
+        is_new = after.current != before.current
+        entity.state_file.update(lambda state: _introduced(entity, state, skill, after, is_new))
+        with storage_errors(entity.log.path):
+            if not entity.log.path.exists():
+                entity.log.path.touch()
+        entity.version_file.save(after)
+        entity.log.compress()
+    if before.places == after.places and not made:
+        return None
+    if before.places:
+        return Change.of("changed", entity, made)
+    if "places" in before.model_fields_set:
+        return Change.of("restored", entity, made)
+    return Change.of("changed" if made and before.versions else "added", entity, made)
+
+
+def record_removal(entity: Entity, path: Path) -> Change | None:
+    """Note that the skill has left *path*. Nothing of its history is lost."""
+    place = _place(entity, path)
+    with entity.locked():
+        history = entity.version_file.repaired()
+        if place not in history.places:
+            return None
+        places = {other: seen for other, seen in history.places.items() if other != place}
+        entity.version_file.save(history.but(places=places, trails=history.all_trails))
+    return Change.of("removed", entity)
+
+
+def write_version(
+    entity: Entity,
+    path: Path,
+    data: bytes,
+    *,
+    source: str,
+    changes: str | None = None,
+    part: Part = "patch",
+    expected: bytes | None = None,
+) -> Version:
+    """Make *data* the text at *path*, as a new version. An unrecorded edit is kept first.
+
+    With *expected*, refuse unless the file holds those bytes, or those of *data* already.
+    """
+    with entity.locked():
+        history, copy = entity.version_file.repaired(), WorkingCopy.read(entity, path)
+        if expected is not None and (copy.text or b"") not in (expected, data):
+            raise ConflictError(f"{path} changed meanwhile, so it was left alone. Try again.")
+        if copy.text != data:
+            if copy.text:
+                history = copy.recorded(history)
+                entity.version_file.save(history)
+            _write_text(copy, data)
+            copy = WorkingCopy(entity, path, data)
+        history = copy.with_version(history, source, changes, part)
+        entity.version_file.save(history)
+    return history.versions[-1]
+
+
+def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Version | None]:
+    """Make the folder hold *target*. Return the new version, and the one that keeps what went.
+
+    The intent is saved before the first file changes, so the next command finishes a killed one.
+    """
+    entity = seen.entity
+    with entity.locked():
+        history, copy = entity.version_file.repaired(), WorkingCopy.read(entity, seen.path)
+        if copy.text != seen.text:
+            raise ConflictError(f"{copy.path} changed meanwhile, so it was left alone. Try again.")
+        replaced = None
+        wanted = entity.version_file.files(target)
+        loses_files = any(name in copy.files for name in differing(copy.files, wanted or {}))
+        if pending_rollback(copy, history) is None and (
+            copy.text or (wanted is not None and loses_files)
+        ):
+            if copy.text is None:  # the files that outlasted SKILL.md are kept with its last text
+                last = copy.last(history) or target
+                copy = WorkingCopy(entity, copy.path, entity.version_file.snapshot(last))
+            history = copy.recorded(history)
+            replaced, copy = copy.version(history), WorkingCopy.read(entity, copy.path)
+        restoring = {**history.restoring, copy.place: target.version}
+        entity.version_file.save(history.but(trails=history.all_trails, restoring=restoring))
+        try:
+            return _restore(copy, history, target), replaced
+        except SeaError:
+            with suppress(SeaError):  # if this fails too, the intent stays for the next command
+                Contents(entity.home).restore(
+                    copy.path.parent, WorkingCopy.read(entity, copy.path).files, copy.files
+                )
+                if read_if_present(copy.path) == copy.text:
+                    entity.version_file.save(history)
+            raise
+
+
+def pending_rollback(copy: WorkingCopy, history: History) -> Version | None:
+    """Return the target of a rollback that was killed, unless the folder was edited since."""
+    name = history.restoring.get(copy.place)
+    target = next((each for each in history.versions if each.version == name), None)
+    if target is None:
+        return None
+    store = copy.entity.version_file
+    ends = target, copy.last(history) or target
+    if copy.text and not any(store.holds(each, copy.text) for each in ends):
+        return None
+    listings = [files for each in ends if (files := store.files(each)) is not None]
+    kept = (each for each in copy.files.items() if each[1].is_kept)
+    is_known = all(any(files.get(name) == file for files in listings) for name, file in kept)
+    return target if is_known else None
+
+
+def _finish_rollback(copy: WorkingCopy, history: History) -> Version | None:
+    target = pending_rollback(copy, history)
+    if target is None:
+        return None
+    made = _restore(copy, history, target)
+    log.warning(
+        "Finished the rollback of %s to %s, which had been stopped.", copy.entity.id, target.version
+    )
+    return made
+
+
+def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
+    entity = copy.entity
+    text, files = entity.version_file.snapshot(target), entity.version_file.files(target)
+    if files is not None and copy.listing:
+        Contents(entity.home).restore(copy.path.parent, copy.files, files)
+    _write_text(copy, text)  # last, so that a deleted skill is not live before it is whole
+    is_repeat = copy.place in history.restoring
+    history, copy = _without_rollback(history, copy), WorkingCopy(entity, copy.path, text)
+    newest = history.versions[-1]
+    if (
+        is_repeat
+        and newest.source == "recovered"
+        and newest != copy.last(history)
+        and copy.holds(newest)
+    ):
+        history = copy.at(history, newest)  # the killed command got as far as its snapshot
+    else:
+        history = copy.with_version(history, "rollback", f"Rolled back to {target.version}")
+    entity.version_file.save(history)
+    return history.versions[-1]
+
+
+def _without_rollback(history: History, copy: WorkingCopy) -> History:
+    return history.but(
+        restoring={at: each for at, each in history.restoring.items() if at != copy.place}
+    )
+
+
+def _write_text(copy: WorkingCopy, data: bytes) -> None:
+    remove_drafts(Path(os.path.realpath(copy.path)).parent)
+    if data != copy.text:
+        write_atomically(copy.path, data, expected=copy.text or b"")
+
+
+def _introduced(
+    entity: Entity, state: State, skill: Recordable, history: History, is_new: bool
+) -> State:
+    if is_new or not state.path or topics.lacks_derived(state):
+        state = topics.with_derived(state, skill.profile.hot_topics, skill.profile.cold_topics)
+    stays = state.path in history.places and not is_new
+    path = state.path if stays else _place(entity, skill.path)
+    return state.but(skill=entity.id, origin=entity.origin, path=path)
+
+
+def _place(entity: Entity, path: Path) -> str:
+    """Relative where it can be, so that a home can be moved or kept in git."""
+    root = entity.home.root
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _is_settling(copy: WorkingCopy, history: History) -> bool:
+    data, store = copy.text or b"", copy.entity.version_file
+    last = copy.last(history) or history.current
+    if last is None:
+        return _is_recent(copy.path)
+    if copy.holds(last):
+        return False
+    if store.holds(last, data):  # only other files differ, and more may follow
+        return copy.listing is not None and 0 <= time.time() - copy.listing.modified < SETTLE_S
+    if not _is_recent(copy.path):
+        return False
+    # Git writes the files one by one, and names the new branch last.
+    if copy.checkout and (copy.checkout.is_busy or history.holding(data)):
+        return True
+    if differing(store.files(last) or {}, copy.files):
+        return True
+    if not data.endswith(b"\n"):
+        return not history.holding(data)
+    # A text that was cut short is shorter than the last one, and ends on another line.
+    before = store.stored(last) or b""
+    return len(data) < len(before) and data.splitlines()[-1] != before.splitlines()[-1]
+
+
+def _is_recent(path: Path) -> bool:
+    with storage_errors(path, "read"):
+        return 0 <= time.time() - path.stat().st_mtime < SETTLE_S

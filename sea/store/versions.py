@@ -1,0 +1,310 @@
+"""versions.json, snapshots/ and files/: every state that a skill's folder has had."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from sea.documents.files import read_if_present, storage_errors, write_atomically
+from sea.errors import NotFoundError, StorageError
+from sea.store.contents import Files, differing, digest_of_files, format_files, parse_files
+from sea.store.stored import (
+    Stored,
+    format_object,
+    now,
+    parse_object,
+    set_damaged_aside,
+    warn_once,
+)
+from sea.store.summary import summarize_edit
+
+Part = Literal["major", "minor", "patch"]
+
+# A version's name becomes a file's name, and people write them by hand.
+_NAME = r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,60}"
+_SNAPSHOT = re.compile(r"v(\d{1,19}\.\d{1,19}\.\d{1,19})\.md", re.ASCII)
+_MOST_STEPS = 100
+
+
+def short_hash(sha256: str) -> str:
+    return f"sha256:{sha256[:16]}"
+
+
+def hash_of(data: bytes) -> str:
+    return short_hash(hashlib.sha256(data).hexdigest())
+
+
+def _as_text(value: object) -> object:
+    """A list of changes, say, is no reason to call a whole history damaged."""
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    return None if value is None else str(value)
+
+
+_Remark = Annotated[str | None, BeforeValidator(_as_text)]
+
+
+class Version(Stored):
+    version: Annotated[str, Field(pattern=f"^{_NAME}$")]
+    hash: _Remark = None
+    timestamp: _Remark = None
+    source: _Remark = None
+    changes: _Remark = None
+    files: _Remark = None  # a hash of what files/ lists for it, or "" if SKILL.md was alone
+
+
+class Step(Stored):
+    version: str
+    branch: str | None = None  # None outside git, and in format 1
+
+
+class Trail(Stored):
+    """The versions that one copy of a skill has held, the latest last."""
+
+    worktree: str = ""
+    steps: tuple[Step, ...] = ()
+
+    def after(self, version: Version, branch: str | None) -> Trail:
+        if self.steps and self.steps[-1].version == version.version:
+            return self
+        step = Step(version=version.version, branch=branch)
+        own = [each for each in self.steps if each.branch == branch]
+        # Coming back to a branch changes nothing on it, so its earlier steps come along.
+        last = own if own[-1:] == [step] else [step]
+        steps = [*(each for each in self.steps if each not in last), *last]
+        return self.but(steps=tuple(steps[-_MOST_STEPS:]))
+
+
+class History(Stored):
+    skill: _Remark = ""
+    current_version: str | None = None
+    current_hash: _Remark = None
+    versions: tuple[Version, ...] = ()
+    # The hash last seen at each path: worktrees share a history, and may hold different texts.
+    places: dict[str, str] = Field(default_factory=dict)
+    trails: dict[str, Trail] = Field(default_factory=dict)  # by place, as is the next
+    restoring: dict[str, str] = Field(default_factory=dict)  # the target of a rollback under way
+
+    @property
+    def current(self) -> Version | None:
+        named = [each for each in self.versions if each.version == self.current_version]
+        return (named or self.versions)[-1] if self.versions else None
+
+    @property
+    def all_trails(self) -> dict[str, Trail]:
+        """Format 1 kept none. Of several places, it tells only what each holds now."""
+        if self.trails or not self.versions:
+            return self.trails
+        steps = [(each.hash, Step(version=each.version)) for each in self.versions]
+        if len(self.places) < 2:
+            return {next(iter(self.places), ""): Trail(steps=tuple(step for _, step in steps))}
+        latest = dict(steps)
+        return {
+            place: Trail(steps=(latest[seen],) if seen in latest else ())
+            for place, seen in self.places.items()
+        }
+
+    def versions_of(self, steps: Iterable[Step]) -> list[Version]:
+        by_name = {each.version: each for each in self.versions}
+        return [by_name[step.version] for step in steps if step.version in by_name]
+
+    def find(self, name: str) -> Version:
+        for each in self.versions:
+            if each.version.lower().removeprefix("v") == name.lower().removeprefix("v"):
+                return each
+        latest = ", ".join(each.version for each in self.versions[-5:]) or "none"
+        raise NotFoundError(
+            f'{self.skill} has no version "{name}". Its latest are: {latest}. '
+            "`sea history` lists them all."
+        )
+
+    def holding(self, data: bytes) -> Version | None:
+        """The latest version with this text."""
+        wanted = hash_of(data)
+        return next((each for each in reversed(self.versions) if each.hash == wanted), None)
+
+    def next_name(self, part: Part) -> str:
+        if not self.versions:
+            return "1.0.0"
+        major, minor, patch = max(_numbers(each.version) for each in self.versions)
+        return {
+            "major": f"{major + 1}.0.0",
+            "minor": f"{major}.{minor + 1}.0",
+            "patch": f"{major}.{minor}.{patch + 1}",
+        }[part]
+
+    def plus(self, version: Version) -> History:
+        return self.but(
+            versions=(*self.versions, version),
+            current_version=version.version,
+            current_hash=version.hash,
+        )
+
+
+class VersionFile:
+    """Anyone may read at any time. Whoever writes holds the entity's lock."""
+
+    def __init__(self, folder: Path, skill: str) -> None:
+        self.path = folder / "versions.json"
+        self._snapshots = folder / "snapshots"
+        self._lists = folder / "files"
+        self._skill = skill
+
+    def read(self) -> History:
+        """Never writes: a missing or damaged list is made up from the snapshots, in memory."""
+        try:
+            history = self._load()
+        except ValueError as error:
+            warn_once(
+                f"{self.path} does not parse ({error}), so the snapshots stand in for it. "
+                "Correct it, or `sea index` will set it aside and rebuild it."
+            )
+            history = History()
+        return self._with_unlisted(history.but(skill=self._skill))
+
+    def repaired(self) -> History:
+        """Like `read`, but leaves the file fit to be written."""
+        try:
+            self._load()
+        except ValueError as error:
+            set_damaged_aside(self.path, str(error), "its versions come from the snapshots")
+        return self.read()
+
+    def save(self, history: History) -> None:
+        fields = history.model_dump(mode="json", exclude={"trails", "restoring"})
+        fields |= history.model_dump(
+            mode="json", include={"trails", "restoring"}, exclude_defaults=True
+        )
+        fields["versions"] = [each.model_dump(exclude_unset=True) for each in history.versions]
+        data = format_object(fields)
+        if data != read_if_present(self.path):
+            write_atomically(self.path, data, durable=len(history.versions) > 1)
+
+    def add(
+        self,
+        history: History,
+        previous: Version | None,
+        data: bytes,
+        files: Files,
+        source: str,
+        changes: str | None,
+        part: Part,
+    ) -> Version:
+        """Write the snapshot, and return the entry to save. In that order, a crash loses none."""
+        version = Version(
+            version=history.next_name(part),
+            hash=hash_of(data),
+            timestamp=now().isoformat(timespec="seconds"),
+            source=source if previous else "initial",
+            changes=changes or self._summary(previous, data, files),
+            files=digest_of_files(files),
+        )
+        if files or self._list_path(version).exists():  # a killed writer may have left one
+            self.keep_files(version, files)
+        # A first snapshot can be taken again from the skill, and thousands come at once.
+        self.keep(version, data, durable=previous is not None)
+        return version
+
+    def keep(self, version: Version, data: bytes, *, durable: bool = True) -> None:
+        """Give *version* its snapshot, unless it has one."""
+        if not self.stored(version):
+            write_atomically(self.snapshot_path(version), data, expected=b"", durable=durable)
+
+    def keep_files(self, version: Version, files: Files) -> None:
+        write_atomically(
+            self._list_path(version), format_files(files), durable=version.source != "initial"
+        )
+
+    def files(self, version: Version) -> Files | None:
+        """What lay beside SKILL.md. None if that is not known, as for a version of format 1."""
+        if version.files == "":
+            return {}
+        data = read_if_present(path := self._list_path(version))
+        try:
+            return None if data is None else parse_files(data)
+        except ValueError as error:
+            warn_once(f"{path} does not parse ({error}), so that version is its SKILL.md alone.")
+            return None
+
+    def holds(self, version: Version, data: bytes, files: Files | None = None) -> bool:
+        """The snapshot has the last word, since people wrote some hashes by hand."""
+        if version.hash != hash_of(data) and self.stored(version) != data:
+            return False
+        kept = None if files is None else self.files(version)
+        return files is None or kept is None or not differing(kept, files)
+
+    def stored(self, version: Version) -> bytes | None:
+        return read_if_present(self.snapshot_path(version))
+
+    def snapshot(self, version: Version) -> bytes:
+        data = self.stored(version)
+        if data is None:
+            raise StorageError(
+                f"The snapshot {self.snapshot_path(version)} is missing. "
+                "Put it back from a backup, or choose another version."
+            )
+        return data
+
+    def snapshot_path(self, version: Version) -> Path:
+        return self._snapshots / f"v{version.version.removeprefix('v')}.md"
+
+    def _list_path(self, version: Version) -> Path:
+        return self._lists / f"v{version.version.removeprefix('v')}.json"
+
+    def _summary(self, previous: Version | None, data: bytes, files: Files | None = None) -> str:
+        if previous is None:
+            return "First seen"
+        before = self.stored(previous)
+        return (
+            "Changed"
+            if before is None
+            else summarize_edit(before, data, self.files(previous), files)
+        )
+
+    def _load(self) -> History:
+        data = read_if_present(self.path)
+        try:
+            return History() if data is None else History.model_validate(parse_object(data))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+    def _with_unlisted(self, history: History) -> History:
+        """Take in snapshots that a crash, a lost list or a person left without an entry."""
+        listed = {self.snapshot_path(each).name for each in history.versions}
+        with storage_errors(self._snapshots, "read"):
+            unlisted = {
+                found[1]: path
+                for path in self._snapshots.glob("v*.md")
+                if path.name not in listed and (found := _SNAPSHOT.fullmatch(path.name))
+            }
+            for name in sorted(unlisted, key=_numbers):
+                history = self._with_found(history, name, unlisted[name])
+        return history
+
+    def _with_found(self, history: History, name: str, path: Path) -> History:
+        data = path.read_bytes()
+        earlier = [each for each in history.versions if _numbers(each.version) < _numbers(name)]
+        saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        version = Version(
+            version=name,
+            hash=hash_of(data),
+            timestamp=saved.isoformat(timespec="seconds"),
+            source="recovered" if earlier else "initial",
+            changes=self._summary(earlier[-1] if earlier else None, data),
+        )
+        if len(earlier) == len(history.versions):
+            return history.plus(version)
+        later = [each for each in history.versions if each not in earlier]
+        return history.but(versions=(*earlier, version, *later))
+
+
+def _numbers(name: str) -> tuple[int, int, int]:
+    major, minor, patch, *_ = [*map(int, re.findall(r"\d{1,18}", name)), 0, 0, 0]
+    return major, minor, patch

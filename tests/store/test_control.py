@@ -1,0 +1,175 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import sea as package
+from sea.engine import Engine
+from sea.errors import UsageError
+from sea.manage.control import parse_duration
+from sea.turns.journal import Entry, Journal, SkillOutcome
+from tests.store.helpers import (
+    DEPLOY,
+    SHIP,
+    activate,
+    append,
+    edit_json,
+    entity_of,
+    files_under,
+    read_json,
+    version_names,
+)
+
+
+def ranked(sea, top_k=3):
+    return [each.skill for each in sea.route(SHIP, top_k=top_k).ranked]
+
+
+def test_a_mute_holds_from_the_next_message_and_frees_its_place(starter_skills, sea, cli_process):
+    assert ranked(sea)[0] == "deploy"
+
+    assert cli_process("mute", "deploy").returncode == 0
+    assert "deploy" not in ranked(sea)
+    assert len(ranked(sea)) == 3
+
+    assert cli_process("unmute", "deploy").returncode == 0
+    assert ranked(sea)[0] == "deploy"
+
+
+def test_a_timed_mute_runs_out_in_a_running_router(starter_skills, sea, cli, monkeypatch):
+    cli("mute", "deploy", "--for", "2h")
+    assert "deploy" not in ranked(sea)
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(hours=2, seconds=1)
+
+    monkeypatch.setattr("sea.store.guidance.datetime", Later)
+
+    assert ranked(sea)[0] == "deploy"
+
+
+def test_a_mute_here_leaves_other_projects_alone(starter_skills, cli, tmp_path):
+    (tmp_path / "other").mkdir()
+
+    cli("mute", "deploy", "--here")
+
+    assert "deploy" not in ranked(Engine())
+    assert "deploy" in ranked(Engine(project=tmp_path / "other"))
+
+
+def test_unmute_here_says_that_a_wider_mute_remains(starter_skills, cli):
+    cli("mute", "deploy")
+    cli("mute", "deploy", "--here")
+
+    assert "still muted" in cli("unmute", "deploy", "--here").stdout
+    assert package.is_muted("deploy")
+
+
+def test_here_needs_a_project(starter_skills, cli, user_home):
+    assert cli("mute", "deploy", "--here", "--project", user_home).exit_code == 2
+
+
+def test_patterns_and_several_ids_are_each_reported(write_skill, cli):
+    for name in ("art:muse", "art:jester", "zen:still", "phi:veritas"):
+        write_skill(name, DEPLOY)
+
+    result = cli("mute", "art:*", "zen:stil", "phi:veritas", "art:muse", "--json")
+
+    reports = {each["skill"]: each for each in json.loads(result.stdout)["skills"]}
+    assert result.exit_code == 1
+    assert 'Did you mean "zen:still"' in reports.pop("zen:stil")["error"]
+    assert sorted(reports) == ["art:jester", "art:muse", "phi:veritas"]
+    assert all(map(package.is_muted, reports))
+    assert "zen:still was not muted." in cli("unmute", "*").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "minutes"), [("2h", 120), ("1h30m", 90), ("1.5 Hours", 90), ("30s", 0.5), ("1d", 1440)]
+)
+def test_lengths_of_time_are_read(text, minutes):
+    assert parse_duration(text) == timedelta(minutes=minutes)
+
+
+@pytest.mark.parametrize("text", ["", "2", "-1h", "0m", "soon", "1 month", "9" * 400 + "d"])
+def test_other_lengths_are_refused(text):
+    with pytest.raises(UsageError):
+        parse_duration(text)
+
+
+def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(starter_skills, sea, cli):
+    append(starter_skills / "deploy/SKILL.md", "More.\n")
+    cli("mute", "deploy")
+    entity = entity_of(sea, "deploy")
+    topics = entity.state().hot_topics
+    activate(entity, 2)
+    entity.learn_topics(hot=["learned"], cold=[])
+    entity.update_file("learned.npz", lambda _: b"vectors")
+    entity.update_file("examples.jsonl", lambda _: b'{"message": "go", "wanted": true}\n')
+    edit_json(entity.folder / "state.json", confidence_calibration=0.8)
+
+    assert "examples were moved to" in cli("reset", "deploy").stdout
+
+    state = entity.state()
+    assert (state.total_activations, state.last_activated, state.mutes) == (0, None, ())
+    assert (state.hot_topics, state.confidence_calibration) == (topics, 0.8)
+    assert entity.read_file("learned.npz") is entity.read_file("examples.jsonl") is None
+    assert b'"go"' in next(entity.folder.glob("examples.jsonl.reset-*")).read_bytes()
+    events = [event.event_type for event in entity.log.events()]
+    assert events == ["mute", "activation", "activation", "reset"]
+    assert version_names(entity.folder) == ["1.0.0"]
+
+
+def test_status_shows_the_library_at_a_glance(starter_skills, sea, cli, home):
+    cli("index")
+    activate(entity_of(sea, "debug"), 3)
+    cli("mute", "deploy", "--reason", "a \x1b[2Jfreeze")
+    append(starter_skills / "debug/SKILL.md", "More.\n")
+
+    facts = json.loads(cli("status", "--json").stdout)
+    shown = cli("status").stdout
+
+    assert facts["most_used"] == [{"skill": "debug", "total_activations": 3}]
+    assert len(facts["never_used"]) == facts["index"]["indexed"] == facts["skills"] - 1
+    assert facts["daemon"]["running"] is False
+    assert facts["disk"]["skill-memory"] == sum(map(len, files_under(home.memory).values()))
+    for part in (str(home.root), "all-MiniLM", "1 skill not indexed", "deploy: muted", "freeze"):
+        assert part in shown
+    assert "\x1b" not in shown
+
+
+def test_status_of_one_skill_has_its_state(starter_skills, cli, home):
+    cli("mute", "deploy", "--reason", "freeze")
+
+    facts = json.loads(cli("status", "deploy", "--json").stdout)
+
+    assert (facts["muted"], facts["version"]) == (True, "1.0.0")
+    assert facts["hot_topics"] == read_json(home.memory / "deploy/state.json")["hot_topics"]
+    assert "muted (freeze)" in cli("status", "deploy").stdout
+
+
+def test_commands_that_only_look_record_nothing(starter_skills, cli, home):
+    for arguments in (["status"], ["status", "deploy"], ["history", "deploy"]):
+        assert cli(*arguments).exit_code == 0
+
+    assert files_under(home.memory) == {}
+
+
+def test_status_shows_the_hooks_last_decisions_and_failures(starter_skills, cli, home):
+    near = SkillOutcome(skill="debug", key="debug", score=0.2, tier="tier2_review")
+    given = SkillOutcome(
+        skill="deploy", key="deploy", score=0.9, tier="fast_pass", activated=True, form="whole"
+    )
+    with Journal(home) as journal:
+        for skill in (near, given):
+            fields = {"agent": "a", "message_hash": "0", "mode": "hybrid", "relation": "new"}
+            journal.add(Entry(time=datetime.now(UTC), host="codex", skills=[skill], **fields))
+        journal.note_failure("codex", "the deadline passed")
+
+    recent, glance = cli("status", "--recent").stdout, cli("status").stdout
+
+    assert "deploy 0.90 (whole)" in recent
+    assert "nothing (nearest: debug 0.20)" in recent
+    assert "codex: last message" in glance
+    assert "the deadline passed" in glance
