@@ -34,9 +34,9 @@ from benchmarks.common import (
     write_skills,
 )
 from sea import hook
-from sea.config import Home
 from sea.engine import Engine
 from sea.hosts.command import HookCommand
+from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 from sea.turns.journal import Journal
 from tests.servers.mock import MockServer
@@ -53,7 +53,7 @@ _sessions = count()
 
 @dataclass(frozen=True)
 class Bench:
-    home: Home
+    home: Layout
     project: Path
     python: Path  # of the clean virtual environment
     cases: list[Row]
@@ -120,7 +120,9 @@ def bench(data: Path) -> Iterator[Bench]:
             sea.refresh(record=True)
         cases = [case for s in read_suites(data) if s.name != "toole" for case in s.cases]
         random.Random(0).shuffle(cases)
-        made = Bench(Home(folder / "home"), folder / "project", folder / "clean/bin/python", cases)
+        made = Bench(
+            Layout(folder / "home"), folder / "project", folder / "clean/bin/python", cases
+        )
         try:
             yield made
         finally:
@@ -215,7 +217,7 @@ def crowd(bench: Bench) -> None:
 
 def judge(bench: Bench) -> None:
     """The stand-in only takes time. A second home, alike but for the judge, runs beside it."""
-    judged = replace(bench, home=Home(bench.home.root.with_name("judged")))
+    judged = replace(bench, home=Layout(bench.home.root.with_name("judged")))
     bench.daemon.stop()
     shutil.copytree(bench.home.root, judged.home.root, symlinks=True)
     with closing(MockServer()) as server:

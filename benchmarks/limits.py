@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import scratch
-from sea.config import Home
 from sea.hosts.command import HookCommand
+from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 
 MIB = 2**20
@@ -217,7 +217,7 @@ def capped() -> None:
 def attempt(limit: Limit, size: int, expected: str) -> tuple[bool, str]:
     with scratch() as folder, tempfile.TemporaryFile() as output:
         os.chdir(folder)
-        home = Home(folder / "home")
+        home = Layout(folder / "home")
         write(SKILL, f"{HEAD}---\n")
         write("stdin", "")
         Path("project/.git").mkdir(parents=True)

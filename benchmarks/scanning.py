@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 from benchmarks.common import interleaved, parser, real_skills, report_ratio, scratch, write_skills
-from sea.config import Home
 from sea.hosts.surroundings import Surroundings
 from sea.skills.scanner import Scanner
 from sea.skills.scope import Scope
+from sea.store.home import Home
 
 
 def bare_walk(root: Path) -> None:

@@ -25,8 +25,8 @@ from pathlib import Path
 from benchmarks.common import REPOSITORY, scratch
 from benchmarks.soak_checks import CHECKS, Command, Message, Record, Write, unlogged
 from sea import hook
-from sea.config import Home
 from sea.hosts.command import HookCommand
+from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 
 CONVERSATIONS = 8
@@ -50,7 +50,7 @@ ASIDES = ("thanks", "and what about the second one?", "what is the capital of Pe
 class Soak:
     """One run, in a home that holds the starter skills."""
 
-    def __init__(self, home: Home, project: Path, *, seed: int, deadline_ms: int) -> None:
+    def __init__(self, home: Layout, project: Path, *, seed: int, deadline_ms: int) -> None:
         self.record = Record(home.root, project, deadline_ms)
         self._home, self._seed = home, seed
         self._daemon = DaemonClient(home)
@@ -270,7 +270,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder, for a copy of what the run left")
     options = parser.parse_args()
     with scratch() as folder:
-        home = Home(folder / "home")
+        home = Layout(folder / "home")
         shutil.copytree(REPOSITORY / "skills", home.skills)
         soak = Soak(home, folder / "project", seed=options.seed, deadline_ms=hook.DEADLINE_MS)
         record = soak.run(options.seconds, hasty_kills=0.15)

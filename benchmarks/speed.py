@@ -17,10 +17,10 @@ from benchmarks.common import interleaved, parser, read_suites, report_ratio, sc
 from benchmarks.hook import run
 from benchmarks.peak import peak_mb
 from benchmarks.speed_library import write_indexed, write_real
-from sea.config import Home
 from sea.engine import Engine
 from sea.index.entry import lines_of, texts_to_embed
 from sea.models.embedder import Embedder, Vector
+from sea.store.files.layout import Layout
 from sea.store.guidance import NO_GUIDANCE
 from sea.turns.client import DaemonClient, DaemonError
 
@@ -97,7 +97,7 @@ def time_edit(sea: Engine) -> None:
 
 def time_daemon(root: Path, messages: Sequence[str]) -> None:
     """It goes on to record every skill, which is not waited for, and is undone for the next run."""
-    home = Home.locate()
+    home = Layout.locate()
     daemon, program = DaemonClient(home), str(Path(sys.executable).with_name("sea-hook"))
     os.environ["SEA_SKILLS"] = str(root)
 

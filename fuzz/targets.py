@@ -23,7 +23,7 @@ from fuzz import seeds
 from sea import hook
 from sea.authoring.case_files import read_case_file
 from sea.authoring.doctor.files import check_links
-from sea.config import Home, load_settings
+from sea.config import load_settings
 from sea.documents.editing import set_keys
 from sea.documents.frontmatter import split_front_matter
 from sea.documents.jsonlines import read_json_lines
@@ -51,9 +51,12 @@ from sea.routing.requests import find_namings
 from sea.skills.paths import in_play
 from sea.skills.reader import parse_skill, read_content
 from sea.skills.skill import Origin
-from sea.store.advice import Reading
-from sea.store.entity import Entity
-from sea.store.original import OriginalHome
+from sea.store.files.entity import FileEntity
+from sea.store.files.layout import Layout
+from sea.store.files.original import OriginalHome
+from sea.store.files.store import FileStore
+from sea.store.home import Home
+from sea.store.metadata import read_guidance
 from sea.store.recording import write_version
 from sea.store.summary import summarize_edit
 from sea.turns import wording
@@ -225,7 +228,7 @@ def config(data: bytes) -> None:
     if is_hard_on_tomllib(data):
         return
     with scratch_home({"config.toml": data}) as root, suppress(ConfigError):
-        settings = load_settings(Home(Path(root)))
+        settings = load_settings(Home(Path(root)).config)
         timedelta(milliseconds=settings.routing.deadline_ms, seconds=settings.judge.timeout_s)
         with suppress(UnicodeDecodeError, tomllib.TOMLDecodeError):
             written = tomllib.loads(data.decode()).get("routing", {})
@@ -305,7 +308,7 @@ def note_index(data: bytes) -> None:
 def original_scripts(data: bytes) -> None:
     names = ("tier2_scorer.py", "embedding_indexer.py")
     with scratch_home({f"scripts/sea/{name}": data for name in names}) as root:
-        original = OriginalHome.read(Home(Path(root)))
+        original = OriginalHome.read(Layout(Path(root)))
         assert original and original.notice()
         original.import_profiles()
 
@@ -315,15 +318,15 @@ def state_files(data: bytes) -> None:
     """The same bytes as each file of a skill's folder. It must still take a mute and a version."""
     names = ("state.json", "versions.json", "profile.json", "enrichment.json", "examples.jsonl")
     with scratch_home({f"a/{name}": data for name in (*names, "activation-log.jsonl")}) as root:
-        entity = Entity(Home(Path(root)), Path(root, "a"), "a", "")
-        Reading.of(entity, "0" * 64).guidance.is_muted(None)
+        entity = FileEntity(FileStore(Layout(Path(root))), Path(root, "a"), "a", "")
+        read_guidance(entity, "0" * 64).is_muted(None)
         before = entity.state().total_activations
         entity.record_activation("a message", score=0.9, was_injected=True)
         entity.mute()
         assert entity.state().total_activations > min(before, 10**9)
-        assert Reading.of(entity, "0" * 64).guidance.is_muted(None)
+        assert read_guidance(entity, "0" * 64).is_muted(None)
         made = write_version(entity, Path(root, "SKILL.md"), b"New.\n", source="edit")
-        assert entity.version_file.snapshot(entity.history().find(made.version)) == b"New.\n"
+        assert entity.versions.snapshot(entity.history().find(made.version)) == b"New.\n"
 
 
 @target(*seeds.CASE_FILES)

@@ -1,23 +1,19 @@
-"""Where the SEA home is, and the settings in its config.toml."""
+"""The settings in config.toml."""
 
 from __future__ import annotations
 
 import logging
-import os
 import re
-import stat
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sea.documents.files import read_if_present, storage_errors, write_atomically
+from sea.documents.files import read_if_present
 from sea.documents.text import decode
-from sea.errors import ConfigError, StorageError, did_you_mean
+from sea.errors import ConfigError, did_you_mean
 from sea.phrases import shortened
 
 log = logging.getLogger(__name__)
@@ -25,120 +21,6 @@ log = logging.getLogger(__name__)
 # Settings copied from a web page bring no-break spaces. Those inside quotes are left as they are.
 _PASTED_SPACE = re.compile(r"""(#.*|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*')|\xa0""")
 _MOST_FAULTS = 10
-# The folders under skill-memory/ that quote skills which are not the user's own.
-PROJECT_TEXT = ("@project*/", "@root*/", "@plugin*/*/snapshots/")
-_GITIGNORE = """\
-# SEA's caches and private history. The rest of this folder is worth keeping in git.
-/cache/
-/logs/
-/run/
-/trash/
-/backups/
-/keys/
-/imported.txt
-/skill-memory/embedding-cache.npz*
-/skill-memory/reload-signal.json
-/skill-memory/**/activation-log*
-/skill-memory/**/learned*.*
-/skill-memory/**/*.damaged-*
-/skill-memory/**/*.reset-*
-/skill-memory/**/*.lock
-/skill-memory/.contents/
-.*.tmp
-""" + "".join(f"/skill-memory/{each}\n" for each in PROJECT_TEXT)
-
-
-@dataclass(frozen=True, slots=True)
-class Home:
-    """The folder that holds all that SEA stores. Nothing is made until `ensure` is called."""
-
-    root: Path
-
-    @classmethod
-    def locate(cls, given: str | os.PathLike[str] | None = None) -> Home:
-        if chosen := given or os.environ.get("SEA_HOME"):
-            try:
-                return cls(Path(chosen).expanduser().absolute())
-            except RuntimeError as error:
-                raise ConfigError(
-                    f"The home {chosen} begins with a user who is not known. Give its full path."
-                ) from error
-        usual, original = Path.home() / ".sea", Path.home() / ".clawdbot"
-        only_original = not usual.exists() and (original / "skill-memory").is_dir()
-        return cls(original if only_original else usual)
-
-    def ensure(self) -> None:
-        """Make the home, private to its owner. A folder that serves others too keeps its mode."""
-        with storage_errors(self.root, "set up"):
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self.run.exists() and self._holds_only_ours():  # made by hand, or cloned
-                with suppress(PermissionError):
-                    self.root.chmod(self.root.stat().st_mode & 0o700)
-            for private in (self.memory, self.cache, self.run, self.logs):
-                private.mkdir(mode=0o700, exist_ok=True)
-            if not (self.root / ".gitignore").exists():
-                write_atomically(self.root / ".gitignore", _GITIGNORE.encode(), durable=False)
-        with suppress(StorageError), storage_errors(self.root):  # a full disk must not stop routing
-            self._complete_gitignore()
-
-    def _complete_gitignore(self) -> None:
-        """An older or hand-written .gitignore stays as it is. What it lacks goes one level down."""
-        present = (self.root / ".gitignore").read_text("utf-8", "replace").splitlines()
-        lacking = [rule for rule in _GITIGNORE.splitlines() if rule not in present]
-        rules: dict[Path, list[bytes]] = {}
-        for name, below in re.findall(r"(?m)^/([\w-]+)/(.*)$", "\n".join(lacking)):
-            rules.setdefault(self.root / name, []).append(f"/{below or '*'}".encode())
-        for folder, lines in rules.items():
-            written = read_if_present(folder / ".gitignore") or b""
-            if new := [line for line in lines if line not in written.splitlines()]:
-                folder.mkdir(mode=0o700, exist_ok=True)
-                write_atomically(folder / ".gitignore", b"\n".join([written, *new, b""]).lstrip())
-
-    def _holds_only_ours(self) -> bool:
-        ours = {self.config, self.skills, self.memory, self.notes, self.cache, self.logs}
-        ours |= {self.root / ".git", self.root / ".gitignore"}
-        shared = self.root.stat().st_mode & (stat.S_ISVTX | stat.S_ISGID)
-        return not shared and ours.issuperset(self.root.iterdir())
-
-    @property
-    def config(self) -> Path:
-        return self.root / "config.toml"
-
-    @property
-    def skills(self) -> Path:
-        return self.root / "skills"
-
-    @property
-    def memory(self) -> Path:
-        return self.root / "skill-memory"
-
-    @property
-    def notes(self) -> Path:
-        return self.root / "notes"
-
-    @property
-    def trash(self) -> Path:
-        return self.root / "trash"
-
-    @property
-    def backups(self) -> Path:
-        return self.root / "backups"
-
-    @property
-    def keys(self) -> Path:
-        return self.root / "keys"
-
-    @property
-    def cache(self) -> Path:
-        return self.root / "cache"
-
-    @property
-    def run(self) -> Path:
-        return self.root / "run"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "logs"
 
 
 def _not_boolean(value: object) -> object:
@@ -220,8 +102,7 @@ class Settings(_Section):
     experimental: ExperimentalSettings = Field(default_factory=ExperimentalSettings)
 
 
-def load_settings(home: Home) -> Settings:
-    path = home.config
+def load_settings(path: Path) -> Settings:
     written = _read_toml(path)
     try:
         settings = Settings.model_validate(written)

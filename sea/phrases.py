@@ -27,7 +27,7 @@ def shortened(text: str, length: int) -> str:
     return line if len(line) <= length else f"{line[: length - 1].rstrip()}…"
 
 
-def with_tilde(path: Path) -> str:
+def with_tilde(path: Path | str) -> str:
     with suppress(ValueError, RuntimeError):
-        return str("~" / path.relative_to(Path.home()))
+        return str("~" / Path(path).relative_to(Path.home()))
     return str(path)

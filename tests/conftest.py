@@ -61,10 +61,10 @@ def user_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def home(tmp_path):
-    """The scratch SEA home, as a `Home`. It does not exist until something makes it."""
-    from sea.config import Home
+    """The scratch SEA home, with its whole layout. It does not exist until something makes it."""
+    from sea.store.files.layout import Layout
 
-    return Home(tmp_path / "home")
+    return Layout(tmp_path / "home")
 
 
 @pytest.fixture

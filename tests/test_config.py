@@ -2,12 +2,14 @@ import stat
 
 import pytest
 
-from sea.config import Home, load_settings
+from sea.config import load_settings
 from sea.errors import ConfigError
+from sea.store.files.layout import Layout
+from sea.store.home import Home
 
 
 def test_a_missing_file_gives_the_documented_defaults(home):
-    routing = load_settings(home).routing
+    routing = load_settings(home.config).routing
 
     assert (routing.threshold, routing.max_skills, routing.budget_tokens) == (0.6, 3, 2000)
 
@@ -18,19 +20,19 @@ def test_settings_are_read_however_the_editor_saved_them(home, encoding, line_en
     home.ensure()
     home.config.write_bytes(f'[skills]{line_end}exclude = ["café*"]{line_end}'.encode(encoding))
 
-    assert load_settings(home).skills.exclude == ("café*",)
+    assert load_settings(home.config).skills.exclude == ("café*",)
 
 
 def test_no_break_spaces_from_a_web_page_count_as_spaces_outside_quotes(home, configure):
     configure('[skills]\n\xa0exclude\xa0=\xa0["a\xa0b"]')
 
-    assert load_settings(home).skills.exclude == ("a\xa0b",)
+    assert load_settings(home.config).skills.exclude == ("a\xa0b",)
 
 
 def test_one_value_stands_for_a_list_of_one(home, configure):
     configure('[skills]\nextra_roots = "~/more"')
 
-    assert load_settings(home).skills.extra_roots == ("~/more",)
+    assert load_settings(home.config).skills.extra_roots == ("~/more",)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +47,7 @@ def test_one_value_stands_for_a_list_of_one(home, configure):
 def test_an_unknown_key_gets_a_suggestion(home, configure, caplog, written, meant):
     configure(written)
 
-    assert load_settings(home).routing.threshold == 0.6
+    assert load_settings(home.config).routing.threshold == 0.6
     assert f'Did you mean "{meant}"' in caplog.text
 
 
@@ -69,7 +71,7 @@ def test_a_bad_value_is_named_with_its_file(home, configure, written, named):
     configure(written)
 
     with pytest.raises(ConfigError) as refusal:
-        load_settings(home)
+        load_settings(home.config)
 
     assert named in str(refusal.value)
     assert str(home.config) in str(refusal.value)
@@ -79,18 +81,18 @@ def test_a_bad_value_is_named_with_its_file(home, configure, written, named):
 def test_agentic_memory_is_on_only_for_the_boolean(home, configure, written, on):
     configure(f"[experimental]\nagentic_memory = {written}")
 
-    assert load_settings(home).experimental.agentic_memory is on
+    assert load_settings(home.config).experimental.agentic_memory is on
 
 
 def test_an_original_home_is_used_until_there_is_a_new_one(user_home, monkeypatch):
     monkeypatch.delenv("SEA_HOME")
-    assert Home.locate().root == user_home / ".sea"
+    assert Layout.locate().root == user_home / ".sea"
 
     (user_home / ".clawdbot/skill-memory").mkdir(parents=True)
-    assert Home.locate().root == user_home / ".clawdbot"
+    assert Layout.locate().root == user_home / ".clawdbot"
 
     (user_home / ".sea").mkdir()
-    assert Home.locate().root == user_home / ".sea"
+    assert Layout.locate().root == user_home / ".sea"
 
 
 def test_a_new_home_is_private_and_keeps_its_caches_out_of_git(home):

@@ -10,8 +10,9 @@ from sea.manage.sources import without_secrets
 from sea.memory.passages import split_passages
 from sea.memory.snippets import snippet_of
 from sea.skills.paths import in_play
+from sea.store import open_store
 from sea.store.examples import read_examples
-from sea.store.original import OriginalHome
+from sea.store.files.original import OriginalHome
 
 # Each long input here once took time that grew with its square, and so far more than a test may.
 
@@ -43,11 +44,15 @@ def test_an_answer_of_an_impossible_length_is_no_answer():
     TARGETS["hook_answer"].run(b"HTTP/1.1 200 OK\r\ncontent-length: " + b"3" * 5000 + b"\r\n\r\n")
 
 
-def test_many_bad_examples_get_one_warning(tmp_path, caplog):
-    path = tmp_path / "examples.jsonl"
+def test_many_bad_examples_get_one_warning(home, caplog):
+    path = home.memory / "deploy/examples.jsonl"
+    path.parent.mkdir(parents=True)
     path.write_text("}\n" * 2000 + '{"message": "ship it"}\n')
+    home.format_file.write_text('{"format": 2}')
 
-    assert [each.message for each in read_examples(path)] == ["ship it"]
+    (entity,) = open_store(home).all()
+
+    assert [each.message for each in read_examples(entity)] == ["ship it"]
     assert len(caplog.records) == 1
     assert "line 1," in caplog.text and "1,999 more" in caplog.text
 

@@ -10,7 +10,7 @@ import pytest
 from benchmarks import soak_checks as checks
 from benchmarks.common import REPOSITORY, scratch
 from benchmarks.soak import Soak
-from sea.config import Home
+from sea.store.files.layout import Layout
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
 
@@ -20,7 +20,7 @@ DEADLINE_MS = 10_000  # so long that a busy machine misses none
 @pytest.fixture(scope="module")
 def record():
     with scratch(keep_vectors=False) as folder:
-        home = Home(folder / "home")
+        home = Layout(folder / "home")
         shutil.copytree(REPOSITORY / "skills", home.skills)
         soak = Soak(home, folder / "project", seed=1, deadline_ms=DEADLINE_MS)
         yield soak.run(seconds=25, hasty_kills=0)

@@ -13,7 +13,7 @@ from sea.errors import NotFoundError, SeaError
 from sea.index.progress import Progress
 from sea.manage.versions import Text, Timeline, timeline
 from sea.store.entity import Entity
-from sea.store.store import Change
+from sea.store.recording import Change
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def record_impacts(
 
 def noted_impacts(entity: Entity) -> dict[str, Noted]:
     """Return what was kept, by version. It reads one small file."""
-    return _parse(entity.read_file(IMPACT_FILE))
+    return _parse(entity.read(IMPACT_FILE))
 
 
 def history_impacts(workspace: Engine, line: Timeline) -> dict[str, Noted]:
@@ -109,7 +109,7 @@ def _keep(entity: Entity, impact: Impact) -> None:
     def add(before: bytes | None) -> bytes:
         return _FORMAT.dump_json(_parse(before) | {impact.new: _note(impact)}, indent=2) + b"\n"
 
-    entity.update_file(IMPACT_FILE, add)
+    entity.update(IMPACT_FILE, add)
 
 
 def _note(impact: Impact) -> Noted:

@@ -110,7 +110,8 @@ def print_diff(lines: Iterable[str], *, indent: str = "") -> None:
         say(indent + line, _DIFF_STYLES.get(line[:1], ""))
 
 
-def short_path(path: Path) -> str:
+def short_path(path: Path | str) -> str:
+    """Text, such as where the store keeps something, is shortened only if it is a path."""
     with suppress(ValueError, OSError):
-        return str(path.relative_to(Path.cwd()))
+        return str(Path(path).relative_to(Path.cwd()))
     return with_tilde(path)

@@ -9,8 +9,9 @@ import click
 from sea.cli.common import json_option, print_json, print_table, say, short_path
 from sea.cli.narrowing import misleading
 from sea.cli.options import given_options, shared_options
-from sea.config import Home, load_settings
+from sea.config import load_settings
 from sea.phrases import plural
+from sea.store.home import Home
 from sea.turns.client import DaemonClient, DaemonStatus
 
 
@@ -29,7 +30,7 @@ def daemon() -> None:
 def start(as_json: bool) -> None:
     """Start it in the background, unless it is running."""
     home = _home_to_change()
-    load_settings(home)  # a broken file is better told of here than in the daemon's log
+    load_settings(home.config)  # a broken file is better told of here than in the daemon's log
     _present(DaemonClient(home).start(), as_json)
 
 
@@ -68,7 +69,7 @@ def run() -> None:
     from sea.daemon.diary import keep_diary
 
     home = _home_to_change()
-    load_settings(home)
+    load_settings(home.config)
     keep_diary()
     launch.run(home, detached=False)
     os._exit(0)  # all is recorded; a thread stuck on a model must not keep the process

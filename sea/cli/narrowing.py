@@ -40,7 +40,7 @@ def misleading(option: str, reason: str) -> UsageError:
 
 def _mute(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     from sea.manage.subjects import with_copies
-    from sea.store.copies import is_personal
+    from sea.store.entity import is_personal
 
     if option in ("host", "agent"):
         return f"a mute holds for every {option}. Leave it out, or use --here for one project"

@@ -20,7 +20,7 @@ from sea.errors import ModelError, UsageError
 from sea.index.watcher import Watcher
 from sea.manage.reload import Reloader
 from sea.phrases import plural
-from sea.store.store import Change
+from sea.store.recording import Change
 
 INTERVAL = click.FloatRange(0, 86_400, min_open=True)
 

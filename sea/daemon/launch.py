@@ -13,11 +13,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sea import hook
-from sea.config import Home
 from sea.daemon.diary import keep_diary
 from sea.daemon.install import installed_version
 from sea.documents.files import locked, storage_errors
 from sea.errors import ConflictError, SeaError
+from sea.store.home import Home
 from sea.turns.client import START_TIMEOUT_S, DaemonClient, DaemonError
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def run(home: Home, *, detached: bool) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and our sums are small
     gc.disable()  # until the daemon is warm: what a start makes is nearly all kept
     with storage_errors(home.run, "create"):
-        folder = Path(hook.run_folder(str(home.root)))
+        folder = Path(hook.run_folder(str(home)))
     with _only_daemon(home, folder):
         from sea.daemon.server import Daemon  # slow, so not for those that lose the race
 
@@ -77,7 +77,7 @@ def _contest(client: DaemonClient, folder: Path, *, overdue: bool) -> None:
     address = hook.Address(str(folder))
     if address.protocol > hook.PROTOCOL and _listens(address):
         raise DaemonError(
-            f"A newer SEA's daemon, process {pid}, serves {client.home.root}. "
+            f"A newer SEA's daemon, process {pid}, serves {client.home}. "
             "Upgrade this install, or run `sea connect` from the newer one."
         )
     if address.protocol < hook.PROTOCOL and _listens(address):
@@ -94,8 +94,7 @@ def _contest(client: DaemonClient, folder: Path, *, overdue: bool) -> None:
     elif status:
         (folder / hook.ATTEMPTS).unlink(missing_ok=True)
         raise AlreadyRunningError(
-            f"A daemon, process {pid}, already serves {client.home.root}. "
-            "Run `sea daemon stop` first."
+            f"A daemon, process {pid}, already serves {client.home}. Run `sea daemon stop` first."
         )
     elif overdue:
         log.warning("Ending the daemon, process %d, which does not answer.", pid)

@@ -21,7 +21,7 @@ from sea.skills.scope import Scope
 
 if TYPE_CHECKING:
     from sea.engine import Engine
-    from sea.store.store import Change
+    from sea.store.recording import Change
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from sea import hook
-from sea.config import Home, Settings
+from sea.config import Settings
 from sea.daemon.setup import judging_s
 from sea.documents.files import file_stamp, storage_errors, write_atomically
 from sea.documents.tokens import is_bearer, lasting_token
 from sea.errors import StorageError
+from sea.store.home import Home
 from sea.turns.client import DaemonError
 
 log = logging.getLogger(__name__)
@@ -104,7 +105,7 @@ class Listeners:
     def _bind_unix(self, home: Home) -> None:
         for spare in (False, True):  # some file systems take no sockets
             with suppress(OSError):
-                folder = hook.spare_folder(str(home.root), make=True) if spare else self._folder
+                folder = hook.spare_folder(str(home), make=True) if spare else self._folder
                 path = Path(folder, "daemon.sock")
                 if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
                     path.unlink(missing_ok=True)

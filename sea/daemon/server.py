@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import uvicorn
 
 from sea import hook
-from sea.config import Home, Settings
+from sea.config import Settings
 from sea.daemon.diary import trim_log
 from sea.daemon.install import PACKAGE, Install, installed_version
 from sea.daemon.listeners import Listeners
@@ -28,6 +28,7 @@ from sea.daemon.routes import make_app
 from sea.daemon.service import Service
 from sea.daemon.warm_library import WarmLibrary
 from sea.errors import ConfigError, StorageError
+from sea.store.home import Home
 from sea.turns.client import DaemonStatus
 from sea.turns.journal import find_run_folder
 
@@ -92,7 +93,7 @@ class Daemon:
         try:
             self._publish()
             where = self.listeners.path or f"port {self.listeners.port}"
-            log.info("Process %d serves %s on %s.", os.getpid(), self._home.root, where)
+            log.info("Process %d serves %s on %s.", os.getpid(), str(self._home), where)
             self.in_background(self._warm_up)
             threading.Thread(target=self._keep_house, name="sea-housekeeper", daemon=True).start()
             self._server.run(self.listeners.sockets)
@@ -102,7 +103,7 @@ class Daemon:
             wait(list(self._working), _LAST_WORDS_S)
             self.service.close()
         if self._detached and self._port != self.service.setups.settings.daemon.port:
-            hook.start_daemon(str(self._home.root), str(self._folder))  # it waits for the lock
+            hook.start_daemon(str(self._home), str(self._folder))  # it waits for the lock
 
     def stop(self, reason: str) -> None:
         if not self._stopping.is_set():

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from sea import hook
-from sea.config import Home
 from sea.daemon.clerk import Clerk
 from sea.daemon.glance import Glance
 from sea.daemon.recent import Recent
@@ -24,6 +23,7 @@ from sea.hosts.host import Host
 from sea.hosts.surroundings import Surroundings
 from sea.manage.activity import tokens_removed
 from sea.skills.scope import Scope
+from sea.store.home import Home
 from sea.turns.client import DaemonError
 from sea.turns.context import clipped
 from sea.turns.conversations import Answer, Conversation, Conversations

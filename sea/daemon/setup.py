@@ -7,7 +7,7 @@ import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sea.config import Home, Settings, load_settings
+from sea.config import Settings, load_settings
 from sea.daemon.libraries import Libraries
 from sea.documents.files import file_stamp
 from sea.engine import Engine
@@ -15,6 +15,7 @@ from sea.errors import ConfigError, ModelError, SeaError
 from sea.index.signal import ReloadSignal
 from sea.models.embedder import open_embedder
 from sea.routing.learning.signals import learn_from_verdicts
+from sea.store.home import Home
 
 if TYPE_CHECKING:
     from sea.routing.judge.desk import JudgeDesk
@@ -95,7 +96,7 @@ class Setups:
     def _open(self, *, new_model: bool = False) -> None:
         former = self.latest
         try:
-            settings = load_settings(self.home)
+            settings = load_settings(self.home.config)
             if new_model or not former or settings != former.settings:
                 libraries = Libraries(self._sea(settings, former))
                 self.latest = Setup(settings, libraries, self._judge(settings))
@@ -118,7 +119,7 @@ class Setups:
         return JudgeDesk(self.home, settings.judge, on_verdicts=learn_from_verdicts)
 
     def _sea(self, settings: Settings, former: Setup | None) -> Engine:
-        sea = Engine(home=self.home.root)
+        sea = Engine(home=str(self.home))
         sea.parts.download = False
         if settings.routing.inject == "off":  # decide as usual, for the log, and then hold back
             routing = settings.routing.model_copy(update={"inject": "all"})

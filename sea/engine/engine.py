@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from sea.config import Home, Settings
+from sea.config import Settings
 from sea.engine.parts import Parts
 from sea.errors import StorageError
 from sea.hosts.surroundings import Surroundings
@@ -19,7 +19,9 @@ from sea.index.signal import ReloadSignal
 from sea.skills.library import Library
 from sea.skills.scope import PathLike, Scope
 from sea.store.guidance import Guidance
-from sea.store.store import Change, Store
+from sea.store.home import Home
+from sea.store.recording import Change
+from sea.store.store import Store
 
 if TYPE_CHECKING:
     from sea.index.library import Indexer, LibraryIndex

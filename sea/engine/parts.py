@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from sea.config import Home, Settings, load_settings
+from sea.config import Settings, load_settings
 from sea.errors import ModelError, StorageError
 from sea.index.signal import ReloadSignal
 from sea.skills.scanner import Scanner
-from sea.store.store import Store
+from sea.store import open_store
+from sea.store.home import Home
 
 # What needs NumPy is imported where it is first used, so that `sea list` starts at once.
 if TYPE_CHECKING:
@@ -34,12 +35,12 @@ class Parts:
         self.model_problem: str | None = None  # why `vectors` is None, if a model is wanted
         self._passages: dict[str, PassageStore] = {}
         self.scanner = Scanner(home)
-        self.store = Store(home)
+        self.store = open_store(home)
         self.signal = ReloadSignal(home)
 
     @cached_property
     def settings(self) -> Settings:
-        return load_settings(self.home)
+        return load_settings(self.home.config)
 
     @cached_property
     def vectors(self) -> VectorStore | None:

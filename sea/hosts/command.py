@@ -29,10 +29,10 @@ class HookCommand:
     slim: bool = False
 
     @classmethod
-    def of(cls, host: str, home: Path, *, observe: bool = False, slim: bool = False) -> HookCommand:
+    def of(cls, host: str, home: str, *, observe: bool = False, slim: bool = False) -> HookCommand:
         """Return this install's command. -I keeps a project's modules out, and -S saves time."""
         program = (Path(sys.executable).as_posix(), "-I", "-S", _LAUNCHER.as_posix())
-        return cls(program, host, home, observe, slim)
+        return cls(program, host, Path(home), observe, slim)
 
     @classmethod
     def from_arguments(cls, words: Sequence[str]) -> HookCommand | None:

@@ -10,12 +10,12 @@ from pathlib import Path
 from zlib import crc32
 
 from sea.errors import StorageError
-from sea.index.database import Database
 from sea.index.entry import ENTRY_VERSION
 from sea.index.terms import TERMS_VERSION
 from sea.skills.profile import PROFILE_VERSION
 from sea.skills.skill import Skill
 from sea.store.guidance import Guidance
+from sea.store.sqlite import Database
 
 # One row a skill: an edit replaces it. The skill's file is named so that dead rows can be found.
 _MIGRATIONS = (

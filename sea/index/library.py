@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 
-from sea.config import Home
 from sea.documents.text import decode
 from sea.errors import ModelError, StorageError
 from sea.index.draft import Draft
@@ -20,6 +19,7 @@ from sea.index.vectors import VectorStore
 from sea.models.embedder import Matrix
 from sea.skills.skill import Skill
 from sea.store.guidance import Guidance
+from sea.store.home import Home
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sea.config import Home
-from sea.documents.files import file_stamp, locked, set_aside, storage_errors, write_atomically
+from sea.documents.files import file_stamp, set_aside, storage_errors, write_atomically
 from sea.models.embedder import Matrix
 from sea.skills.library import Library
+from sea.store.files.layout import Layout
+from sea.store.home import Home
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +28,14 @@ class _Label(NamedTuple):
 
 
 def matrix_path(home: Home) -> Path:
-    return home.memory / "embedding-cache.npz"
+    return Layout.of(home).memory / "embedding-cache.npz"
 
 
 def publish_matrix(home: Home, model: str, library: Library, matrix: Matrix) -> None:
     """Bring one library's rows up to date. Other libraries' rows stay."""
     path = matrix_path(home)
     labels = [_Label(str(s.real_path), s.id, f"sha256:{s.sha256[:16]}") for s in library.skills]
-    with locked(home.run / "embedding-cache.lock"):
+    with home.lock("embedding-cache"):
         before, own = _read_labels(path, model), {label.path for label in labels}
         others = {
             row: label

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 
 import orjson
 
-from sea.config import Home
 from sea.documents.files import Stamp, file_stamp, locked, write_atomically
+from sea.store.files.layout import Layout
+from sea.store.home import Home
 
 _HINTED_SKILLS = 100
 _LAST_GENERATION = 2**53  # past this it is damage, and one more might not be written as JSON
@@ -17,7 +18,7 @@ _LAST_GENERATION = 2**53  # past this it is damage, and one more might not be wr
 
 class ReloadSignal:
     def __init__(self, home: Home) -> None:
-        self.path = home.memory / "reload-signal.json"
+        self.path = Layout.of(home).memory / "reload-signal.json"
         self._lock_path = home.run / "reload-signal.lock"
         self._seen: tuple[Stamp | None, int] = (None, 0)
 

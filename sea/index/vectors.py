@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from sea.errors import StorageError
-from sea.index.database import Database
 from sea.index.progress import Progress, no_progress
 from sea.models.embedder import Embedder, Matrix, Vector, embed_all
+from sea.store.sqlite import Database
 
 log = logging.getLogger(__name__)
 

@@ -45,7 +45,7 @@ def daily_use(entity: Entity, days: int) -> list[Day]:
     start = datetime.combine(first, time.min).astimezone()
     end = start + timedelta(days=days + 1)
     counts: Counter[tuple[date, str]] = Counter()
-    for event in entity.log.newest_first("activation", "suppression"):
+    for event in entity.events("activation", "suppression", newest_first=True):
         if event.timestamp < start:
             break
         if event.timestamp < end:

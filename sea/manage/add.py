@@ -27,8 +27,8 @@ from sea.skills.reader import parse_skill
 from sea.skills.search import Place
 from sea.skills.skill import Origin, Skill
 from sea.skills.walk import walk_root
-from sea.store.folders import folder_name
-from sea.store.provenance import Provenance, read_provenance, write_provenance
+from sea.store.metadata import Provenance, read_provenance, write_provenance
+from sea.store.names import folder_name
 from sea.store.recording import write_version
 from sea.store.stored import now
 

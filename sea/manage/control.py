@@ -12,8 +12,7 @@ from pathlib import Path
 from sea.engine import Engine
 from sea.errors import NotFoundError, StorageError, UsageError
 from sea.manage.subjects import Subject, find_subject, select_subjects, with_copies
-from sea.store.copies import is_personal
-from sea.store.entity import Entity
+from sea.store.entity import Entity, is_personal
 from sea.store.guidance import Mute
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -133,9 +132,9 @@ def _lifter(workspace: Engine, project: str | None) -> Callable[..., bool]:
         # They, and a copy that has since been deleted, cannot be seen from here.
         if not any(is_personal(each.origin) for each in namesakes):
             namesakes = []
-        muted = {each.folder: each for each in (*namesakes, *filter(is_set, entities))}
-        for entity in muted.values():
-            if besides is None or entity.folder != besides.folder:
+        muted = dict.fromkeys([*namesakes, *filter(is_set, entities)])
+        for entity in muted:
+            if entity != besides:
                 entity.unmute(project=project)
         return bool(muted)
 

@@ -16,9 +16,14 @@ from sea.manage.versions import diff_lines, write_skill
 from sea.models.chat import NO_CHAT_MODEL, ChatModel, open_chat
 from sea.models.faults import RefusalError, ServerError
 from sea.skills.skill import Skill
-from sea.store.enrichment import is_enriched, mark_written, store_enrichment, stored_enrichment
 from sea.store.guidance import NO_GUIDANCE, Guidance
-from sea.store.profile import Enrichment
+from sea.store.metadata import (
+    Enrichment,
+    is_enriched,
+    mark_written,
+    store_enrichment,
+    stored_enrichment,
+)
 from sea.store.versions import hash_of
 
 if TYPE_CHECKING:

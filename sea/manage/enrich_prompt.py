@@ -10,7 +10,7 @@ from sea.models.answers import AnswerError
 from sea.models.chat import ChatModel, Question
 from sea.phrases import one_line
 from sea.skills.skill import Skill
-from sea.store.profile import Enrichment
+from sea.store.metadata import Enrichment
 from sea.store.versions import short_hash
 
 MIN_TRIGGERS = 3

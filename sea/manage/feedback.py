@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from sea.config import Home
-from sea.documents.files import locked
 from sea.engine import Engine
 from sea.errors import NotFoundError, SeaError
 from sea.routing.learning.signals import learn_from_feedback
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
-from sea.store.log import Caller, Event
+from sea.store.events import Caller, Event
+from sea.store.home import Home
 from sea.turns.client import DaemonClient
 
 By = Literal["person", "agent"]
@@ -41,7 +40,7 @@ def feedback(
     skill = workspace.library.find(name)
     entity = workspace.store.of(skill)
     _await_recording(workspace.home)
-    with locked(workspace.home.run / "feedback.lock"):  # or two marks at once would both count
+    with workspace.home.lock("feedback"):  # or two marks at once would both count
         anywhere = by == "person" and not here
         activation, mark = _last_activation(entity, workspace.project_key, anywhere=anywhere)
         marked_by = mark and _extra(mark, "by")
@@ -88,7 +87,7 @@ def _last_activation(
     """Return it with its latest mark. What came before a reset no longer counts."""
     marks: dict[object, Event] = {}
     found = None
-    for event in entity.log.newest_first("activation", "feedback", "reset"):
+    for event in entity.events("activation", "feedback", "reset", newest_first=True):
         if event.event_type == "reset":
             break
         if event.event_type == "feedback":

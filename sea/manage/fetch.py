@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sea.config import Home
 from sea.documents.files import storage_errors
 from sea.documents.skill_folder import MATERIAL
 from sea.errors import LimitError, NotFoundError, StorageError, did_you_mean
@@ -24,6 +23,7 @@ from sea.skills.library import matches_id
 from sea.skills.project import real
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill
+from sea.store.home import Home
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sea.documents.files import locked, storage_errors
+from sea.documents.files import storage_errors
 from sea.errors import SeaError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
@@ -25,7 +25,7 @@ def changing_installed(workspace: Engine) -> Iterator[Engine]:
     with storage_errors(home.skills, "create"):
         home.skills.mkdir(exist_ok=True)
     own = workspace.within(replace(workspace.scope, host=None, roots=(home.skills,)))
-    with locked(home.run / "install.lock"):
+    with home.lock("install"):
         own.record()
         try:
             yield own

@@ -29,7 +29,7 @@ class Written:
 
 def write_scripts(workspace: Engine, folder: Path | None = None) -> Written:
     """Write the scripts into *folder*, by default over the originals, and tie them to this SEA."""
-    folder = (folder or workspace.home.root / "scripts" / "sea").absolute()
+    folder = (folder or workspace.home.scripts).absolute()
     if _real(folder) == ORIGINAL_SCRIPTS:
         raise UsageError(f"{folder} holds SEA's own copies, which work as they are.")
     with storage_errors(ORIGINAL_SCRIPTS, "read"):

@@ -14,7 +14,7 @@ from sea.errors import SeaError
 from sea.index.watcher import MOST_WATCHED, Sweep
 from sea.skills.library import Library
 from sea.skills.scope import Scope
-from sea.store.store import Change
+from sea.store.recording import Change
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from sea.manage.trash import Item, Trash
 from sea.memory.graph.directory import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
-from sea.store.provenance import read_provenance, write_provenance
+from sea.store.metadata import read_provenance, write_provenance
 
 if TYPE_CHECKING:
     from sea.engine import Engine

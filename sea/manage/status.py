@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from sea.config import Home
 from sea.documents.files import file_stamp
 from sea.engine import Engine
 from sea.errors import SeaError
@@ -24,8 +23,10 @@ from sea.manage.versions import Timeline
 from sea.models.embedder import open_embedder
 from sea.routing.judge.tally import judge_status
 from sea.skills.skill import Skill
+from sea.store.files.layout import Layout
+from sea.store.files.original import NOTICE_FILE
+from sea.store.home import Home
 from sea.store.learned import read_signals
-from sea.store.original import NOTICE_FILE
 from sea.store.state import State
 from sea.store.versions import short_hash
 from sea.turns.journal import Entry, Journal
@@ -52,9 +53,9 @@ def library_status(workspace: Engine) -> Facts:
     states = [entity.state() for entity in entities]
     guidance = workspace.store.guidance(library.skills)
     model = _model(workspace)
-    notice = home.root / NOTICE_FILE
+    notice = Layout.of(home).root / NOTICE_FILE
     return {
-        "home": home.root,
+        "home": str(home),
         "project": workspace.scope.project and workspace.scope.project.root,
         "imported": notice if file_stamp(notice) else None,
         "skills": len(library.skills),
@@ -94,7 +95,7 @@ def skill_status(workspace: Engine, name: str) -> Facts:
         "description": skill and skill.description,
         "origin": entity.origin or "home",
         "path": subject.path,
-        "folder": entity.folder,
+        "folder": entity.where(),
         "deleted": line.text is None,
         "left_out": left_out and left_out.reason,
         "automatic": skill and skill.automatic,
@@ -159,6 +160,7 @@ def _count_indexed(home: Home, skills: Sequence[Skill], model: str | None) -> in
 
 def _disk(home: Home) -> dict[str, int]:
     """Bytes of what SEA itself stores. An original home holds much else."""
+    home = Layout.of(home)
     folders = (home.memory, home.cache, home.logs, home.trash, home.backups)
     return {folder.name: _size(folder) for folder in folders}
 

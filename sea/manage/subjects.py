@@ -30,7 +30,7 @@ class Subject:
         if self.skill:
             return self.skill.path
         entity = self.entity
-        return entity.last_path() or entity.home.skills / entity.folder.name / "SKILL.md"
+        return entity.last_path() or entity.store.home.skills / entity.name / "SKILL.md"
 
 
 def find_subject(workspace: Engine, name: str) -> Subject:
@@ -122,7 +122,7 @@ def _absent_called(workspace: Engine, name: str) -> list[Subject]:
     return [each for each in absent if name in (each.id, each.entity.key)] or [
         each
         for each in absent
-        if name.casefold() in (each.id.casefold(), each.entity.folder.name.casefold())
+        if name.casefold() in (each.id.casefold(), each.entity.name.casefold())
     ]
 
 

@@ -6,12 +6,13 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from sea.documents.files import locked, read_if_present, write_atomically
+from sea.documents.files import read_if_present, write_atomically
 from sea.documents.jsonlines import join_lines, split_lines
 from sea.documents.text import encodable
 from sea.engine import Engine
 from sea.errors import LimitError, NotFoundError, UsageError
 from sea.skills.skill import Skill
+from sea.store.events import Caller
 from sea.store.examples import (
     EXAMPLES_FILE,
     remove_example,
@@ -19,7 +20,6 @@ from sea.store.examples import (
     write_example,
 )
 from sea.store.guidance import Example
-from sea.store.log import Caller
 from sea.store.stored import parse_object
 from sea.turns.client import DaemonClient
 from sea.turns.context import decide_in_context
@@ -42,7 +42,7 @@ class Taught:
     message: str
     wanted: bool | None  # None if the example was removed
     changed: bool
-    path: Path  # of the skill's examples
+    path: str  # where the skill's examples are kept
     activated: tuple[str, ...]  # what the message gets now
     note: str = ""  # why it does not route as taught
     case_file: Path | None = None
@@ -78,7 +78,7 @@ def forget(workspace: Engine, name: str, message: str) -> Taught:
     if not remove_example(entity, message):
         raise NotFoundError(
             f"{skill.id} was not taught that message. "
-            f"Its examples, if it has any, are in {entity.folder / EXAMPLES_FILE}."
+            f"Its examples, if it has any, are in {entity.where(EXAMPLES_FILE)}."
         )
     workspace.signal.raise_for([skill.id])
     return _outcome(workspace, skill, message, None, changed=True)
@@ -119,7 +119,7 @@ def _outcome(
     note = _OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
     if decision.mode == "cosine":
         note = 'Lessons play no part while [routing] scoring is "cosine".'
-    path = workspace.store.of(skill).folder / EXAMPLES_FILE
+    path = workspace.store.of(skill).where(EXAMPLES_FILE)
     return Taught(skill.id, message, wanted, changed, path, decision.activated, note, case_file)
 
 
@@ -127,7 +127,7 @@ def _save_case(workspace: Engine, skill: Skill, example: Example) -> Path:
     if skill.is_single_file:
         raise UsageError(f"{skill.path} has no folder of its own for cases. Leave out --save.")
     path = skill.folder / CASE_FILE
-    with locked(workspace.home.run / "cases.lock"):
+    with workspace.home.lock("cases"):
         before = read_if_present(path) or b""
         lines = split_lines(before)
         own = {line: case for line in lines if (case := _case_saying(line, example.message))}

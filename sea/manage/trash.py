@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sea.config import Home
 from sea.documents.files import read_if_present, storage_errors, write_atomically
 from sea.errors import NotFoundError, did_you_mean
-from sea.store.contents import Contents, Files, Listing, unshare
-from sea.store.folders import folder_name
-from sea.store.provenance import Provenance
+from sea.store.contents import Files, Listing
+from sea.store.files.layout import Layout
+from sea.store.files.versions import Contents, unshare
+from sea.store.home import Home
+from sea.store.metadata import Provenance
+from sea.store.names import folder_name
 from sea.store.stored import Moment, Stored, format_object, now, parse_object, warn_once
 
 _LABEL_FILE = "label.json"
@@ -53,8 +55,8 @@ class Trash:
     """Whoever moves things holds the install lock."""
 
     def __init__(self, home: Home) -> None:
-        self._home = home
-        self._root = home.trash / "skills"
+        self._home = Layout.of(home)
+        self._root = Layout.of(home).trash / "skills"
         self._skills = home.skills
 
     def put(

@@ -9,7 +9,7 @@ from sea.memory.graph.graph import Standing
 from sea.memory.graph.related import Neighbour, suggest
 from sea.memory.graph.usage import REPORTED_USE
 from sea.skills.skill import Skill
-from sea.store.log import Caller, conversation_hash
+from sea.store.events import Caller, conversation_hash
 
 if TYPE_CHECKING:
     from sea.engine import Engine

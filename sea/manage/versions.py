@@ -20,8 +20,14 @@ from sea.manage.remove import restore
 from sea.manage.subjects import Subject, find_subject
 from sea.manage.trash import Item, Trash
 from sea.phrases import one_line
-from sea.store.contents import Contents, File, Files, differing, skipped
-from sea.store.recording import WorkingCopy, pending_rollback, restore_version, write_version
+from sea.store.contents import File, Files, differing, skipped
+from sea.store.recording import (
+    WorkingCopy,
+    pending_rollback,
+    recover_files,
+    restore_version,
+    write_version,
+)
 from sea.store.summary import summarize_edit
 from sea.store.versions import History, Part, Version
 
@@ -61,7 +67,7 @@ class Timeline:
         """What lies beside SKILL.md under a name from `pair`. None if that was not kept."""
         if name in (UNRECORDED, _DELETED):
             return self.copy.files
-        return self.subject.entity.version_file.files(self.history.find(name))
+        return self.subject.entity.versions.files(self.history.find(name))
 
     def changed_files(self, version: Version) -> list[str]:
         """The files beside SKILL.md that going back to *version* would write or delete."""
@@ -71,7 +77,7 @@ class Timeline:
     def snapshot(self, version: Version) -> bytes:
         if version == self.at and self.text is not None:
             return self.text
-        return self.subject.entity.version_file.snapshot(version)
+        return self.subject.entity.versions.snapshot(version)
 
     def pair(self, old: str | None, new: str | None) -> tuple[Text, Text]:
         """Return two versions' texts: by default, the one before and the file as it is now."""
@@ -143,11 +149,11 @@ class Timeline:
 
     def _other_contents(self, version: Version) -> list[bytes]:
         """Those of *version*'s files that the folder lacks. None at all, if one is lost."""
-        files, contents = self.files(version.version) or {}, Contents(self.subject.entity.home)
+        files, content = self.files(version.version) or {}, self.subject.entity.versions.content
         try:
             text = self.snapshot(version)
             names = files.keys() & self.changed_files(version)
-            return [text] * (text != self.text) + [contents.read(n, files[n]) for n in names]
+            return [text] * (text != self.text) + [content(n, files[n]) for n in names]
         except StorageError:
             return []
 
@@ -177,7 +183,7 @@ def timeline(workspace: Engine, name: str) -> Timeline:
     subject = find_subject(workspace, name)
     if subject.skill is None and not _is_in_a_root(workspace, subject.path):
         # A deleted skill may last have been recorded in another worktree.
-        paths = [workspace.home.root / place for place in subject.entity.history().all_trails]
+        paths = list(map(subject.entity.path_at, subject.entity.history().all_trails))
         here = [path for path in paths if _is_in_a_root(workspace, path)]
         if here and subject.path in paths:
             return Timeline.of(subject, here[-1])
@@ -218,7 +224,7 @@ def _readable(line: Timeline, name: str, file: File | None) -> bytes | None:
         if file.kind != "link" and line.copy.files.get(name) == file:  # it may not be stored yet
             data = read_if_present(line.copy.path.parent / name) or b""
         else:
-            data = Contents(line.subject.entity.home).read(name, file)
+            data = line.subject.entity.versions.content(name, file)
     except StorageError:
         return None
     return None if b"\0" in data or len(data) > _LARGEST_COMPARED else data
@@ -296,9 +302,7 @@ def _recover_files(workspace: Engine, line: Timeline, version: Version) -> None:
     for item in _trashed(workspace, line):
         old = WorkingCopy.read(entity, item.content / line.copy.path.name)
         if old.holds(version):
-            with entity.locked():
-                Contents(workspace.home).keep(item.content, old.files)
-                entity.version_file.keep_files(version, old.files)
+            recover_files(old, version)
             return
 
 
@@ -336,14 +340,14 @@ def _check_writable(workspace: Engine, subject: Subject, path: Path) -> None:
         raise SeaError(
             f"{subject.id} belongs to a plugin, whose next update would overwrite the change. "
             "Install another version of the plugin, or mute the skill and copy the text that you "
-            f"want from {subject.entity.folder / 'snapshots'} into a skill of your own."
+            f"want from {subject.entity.versions.where()} into a skill of your own."
         )
     # A deleted skill's path comes from its state.json, which anything may have edited.
     if subject.skill is None and not _is_in_a_root(workspace, path):
         raise SeaError(
             f"{subject.id} was last at {path}, which is under none of the roots searched from "
             "here. Run this where the skill was, or copy the text that you want from "
-            f"{subject.entity.folder / 'snapshots'}."
+            f"{subject.entity.versions.where()}."
         )
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sea.config import Home
 from sea.errors import NotFoundError, UsageError, did_you_mean
 from sea.memory.folder import (
     PROJECT_FOLDER,
@@ -22,6 +21,8 @@ from sea.memory.mentions import Mentions
 from sea.memory.note import Category, Note, Place
 from sea.memory.staleness import Staleness
 from sea.skills.scope import Scope
+from sea.store.files.layout import Layout
+from sea.store.home import Home
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +109,7 @@ class Notebook:
         if project:
             self._folders["project"] = project_notes(project.root)
         self._other_checkouts = OtherCheckouts(scope)
-        self._folders["global"] = NoteFolder(home.notes, "global")
+        self._folders["global"] = NoteFolder(Layout.of(home).notes, "global")
         self._shelf = _Shelf((), (), Links(()))
 
     @property

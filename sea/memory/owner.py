@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from sea.config import Home, Settings
+    from sea.config import Settings
     from sea.index.progress import Progress
     from sea.index.signal import ReloadSignal
     from sea.index.vectors import VectorStore
     from sea.memory.store import PassageStore
     from sea.skills.library import Library
     from sea.skills.scope import Scope
+    from sea.store.home import Home
     from sea.store.store import Store
 
 

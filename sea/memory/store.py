@@ -21,12 +21,12 @@ from numpy.typing import NDArray
 
 from sea.documents.text import encodable
 from sea.errors import StorageError
-from sea.index.database import Database
 from sea.index.terms import TERMS_VERSION
 from sea.memory.passages import Piece
 from sea.memory.sources import Reading
 from sea.memory.words import token_of, words_of
 from sea.skills.profile import PROFILE_VERSION
+from sea.store.sqlite import Database
 
 Ids: TypeAlias = NDArray[np.int64]
 

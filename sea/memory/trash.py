@@ -8,11 +8,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
 
-from sea.config import Home
 from sea.documents.files import read_if_present, time_after, write_atomically
 from sea.memory.links import kebab
 from sea.skills.project import Project, real
 from sea.skills.skill import folder_key
+from sea.store.files.layout import Layout
+from sea.store.home import Home
 
 KEPT_VERSIONS = 20  # of each note, however old
 KEPT_DAYS = 90  # every version, so that an agent in a loop cannot push out a good one
@@ -34,7 +35,7 @@ class NoteTrash:
         digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
         self.name = f"{kebab(folder.parent.name)[:40]}-{digest}{suffix}"
         self._notes = notes_folder
-        self._root = home.trash / "notes" / self.name
+        self._root = Layout.of(home).trash / "notes" / self.name
 
     def keep(self, address: str, data: bytes) -> Path:
         # A note can move to another category, so the order is among all of the folder's versions.

@@ -14,7 +14,6 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 
 from sea.documents.files import (
-    locked,
     read_if_present,
     remove_drafts,
     storage_errors,
@@ -193,7 +192,7 @@ class NoteWriter:
     def _turn(self) -> Iterator[None]:
         home = self._notebook.home
         home.ensure()
-        with locked(home.run / f"notes-{self._trash.name}.lock"):
+        with home.lock(f"notes-{self._trash.name}"):
             for folder in {each.parent for each in self._folder.root.rglob(".*.tmp")}:
                 remove_drafts(folder)
             self._folder.forget_listing()

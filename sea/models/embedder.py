@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from sea.config import EmbeddingSettings, Home
+from sea.config import EmbeddingSettings
 from sea.errors import ConfigError
+from sea.store.home import Home
 
 if TYPE_CHECKING:
     import numpy as np

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sea.routing.judge.judge import Judge
     from sea.routing.router import Router
     from sea.skills.scope import Scope
-    from sea.store.store import Change
+    from sea.store.recording import Change
 
 
 class Workspace(Owner, Protocol):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from sea.config import Home, SkillSettings
+from sea.config import SkillSettings
 from sea.errors import StorageError
 from sea.skills.assembly import Assembly, Made, Verdict
 from sea.skills.cache import Reading, prune
@@ -18,6 +18,7 @@ from sea.skills.scope import Scope
 from sea.skills.search import Place, Search, plan_search
 from sea.skills.shelf import Report, Shelf
 from sea.skills.skill import folder_key
+from sea.store.home import Home
 
 MAX_LIBRARIES = 32  # remembered at once; an older one is put together again when asked for
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sea.config import Home
 from sea.errors import UsageError
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.skills.project import Project, real
+from sea.store.home import Home
 
 PathLike = str | os.PathLike[str]
 

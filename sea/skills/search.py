@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sea.config import Home
 from sea.hosts.registry import HOSTS, host_named
 from sea.hosts.roots import FoundSkill, Root, SkillSearch
 from sea.skills.project import Project
 from sea.skills.scope import Scope, absolute
 from sea.skills.skill import Origin, folder_key
+from sea.store.home import Home
 
 _GATEWAY = "json"  # it has no roots of its own, and sees what `sea list` shows
 
@@ -57,7 +57,8 @@ def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
     ]
     own = [Place(Root(home.skills, "home"), os.path.realpath(home.skills), Origin("home"), host)]
     own += [
-        _named_place(absolute(each, scope.surroundings, home.root), host) for each in extra_roots
+        _named_place(absolute(each, scope.surroundings, home.config.parent), host)
+        for each in extra_roots
     ]
     in_project = [place for place in hosted if place.confined]
     personal = [place for place in hosted if not place.confined]

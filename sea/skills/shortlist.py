@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sea.config import Home, SkillSettings
+from sea.config import SkillSettings
 from sea.documents.text import decode
 from sea.errors import LimitError, SeaError
 from sea.skills.assembly import Assembly
@@ -21,6 +21,7 @@ from sea.skills.scope import Scope
 from sea.skills.search import plan_search
 from sea.skills.shelf import Shelf
 from sea.skills.walk import Found
+from sea.store.home import Home
 
 _OPENING = 1200  # characters, which hold the name and the description
 _SEARCHED = 6000

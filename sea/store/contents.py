@@ -1,4 +1,4 @@
-"""The files beside a SKILL.md: listing them, storing each once by content, and restoring them."""
+"""The files beside a SKILL.md: listing, comparing and restoring them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -16,16 +16,15 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from sea.config import Home
 from sea.documents.files import (
     is_draft,
-    read_if_present,
     remove_drafts,
     storage_errors,
     write_atomically,
 )
 from sea.documents.skill_folder import MATERIAL
-from sea.errors import ConflictError, StorageError
+from sea.errors import StorageError
+from sea.store.home import Home
 from sea.store.stored import format_object, hash_text, parse_object
 
 MAX_ENTRIES = 2000
@@ -156,7 +155,7 @@ class Listing:
         with suppress(OSError):
             it = entry.stat(follow_symlinks=False)
             if stat.S_ISDIR(it.st_mode):
-                if not _is_same(entry.path, self._home.root):
+                if not _is_same(entry.path, str(self._home)):
                     self._queue(name, entry.path)
             elif stat.S_ISREG(it.st_mode) or stat.S_ISLNK(it.st_mode):
                 self._found[name] = _Status(
@@ -193,80 +192,26 @@ def _describe(path: Path, status: _Status) -> File:
 _remembered = lru_cache(maxsize=2 * MAX_ENTRIES)(_describe)
 
 
-def _is_same(path: Path | str, other: Path) -> bool:
+def _is_same(path: str, other: str) -> bool:
     with suppress(OSError):
-        return other.samefile(path)
+        return Path(other).samefile(path)
     return False
 
 
-class Contents:
-    """One store for the home, so that versions, skills and checkouts share what is equal."""
-
-    def __init__(self, home: Home) -> None:
-        self._root = home.memory / ".contents"
-
-    def keep(self, folder: Path, files: Files, *, durable: bool = True) -> None:
-        for name, file in _regular(files):
-            source, stored = folder / name, self._path(file)
-            with suppress(OSError):
-                # A short copy is what a power cut leaves. A linked one would change with the file.
-                if stored.stat().st_size == source.stat().st_size and not stored.samefile(source):
-                    continue
-            data = read_if_present(source)
-            if data is None or hashlib.sha256(data).hexdigest() != file.content:
-                raise ConflictError(f"{source} changed while it was being read. Try again.")
-            write_atomically(stored, data, durable=durable, mode=file.mode)
-
-    def read(self, name: str, file: File) -> bytes:
-        if file.kind == "link":
-            return os.fsencode(file.content)
-        data = read_if_present(self._path(file))
-        if data is None or hashlib.sha256(data).hexdigest() != file.content:
-            raise StorageError(
-                f"The stored copy of {name}, {self._path(file)}, is missing or damaged. "
-                "Put it back from a backup, or choose another version."
-            )
-        return data
-
-    def restore(self, folder: Path, present: Files, wanted: Files) -> None:
-        """Make *folder* hold *wanted*. Repeating it finishes one that was stopped."""
-        names = differing(present, wanted)
-        data = {name: self.read(name, wanted[name]) for name in names if name in wanted}
-        with storage_errors(folder):
-            for parent in {(folder / name).parent for name in (*present, *wanted)}:
-                remove_drafts(parent)
-            for name in names:
-                if name in present and (name not in wanted or _has_link(name, present, wanted)):
-                    _remove(folder, name)
-            for name, content in data.items():
-                _write(folder, name, wanted[name], content)
-
-    def share(self, folder: Path, files: Files) -> None:
-        """Replace files that nobody will edit by hard links to their stored copies."""
-        for name, file in _regular(files):
-            path, stored = folder / name, self._path(file)
-            draft = path.with_name(f".{path.name[:40]}.00000000.tmp")
-            with suppress(OSError, StorageError):  # the file then stays as it is
-                self.read(name, file)
-                if stat.S_IMODE(stored.stat().st_mode) == file.mode and not stored.samefile(path):
-                    draft.hardlink_to(stored)
-                    draft.replace(path)
-
-    def _path(self, file: File) -> Path:
-        name = re.sub(r"[^0-9a-f]", "", file.content)
-        return self._root / name[:2] / name[2:]
-
-
-def unshare(folder: Path, files: Files) -> None:
-    """Undo `Contents.share`, before the folder goes back into use."""
-    for name, _ in _regular(files):
-        with storage_errors(path := folder / name):
-            if path.stat().st_nlink > 1:
-                write_atomically(path, path.read_bytes())
-
-
-def _regular(files: Files) -> Iterable[tuple[str, File]]:
-    return (each for each in files.items() if each[1].kind in ("file", "executable"))
+def restore_files(
+    folder: Path, present: Files, wanted: Files, read: Callable[[str, File], bytes]
+) -> None:
+    """Make *folder* hold *wanted*. Repeating it finishes one that was stopped."""
+    names = differing(present, wanted)
+    data = {name: read(name, wanted[name]) for name in names if name in wanted}
+    with storage_errors(folder):
+        for parent in {(folder / name).parent for name in (*present, *wanted)}:
+            remove_drafts(parent)
+        for name in names:
+            if name in present and (name not in wanted or _has_link(name, present, wanted)):
+                _remove(folder, name)
+        for name, content in data.items():
+            _write(folder, name, wanted[name], content)
 
 
 def _has_link(name: str, *listings: Files) -> bool:

@@ -1,39 +1,137 @@
-"""One skill's folder under skill-memory/: its state, its log, its versions and its other files."""
+"""`Entity`: one skill's state, events, documents and versions."""
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from sea.config import Home
-from sea.documents.files import locked, read_if_present, set_aside, storage_errors, write_atomically
 from sea.errors import ConflictError
 from sea.store import topics
-from sea.store.examples import EXAMPLES_FILE
-from sea.store.log import NOBODY, ActivationLog, Caller, Event
-from sea.store.message_key import hash_message
-from sea.store.state import COUNTED_EVENTS, State, StateFile
-from sea.store.stored import now, tidy_phrases
-from sea.store.versions import History, VersionFile
+from sea.store.events import NOBODY, Caller, Event, EventPage
+from sea.store.state import State
+from sea.store.stored import tidy_phrases
+from sea.store.versions import History, Versions
 
-_LOCKS = 64  # shared among the skills, so that a large library does not leave a file for each
+if TYPE_CHECKING:
+    from sea.store.store import Store
 
 
-class Entity:
-    """Holds nothing in memory, so it is never out of date. The first write makes its folder."""
+class _Origin(Protocol):
+    @property
+    def key(self) -> str: ...
 
-    def __init__(self, home: Home, folder: Path, skill_id: str, origin: str) -> None:
-        self.home = home
-        self.folder = folder
+
+class _Profile(Protocol):
+    @property
+    def hot_topics(self) -> Sequence[str]: ...
+
+    @property
+    def cold_topics(self) -> Sequence[str]: ...
+
+
+class Recordable(Protocol):
+    """What the store needs of a `Skill`. It cannot import that, which is in a layer above."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def origin(self) -> _Origin: ...
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def sha256(self) -> str: ...
+
+    @property
+    def profile(self) -> _Profile: ...
+
+    def read_bytes(self, *, exact: bool = False) -> bytes: ...
+
+
+def is_personal(origin: str) -> bool:
+    """Say whether an origin's key is that of the SEA home, or of a host's user folder."""
+    return not origin or origin.startswith("user")
+
+
+class Entity(ABC):
+    """All that is stored about one skill. It caches nothing, so it is never out of date.
+
+    Two entities are equal if they stand for the same stored data. A back end implements the
+    abstract methods; the rest, and the functions that take an entity, are built on those.
+    """
+
+    versions: Versions
+
+    def __init__(self, store: Store, skill_id: str, origin: str, name: str) -> None:
+        self.store = store
         self.id = skill_id
         self.origin = origin  # an origin's key
-        self.log = ActivationLog(folder)
-        self.state_file = StateFile(folder, self.log)
-        self.version_file = VersionFile(folder, skill_id)
+        self.name = name  # what it is stored under, which may be an encoded or earlier id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Entity) and self.where() == other.where()
+
+    def __hash__(self) -> int:
+        return hash(self.where())
+
+    @abstractmethod
+    def where(self, document: str = "") -> str:
+        """Say, for a message, where this entity or one of its documents is kept."""
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @abstractmethod
+    def log_event(self, event_type: str, caller: Caller = NOBODY, **fields: Any) -> None:
+        """Append an event of any type, and apply it to the state. Both happen, or neither."""
+
+    @abstractmethod
+    def events(self, *types: str, newest_first: bool = False) -> Iterator[Event]:
+        """Yield the events of these types, or of all."""
+
+    @abstractmethod
+    def events_after(self, cursor: str, *types: str) -> EventPage:
+        """Return the events that followed an earlier page. The first cursor is ""."""
+
+    @abstractmethod
+    def read(self, document: str) -> bytes | None:
+        """Return a small named document, such as the examples, or None if there is none."""
+
+    @abstractmethod
+    def update(self, document: str, change: Callable[[bytes | None], bytes | None]) -> None:
+        """Read, change and write a document in one step. None stands for no document.
+
+        *change* must be quick and write to no entity. A document whose name begins with
+        "learned" is private, and `reset` deletes it.
+        """
+
+    @abstractmethod
+    def revision(self, *documents: str) -> str:
+        """Return a cheap token that changes when one of them does: "" while none exists."""
+
+    @abstractmethod
+    def reset(self) -> str | None:
+        """Clear the counters, the mutes and what was learned. The log and the versions stay.
+
+        Taught examples are a person's words, so they are only set aside. Say where.
+        """
+
+    @abstractmethod
+    def _transaction(self) -> AbstractContextManager[None]:
+        """Keep out other writers. It does not nest, on this entity or any other."""
+
+    @abstractmethod
+    def _update_state(self, change: Callable[[State], State]) -> State:
+        """Call it inside `_transaction`."""
 
     @property
     def key(self) -> str:
@@ -44,21 +142,22 @@ class Entity:
     def is_plugins(self) -> bool:
         return self.origin.startswith("plugin")
 
-    def state(self) -> State:
-        return self.state_file.read().but(skill=self.id)
-
     def history(self) -> History:
-        return self.version_file.read()
+        return self.versions.read()
 
     def last_path(self) -> Path | None:
         """Where the skill's SKILL.md was when it was last recorded."""
-        path = self.state().path
-        return self.home.root / path if path else None
+        place = self.state().path
+        return self.path_at(place) if place else None
 
-    def locked(self) -> AbstractContextManager[None]:
-        """Every method that writes takes this. Never hold two entities' locks at once."""
-        number = zlib.crc32(self.folder.name.casefold().encode(errors="replace")) % _LOCKS
-        return locked(self.home.run / "entities" / f"{number}.lock")
+    def path_at(self, place: str) -> Path:
+        """Return the SKILL.md that one of the history's places stands for."""
+        return self.store.home._root / place
+
+    def place_of(self, path: Path) -> str:
+        """Relative where it can be, so that a home can be moved or kept in git."""
+        root = self.store.home._root
+        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
     def record_activation(
         self,
@@ -76,7 +175,7 @@ class Entity:
         self.log_event(
             "activation",
             caller,
-            message_hash=message_hash if message is None else hash_message(self.home, message),
+            message_hash=message_hash if message is None else self.store.hash_message(message),
             score=round(float(score), 4),
             was_injected=was_injected,
             hot_topics_matched=list(hot_topics_matched),
@@ -101,34 +200,14 @@ class Entity:
         """Lift every mute, or only one project's."""
         self.log_event("unmute", Caller(project=project))
 
-    def reset(self) -> Path | None:
-        """Clear the counters, the mutes and what was learned. The log and the versions stay.
-
-        Taught examples are a person's words, so they are only moved. Return where to.
-        """
-        examples = self.folder / EXAMPLES_FILE
-        with self.locked():
-            self._log_and_count("reset", NOBODY, {})
-            self.state_file.update(lambda state: topics.with_learned(state, (), ()))
-            with storage_errors(self.folder, "clear"):
-                # A draft that a killed writer left holds vectors of messages too.
-                for path in (*self.folder.glob("learned*"), *self.folder.glob(".learned*.tmp")):
-                    path.unlink(missing_ok=True)
-            return set_aside(examples, "reset") if examples.exists() else None
-
-    def log_event(self, event_type: str, caller: Caller = NOBODY, **fields: Any) -> None:
-        """Append an event of any type, and keep the state in step with it."""
-        with self.locked():
-            self._log_and_count(event_type, caller, fields)
-
     def learn_topics(self, *, hot: Sequence[str], cold: Sequence[str]) -> bool:
         """Replace the learned topics, best first, as far as a person's leave room.
 
         Return whether the lists changed. A topic that a person deleted is passed over.
         """
-        with self.locked():
+        with self._transaction():
             before = topics.revision_of(self.state())
-            after = self.state_file.update(lambda state: topics.with_learned(state, hot, cold))
+            after = self._update_state(lambda state: topics.with_learned(state, hot, cold))
         return topics.revision_of(after) != before
 
     def set_topics(self, *, hot: Sequence[str], cold: Sequence[str], revision: str) -> None:
@@ -144,34 +223,5 @@ class Entity:
                 hot_topics=tidy_phrases(tuple(hot)), cold_topics=tidy_phrases(tuple(cold))
             )
 
-        with self.locked():
-            self.state_file.update(edit)
-
-    def read_file(self, name: str) -> bytes | None:
-        return read_if_present(self.folder / name)
-
-    def update_file(self, name: str, change: Callable[[bytes | None], bytes | None]) -> None:
-        """Read, change and write one of the folder's other files. None stands for no file.
-
-        A name that begins with "learned" is kept out of git, and deleted by `reset`.
-        *change* runs under the lock, so it must be quick and write to no entity.
-        """
-        path = self.folder / name
-        with self.locked():
-            before = read_if_present(path)
-            after = change(before)
-            if after is None:
-                with storage_errors(path, "remove"):
-                    path.unlink(missing_ok=True)
-            elif after != before:
-                write_atomically(path, after, expected=before or b"")
-
-    def _log_and_count(self, event_type: str, caller: Caller, fields: dict[str, Any]) -> None:
-        # A lost state is rebuilt from the log, so that comes before the log has this event.
-        state = self.state_file.update(lambda state: state.but(skill=state.skill or self.id))
-        serial = state.serial + 1 if event_type in COUNTED_EVENTS else None
-        fields = {"timestamp": now(), **fields, "serial": serial}
-        event = Event.salvage({"event_type": event_type, "project": caller.project, **fields})
-        with self.log.appended(event_type, caller, fields):
-            if serial:
-                self.state_file.count(event)
+        with self._transaction():
+            self._update_state(edit)

@@ -5,17 +5,12 @@ from __future__ import annotations
 import json
 import unicodedata
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from sea.documents.files import read_if_present
 from sea.documents.jsonlines import join_lines, split_lines
 from sea.documents.text import decode, encodable
+from sea.store.entity import Entity
 from sea.store.guidance import Example
 from sea.store.stored import parse_object, warn_once
-
-if TYPE_CHECKING:
-    from sea.store.entity import Entity
 
 EXAMPLES_FILE = "examples.jsonl"
 
@@ -26,11 +21,11 @@ def wording_of(message: str) -> str:
     return spaced.rstrip(".!?。 ") or spaced
 
 
-def read_examples(path: Path) -> tuple[Example, ...]:
+def read_examples(entity: Entity) -> tuple[Example, ...]:
     """Of two lines with one message the later holds. A bad line is reported and passed over."""
     examples: dict[str, Example] = {}
     faults = []
-    lines = [decode(line).text for line in split_lines(read_if_present(path) or b"")]
+    lines = [decode(line).text for line in split_lines(entity.read(EXAMPLES_FILE) or b"")]
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
@@ -42,7 +37,7 @@ def read_examples(path: Path) -> tuple[Example, ...]:
             examples[wording_of(example.message)] = example
     if faults:
         more = f" The same goes for {len(faults) - 1:,} more." if faults[1:] else ""
-        warn_once(f"{path}, {faults[0]}. Correct it or remove it.{more}")
+        warn_once(f"{entity.where(EXAMPLES_FILE)}, {faults[0]}. Correct it or remove it.{more}")
     return tuple(examples.values())
 
 
@@ -77,7 +72,7 @@ def _rewrite(entity: Entity, message: str, new_line: str | None) -> bool:
         changed = True
         return join_lines([line for line in lines if line not in held], new_line) or None
 
-    entity.update_file(EXAMPLES_FILE, change)
+    entity.update(EXAMPLES_FILE, change)
     return changed
 
 

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import Annotated, Literal, TypeVar, get_args
 
-import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sea.config import Home
-from sea.documents.files import Stamp, file_stamp, locked, write_atomically
 from sea.store.entity import Entity
 from sea.store.stored import warn_once
 
@@ -21,7 +16,6 @@ TOPICS_BASIS_FILE = "learned-topics.digest"
 
 MOST_SIGNALS = 200  # for each skill
 MOST_RECENT = 8
-_NEWS_LENGTH = 100
 
 Source = Literal["agent", "judge", "person"]  # the least trusted first
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -59,11 +53,11 @@ _Kept = TypeVar("_Kept", bound=Sighting)
 
 def read_signals(entity: Entity) -> list[Signal]:
     """Oldest first."""
-    return _parse(entity, SIGNALS_FILE, entity.read_file(SIGNALS_FILE), Signal)
+    return _parse(entity, SIGNALS_FILE, entity.read(SIGNALS_FILE), Signal)
 
 
-def signals_stamp(entity: Entity) -> Stamp | None:
-    return file_stamp(f"{entity.folder}/{SIGNALS_FILE}")
+def signals_revision(entity: Entity) -> str:
+    return entity.revision(SIGNALS_FILE)
 
 
 def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
@@ -83,16 +77,14 @@ def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
         return kept
 
     _update(entity, SIGNALS_FILE, Signal, change)
-    if added:
-        News(entity.home).announce(entity.key)
     return added
 
 
 def replace_hash(entity: Entity, plain: str, keyed: str) -> None:
     """Key a signal of format 1 when its message comes again, so that a new one can overrule it."""
     old, new = plain.encode(), keyed.encode()
-    if old in (entity.read_file(SIGNALS_FILE) or b""):
-        entity.update_file(SIGNALS_FILE, lambda data: data and data.replace(old, new))
+    if old in (entity.read(SIGNALS_FILE) or b""):
+        entity.update(SIGNALS_FILE, lambda data: data and data.replace(old, new))
 
 
 def drop_other_models(entity: Entity, model: str) -> int:
@@ -107,17 +99,16 @@ def drop_other_models(entity: Entity, model: str) -> int:
 
     _update(entity, RECENT_FILE, Sighting, change)
     _update(entity, SIGNALS_FILE, Signal, change)
-    News(entity.home).announce(entity.key)
     return dropped
 
 
 def read_topics_basis(entity: Entity) -> str:
     """Return the digest of the lessons that the learned topics were last drawn from."""
-    return (entity.read_file(TOPICS_BASIS_FILE) or b"").decode(errors="replace")
+    return (entity.read(TOPICS_BASIS_FILE) or b"").decode(errors="replace")
 
 
 def write_topics_basis(entity: Entity, basis: str) -> None:
-    entity.update_file(TOPICS_BASIS_FILE, lambda _: basis.encode() or None)
+    entity.update(TOPICS_BASIS_FILE, lambda _: basis.encode() or None)
 
 
 def remember_activation(entity: Entity, sighting: Sighting) -> None:
@@ -131,38 +122,8 @@ def remember_activation(entity: Entity, sighting: Sighting) -> None:
 
 
 def recall_activation(entity: Entity, message_hash: str) -> Sighting | None:
-    held = _parse(entity, RECENT_FILE, entity.read_file(RECENT_FILE), Sighting)
+    held = _parse(entity, RECENT_FILE, entity.read(RECENT_FILE), Sighting)
     return next((each for each in reversed(held) if each.message_hash == message_hash), None)
-
-
-class News:
-    """Which skills have new signals. The reload signal would have every router scan again."""
-
-    def __init__(self, home: Home) -> None:
-        self._path = home.memory / "learned-news.json"
-        self._lock_path = home.run / "learned-news.lock"
-
-    def stamp(self) -> Stamp | None:
-        return file_stamp(self._path)
-
-    def announce(self, key: str) -> None:
-        with locked(self._lock_path):
-            serial, keys = self._read()
-            # After a lost file, the clock gives a number that no reader has seen.
-            serial = (serial or time.time_ns() // 1000) + 1
-            news = {"serial": serial, "skills": [*keys, key][-_NEWS_LENGTH:]}
-            write_atomically(self._path, orjson.dumps(news), durable=False)
-
-    def since(self, seen: int) -> tuple[int, list[str] | None]:
-        """Return the latest serial, and the keys after *seen*: None if some are no longer known."""
-        serial, keys = self._read()
-        return serial, keys[seen - serial :] if 0 < serial - seen <= len(keys) else None
-
-    def _read(self) -> tuple[int, list[str]]:
-        with suppress(OSError, ValueError, TypeError, LookupError):
-            news = orjson.loads(self._path.read_bytes())
-            return int(news["serial"]), list(map(str, news["skills"]))
-        return 0, []
 
 
 def _overrules(new: Signal, old: Signal) -> bool:
@@ -189,7 +150,7 @@ def _update(
         lines = (f"{each.model_dump_json(exclude_defaults=True)}\n" for each in after)
         return "".join(lines).encode() or None
 
-    entity.update_file(name, rewrite)
+    entity.update(name, rewrite)
 
 
 def _parse(entity: Entity, name: str, data: bytes | None, kind: type[_Kept]) -> list[_Kept]:
@@ -198,5 +159,5 @@ def _parse(entity: Entity, name: str, data: bytes | None, kind: type[_Kept]) -> 
         try:
             held.append(kind.model_validate_json(line))
         except ValidationError:
-            warn_once(f"{entity.folder / name} has damaged lines. SEA learns on from the others.")
+            warn_once(f"{entity.where(name)} has damaged lines. SEA learns on from the others.")
     return held

@@ -16,9 +16,8 @@ from sea.documents.git import Checkout
 from sea.documents.skill_folder import is_single_file
 from sea.errors import ConflictError, SeaError
 from sea.store import topics
-from sea.store.contents import Contents, Files, Listing, differing
-from sea.store.entity import Entity
-from sea.store.recordable import Recordable
+from sea.store.contents import Files, Listing, differing, restore_files
+from sea.store.entity import Entity, Recordable
 from sea.store.state import State
 from sea.store.versions import History, Part, Trail, Version, hash_of
 
@@ -32,10 +31,10 @@ Kind = Literal["added", "changed", "restored", "removed", "settling", "unrecorde
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """News for routers and for people.
+    """What recording found had happened to a skill.
 
     "settling" is a text that looks half written: it is routed on, and gets its version once it
-    has lain still. "unrecorded" is routed on too, but its folder could not be written.
+    has stopped changing. "unrecorded" is routed on too, but its folder could not be written.
     "guidance" is an edit in the skill's folder, such as to its topics.
     """
 
@@ -54,7 +53,7 @@ class Change:
 
 def list_files(entity: Entity, path: Path) -> Listing | None:
     """A plugin's skill cannot be rolled back, so only its text is kept. A command has no more."""
-    return None if entity.is_plugins or is_single_file(path) else Listing(path, entity.home)
+    return None if entity.is_plugins or is_single_file(path) else Listing(path, entity.store.home)
 
 
 class WorkingCopy:
@@ -64,7 +63,7 @@ class WorkingCopy:
         self.entity = entity
         self.path = path
         self.text = text  # None if SKILL.md is deleted
-        self.place = _place(entity, path)
+        self.place = entity.place_of(path)
         self.listing = list_files(entity, path)
         self.files: Files = self.listing.files() if self.listing else {}
 
@@ -81,9 +80,7 @@ class WorkingCopy:
         return self.checkout.branch if self.checkout else None
 
     def holds(self, version: Version) -> bool:
-        return self.text is not None and self.entity.version_file.holds(
-            version, self.text, self.files
-        )
+        return self.text is not None and self.entity.versions.holds(version, self.text, self.files)
 
     def trail(self, history: History) -> Trail:
         """What this copy has held. One that was moved here brings its trail along."""
@@ -119,9 +116,9 @@ class WorkingCopy:
         version = self.version(history)
         if version is None:
             return self.with_version(history, "edit")
-        self.entity.version_file.keep(version, self.text or b"")
-        if self.entity.version_file.files(version) is None:  # it was made in format 1
-            self.entity.version_file.keep_files(version, self.files)
+        self.entity.versions.keep(version, self.text or b"")
+        if self.entity.versions.files(version) is None:  # it was made in format 1
+            self.entity.versions.keep_files(version, self.files)
         self._keep_files(history)
         return self.at(history, version)
 
@@ -130,14 +127,14 @@ class WorkingCopy:
     ) -> History:
         self._keep_files(history)
         previous = self.last(history) or history.current
-        version = self.entity.version_file.add(
+        version = self.entity.versions.add(
             history, previous, self.text or b"", self.files, source, changes, part
         )
         return self.at(history.but(trails=history.all_trails).plus(version), version)
 
     def _keep_files(self, history: History) -> None:
         # A first version can be taken again from the skill, and thousands come at once.
-        Contents(self.entity.home).keep(
+        self.entity.versions.keep_contents(
             self.path.parent, self.files, durable=bool(history.versions)
         )
 
@@ -163,32 +160,29 @@ class WorkingCopy:
         return {at: seen for at, seen in places if at != self.place and self._exists(at)}
 
     def _exists(self, place: str) -> bool:
-        return bool(place) and os.path.lexists(self.entity.home.root / place)
+        return bool(place) and os.path.lexists(self.entity.path_at(place))
 
 
 def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change | None:
-    """Give *skill* whatever it lacks of state, log and version. Do nothing a second time."""
-    with entity.locked():
-        remove_drafts(entity.folder)
-        try:
-            # Under the lock, or a watcher with an old scan would record an edit backwards.
-            copy = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True))
-            before = entity.version_file.repaired()
-            if finished := _finish_rollback(copy, before):
-                return Change.of("changed", entity, finished)
-            if patient and _is_settling(copy, before):
-                return Change.of("settling", entity)
-            after = copy.recorded(_without_rollback(before, copy))
-        except ConflictError:
+    """Give *skill* whatever it lacks of state, log and version. Do nothing a second time.
+
+    Call it inside the entity's transaction.
+    """
+    try:
+        # Read here, or a watcher with an old scan would record an edit backwards.
+        copy = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True))
+        before = entity.versions.repaired()
+        if finished := _finish_rollback(copy, before):
+            return Change.of("changed", entity, finished)
+        if patient and _is_settling(copy, before):
             return Change.of("settling", entity)
-        made = after.current if len(after.versions) > len(before.versions) else None
-        is_new = after.current != before.current
-        entity.state_file.update(lambda state: _introduced(entity, state, skill, after, is_new))
-        with storage_errors(entity.log.path):
-            if not entity.log.path.exists():
-                entity.log.path.touch()
-        entity.version_file.save(after)
-        entity.log.compress()
+        after = copy.recorded(_without_rollback(before, copy))
+    except ConflictError:
+        return Change.of("settling", entity)
+    made = after.current if len(after.versions) > len(before.versions) else None
+    is_new = after.current != before.current
+    entity._update_state(lambda state: _introduced(entity, state, skill, after, is_new))
+    entity.versions.save(after)
     if before.places == after.places and not made:
         return None
     if before.places:
@@ -200,13 +194,13 @@ def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change 
 
 def record_removal(entity: Entity, path: Path) -> Change | None:
     """Note that the skill has left *path*. Nothing of its history is lost."""
-    place = _place(entity, path)
-    with entity.locked():
-        history = entity.version_file.repaired()
+    place = entity.place_of(path)
+    with entity._transaction():
+        history = entity.versions.repaired()
         if place not in history.places:
             return None
         places = {other: seen for other, seen in history.places.items() if other != place}
-        entity.version_file.save(history.but(places=places, trails=history.all_trails))
+        entity.versions.save(history.but(places=places, trails=history.all_trails))
     return Change.of("removed", entity)
 
 
@@ -224,18 +218,18 @@ def write_version(
 
     With *expected*, refuse unless the file holds those bytes, or those of *data* already.
     """
-    with entity.locked():
-        history, copy = entity.version_file.repaired(), WorkingCopy.read(entity, path)
+    with entity._transaction():
+        history, copy = entity.versions.repaired(), WorkingCopy.read(entity, path)
         if expected is not None and (copy.text or b"") not in (expected, data):
             raise ConflictError(f"{path} changed meanwhile, so it was left alone. Try again.")
         if copy.text != data:
             if copy.text:
                 history = copy.recorded(history)
-                entity.version_file.save(history)
+                entity.versions.save(history)
             _write_text(copy, data)
             copy = WorkingCopy(entity, path, data)
         history = copy.with_version(history, source, changes, part)
-        entity.version_file.save(history)
+        entity.versions.save(history)
     return history.versions[-1]
 
 
@@ -245,33 +239,39 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
     The intent is saved before the first file changes, so the next command finishes a killed one.
     """
     entity = seen.entity
-    with entity.locked():
-        history, copy = entity.version_file.repaired(), WorkingCopy.read(entity, seen.path)
+    with entity._transaction():
+        history, copy = entity.versions.repaired(), WorkingCopy.read(entity, seen.path)
         if copy.text != seen.text:
             raise ConflictError(f"{copy.path} changed meanwhile, so it was left alone. Try again.")
         replaced = None
-        wanted = entity.version_file.files(target)
+        wanted = entity.versions.files(target)
         loses_files = any(name in copy.files for name in differing(copy.files, wanted or {}))
         if pending_rollback(copy, history) is None and (
             copy.text or (wanted is not None and loses_files)
         ):
             if copy.text is None:  # the files that outlasted SKILL.md are kept with its last text
                 last = copy.last(history) or target
-                copy = WorkingCopy(entity, copy.path, entity.version_file.snapshot(last))
+                copy = WorkingCopy(entity, copy.path, entity.versions.snapshot(last))
             history = copy.recorded(history)
             replaced, copy = copy.version(history), WorkingCopy.read(entity, copy.path)
         restoring = {**history.restoring, copy.place: target.version}
-        entity.version_file.save(history.but(trails=history.all_trails, restoring=restoring))
+        entity.versions.save(history.but(trails=history.all_trails, restoring=restoring))
         try:
             return _restore(copy, history, target), replaced
         except SeaError:
             with suppress(SeaError):  # if this fails too, the intent stays for the next command
-                Contents(entity.home).restore(
-                    copy.path.parent, WorkingCopy.read(entity, copy.path).files, copy.files
-                )
+                present = WorkingCopy.read(entity, copy.path).files
+                restore_files(copy.path.parent, present, copy.files, entity.versions.content)
                 if read_if_present(copy.path) == copy.text:
-                    entity.version_file.save(history)
+                    entity.versions.save(history)
             raise
+
+
+def recover_files(copy: WorkingCopy, version: Version) -> None:
+    """Give a version of format 1, which has only its text, the other files of *copy*."""
+    with copy.entity._transaction():
+        copy.entity.versions.keep_contents(copy.path.parent, copy.files)
+        copy.entity.versions.keep_files(version, copy.files)
 
 
 def pending_rollback(copy: WorkingCopy, history: History) -> Version | None:
@@ -280,7 +280,7 @@ def pending_rollback(copy: WorkingCopy, history: History) -> Version | None:
     target = next((each for each in history.versions if each.version == name), None)
     if target is None:
         return None
-    store = copy.entity.version_file
+    store = copy.entity.versions
     ends = target, copy.last(history) or target
     if copy.text and not any(store.holds(each, copy.text) for each in ends):
         return None
@@ -303,9 +303,9 @@ def _finish_rollback(copy: WorkingCopy, history: History) -> Version | None:
 
 def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
     entity = copy.entity
-    text, files = entity.version_file.snapshot(target), entity.version_file.files(target)
+    text, files = entity.versions.snapshot(target), entity.versions.files(target)
     if files is not None and copy.listing:
-        Contents(entity.home).restore(copy.path.parent, copy.files, files)
+        restore_files(copy.path.parent, copy.files, files, entity.versions.content)
     _write_text(copy, text)  # last, so that a deleted skill is not live before it is whole
     is_repeat = copy.place in history.restoring
     history, copy = _without_rollback(history, copy), WorkingCopy(entity, copy.path, text)
@@ -319,7 +319,7 @@ def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
         history = copy.at(history, newest)  # the killed command got as far as its snapshot
     else:
         history = copy.with_version(history, "rollback", f"Rolled back to {target.version}")
-    entity.version_file.save(history)
+    entity.versions.save(history)
     return history.versions[-1]
 
 
@@ -341,18 +341,12 @@ def _introduced(
     if is_new or not state.path or topics.lacks_derived(state):
         state = topics.with_derived(state, skill.profile.hot_topics, skill.profile.cold_topics)
     stays = state.path in history.places and not is_new
-    path = state.path if stays else _place(entity, skill.path)
+    path = state.path if stays else entity.place_of(skill.path)
     return state.but(skill=entity.id, origin=entity.origin, path=path)
 
 
-def _place(entity: Entity, path: Path) -> str:
-    """Relative where it can be, so that a home can be moved or kept in git."""
-    root = entity.home.root
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-
-
 def _is_settling(copy: WorkingCopy, history: History) -> bool:
-    data, store = copy.text or b"", copy.entity.version_file
+    data, store = copy.text or b"", copy.entity.versions
     last = copy.last(history) or history.current
     if last is None:
         return _is_recent(copy.path)

@@ -1,31 +1,18 @@
-"""state.json: a skill's counters, topics and mutes."""
+"""A skill's counters, topics and mutes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from itertools import islice
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
-from sea.documents.files import read_if_present, write_atomically
-from sea.errors import ConflictError
+from sea.store.events import Event
 from sea.store.guidance import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
-from sea.store.log import ActivationLog, Event
-from sea.store.stored import (
-    Moment,
-    Phrases,
-    Stored,
-    Total,
-    format_object,
-    parse_object,
-    set_damaged_aside,
-    warn_once,
-)
+from sea.store.stored import Moment, Phrases, Stored, Total
 
-_MUTE_EVENTS = ("mute", "unmute", "reset")
-COUNTED_EVENTS = ("activation", "feedback", "suppression", *_MUTE_EVENTS)
+STATE_FILE = "state.json"
+MUTE_EVENTS = ("mute", "unmute", "reset")
+COUNTED_EVENTS = ("activation", "feedback", "suppression", *MUTE_EVENTS)
 
 
 class TopicPair(Stored):
@@ -111,90 +98,3 @@ class State(Stored):
 
     def _mutes_outside(self, project: str | None) -> tuple[StoredMute, ...]:
         return tuple(mute for mute in self.mutes if mute.project != project)
-
-
-class StateFile:
-    """Anyone may read at any time. Whoever updates holds the entity's lock."""
-
-    def __init__(self, folder: Path, log: ActivationLog) -> None:
-        self.path = folder / "state.json"
-        self._log = log
-
-    def read(self) -> State:
-        """Never writes: what is missing or damaged is made up from the log, in memory."""
-        data = read_if_present(self.path)
-        try:
-            return self._interpret(None if data is None else parse_object(data))
-        except ValueError as error:
-            warn_once(
-                f"{self.path} does not parse ({error}), so its topics are not used. "
-                "Correct it, or `sea index` will set it aside and rebuild it from the log."
-            )
-            return self._interpret(None)
-
-    def update(self, change: Callable[[State], State]) -> State:
-        """Count the events by which the log is ahead, then make *change*."""
-        return self._write(lambda state: change(self._caught_up(state)))
-
-    def count(self, event: Event) -> None:
-        """Count the event that was just logged, with no need to look for it there."""
-        self._write(lambda state: state.after(event))
-
-    def _write(self, change: Callable[[State], State]) -> State:
-        """Write only the fields that change, and those that are missing."""
-        try:
-            return self._try_write(change)
-        except ConflictError:  # a person's editor, which takes no lock, saved just then
-            return self._try_write(change)
-
-    def _try_write(self, change: Callable[[State], State]) -> State:
-        data = read_if_present(self.path)
-        try:
-            written = None if data is None else parse_object(data)
-        except ValueError as error:
-            set_damaged_aside(self.path, str(error), "its counters and mutes come from the log")
-            data = written = None
-        before = self._interpret(written)
-        after = change(before)
-        fields = dict(written or {})
-        for name, value in after.model_dump(mode="json", include=set(State.model_fields)).items():
-            if name not in fields or getattr(after, name) != getattr(before, name):
-                fields[name] = value
-        if fields != written:
-            # Waiting for the disk is most of the cost, and is owed only to what cannot be rebuilt.
-            durable = after.holds_a_persons_choices
-            write_atomically(
-                self.path, format_object(fields), expected=data or b"", durable=durable
-            )
-        return after
-
-    def _caught_up(self, state: State) -> State:
-        """A kill can come between log and state, and an editor can save a state that is stale."""
-        behind = self._log.last_serial() - state.serial
-        if behind <= 0:
-            return state
-        numbered = (each for each in self._log.newest_first(*COUNTED_EVENTS) if each.serial)
-        missed = [each for each in islice(numbered, behind) if (each.serial or 0) > state.serial]
-        for event in reversed(missed):
-            state = state.after(event)
-        return state
-
-    def _interpret(self, written: dict[str, Any] | None) -> State:
-        if written is None:
-            return self._replay()
-        filled = {name: value for name, value in written.items() if value not in (None, "")}
-        state = State.salvage(filled, self.path)
-        if "derived_topics" not in written:
-            lists = tuple(name for name in ("hot_topics", "cold_topics") if name in written)
-            state = state.but(hand_written=lists)
-        if "serial" not in state.model_fields_set:  # a person's counters stand as they are
-            state = state.but(serial=self._log.last_serial())
-        if "mutes" not in written:  # the original scripts kept a mute only in the log
-            state = state.but(mutes=self._replay(*_MUTE_EVENTS).mutes)
-        return state
-
-    def _replay(self, *types: str) -> State:
-        state = State()
-        for event in self._log.events(*types):
-            state = state.after(event)
-        return state

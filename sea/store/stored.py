@@ -8,7 +8,6 @@ import logging
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -21,7 +20,6 @@ from pydantic import (
     ValidationError,
 )
 
-from sea.documents.files import set_aside
 from sea.documents.text import decode
 
 log = logging.getLogger(__name__)
@@ -74,7 +72,7 @@ class Stored(BaseModel):
     )
 
     @classmethod
-    def salvage(cls, written: dict[str, Any], source: Path | None = None) -> Self:
+    def salvage(cls, written: dict[str, Any], source: str | None = None) -> Self:
         """Read what can be read: one wrong value costs that field, not the whole file."""
         try:
             return cls.model_validate(written)
@@ -117,14 +115,7 @@ def format_object(fields: dict[str, Any]) -> bytes:
     )
 
 
-def set_damaged_aside(path: Path, cause: str, remedy: str) -> None:
-    kept = set_aside(path, "damaged")
-    log.warning(
-        "%s does not parse (%s). It was kept as %s, and %s.", path, cause, kept.name, remedy
-    )
-
-
 @lru_cache(maxsize=1024)
 def warn_once(message: str) -> None:
-    """A file is read many times over between two edits, and its fault is news only once."""
+    """A damaged file is read many times between two edits. Report it only once."""
     log.warning("%s", message)

@@ -1,34 +1,27 @@
-"""versions.json, snapshots/ and files/: every state that a skill's folder has had."""
+"""Every state that a skill's folder has had."""
 
 from __future__ import annotations
 
 import hashlib
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field
 
-from sea.documents.files import read_if_present, storage_errors, write_atomically
 from sea.errors import NotFoundError, StorageError
-from sea.store.contents import Files, differing, digest_of_files, format_files, parse_files
-from sea.store.stored import (
-    Stored,
-    format_object,
-    now,
-    parse_object,
-    set_damaged_aside,
-    warn_once,
-)
+from sea.store.contents import File, Files, differing, digest_of_files
+from sea.store.stored import Stored, now
 from sea.store.summary import summarize_edit
+
+VERSIONS_FILE = "versions.json"
 
 Part = Literal["major", "minor", "patch"]
 
 # A version's name becomes a file's name, and people write them by hand.
 _NAME = r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,60}"
-_SNAPSHOT = re.compile(r"v(\d{1,19}\.\d{1,19}\.\d{1,19})\.md", re.ASCII)
 _MOST_STEPS = 100
 
 
@@ -132,7 +125,7 @@ class History(Stored):
     def next_name(self, part: Part) -> str:
         if not self.versions:
             return "1.0.0"
-        major, minor, patch = max(_numbers(each.version) for each in self.versions)
+        major, minor, patch = max(version_numbers(each.version) for each in self.versions)
         return {
             "major": f"{major + 1}.0.0",
             "minor": f"{major}.{minor + 1}.0",
@@ -147,44 +140,46 @@ class History(Stored):
         )
 
 
-class VersionFile:
-    """Anyone may read at any time. Whoever writes holds the entity's lock."""
+class Versions(ABC):
+    """One skill's versions. Anyone may read. Only `sea.store` writes, inside a transaction."""
 
-    def __init__(self, folder: Path, skill: str) -> None:
-        self.path = folder / "versions.json"
-        self._snapshots = folder / "snapshots"
-        self._lists = folder / "files"
-        self._skill = skill
-
+    @abstractmethod
     def read(self) -> History:
-        """Never writes: a missing or damaged list is made up from the snapshots, in memory."""
-        try:
-            history = self._load()
-        except ValueError as error:
-            warn_once(
-                f"{self.path} does not parse ({error}), so the snapshots stand in for it. "
-                "Correct it, or `sea index` will set it aside and rebuild it."
-            )
-            history = History()
-        return self._with_unlisted(history.but(skill=self._skill))
+        """Return the history, without writing anything."""
 
     def repaired(self) -> History:
-        """Like `read`, but leaves the file fit to be written."""
-        try:
-            self._load()
-        except ValueError as error:
-            set_damaged_aside(self.path, str(error), "its versions come from the snapshots")
+        """Like `read`, but first repair what would stop `save`."""
         return self.read()
 
-    def save(self, history: History) -> None:
-        fields = history.model_dump(mode="json", exclude={"trails", "restoring"})
-        fields |= history.model_dump(
-            mode="json", include={"trails", "restoring"}, exclude_defaults=True
-        )
-        fields["versions"] = [each.model_dump(exclude_unset=True) for each in history.versions]
-        data = format_object(fields)
-        if data != read_if_present(self.path):
-            write_atomically(self.path, data, durable=len(history.versions) > 1)
+    @abstractmethod
+    def save(self, history: History) -> None: ...
+
+    @abstractmethod
+    def stored(self, version: Version) -> bytes | None:
+        """Return the version's SKILL.md, or None if it is lost."""
+
+    @abstractmethod
+    def keep(self, version: Version, data: bytes, *, durable: bool = True) -> None:
+        """Store the version's SKILL.md, unless it has one."""
+
+    @abstractmethod
+    def files(self, version: Version) -> Files | None:
+        """Return what lay beside SKILL.md. None if that is unknown, as in format 1."""
+
+    @abstractmethod
+    def keep_files(self, version: Version, files: Files) -> None: ...
+
+    @abstractmethod
+    def content(self, name: str, file: File) -> bytes:
+        """Return the bytes of one of `files`, or raise `StorageError`."""
+
+    @abstractmethod
+    def keep_contents(self, folder: Path, files: Files, *, durable: bool = True) -> None:
+        """Store the bytes of *files* from the skill's own *folder*, each content once."""
+
+    @abstractmethod
+    def where(self, version: Version | None = None) -> str:
+        """Say, for a message, where one version's text is kept, or all of them."""
 
     def add(
         self,
@@ -205,32 +200,11 @@ class VersionFile:
             changes=changes or self._summary(previous, data, files),
             files=digest_of_files(files),
         )
-        if files or self._list_path(version).exists():  # a killed writer may have left one
+        if files or self.files(version.but(files=None)):  # a killed writer may have left a list
             self.keep_files(version, files)
         # A first snapshot can be taken again from the skill, and thousands come at once.
         self.keep(version, data, durable=previous is not None)
         return version
-
-    def keep(self, version: Version, data: bytes, *, durable: bool = True) -> None:
-        """Give *version* its snapshot, unless it has one."""
-        if not self.stored(version):
-            write_atomically(self.snapshot_path(version), data, expected=b"", durable=durable)
-
-    def keep_files(self, version: Version, files: Files) -> None:
-        write_atomically(
-            self._list_path(version), format_files(files), durable=version.source != "initial"
-        )
-
-    def files(self, version: Version) -> Files | None:
-        """What lay beside SKILL.md. None if that is not known, as for a version of format 1."""
-        if version.files == "":
-            return {}
-        data = read_if_present(path := self._list_path(version))
-        try:
-            return None if data is None else parse_files(data)
-        except ValueError as error:
-            warn_once(f"{path} does not parse ({error}), so that version is its SKILL.md alone.")
-            return None
 
     def holds(self, version: Version, data: bytes, files: Files | None = None) -> bool:
         """The snapshot has the last word, since people wrote some hashes by hand."""
@@ -239,23 +213,14 @@ class VersionFile:
         kept = None if files is None else self.files(version)
         return files is None or kept is None or not differing(kept, files)
 
-    def stored(self, version: Version) -> bytes | None:
-        return read_if_present(self.snapshot_path(version))
-
     def snapshot(self, version: Version) -> bytes:
         data = self.stored(version)
         if data is None:
             raise StorageError(
-                f"The snapshot {self.snapshot_path(version)} is missing. "
+                f"The snapshot {self.where(version)} is missing. "
                 "Put it back from a backup, or choose another version."
             )
         return data
-
-    def snapshot_path(self, version: Version) -> Path:
-        return self._snapshots / f"v{version.version.removeprefix('v')}.md"
-
-    def _list_path(self, version: Version) -> Path:
-        return self._lists / f"v{version.version.removeprefix('v')}.json"
 
     def _summary(self, previous: Version | None, data: bytes, files: Files | None = None) -> str:
         if previous is None:
@@ -267,44 +232,7 @@ class VersionFile:
             else summarize_edit(before, data, self.files(previous), files)
         )
 
-    def _load(self) -> History:
-        data = read_if_present(self.path)
-        try:
-            return History() if data is None else History.model_validate(parse_object(data))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
-    def _with_unlisted(self, history: History) -> History:
-        """Take in snapshots that a crash, a lost list or a person left without an entry."""
-        listed = {self.snapshot_path(each).name for each in history.versions}
-        with storage_errors(self._snapshots, "read"):
-            unlisted = {
-                found[1]: path
-                for path in self._snapshots.glob("v*.md")
-                if path.name not in listed and (found := _SNAPSHOT.fullmatch(path.name))
-            }
-            for name in sorted(unlisted, key=_numbers):
-                history = self._with_found(history, name, unlisted[name])
-        return history
-
-    def _with_found(self, history: History, name: str, path: Path) -> History:
-        data = path.read_bytes()
-        earlier = [each for each in history.versions if _numbers(each.version) < _numbers(name)]
-        saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        version = Version(
-            version=name,
-            hash=hash_of(data),
-            timestamp=saved.isoformat(timespec="seconds"),
-            source="recovered" if earlier else "initial",
-            changes=self._summary(earlier[-1] if earlier else None, data),
-        )
-        if len(earlier) == len(history.versions):
-            return history.plus(version)
-        later = [each for each in history.versions if each not in earlier]
-        return history.but(versions=(*earlier, version, *later))
-
-
-def _numbers(name: str) -> tuple[int, int, int]:
+def version_numbers(name: str) -> tuple[int, int, int]:
     major, minor, patch, *_ = [*map(int, re.findall(r"\d{1,18}", name)), 0, 0, 0]
     return major, minor, patch

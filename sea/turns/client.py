@@ -13,10 +13,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from sea import hook
-from sea.config import Home
 from sea.documents.files import file_stamp, locked, storage_errors
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.phrases import plural
+from sea.store.home import Home
 from sea.turns.journal import Entry, find_run_folder
 
 ANSWER_TIMEOUT_S = 5.0
@@ -135,7 +135,7 @@ class DaemonClient:
     def start(self) -> DaemonStatus:
         """Return once a daemon answers. An older or hung one is replaced."""
         with storage_errors(self.home.run):
-            process = hook.start_daemon(str(self.home.root), hook.run_folder(str(self.home.root)))
+            process = hook.start_daemon(str(self.home), hook.run_folder(str(self.home)))
         until = time.monotonic() + START_TIMEOUT_S
         while process.poll() in (None, 0) and time.monotonic() < until:
             gave_way = process.poll() == 0

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from sea.config import Home
 from sea.errors import StorageError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.transcripts import read_tail, rows_backwards
-from sea.index.database import Database
 from sea.skills.scope import Scope
+from sea.store.home import Home
+from sea.store.sqlite import Database
 from sea.turns.context import Context
 
 KEPT_IN_MEMORY = 256

@@ -13,8 +13,9 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from sea import hook
-from sea.config import Home
-from sea.index.database import Database
+from sea.store.files.layout import Layout
+from sea.store.home import Home
+from sea.store.sqlite import Database
 
 KEPT_ENTRIES = 5000
 _TRIM_EVERY = 100
@@ -89,7 +90,7 @@ class Journal:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._path = home.logs / "journal.sqlite"
+        self._path = Layout.of(home).logs / "journal.sqlite"
         self._database = Database(self._path, _MIGRATIONS)
 
     def add(self, entry: Entry) -> Entry:
@@ -153,7 +154,7 @@ def find_run_folder(home: Home) -> Path:
     """Return where the hook and the daemon keep their files, without making anything."""
     if os.name != "nt" and not os.access(home.run, os.W_OK):
         with suppress(OSError):
-            return Path(hook.spare_folder(str(home.root), make=False))
+            return Path(hook.spare_folder(str(home), make=False))
     return home.run
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sea.errors import StorageError
 from sea.routing.learning.signals import remember_activations
-from sea.store.log import Caller
+from sea.store.events import Caller
 from sea.turns.context import activated
 
 if TYPE_CHECKING:

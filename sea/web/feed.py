@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from sea.config import Home
+from sea.store.home import Home
 from sea.turns.journal import KEPT_ENTRIES, Entry, HostActivity, Journal
 
 

@@ -15,7 +15,7 @@ import sys
 
 import pytest
 
-from sea.config import Home
+from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 from tests.daemon.conftest import KEYWORDS, NOTHING, PACKAGE, PATIENT, Hook, eventually
 
@@ -135,7 +135,7 @@ def test_connect_replaces_an_older_release_of_the_same_protocol(hook, daemon, cl
 
 def test_copied_home_gets_a_daemon_of_its_own(hook, daemon, tmp_path):
     assert works(hook)
-    copy = Home(tmp_path / "copy")
+    copy = Layout(tmp_path / "copy")
     shutil.copytree(hook.home.root, copy.root, ignore=shutil.ignore_patterns("*.sock", "cache"))
     try:
         assert str(copy.skills) in Hook(copy).send("/deploy")["context"]
@@ -175,7 +175,7 @@ def test_daemon_that_cannot_start_is_not_tried_on_every_message(hook, daemon, tm
 
 
 def test_home_too_deep_for_a_socket_still_routes(hook, tmp_path):
-    deep = Home(tmp_path / ("deep " * 30) / "home")
+    deep = Layout(tmp_path / ("deep " * 30) / "home")
     shutil.copytree(hook.home.root, deep.root)
     try:
         assert works(Hook(deep))

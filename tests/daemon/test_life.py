@@ -14,6 +14,7 @@ import pytest
 
 from sea.errors import NotFoundError
 from sea.skills.project import Project
+from sea.store.files.layout import Layout
 from sea.turns.journal import Journal
 from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT, eventually
 
@@ -249,11 +250,10 @@ def test_hook_does_nothing_inside_seas_own_children(hook, daemon):
     "present", [(), (".clawdbot/skill-memory",), (".clawdbot/skill-memory", ".sea")]
 )
 def test_hook_finds_the_home_that_the_commands_do(user_home, monkeypatch, given, present):
-    from sea.config import Home
     from sea.hook import locate_home
 
     monkeypatch.delenv("SEA_HOME")
     for folder in present:
         (user_home / folder).mkdir(parents=True)
 
-    assert locate_home(given) == str(Home.locate(given).root)
+    assert locate_home(given) == str(Layout.locate(given).root)

@@ -8,9 +8,9 @@ import pytest
 
 from sea import SeaError
 from sea.engine import Engine
-from sea.index.database import Database
 from sea.memory.graph.related import neighbourhood
 from sea.memory.graph.schema import MIGRATIONS
+from sea.store.sqlite import Database
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import pytest
 
 from sea.engine import Engine
 from sea.manage.usage import suggest_next
-from sea.store import log
+from sea.store.files import log
 
 
 @pytest.fixture(autouse=True)

@@ -4,10 +4,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sea.index.database import Database
 from sea.index.signal import ReloadSignal
 from sea.index.vectors import VectorStore
 from sea.models.onnx import OnnxEmbedder
+from sea.store.sqlite import Database
 
 TEXTS = [f"text number {number}" for number in range(150)]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from sea.config import Home
+from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 from tests.hosts.samples import message_payload, write_transcript
 from tests.install import readme
@@ -36,7 +36,7 @@ def newcomer(user_home, tmp_path, monkeypatch):
     monkeypatch.setenv("PIPX_DEFAULT_PYTHON", PLAIN_PYTHON)
     monkeypatch.setenv("PYTHON", PLAIN_PYTHON)
     monkeypatch.setenv("BROWSER", "true")
-    home = Home(user_home / ".sea")
+    home = Layout(user_home / ".sea")
     home.root.mkdir()
     home.config.write_text("[routing]\ndeadline_ms = 30000\n")  # tests are not timed
     yield home

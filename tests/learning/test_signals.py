@@ -170,7 +170,7 @@ def test_learning_that_is_switched_off_keeps_and_applies_nothing(sea, configure,
 
         assert not feedback(off, "release-notes", useful=False).learned
         assert off.route(MISSED) == before
-        assert {path.parent.name for path in off.home.memory.glob("*/learned*")} == {UPGRADE}
+        assert {path.parent.name for path in off.store.home.memory.glob("*/learned*")} == {UPGRADE}
 
 
 def test_reset_undoes_what_was_learned(sea, cli, judge):

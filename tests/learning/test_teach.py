@@ -90,11 +90,13 @@ def test_one_message_can_be_taught_to_two_skills(sea):
     assert paraphrase.activated
 
 
-def test_teaching_again_changes_nothing_and_the_opposite_replaces_it(cli, examples):
+def test_teaching_again_changes_nothing_and_the_opposite_replaces_it(sea, cli):
     cli("teach", "deploy", SLANG)
     assert not json.loads(cli("teach", "deploy", SLANG, "--json").stdout)["changed"]
     cli("teach", "deploy", SLANG.title(), "--not")
-    assert read_examples(examples) == (Example(SLANG.title(), wanted=False),)
+    assert read_examples(sea.store.of(sea.library.find("deploy"))) == (
+        Example(SLANG.title(), wanted=False),
+    )
 
 
 @pytest.mark.parametrize("undo", ["forget", "reset", "empty the file", "delete the file"])
@@ -128,11 +130,11 @@ def test_lines_written_by_hand_count_and_are_kept(encoding, cli, examples):
     assert json.loads(cli("route", SLANG_AGAIN, "--json").stdout)["activated"] == ["deploy"]
 
 
-def test_parallel_writers_lose_no_example(sea, examples):
+def test_parallel_writers_lose_no_example(sea):
     entity = sea.store.of(sea.library.find("deploy"))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: write_example(entity, Example(f"go {n}", True)), range(32)))
-    assert len(read_examples(examples)) == 32
+    assert len(read_examples(entity)) == 32
 
 
 def test_example_can_be_scored_without_its_own_lesson(sea):

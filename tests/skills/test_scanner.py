@@ -13,7 +13,7 @@ WARM_START = """
 import sys
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
-from sea.config import Home
+from sea.store.home import Home
 from sea.hosts.surroundings import Surroundings
 from sea.skills.scanner import Scanner
 from sea.skills.scope import Scope

@@ -105,8 +105,8 @@ def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(starter_sk
     topics = entity.state().hot_topics
     activate(entity, 2)
     entity.learn_topics(hot=["learned"], cold=[])
-    entity.update_file("learned.npz", lambda _: b"vectors")
-    entity.update_file("examples.jsonl", lambda _: b'{"message": "go", "wanted": true}\n')
+    entity.update("learned.npz", lambda _: b"vectors")
+    entity.update("examples.jsonl", lambda _: b'{"message": "go", "wanted": true}\n')
     edit_json(entity.folder / "state.json", confidence_calibration=0.8)
 
     assert "examples were moved to" in cli("reset", "deploy").stdout
@@ -114,7 +114,7 @@ def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(starter_sk
     state = entity.state()
     assert (state.total_activations, state.last_activated, state.mutes) == (0, None, ())
     assert (state.hot_topics, state.confidence_calibration) == (topics, 0.8)
-    assert entity.read_file("learned.npz") is entity.read_file("examples.jsonl") is None
+    assert entity.read("learned.npz") is entity.read("examples.jsonl") is None
     assert b'"go"' in next(entity.folder.glob("examples.jsonl.reset-*")).read_bytes()
     events = [event.event_type for event in entity.log.events()]
     assert events == ["mute", "activation", "activation", "reset"]

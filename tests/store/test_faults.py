@@ -11,7 +11,7 @@ import pytest
 
 from sea.engine import Engine
 from sea.errors import StorageError
-from sea.store.log import START
+from sea.store.files.log import START
 from sea.store.versions import hash_of
 from tests.store.helpers import (
     BREAD,
@@ -31,7 +31,7 @@ from tests.store.helpers import (
 WRITER = """
 import sys
 from sea.engine import Engine
-from sea.store import log
+from sea.store.files import log
 log.ROTATE_AT_BYTES = 100_000
 sea = Engine()
 entity = sea.store.of(sea.library.find("deploy"))
@@ -98,7 +98,7 @@ def test_a_kill_at_any_write_leaves_a_home_that_opens(
                 sea.refresh(record=True)
                 assert sea.route(SHIP).ranked[0].skill == "deploy"
             versions = deploy.history().versions
-            texts = [deploy.version_file.snapshot(each) for each in versions]
+            texts = [deploy.versions.snapshot(each) for each in versions]
             assert texts == [first, edited, first][: 2 + (path.read_bytes() == first)]
             assert [each.hash for each in versions] == list(map(hash_of, texts))
             if code != -signal.SIGKILL:

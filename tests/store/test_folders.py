@@ -8,7 +8,8 @@ from pathlib import Path, PureWindowsPath
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sea.store.folders import Shelf, all_folders, encoded, folder_name
+from sea.store.files.folders import OriginFolder, all_folders
+from sea.store.names import encoded, folder_name
 from sea.store.stored import format_object
 
 OWN_FILES = ("format.json", "reload-signal.json", "embedding-cache.npz", "learned-news.json")
@@ -42,7 +43,7 @@ def test_an_encoded_name_is_plain_ascii(name):
 def test_no_two_ids_share_a_folder_and_each_finds_its_own_again(names):
     names = list(dict.fromkeys([*map(encoded, names[:2]), *names]))  # one may look like another's
     with tempfile.TemporaryDirectory() as memory:
-        shelf, folders = Shelf(Path(memory), ""), []
+        shelf, folders = OriginFolder(Path(memory), ""), []
         for name in OWN_FILES:
             Path(memory, name).touch()
         for name in names:
@@ -53,6 +54,6 @@ def test_no_two_ids_share_a_folder_and_each_finds_its_own_again(names):
             (folder / "state.json").write_bytes(format_object(owner))
 
         assert all_folders(Path(memory)) == sorted(folders)
-        assert [Shelf(Path(memory), "").find(name) for name in names] == folders
+        assert [OriginFolder(Path(memory), "").find(name) for name in names] == folders
     as_macos_compares = {unicodedata.normalize("NFD", each.name).casefold() for each in folders}
     assert len(as_macos_compares) == len(names)

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import sea as package
-from sea.config import Home, load_settings
+from sea.config import load_settings
 from sea.engine import Engine
+from sea.store.files.layout import Layout
 from tests.store.helpers import (
     BREAD,
     REPOSITORY,
@@ -56,7 +57,7 @@ OLD_LOG = """\
 @pytest.fixture
 def old(user_home, monkeypatch):
     monkeypatch.delenv("SEA_HOME")
-    home = Home(user_home / ".clawdbot")
+    home = Layout(user_home / ".clawdbot")
     versions = {"versions": [{"version": "1.0.0", "hash": "TODO", "by": "me"}]}
     files = {
         "skills/pwr:power/SKILL.md": POWER,
@@ -174,7 +175,7 @@ def test_the_user_is_told_once(old, cli, tmp_path):
     assert " ".join(notice.split()).count("stops one): zen:still -") == 1
     assert "original" not in cli("index").stderr
     old.config.write_text(notice[notice.index("[embedding]") : notice.index("This is said")])
-    settings = load_settings(old)
+    settings = load_settings(old.config)
     assert (settings.embedding.backend, settings.judge.model) == ("ollama", "MiniMax-M2.5")
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from sea.index.terms import terms_of
 from sea.store.learned import read_signals, recall_activation
-from sea.store.provenance import read_provenance
+from sea.store.metadata import read_provenance
 from sea.turns.journal import Journal
 from tests.store.helpers import SHIP, entity_of, files_under
 

@@ -10,7 +10,7 @@ import pytest
 
 from sea.engine import Engine
 from sea.errors import ConfigError, ConflictError
-from sea.store.log import Caller
+from sea.store.events import Caller
 from sea.store.topics import revision_of
 from tests.store.helpers import (
     BREAD,
@@ -105,7 +105,7 @@ def test_an_activation_is_counted_and_logged_without_its_text(deploy):
     line = deploy.log.path.read_text()
     event = json.loads(line)
     assert "secret" not in line
-    key = (deploy.home.keys / "message").read_bytes()
+    key = (deploy.store.home.keys / "message").read_bytes()
     assert event["message_hash"] == hmac.digest(key, b"secret words", "sha256").hex()
     assert event["event_type"] == "activation"
     assert (event["score"], event["was_injected"]) == (0.91, True)

@@ -58,8 +58,8 @@ def check_model(workspace: Engine) -> Results:
 
 def _check_index(workspace: Engine) -> Results:
     router, home = workspace.router(), workspace.home
-    if not os.access(home.root, os.W_OK):
-        problem = f"{home.root} cannot be written, so each command builds the index anew."
+    if not os.access(str(home), os.W_OK):
+        problem = f"{home} cannot be written, so each command builds the index anew."
         yield Finding("warning", "index", problem, Fix("Make it writable, or set SEA_HOME."))
     elif workspace.vectors and router.index.skills and router.embedder is None:
         problem = "Some skills have no vectors, so routing is by keywords alone."

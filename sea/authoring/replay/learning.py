@@ -8,7 +8,7 @@ from sea.engine import Engine
 from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
 from sea.skills.skill import Skill
-from sea.store.log import conversation_hash
+from sea.store.events import conversation_hash
 from sea.turns.turn import Turn
 
 _CHOICES_AT_ONCE = 100
@@ -39,6 +39,6 @@ class Choices:
     def _was_led(self, workspace: Engine, skill: Skill, conversation: str) -> bool:
         """Where SEA was connected and offered the skill, the agent's loading it proves nothing."""
         if skill.key not in self._offered_in:
-            injections = workspace.store.of(skill).log.events("injection")
+            injections = workspace.store.of(skill).events("injection")
             self._offered_in[skill.key] = {each.conversation for each in injections}
         return conversation_hash(conversation) in self._offered_in[skill.key]

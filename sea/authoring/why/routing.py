@@ -9,6 +9,7 @@ from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import Fix, command, quote, quoted_series
 from sea.phrases import plural, series
 from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE
+from sea.store.state import STATE_FILE
 from sea.turns.turn import Turn
 
 _ACTIVATING = ("requested", "taught", "confident", "pointer")
@@ -73,7 +74,7 @@ class _Account:
                     "the message speaks of the skill, and does not ask for it", by_name
                 )
             case "cold_topic":
-                state = self.turn.workspace.store.of(self.skill).folder / "state.json"
+                state = self.turn.workspace.store.of(self.skill).where(STATE_FILE)
                 return self._say(
                     f"the message raises its cold topic {quoted_series(self.verdict.cold_topics)}",
                     Fix(f'Take that out of "cold_topics" in {state}.'),

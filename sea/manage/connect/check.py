@@ -12,13 +12,13 @@ from typing import Any
 
 import orjson
 
-from sea.config import Home
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
 from sea.hosts.registry import AGENT_HOSTS
 from sea.hosts.values import text_at
 from sea.hosts.wiring import Site
 from sea.skills.scope import Scope
+from sea.store.home import Home
 
 _PATIENCE_S = 45  # a test message waits for a daemon to start
 
@@ -111,10 +111,10 @@ def _fault(found: Connection, home: Home, end_to_end: bool) -> str | None:
     flags = " --scope project" * bool(found.site.project)
     flags += " --observe" * command.observe + " --slim" * command.slim
     fix = f"To install it again, run: sea connect {host.name}{flags}"
-    own = HookCommand.of(host.name, home.root)
+    own = HookCommand.of(host.name, str(home))
     if not shutil.which(command.program[0]):
         return f"The installed command starts {command.program[0]}, which is gone. {fix}"
-    if command.home and os.path.realpath(command.home) != os.path.realpath(home.root):
+    if command.home and os.path.realpath(command.home) != os.path.realpath(str(home)):
         return f"The hook uses another SEA home, {command.home}. {fix}"
     # A project's settings come with its repository, so they do not choose what SEA runs.
     if found.site.project and command.program not in (own.program, ("sea-hook",)):

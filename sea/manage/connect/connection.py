@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from sea import hook
-from sea.config import Home
-from sea.documents.files import locked
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.hosts.agent_host import AgentHost
@@ -21,6 +19,7 @@ from sea.manage.connect.check import find_connections, send_test_message
 from sea.manage.connect.files import FileChange, apply_changes
 from sea.manage.connect.plan import Options, Planner, host_timeout_s
 from sea.skills.scope import Scope
+from sea.store.home import Home
 from sea.turns.client import DaemonClient, DaemonError
 
 _LONGEST_TEST_MESSAGE = 300
@@ -124,7 +123,7 @@ def disconnect(workspace: Engine, host: AgentHost, site: Site, *, dry_run: bool 
     outcome = Outcome(host, site, Planner(home, host, site).disconnection(), dry_run)
     if outcome.changes and not dry_run:
         home.ensure()
-        with locked(home.run / "connect.lock"):
+        with home.lock("connect"):
             outcome.changes = Planner(home, host, site).disconnection()
             outcome.backups = apply_changes(outcome.changes)
     outcome.steps = steps if outcome.changes else []
@@ -169,7 +168,7 @@ def _wire(
 
     if dry_run:
         return plan()
-    with locked(workspace.home.run / "connect.lock"):
+    with workspace.home.lock("connect"):
         outcome = plan()
         outcome.backups = apply_changes(outcome.changes)
     return outcome

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from sea.config import Home, Settings
+from sea.config import Settings
 from sea.documents.files import read_if_present
 from sea.errors import ConfigError
 from sea.hosts.agent_host import AgentHost
@@ -13,6 +13,7 @@ from sea.hosts.command import HookCommand
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.wiring import Entry, Site, Wiring
 from sea.manage.connect.files import Backups, FileChange, plan_change, without
+from sea.store.home import Home
 
 _SHORTEST_TIMEOUT_S = 15
 
@@ -42,7 +43,7 @@ class Planner:
     def connection(self, options: Options, timeout_s: int) -> tuple[HookCommand, list[FileChange]]:
         """Return the command to install, and the changes that leave exactly *options* on."""
         command = HookCommand.of(
-            self.host.name, self.home.root, observe=options.observe, slim=options.slim
+            self.host.name, str(self.home), observe=options.observe, slim=options.slim
         )
         wiring = self.host.wiring(self.site, command, timeout_s)
         if command.slim and self._shrunk_by_user(wiring):
@@ -53,7 +54,7 @@ class Planner:
         return command, _real([*own, *self._changes(wiring, wanted)])
 
     def disconnection(self) -> list[FileChange]:
-        command = HookCommand.of(self.host.name, self.home.root)
+        command = HookCommand.of(self.host.name, str(self.home))
         wiring = self.host.wiring(self.site, command, _SHORTEST_TIMEOUT_S)
         changes = self._changes(wiring, wanted=[])
         settings = changes[0].new or b""

@@ -12,10 +12,8 @@ from pydantic import BaseModel, ConfigDict
 from sea.documents.text import encodable
 from sea.phrases import one_line
 from sea.skills.skill import Skill
-from sea.store.enrichment import is_enriched, stored_enrichment
 from sea.store.entity import Entity
-from sea.store.profile import Enrichment
-from sea.store.provenance import read_provenance
+from sea.store.metadata import Enrichment, is_enriched, read_provenance, stored_enrichment
 from sea.store.stored import Moment, Stored
 
 DEFAULT_ROLE = "utility"

@@ -16,16 +16,16 @@ from typing import NamedTuple
 from sea.documents.frontmatter import split_front_matter
 from sea.documents.text import decode, encodable
 from sea.errors import ConflictError, StorageError
-from sea.index.database import Database
 from sea.index.progress import Progress
 from sea.memory.graph.metadata import Metadata, describe
 from sea.memory.graph.references import Reference, references_of, references_of_note
-from sea.memory.graph.usage import Bookmark, NewUses, read_new_uses
+from sea.memory.graph.usage import NewUses, read_new_uses
 from sea.memory.note import Note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
-from sea.store.stamps import log_stamp, records_stamp
+from sea.store.metadata import metadata_revision
+from sea.store.sqlite import Database
 from sea.store.store import Store
 from sea.store.stored import warn_once
 
@@ -40,7 +40,7 @@ class _Known(NamedTuple):
     origin: str = ""
     path: str = ""
     stamp: str = ""
-    bookmark: Bookmark = Bookmark()
+    cursor: str = ""
 
 
 def reconcile(
@@ -73,14 +73,11 @@ def _apply(database: Database, writes: Iterator[Write]) -> int:
 
 def _known_skills(database: Database) -> dict[str, _Known]:
     rows = database.read(
-        """SELECT key, sha256, origin, path, skills.stamp, bookmarks.stamp, opening, part, offset
+        """SELECT key, sha256, origin, path, stamp, coalesce(cursor, '')
         FROM entities JOIN skills ON skills.entity = id LEFT JOIN bookmarks ON bookmarks.entity = id
         """
     )
-    return {
-        key: _Known(sha256, origin, path, stamp, Bookmark(*mark) if mark[0] else Bookmark())
-        for key, sha256, origin, path, stamp, *mark in rows
-    }
+    return {key: _Known(*known) for key, *known in rows}
 
 
 def _removals(known: dict[str, _Known], library: Library) -> Iterator[Write]:
@@ -108,13 +105,12 @@ def _skill_writes(
 
 
 def _writes_for(skill: Skill, entity: Entity, known: _Known) -> Iterator[Write]:
-    stamp, edited = records_stamp(entity), skill.sha256 != known.sha256
+    stamp, edited = metadata_revision(entity), skill.sha256 != known.sha256
     if edited or stamp != known.stamp or json.dumps(str(skill.path)) != known.path:
         references = references_of(skill, _body(skill)) if edited else None
         yield partial(_put_skill, skill, describe(skill, entity), stamp, references)
-    if (stamp := log_stamp(entity)) != known.bookmark.stamp:
-        new = read_new_uses(entity, known.bookmark, stamp)
-        yield partial(_add_uses, skill.key, known.bookmark, new)
+    if (new := read_new_uses(entity, known.cursor)).cursor != known.cursor:
+        yield partial(_add_uses, skill.key, known.cursor, new)
 
 
 def _body(skill: Skill) -> str:
@@ -181,13 +177,13 @@ def _put_skill(
     )
 
 
-def _add_uses(key: str, read_from: Bookmark, new: NewUses, connection: sqlite3.Connection) -> None:
+def _add_uses(key: str, read_from: str, new: NewUses, connection: sqlite3.Connection) -> None:
     row = connection.execute(
-        """SELECT id, coalesce(stamp, '') FROM entities LEFT JOIN bookmarks ON entity = id
+        """SELECT id, coalesce(cursor, '') FROM entities LEFT JOIN bookmarks ON entity = id
         WHERE type = 'skill' AND key = ?""",
         (key,),
     ).fetchone()
-    if row is None or row[1] != read_from.stamp:
+    if row is None or row[1] != read_from:
         return  # another process got there first, and these must not be counted twice
     entity = row[0]
     if new.afresh:
@@ -200,6 +196,4 @@ def _add_uses(key: str, read_from: Bookmark, new: NewUses, connection: sqlite3.C
             last_at = max(last_at, excluded.last_at)""",
         [(entity, *who, *astuple(tally)) for who, tally in new.tallies.items()],
     )
-    connection.execute(
-        "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?)", (entity, *new.bookmark)
-    )
+    connection.execute("INSERT OR REPLACE INTO bookmarks VALUES (?, ?)", (entity, new.cursor))

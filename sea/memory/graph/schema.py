@@ -8,7 +8,7 @@ one that empties `entities`.
 
 from __future__ import annotations
 
-from sea.index.database import Migration
+from sea.store.sqlite import Migration
 
 _ENTITIES: Migration = (
     """CREATE TABLE entities (
@@ -56,4 +56,12 @@ _USAGE: Migration = (
     )""",
 )
 
-MIGRATIONS = (_ENTITIES, _USAGE)
+_CURSORS: Migration = (
+    "DROP TABLE bookmarks",  # a skill with no bookmark has its uses counted again
+    """CREATE TABLE bookmarks (
+        entity INTEGER PRIMARY KEY REFERENCES entities ON DELETE CASCADE,
+        cursor TEXT NOT NULL  -- from `Entity.events_after`
+    )""",
+)
+
+MIGRATIONS = (_ENTITIES, _USAGE, _CURSORS)

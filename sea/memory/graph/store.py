@@ -6,9 +6,8 @@ import threading
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-from sea.config import Home, ProceduralSettings
+from sea.config import ProceduralSettings
 from sea.errors import ConfigError
-from sea.index.database import Database
 from sea.index.progress import Progress, no_progress
 from sea.memory.graph.graph import Graph
 from sea.memory.graph.reconcile import reconcile
@@ -16,6 +15,8 @@ from sea.memory.graph.schema import MIGRATIONS
 from sea.memory.graph.text_edges import TextEdges, read_text_edges
 from sea.memory.note import Note
 from sea.skills.library import Library
+from sea.store.home import Home
+from sea.store.sqlite import Database
 from sea.store.store import Store
 
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sea.index.database import Database
 from sea.memory.graph.directory import directory_of
 from sea.memory.graph.reconcile import note_key
 from sea.memory.note import Note
 from sea.skills.library import Library
+from sea.store.sqlite import Database
 
 Relation = Literal["requires", "required_by", "names", "named_by"]
 

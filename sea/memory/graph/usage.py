@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from sea.documents.text import encodable
 from sea.store.entity import Entity
-from sea.store.log import START, Event, Position
-from sea.store.stored import hash_text
+from sea.store.events import Event
 
 DEFAULT_AGENT = "default"
 REPORTED_USE = "use"  # the event for a use that a gateway tells of
 
 _USES = ("activation", REPORTED_USE, "load")
-
-
-class Bookmark(NamedTuple):
-    stamp: str = ""
-    opening: str = ""  # the log's first event, hashed: another log has another
-    part: int = START.part
-    offset: int = START.offset
 
 
 @dataclass(slots=True)
@@ -32,7 +23,7 @@ class Tally:
 
 @dataclass(slots=True)
 class NewUses:
-    bookmark: Bookmark
+    cursor: str
     afresh: bool  # what was counted before no longer holds
     tallies: dict[tuple[str, str], Tally] = field(default_factory=dict)  # by agent, conversation
 
@@ -49,16 +40,14 @@ class NewUses:
         tally.first_at, tally.last_at = min(tally.first_at, at), max(tally.last_at, at)
 
 
-def read_new_uses(entity: Entity, last: Bookmark, stamp: str) -> NewUses:
-    first = next(entity.log.events(), None)
-    if first is None:
-        return NewUses(Bookmark(stamp), afresh=True)
-    opening, position = hash_text(repr(first))[:16], Position(last.part, last.offset)
-    new = NewUses(last, afresh=opening != last.opening or position > entity.log.end())
-    if new.afresh:
-        position = START
-    for event, after in entity.log.since(position, *_USES, "reset"):
-        new.count(event)
-        position = after
-    new.bookmark = Bookmark(stamp, opening, *position)
-    return new
+def read_new_uses(entity: Entity, cursor: str) -> NewUses:
+    new = NewUses(cursor, afresh=False)
+    while True:
+        page = entity.events_after(new.cursor, *_USES, "reset")
+        if page.restarted:
+            new.afresh, new.tallies = True, {}
+        for event in page.events:
+            new.count(event)
+        new.cursor = page.cursor
+        if not page.has_more:
+            return new

@@ -10,14 +10,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sea.config import Home, JudgeSettings
+from sea.config import JudgeSettings
 from sea.errors import ConfigError, SeaError
 from sea.models.faults import StallError
 from sea.routing.decision import Candidate, Decision
 from sea.routing.judge.prompt import History
 from sea.routing.judge.review import Review, doubtful, log_verdict, review
 from sea.routing.judge.tally import Result, TallyKeeper
-from sea.store.log import NOBODY, Caller
+from sea.store.events import NOBODY, Caller
+from sea.store.home import Home
 
 if TYPE_CHECKING:
     from sea.routing.workspace import Workspace

@@ -10,7 +10,7 @@ from sea.config import RoutingSettings
 from sea.errors import ModelError
 from sea.routing.decision import Candidate, Decision, ScoreResult
 from sea.routing.judge.prompt import Brief, History
-from sea.store.log import Caller
+from sea.store.events import Caller
 
 if TYPE_CHECKING:
     from sea.routing.workspace import Workspace

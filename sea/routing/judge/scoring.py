@@ -13,7 +13,7 @@ from sea.routing.decision import ScoreResult
 from sea.routing.judge.judge import Judge
 from sea.routing.judge.prompt import History
 from sea.routing.judge.review import brief_unless_muted, log_verdict
-from sea.store.log import Caller
+from sea.store.events import Caller
 
 if TYPE_CHECKING:
     from sea.routing.workspace import Workspace

@@ -12,10 +12,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from sea.config import Home, JudgeSettings
+from sea.config import JudgeSettings
 from sea.documents.files import write_atomically
 from sea.errors import ConfigError, StorageError
 from sea.models.endpoint import Endpoint
+from sea.store.files.layout import Layout
+from sea.store.home import Home
 
 Result = Literal["judged", "timed_out", "failed", "dropped"]
 
@@ -101,7 +103,7 @@ def describe_judge(status: dict[str, Any]) -> Iterator[str]:
 
 
 def _path(home: Home) -> Path:
-    return home.logs / "judge.json"
+    return Layout.of(home).logs / "judge.json"
 
 
 def _read(home: Home, settings: JudgeSettings) -> Tally:

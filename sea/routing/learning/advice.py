@@ -20,8 +20,9 @@ from sea.routing.learning.shifts import shifts_from
 from sea.routing.learning.topics import TopicKeeper
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
-from sea.store import learned
 from sea.store.examples import wording_of
+from sea.store.files.changes import News
+from sea.store.files.layout import Layout
 from sea.store.guidance import NO_GUIDANCE
 from sea.store.store import Store
 from sea.store.stored import hash_text
@@ -108,7 +109,7 @@ class LiveLessons:
         skills = router.index.skills if router.settings.learn else ()
         self.entities = {s.key: e for s, e in zip(skills, store.of_each(skills), strict=True)}
         self._lock = threading.Lock()
-        self._news = learned.News(store.home)
+        self._news = News(Layout.of(store.home))
         self._stamp = self._news.stamp()  # first, so that a signal meanwhile is not taken as seen
         self._serial, _ = self._news.since(0)
         self._learned: dict[str, tuple[Lesson, ...]] = {}

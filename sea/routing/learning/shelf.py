@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sea.documents.files import Stamp
 from sea.errors import LimitError, ModelError, StorageError
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Vector
@@ -23,7 +22,7 @@ MOST_EXAMPLES = 500  # of one skill, the last in its file; an earlier one still 
 
 
 class _Signals(NamedTuple):
-    stamp: Stamp
+    stamp: str
     lessons: tuple[Lesson, ...]
     foreign: int  # how many more there are, with another model's vectors
 
@@ -52,8 +51,8 @@ class Shelf:
         return list(lessons.values())
 
     def learned(self, entity: Entity) -> tuple[Lesson, ...]:
-        stamp = learned.signals_stamp(entity)
-        if stamp is None:
+        stamp = learned.signals_revision(entity)
+        if not stamp:
             self._learned.pop(entity.key, None)
             return ()
         held = self._learned.get(entity.key)
@@ -71,7 +70,7 @@ class Shelf:
                 self.learned(entity)
         return dropped
 
-    def _read_signals(self, entity: Entity, stamp: Stamp) -> _Signals:
+    def _read_signals(self, entity: Entity, stamp: str) -> _Signals:
         try:
             signals = learned.read_signals(entity)
         except StorageError as error:

@@ -15,7 +15,7 @@ from sea.manage.topics import edit_topics, state_shown
 from sea.manage.versions import Timeline
 from sea.memory.graph.related import Neighbourhood, neighbourhood
 from sea.store import topics
-from sea.store.examples import EXAMPLES_FILE, read_examples
+from sea.store.examples import read_examples
 from sea.store.guidance import Example
 from sea.store.stored import hash_text
 from sea.web.pages.history import edits_of
@@ -79,7 +79,7 @@ def forget_example(visit: Visit) -> Response:
 
 def _examples(subject: Subject) -> dict[str, Example]:
     """Key each by its hash: a form would change a message's line ends on the way back."""
-    examples = read_examples(subject.entity.folder / EXAMPLES_FILE)
+    examples = read_examples(subject.entity)
     return {hash_text(repr(each))[:16]: each for each in reversed(examples)}
 
 

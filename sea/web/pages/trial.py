@@ -13,7 +13,7 @@ from sea.documents.text import estimate_tokens
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.manage.teach import forget, teach
 from sea.routing.trace import Verdict
-from sea.store.examples import EXAMPLES_FILE, read_examples, wording_of
+from sea.store.examples import read_examples, wording_of
 from sea.turns.turn import Turn, preview
 from sea.web.visit import Notice, Visit, status_of
 
@@ -47,7 +47,7 @@ def send(visit: Visit) -> Response:
 def _teach(visit: Visit, message: str) -> Notice:
     sea, lesson = visit.sea, visit.choice("lesson", *_LESSONS.values())
     skill = sea.library.find(visit.text("id"))
-    examples = read_examples(sea.store.of(skill).folder / EXAMPLES_FILE)
+    examples = read_examples(sea.store.of(skill))
     held = {wording_of(each.message): each.wanted for each in examples}.get(wording_of(message))
     if _LESSONS[held] != visit.text("seen"):
         raise ConflictError(

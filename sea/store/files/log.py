@@ -8,22 +8,19 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from io import BufferedIOBase, BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 from pydantic import ValidationError
 
-from sea.documents.files import storage_errors, write_atomically
+from sea.documents.files import file_stamp, storage_errors, write_atomically
 from sea.documents.text import encodable
 from sea.errors import StorageError
+from sea.store.events import Caller, Event, EventPage, conversation_hash
 from sea.store.stored import (
-    EPOCH,
-    Moment,
-    Stored,
-    Total,
     hash_text,
     now,
     parse_object,
@@ -31,46 +28,10 @@ from sea.store.stored import (
 )
 
 ROTATE_AT_BYTES = 8 * 1024 * 1024
+EVENTS_A_PAGE = 10_000
 _ROTATED = re.compile(r"activation-log\.(\d{6})\.jsonl(\.gz)?")
 _SERIAL = re.compile(rb'"serial":(\d{1,15})[,}]')
 _TAIL_BYTES = 4096
-
-
-@dataclass(frozen=True, slots=True)
-class Caller:
-    """Who caused an event. The conversation's id is hashed on its way into the log."""
-
-    agent: str | None = None
-    project: str | None = None  # a project's key
-    host: str | None = None
-    conversation: str | None = None
-
-
-NOBODY = Caller()
-
-
-def conversation_hash(conversation: str) -> str:
-    """Return what stands for a conversation in the logs and in the journal."""
-    return hash_text(conversation)[:16]
-
-
-class Event(Stored):
-    """One line of the log. Fields that are not named here are in `model_extra`."""
-
-    event_type: str = ""
-    timestamp: Moment = EPOCH
-    agent: str | None = None
-    project: str | None = None
-    host: str | None = None
-    conversation: str | None = None
-    message_hash: str | None = None
-    score: float | None = None
-    was_injected: bool | None = None
-    useful: bool | None = None  # of feedback, as is the next
-    was_useful: bool | None = None
-    reason: str | None = None  # of a mute, as is the next
-    until: Moment | None = None
-    serial: Total | None = None  # numbers the events that change state.json
 
 
 class Position(NamedTuple):
@@ -143,6 +104,23 @@ class ActivationLog:
                     offset += len(line)
                     if event := _parse(line, types):
                         yield event, Position(part, offset)
+
+    def page(self, cursor: str, *types: str) -> EventPage:
+        """A cursor is a stamp of the files, a hash of the log's first event, and a position."""
+        # The folder's stamp changes when a rotated part comes or goes.
+        stamp = hash_text(repr([file_stamp(self.path.parent), file_stamp(self.path)]))[:16]
+        seen_stamp, seen_first, part, offset = (cursor or "::1:0").split(":")
+        if stamp == seen_stamp:
+            return EventPage((), cursor)
+        first = hash_text(repr(next(self.events(), None)))[:16]
+        position = Position(int(part), int(offset))
+        if restarted := first != seen_first or position > self.end():
+            position = START
+        found = list(islice(self.since(position, *types), EVENTS_A_PAGE))
+        position = found[-1][1] if found else position
+        has_more = len(found) == EVENTS_A_PAGE
+        cursor = f"{'' if has_more else stamp}:{first}:{position.part}:{position.offset}"
+        return EventPage([event for event, _ in found], cursor, restarted, has_more)
 
     def newest_first(self, *types: str) -> Iterator[Event]:
         for part in reversed(self._parts()):

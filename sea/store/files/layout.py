@@ -1,14 +1,14 @@
-"""format.json: the version of the formats in a home, and the step from an older one."""
+"""Where the file store keeps each thing, and the version of its formats."""
 
 from __future__ import annotations
 
 import logging
 from pathlib import Path
 
-from sea.config import PROJECT_TEXT, Home
-from sea.documents.files import read_if_present, write_atomically
+from sea.documents.files import read_if_present, set_aside, write_atomically
 from sea.documents.git import git_output
 from sea.errors import ConfigError
+from sea.store.home import PROJECT_TEXT, Home
 from sea.store.stored import format_object, parse_object
 
 log = logging.getLogger(__name__)
@@ -16,9 +16,45 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 
 
-def check_format(home: Home) -> int:
+class Layout(Home):
+    """The whole home. Lint keeps this class inside `sea.store`."""
+
+    @classmethod
+    def of(cls, home: Home) -> Layout:
+        return cls(home._root)
+
+    @property
+    def root(self) -> Path:
+        return self._root
+
+    @property
+    def memory(self) -> Path:
+        return self.root / "skill-memory"
+
+    @property
+    def notes(self) -> Path:
+        return self.root / "notes"
+
+    @property
+    def trash(self) -> Path:
+        return self.root / "trash"
+
+    @property
+    def keys(self) -> Path:
+        return self.root / "keys"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def format_file(self) -> Path:
+        return self.memory / "format.json"
+
+
+def check_format(home: Layout) -> int:
     """Refuse a newer format. Return the home's own; an original or new home's is 0."""
-    path = _path(home)
+    path = home.format_file
     data = read_if_present(path)
     if data is None:
         return 0
@@ -39,14 +75,14 @@ def check_format(home: Home) -> int:
     return written
 
 
-def migrate(home: Home) -> None:
+def migrate(home: Layout) -> None:
     """No stored file is rewritten, and the mark comes last, so a killed run is just repeated."""
     _untrack_project_text(home)
-    written = parse_object(read_if_present(_path(home)) or b"{}")
-    write_atomically(_path(home), format_object(written | {"format": FORMAT}))
+    written = parse_object(read_if_present(home.format_file) or b"{}")
+    write_atomically(home.format_file, format_object(written | {"format": FORMAT}))
 
 
-def _untrack_project_text(home: Home) -> None:
+def _untrack_project_text(home: Layout) -> None:
     """A .gitignore has no effect on the files that git already tracks."""
     patterns = [f":(glob){each}**" for each in PROJECT_TEXT]
     if not git_output(home.memory, "ls-files", "--", *patterns):
@@ -66,5 +102,8 @@ def _untrack_project_text(home: Home) -> None:
         )
 
 
-def _path(home: Home) -> Path:
-    return home.memory / "format.json"
+def set_damaged_aside(path: Path, cause: str, remedy: str) -> None:
+    kept = set_aside(path, "damaged")
+    log.warning(
+        "%s does not parse (%s). It was kept as %s, and %s.", path, cause, kept.name, remedy
+    )

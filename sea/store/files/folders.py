@@ -1,37 +1,16 @@
-"""Which folder under skill-memory/ is whose."""
+"""Which folder under skill-memory/ belongs to which skill."""
 
 from __future__ import annotations
 
 import os
-import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from sea.store.stored import hash_text, parse_object
-
-_LONGEST_BYTES = 120
-# "@" begins an origin's folder, "~" and a hash end an encoded name, and the named files are the
-# home's own.
-_UNSAFE = re.compile(
-    r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^[.@\s]|[.\s]$|~[0-9a-f]{10}$"
-    r"|^(embedding-cache\.npz|(reload-signal|format|learned-news)\.json)",
-    re.IGNORECASE,
-)
-_UNSAFE_ON_WINDOWS = re.compile(r'[<>:"|?*]|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
-
-
-def folder_name(name: str, *, windows: bool = os.name == "nt") -> str:
-    """Return *name* itself wherever it makes a safe folder name."""
-    unsafe = _UNSAFE.search(name) or (windows and _UNSAFE_ON_WINDOWS.search(name))
-    return encoded(name) if unsafe or not 0 < len(name.encode()) <= _LONGEST_BYTES else name
-
-
-def encoded(name: str) -> str:
-    readable = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:60]
-    return f"{readable}~{hash_text(ascii(name))[:10]}"
+from sea.store.names import encoded, folder_name
+from sea.store.stored import parse_object
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +31,8 @@ def owner_of(folder: Path) -> Owner | None:
     return None
 
 
-class Shelf:
-    """The folders of one origin, as they were when first asked about."""
+class OriginFolder:
+    """The skills' folders of one origin. They are listed once, on first use."""
 
     def __init__(self, memory: Path, origin: str) -> None:
         self.path = memory / f"@{folder_name(origin)}" if origin else memory
@@ -98,16 +77,16 @@ class Shelf:
         return name == skill_folder == PurePosixPath(owner.path).parent.name
 
 
-class Shelves(dict[str, Shelf]):
-    """Each origin's shelf, listed at most once. Make a new one for each pass."""
+class Origins(dict[str, OriginFolder]):
+    """Each origin's folder, by its key. Make a new one for each pass."""
 
     def __init__(self, memory: Path) -> None:
         super().__init__()
         self._memory = memory
 
-    def __missing__(self, origin: str) -> Shelf:
-        shelf = self[origin] = Shelf(self._memory, origin)
-        return shelf
+    def __missing__(self, origin: str) -> OriginFolder:
+        folders = self[origin] = OriginFolder(self._memory, origin)
+        return folders
 
 
 def all_folders(memory: Path) -> list[Path]:

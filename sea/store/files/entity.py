@@ -1,0 +1,213 @@
+"""One skill's folder under skill-memory/."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sea.documents.files import (
+    file_stamp,
+    locked,
+    read_if_present,
+    remove_drafts,
+    set_aside,
+    storage_errors,
+    write_atomically,
+)
+from sea.errors import ConflictError
+from sea.store import topics
+from sea.store.entity import Entity, Recordable
+from sea.store.events import NOBODY, Caller, Event, EventPage
+from sea.store.examples import EXAMPLES_FILE
+from sea.store.files.changes import News
+from sea.store.files.layout import set_damaged_aside
+from sea.store.files.log import ActivationLog
+from sea.store.files.versions import VersionFiles
+from sea.store.learned import SIGNALS_FILE
+from sea.store.recording import Change, record_skill
+from sea.store.state import COUNTED_EVENTS, MUTE_EVENTS, STATE_FILE, State
+from sea.store.stored import format_object, now, parse_object, warn_once
+
+if TYPE_CHECKING:
+    from sea.store.files.store import FileStore
+
+_LOCKS = 64  # shared among the skills, so that a large library does not leave a file for each
+
+
+class FileEntity(Entity):
+    """The first write makes its folder."""
+
+    def __init__(self, store: FileStore, folder: Path, skill_id: str, origin: str) -> None:
+        super().__init__(store, skill_id, origin, folder.name)
+        self._home = store.home
+        self.folder = folder
+        self.log = ActivationLog(folder)
+        self.versions = VersionFiles(store.home, folder, skill_id)
+        self._state_file = StateFile(folder, self.log)
+
+    def where(self, document: str = "") -> str:
+        return str(self.folder / document)
+
+    def state(self) -> State:
+        return self._state_file.read().but(skill=self.id)
+
+    def log_event(self, event_type: str, caller: Caller = NOBODY, **fields: Any) -> None:
+        with self._transaction():
+            self._log_and_count(event_type, caller, fields)
+
+    def events(self, *types: str, newest_first: bool = False) -> Iterator[Event]:
+        return self.log.newest_first(*types) if newest_first else self.log.events(*types)
+
+    def events_after(self, cursor: str, *types: str) -> EventPage:
+        return self.log.page(cursor, *types)
+
+    def read(self, document: str) -> bytes | None:
+        return read_if_present(self.folder / document)
+
+    def update(self, document: str, change: Callable[[bytes | None], bytes | None]) -> None:
+        path = self.folder / document
+        with self._transaction():
+            before = read_if_present(path)
+            after = change(before)
+            if after is None:
+                with storage_errors(path, "remove"):
+                    path.unlink(missing_ok=True)
+            elif after != before:
+                write_atomically(path, after, expected=before or b"")
+        if document == SIGNALS_FILE and after != before:
+            News(self._home).announce(self.key)
+
+    def revision(self, *documents: str) -> str:
+        stamps = [file_stamp(f"{self.folder}/{name}") for name in documents]
+        return repr(stamps) if any(stamps) else ""
+
+    def reset(self) -> str | None:
+        examples = self.folder / EXAMPLES_FILE
+        with self._transaction():
+            self._log_and_count("reset", NOBODY, {})
+            self._state_file.update(lambda state: topics.with_learned(state, (), ()))
+            with storage_errors(self.folder, "clear"):
+                # A draft that a killed writer left holds vectors of messages too.
+                for path in (*self.folder.glob("learned*"), *self.folder.glob(".learned*.tmp")):
+                    path.unlink(missing_ok=True)
+            return str(set_aside(examples, "reset")) if examples.exists() else None
+
+    def record(self, skill: Recordable, *, patient: bool) -> Change | None:
+        """Run `record_skill`, and look after the folder meanwhile."""
+        with self._transaction():
+            remove_drafts(self.folder)
+            change = record_skill(self, skill, patient=patient)
+            if not (change and change.kind == "settling"):
+                with storage_errors(self.log.path):
+                    if not self.log.path.exists():
+                        self.log.path.touch()
+                self.log.compress()
+        return change
+
+    def _transaction(self) -> AbstractContextManager[None]:
+        number = zlib.crc32(self.folder.name.casefold().encode(errors="replace")) % _LOCKS
+        return locked(self._home.run / "entities" / f"{number}.lock")
+
+    def _update_state(self, change: Callable[[State], State]) -> State:
+        return self._state_file.update(change)
+
+    def _log_and_count(self, event_type: str, caller: Caller, fields: dict[str, Any]) -> None:
+        # A lost state is rebuilt from the log, so that comes before the log has this event.
+        state = self._state_file.update(lambda state: state.but(skill=state.skill or self.id))
+        serial = state.serial + 1 if event_type in COUNTED_EVENTS else None
+        fields = {"timestamp": now(), **fields, "serial": serial}
+        event = Event.salvage({"event_type": event_type, "project": caller.project, **fields})
+        with self.log.appended(event_type, caller, fields):
+            if serial:
+                self._state_file.count(event)
+
+
+class StateFile:
+    """Anyone may read at any time. Whoever updates holds the entity's lock."""
+
+    def __init__(self, folder: Path, log: ActivationLog) -> None:
+        self.path = folder / STATE_FILE
+        self._log = log
+
+    def read(self) -> State:
+        """Never writes: what is missing or damaged is made up from the log, in memory."""
+        data = read_if_present(self.path)
+        try:
+            return self._interpret(None if data is None else parse_object(data))
+        except ValueError as error:
+            warn_once(
+                f"{self.path} does not parse ({error}), so its topics are not used. "
+                "Correct it, or `sea index` will set it aside and rebuild it from the log."
+            )
+            return self._interpret(None)
+
+    def update(self, change: Callable[[State], State]) -> State:
+        """Count the events by which the log is ahead, then make *change*."""
+        return self._write(lambda state: change(self._caught_up(state)))
+
+    def count(self, event: Event) -> None:
+        """Count the event that was just logged, with no need to look for it there."""
+        self._write(lambda state: state.after(event))
+
+    def _write(self, change: Callable[[State], State]) -> State:
+        """Write only the fields that change, and those that are missing."""
+        try:
+            return self._try_write(change)
+        except ConflictError:  # a person's editor, which takes no lock, saved just then
+            return self._try_write(change)
+
+    def _try_write(self, change: Callable[[State], State]) -> State:
+        data = read_if_present(self.path)
+        try:
+            written = None if data is None else parse_object(data)
+        except ValueError as error:
+            set_damaged_aside(self.path, str(error), "its counters and mutes come from the log")
+            data = written = None
+        before = self._interpret(written)
+        after = change(before)
+        fields = dict(written or {})
+        for name, value in after.model_dump(mode="json", include=set(State.model_fields)).items():
+            if name not in fields or getattr(after, name) != getattr(before, name):
+                fields[name] = value
+        if fields != written:
+            # Waiting for the disk is most of the cost, and is owed only to what cannot be rebuilt.
+            durable = after.holds_a_persons_choices
+            write_atomically(
+                self.path, format_object(fields), expected=data or b"", durable=durable
+            )
+        return after
+
+    def _caught_up(self, state: State) -> State:
+        """A kill can come between log and state, and an editor can save a state that is stale."""
+        behind = self._log.last_serial() - state.serial
+        if behind <= 0:
+            return state
+        numbered = (each for each in self._log.newest_first(*COUNTED_EVENTS) if each.serial)
+        missed = [each for each in islice(numbered, behind) if (each.serial or 0) > state.serial]
+        for event in reversed(missed):
+            state = state.after(event)
+        return state
+
+    def _interpret(self, written: dict[str, Any] | None) -> State:
+        if written is None:
+            return self._replay()
+        filled = {name: value for name, value in written.items() if value not in (None, "")}
+        state = State.salvage(filled, str(self.path))
+        if "derived_topics" not in written:
+            lists = tuple(name for name in ("hot_topics", "cold_topics") if name in written)
+            state = state.but(hand_written=lists)
+        if "serial" not in state.model_fields_set:  # a person's counters stand as they are
+            state = state.but(serial=self._log.last_serial())
+        if "mutes" not in written:  # the original scripts kept a mute only in the log
+            state = state.but(mutes=self._replay(*MUTE_EVENTS).mutes)
+        return state
+
+    def _replay(self, *types: str) -> State:
+        state = State()
+        for event in self._log.events(*types):
+            state = state.after(event)
+        return state

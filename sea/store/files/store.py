@@ -1,0 +1,282 @@
+"""`FileStore`: the store of one machine."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from sea.documents.files import file_stamp, read_if_present, write_atomically
+from sea.documents.skill_folder import is_single_file
+from sea.errors import StorageError
+from sea.store.entity import Recordable
+from sea.store.files.entity import FileEntity
+from sea.store.files.folders import Origins, all_folders, owner_of
+from sea.store.files.layout import FORMAT, Layout, check_format, migrate
+from sea.store.files.original import NOTICE_FILE, OriginalHome
+from sea.store.files.overrides import CachedOverrides, Copies
+from sea.store.files.tracking import Locations, RecordedCache
+from sea.store.guidance import NO_GUIDANCE, Guidance
+from sea.store.metadata import WrittenProfile
+from sea.store.recording import Change, list_files, record_removal
+from sea.store.store import Store
+from sea.store.stored import format_object, hash_text, parse_object, warn_once
+
+log = logging.getLogger(__name__)
+
+_LIBRARIES_REMEMBERED = 32
+_FOLDERS_A_SWEEP = 500  # a watcher lists a larger library's folders in turns
+
+
+class FileStore(Store):
+    """Opening it refuses a home of a newer format."""
+
+    def __init__(self, home: Layout) -> None:
+        self.home: Layout = home
+        self._original = None if check_format(home) else OriginalHome.read(home)
+        self._readings: dict[str, CachedOverrides] = {}
+        self._guidance: dict[tuple[str, ...], dict[str, Guidance]] = {}
+        self._copies = Copies(home)
+        self._recording = threading.Lock()
+        self._recorded: dict[
+            Path, CachedOverrides
+        ] = {}  # by SKILL.md, as it was when last recorded
+        self._by_folder: dict[str, CachedOverrides] = {}  # the same readings
+        self._files: dict[Path, tuple[int, str]] = {}  # by SKILL.md: the last turn, and a stamp
+        self._subfolders: dict[Path, list[str]] = {}
+        self._turns = count()
+        self._settling: dict[Path, str] = {}
+        self._unrecorded: set[tuple[Path, str]] = set()  # texts that routers were told of
+        self._locations: Locations | None = None
+
+    def of_each(self, skills: Sequence[Recordable]) -> list[FileEntity]:
+        origins = Origins(self.home.memory)
+        return [self._reading(skill, origins).entity for skill in skills]
+
+    def all(self, *, besides: Sequence[Recordable] = ()) -> list[FileEntity]:
+        passed_over = {entity.folder for entity in self.of_each(besides)}
+        entities = []
+        for folder in sorted(set(all_folders(self.home.memory)) - passed_over):
+            if owner := owner_of(folder):
+                entities.append(FileEntity(self, folder, owner.id, owner.origin))
+            else:
+                origin = "" if folder.parent == self.home.memory else folder.parent.name[1:]
+                entities.append(FileEntity(self, folder, folder.name, origin))
+        return entities
+
+    def guidance(self, skills: Sequence[Recordable]) -> Mapping[str, Guidance]:
+        origins = Origins(self.home.memory)
+        readings = [self._reading(skill, origins) for skill in skills]
+        inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in readings])
+        fresh = {
+            skill.key: replace(own, mutes=(*own.mutes, *mutes)) if mutes else own
+            for skill, reading, mutes in zip(skills, readings, inherited, strict=True)
+            for own in [reading.guidance]
+        }
+        if len(fresh) == 1 and len(self._guidance) >= _LIBRARIES_REMEMBERED // 2:
+            return fresh  # questions about single skills must not crowd out the libraries
+        keys = tuple(fresh)
+        if (last := self._guidance.get(keys)) == fresh:
+            return last
+        if len(self._guidance) >= _LIBRARIES_REMEMBERED:
+            self._guidance.clear()
+        self._guidance[keys] = fresh
+        return fresh
+
+    def record(
+        self,
+        skills: Sequence[Recordable],
+        *,
+        is_gone: Callable[[Path], bool] | None = None,
+        patient: bool = False,
+    ) -> list[Change]:
+        with self._recording:
+            self._migrate()
+            origins = Origins(self.home.memory)
+            edited = self._with_edited_files(skills, _FOLDERS_A_SWEEP if patient else len(skills))
+            stale = [s for s in skills if s.path in edited or not self._is_recorded(s)]
+            changes = self._record_each(stale, origins, patient) if stale else []
+            changes += self._guidance_changes(stale, {change.key for change in changes})
+            if is_gone:
+                changes += self._removals(skills, is_gone)
+        return changes
+
+    @property
+    def is_settling(self) -> bool:
+        return bool(self._settling)
+
+    def folders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
+        readings = (self._recorded.get(skill.path) for skill in skills)
+        return tuple(reading.paths[0] for reading in readings if reading)
+
+    def subfolders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
+        return tuple(each for skill in skills for each in self._subfolders.get(skill.path, ()))
+
+    def has_news(self, folder: str) -> bool:
+        last = self._by_folder.get(folder)
+        if last is None or last.is_current():
+            return False
+        return CachedOverrides.of(last.entity, last.sha256).guidance != last.guidance
+
+    def _message_key(self, *, create: bool) -> bytes | None:
+        path = self.home.keys / "message"
+        if (key := read_if_present(path)) or not create:
+            return key
+        self.home.ensure()
+        with self.home.lock("key"):
+            if not (key := read_if_present(path)):
+                key = secrets.token_hex().encode()
+                write_atomically(path, key, mode=0o600)
+        return key
+
+    def _reading(self, skill: Recordable, origins: Origins) -> CachedOverrides:
+        last = self._readings.get(skill.key)
+        if last and last.sha256 == skill.sha256 and last.is_current():
+            return last
+        reading = self._readings[skill.key] = self._read(skill, self._locate(skill, origins))
+        return reading
+
+    def _locate(self, skill: Recordable, origins: Origins) -> FileEntity:
+        # Another skill may have the name of a command's folder, or of the one in PACKAGE:NAME.
+        name = skill.path.parent.name
+        is_shared = is_single_file(skill.path) or (
+            skill.origin.key and skill.id.endswith(f":{name}")
+        )
+        folder = origins[skill.origin.key].find(skill.id, "" if is_shared else name)
+        return FileEntity(self, folder, skill.id, skill.origin.key)
+
+    def _read(self, skill: Recordable, entity: FileEntity) -> CachedOverrides:
+        return CachedOverrides.of(entity, skill.sha256, self._unimported_profile(skill))
+
+    def _unimported_profile(self, skill: Recordable) -> WrittenProfile | None:
+        """So that a command that only looks routes an original home as it will be routed later."""
+        if self._original and check_format(self.home):
+            self._original = None
+        profiles = self._original.profiles if self._original and not skill.origin.key else {}
+        return profiles.get(skill.id) or profiles.get(skill.path.parent.name)
+
+    def _migrate(self) -> None:
+        if check_format(self.home) == FORMAT:
+            return
+        self.home.ensure()
+        with self.home.lock("format"):
+            found = check_format(self.home)
+            if not found and (original := self._original):
+                original.import_profiles()
+                kept = self.home.root / NOTICE_FILE
+                write_atomically(kept, f"{original.notice()}\n".encode(errors="replace"))
+                log.warning("%s\n\nThis is said once, and kept in %s.", original.notice(), kept)
+            if found != FORMAT:
+                migrate(self.home)
+
+    def _with_edited_files(self, skills: Sequence[Recordable], most: int) -> set[Path]:
+        """List the folders that were looked at longest ago, and those that are settling."""
+        known = [skill.path for skill in skills if skill.path in self._files]
+        edited = self._settling.keys() & known
+        for path in sorted(known, key=self._files.__getitem__)[:most]:
+            stamp = self._files[path][1]
+            self._files[path] = next(self._turns), stamp
+            if self._files_stamp(self._recorded[path].entity, path) != stamp:
+                edited.add(path)
+        return edited
+
+    def _files_stamp(self, entity: FileEntity, path: Path) -> str:
+        listing = list_files(entity, path)
+        self._subfolders[path] = listing.subfolders if listing else []
+        return listing.stamp if listing else ""
+
+    def _is_recorded(self, skill: Recordable) -> bool:
+        last = self._recorded.get(skill.path)
+        if last is None or last.sha256 != skill.sha256 or last.entity.key != skill.key:
+            return False
+        return last.is_current()
+
+    def _record_each(
+        self, skills: list[Recordable], origins: Origins, patient: bool
+    ) -> list[Change]:
+        """One folder that cannot be written does not hold up the rest."""
+        changes, errors, cache = [], [], RecordedCache(self.home)
+        # A folder goes to the skill that it is named for, before any other could adopt it.
+        for skill in sorted(skills, key=lambda each: each.id not in origins[each.origin.key].names):
+            try:
+                if change := self._record_one(skill, origins, cache, patient):
+                    changes.append(change)
+            except StorageError as error:
+                errors.append(error)
+                changes += self._failure_of(skill)
+        cache.save()
+        if errors and not self._recorded:  # the fault is the home's, and not one folder's
+            raise errors[0]
+        if errors:
+            warn_once(f"{len(errors)} of the skills could not be recorded. {errors[0]}")
+        return changes
+
+    def _failure_of(self, skill: Recordable) -> list[Change]:
+        """Routers must hear of a new text even so, but not at every sweep."""
+        if (skill.path, skill.sha256) in self._unrecorded:
+            return []
+        self._unrecorded.add((skill.path, skill.sha256))
+        return [Change("unrecorded", skill.id, skill.key)]
+
+    def _record_one(
+        self, skill: Recordable, origins: Origins, cache: RecordedCache, patient: bool
+    ) -> Change | None:
+        entity = self._locate(skill, origins)
+        announced = self._settling.pop(skill.path, None)
+        # Later in a process, a few skills come at a time, and are not worth the cache's file.
+        is_first = skill.path not in self._recorded
+        stamp = self._files_stamp(entity, skill.path)  # first, so that no later edit is missed
+        done = is_first and cache.has(entity, skill, stamp)
+        change = None if done else entity.record(skill, patient=patient)
+        origins[skill.origin.key].take(entity.folder)
+        if change and change.kind == "settling":
+            self._settling[skill.path] = skill.sha256
+            return None if announced == skill.sha256 else change
+        if is_first and not done:
+            cache.add(entity, skill, stamp)
+        reading = self._reading(skill, origins) if done else self._read(skill, entity)
+        self._recorded[skill.path] = self._readings[skill.key] = reading
+        self._files[skill.path] = next(self._turns), stamp
+        self._by_folder[str(entity.folder)] = reading
+        return change
+
+    def _guidance_changes(self, skills: list[Recordable], told: set[str]) -> list[Change]:
+        """Compare with what any process last recorded, since a hand edit raises no signal."""
+        readings = [self._recorded[s.path] for s in skills if s.path in self._recorded]
+        if not readings:
+            return []
+        path = self.home.cache / "guidance.json"
+        with self.home.lock("guidance"):
+            digests: dict[str, object] = {}
+            with suppress(ValueError):
+                digests = parse_object(read_if_present(path) or b"{}")
+            changed = [r for r in readings if digests.get(r.entity.key, "") != _digest(r.guidance)]
+            if changed:
+                digests |= {each.entity.key: _digest(each.guidance) for each in changed}
+                write_atomically(path, format_object(digests), durable=False)
+        return [Change.of("guidance", r.entity) for r in changed if r.entity.key not in told]
+
+    def _removals(
+        self, skills: Sequence[Recordable], is_gone: Callable[[Path], bool]
+    ) -> Iterator[Change]:
+        if self._locations is None:
+            known = {reading.entity.folder for reading in self._recorded.values()}
+            self._locations = Locations(self, known)
+        live = {s.path: last.entity for s in skills if (last := self._recorded.get(s.path))}
+        for entity, path in self._locations.left(live, is_gone):
+            if path not in live:
+                self._recorded.pop(path, None)
+                self._files.pop(path, None)
+                self._subfolders.pop(path, None)
+            if change := record_removal(entity, path):
+                yield change
+        self._settling = {path: each for path, each in self._settling.items() if file_stamp(path)}
+
+
+def _digest(guidance: Guidance) -> str:
+    return "" if guidance == NO_GUIDANCE else hash_text(repr(guidance))[:16]

@@ -1,0 +1,132 @@
+"""What is known of a skill beyond its text: a person's profile, a model's, and its source."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from sea.errors import StorageError
+from sea.store import topics
+from sea.store.entity import Entity
+from sea.store.examples import read_examples
+from sea.store.guidance import NO_GUIDANCE, Guidance
+from sea.store.stored import Moment, Phrases, Stored, format_object, parse_object, warn_once
+from sea.store.versions import VERSIONS_FILE, short_hash
+
+PROFILE_FILE = "profile.json"
+ENRICHMENT_FILE = "enrichment.json"
+PROVENANCE_FILE = "source.json"
+_WRITTEN = "written"  # the hash of the text that has these words in its front matter
+
+_Model = TypeVar("_Model", bound=Stored)
+
+
+class WrittenProfile(Stored):
+    """A person's own words, in the fields of the original `SKILL_DESCRIPTIONS`."""
+
+    name: str = ""
+    purpose: str = ""
+    activates_for: Phrases = ()
+    suppresses_for: Phrases = ()
+
+
+class Enrichment(Stored):
+    """A model's words, good only for the text whose short hash they carry."""
+
+    hash: str = ""
+    description: str = ""
+    triggers: Phrases = ()
+    tags: Phrases = ()
+
+
+class Provenance(Stored):
+    location: str = ""  # a folder, or a git address with no password in it
+    path: str = ""  # the skill's folder within that
+    ref: str | None = None
+    commit: str | None = None
+    digest: str = ""  # of all its files as they were installed, to notice later edits
+    installed: Moment | None = None
+    updated: Moment | None = None
+
+    def __str__(self) -> str:
+        return f"{self.location} ({self.path})" if self.path else self.location
+
+
+def read_profile(entity: Entity) -> WrittenProfile:
+    return _read(WrittenProfile, entity, PROFILE_FILE)
+
+
+def stored_enrichment(entity: Entity, sha256: str) -> Enrichment | None:
+    """Return the enrichment that was made for this very text, if there is one."""
+    stored = _read(Enrichment, entity, ENRICHMENT_FILE)
+    return stored if stored.hash == short_hash(sha256) else None
+
+
+def is_enriched(entity: Entity, sha256: str) -> bool:
+    """Say whether this text has an enrichment, beside it or written into it."""
+    stored = _read(Enrichment, entity, ENRICHMENT_FILE)
+    return short_hash(sha256) in (stored.hash, getattr(stored, _WRITTEN, None))
+
+
+def store_enrichment(entity: Entity, enrichment: Enrichment) -> None:
+    data = format_object(enrichment.model_dump(mode="json"))
+    entity.update(ENRICHMENT_FILE, lambda _: data)
+
+
+def mark_written(entity: Entity, enrichment: Enrichment, new_hash: str) -> None:
+    """It stays tied to the old text too, so that it counts again after a rollback."""
+    store_enrichment(entity, enrichment.but(**{_WRITTEN: new_hash}))
+
+
+def read_provenance(entity: Entity) -> Provenance | None:
+    stored = _read(Provenance, entity, PROVENANCE_FILE)
+    return stored if stored.location else None
+
+
+def write_provenance(entity: Entity, provenance: Provenance | None) -> None:
+    data = format_object(provenance.model_dump(mode="json")) if provenance else None
+    entity.update(PROVENANCE_FILE, lambda _: data)
+
+
+def read_guidance(
+    entity: Entity, sha256: str, unimported: WrittenProfile | None = None
+) -> Guidance:
+    """Gather all that affects routing. *unimported* stands in for the stored profile."""
+    try:
+        state = entity.state()
+        examples = read_examples(entity)
+        profile = unimported or read_profile(entity)
+        enrichment = stored_enrichment(entity, sha256) or Enrichment()
+    except StorageError as error:
+        warn_once(f"{error} Until then {entity.id} is routed on its text alone.")
+        return NO_GUIDANCE
+    hot, cold = topics.hot_of(state).personal, topics.cold_of(state).personal
+    return Guidance(
+        mutes=tuple(mute.as_mute() for mute in state.mutes),
+        calibration=state.confidence_calibration,
+        context_window=state.context_window,
+        hot_topics=hot,
+        cold_topics=cold,
+        dropped_topics=tuple(each for each in topics.dropped_of(state) if each not in hot + cold),
+        purpose=profile.purpose or enrichment.description,
+        uses=profile.activates_for + enrichment.triggers + enrichment.tags,
+        avoid=profile.suppresses_for,
+        examples=examples,
+    )
+
+
+def metadata_revision(entity: Entity) -> str:
+    """Return a token that changes with the skill's versions, enrichment or source."""
+    return entity.revision(VERSIONS_FILE, ENRICHMENT_FILE, PROVENANCE_FILE)
+
+
+def _read(model: type[_Model], entity: Entity, name: str) -> _Model:
+    """A document that is missing or does not parse reads as an empty one."""
+    data = entity.read(name)
+    if data is None:
+        return model()
+    where = entity.where(name)
+    try:
+        return model.salvage(parse_object(data), where)
+    except ValueError as error:
+        warn_once(f"{where} does not parse ({error}), and is ignored until it is corrected.")
+        return model()
