@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from sea.index.vectors import VectorStore
+from sea.models.embedder import Vector
 from sea.models.onnx import OnnxEmbedder
 
 Row = dict[str, Any]
@@ -34,10 +35,23 @@ class Suite:
     cases: list[Row]  # {"message", "kind", "expect", "reject"}
 
 
+class Remembering:
+    """The real model, asked once for each text: the same messages are routed many times here."""
+
+    def __init__(self, vectors: VectorStore) -> None:
+        self.name, self.scale = vectors.embedder.name, vectors.embedder.scale
+        self._vectors = vectors
+
+    def embed(self, text: str) -> Vector:
+        return self._vectors.get([text[:4096]])[0]
+
+
 def parser(description: str | None) -> argparse.ArgumentParser:
     """Start a command line that takes the folder with suites/ and pool.jsonl.gz."""
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument("data", type=Path, help="the folder with suites/ and pool.jsonl.gz")
+    arguments.add_argument(
+        "data", type=Path, help="the folder with suites/, conversations/ and the pool"
+    )
     return arguments
 
 

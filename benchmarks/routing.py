@@ -1,6 +1,6 @@
 """Score routing on the suites, on perspective libraries, and on the cases that the suites miss.
 
-Each library is routed by a gate that was fitted without it, unless --shipped is given.
+Each library is routed by weights that were fitted without it, unless --shipped is given.
 """
 
 from __future__ import annotations
@@ -8,25 +8,24 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
 
-from benchmarks import fit_gate
 from benchmarks import routing_libraries as libraries
-from benchmarks.common import kept_vectors, parser
-from benchmarks.routing_libraries import Case, Labelled, sample
+from benchmarks.common import Remembering, kept_vectors, parser
+from benchmarks.routing_libraries import JOINERS, Case, Labelled, join, sample
 from benchmarks.routing_scores import Answers, average, score, show, show_calibration, show_heading
 from sea.config import RoutingSettings, Scoring
 from sea.index.library import Indexer
 from sea.index.vectors import VectorStore
-from sea.models.embedder import Vector
-from sea.routing.gate import Gates, shipped_gates
+from sea.models.bundle import ModelBundle, default_bundle
 from sea.routing.router import Router
+from training.trainer import Trainer
 
-JOINERS = (" Also, ", "\n\n", ". ", " and ")
 LOG_LINES = (
     "2026-03-01T09:{m:02}:{s:02}Z INFO [worker-{n}] GET /api/v2/orders/{big} 200 {n}ms",
     "2026-03-01T09:{m:02}:{s:02}Z WARN pool is near its limit, {n} of 100 connections are in use",
@@ -38,34 +37,24 @@ LOG_LINES = (
 )
 
 
-class Remembering:
-    """The real model, asked once for each text: the same messages are routed many times here."""
-
-    def __init__(self, vectors: VectorStore) -> None:
-        self.name, self.scale = vectors.embedder.name, vectors.embedder.scale
-        self._vectors = vectors
-
-    def embed(self, text: str) -> Vector:
-        return self._vectors.get([text[:4096]])[0]
-
-
 class Bench:
-    def __init__(self, vectors: VectorStore, gates_for: Callable[[str], Gates]) -> None:
+    def __init__(self, vectors: VectorStore, bundle_for: Callable[[str], ModelBundle]) -> None:
         self._indexer, self._embedder = Indexer(None, vectors), Remembering(vectors)
-        self._gates_for = gates_for
+        self._bundle_for = bundle_for
         self._index = None
 
     def answers(
         self, library: Labelled, scoring: Scoring = "calibrated", *, keywords: bool = False
     ) -> Answers:
         self._index = self._indexer.build(library.skills, {}, previous=self._index)
+        index = copy(self._index)
+        index.bundle = self._bundle_for(library.source)  # each has the same skill classifier
         router = Router(
-            self._index,
+            index,
             {},
             RoutingSettings(scoring=scoring),
             embedder=None if keywords else self._embedder,
             project=None,
-            gates=self._gates_for(library.source),
         )
         return [(case, router.decide(case.message)) for case in library.cases]
 
@@ -121,17 +110,13 @@ def joined(bench: Bench, library: Labelled, joiner: str) -> tuple[float, ...]:
     pairs = [(one, other) for one, other in drawn if not one.expect & other.expect]
     alone = bench.answers(replace(library, cases=[case for pair in pairs for case in pair]))
     fired = {case for case, decision in alone if case.expect & set(decision.activated)}
-    both = [Case(_join(one.message, joiner, other.message), "wanted") for one, other in pairs]
+    both = [Case(join(one.message, joiner, other.message), "wanted") for one, other in pairs]
     rates = [mean(set(pair) <= fired for pair in pairs)]
     for scoring in "calibrated", "cosine":
         answers = bench.answers(replace(library, cases=both), scoring)
         together = zip(pairs, (set(decision.activated) for _, decision in answers), strict=True)
         rates.append(mean(all(case.expect & got for case in pair) for pair, got in together))
     return tuple(100 * rate for rate in rates)
-
-
-def _join(one: str, joiner: str, other: str) -> str:
-    return (one.rstrip(".?!") if joiner in (". ", " and ") else one) + joiner + other
 
 
 def show_joined(bench: Bench, suites: Sequence[Labelled]) -> None:
@@ -167,29 +152,40 @@ def show_derived(bench: Bench, suites: Sequence[Labelled]) -> None:
     show("keyword mode", average(score(bench.answers(each, keywords=True)) for each in suites))
 
 
-def left_out(data: Path, vectors: VectorStore) -> Callable[[str], Gates]:
-    """Return what gives, for a library's name, a gate that was fitted without it."""
+def left_out(
+    data: Path, fit_without: Callable[[Sequence[str]], ModelBundle]
+) -> Callable[[str], ModelBundle]:
+    """Return what gives, for a library's name, a bundle that was fitted without it."""
     own = [*libraries.perspectives(), libraries.starter(), libraries.namesakes()]
-    # To halve the work, a fit leaves out one suite and one of the project's own libraries.
-    folds = list(zip_longest((s.source for s in libraries.suites(data)), (e.source for e in own)))
-    fit_without = cache(partial(fit_gate.fit, fit_gate.collect(data, vectors)))
+    # To save work, a fit leaves out one suite together with some of the project's own libraries.
+    names = (
+        [s.source for s in libraries.suites(data)],
+        [e.source for e in own],
+        libraries.LONE_PARTS,
+    )
+    folds, fit = list(zip_longest(*names)), cache(fit_without)
 
-    def gates_for(source: str) -> Gates:
+    def bundle_for(source: str) -> ModelBundle:
         fold = next((each for each in folds if source in each), None)
-        return fit_without(fold) if fold else shipped_gates()
+        return fit(fold) if fold else default_bundle()
 
-    return gates_for
+    return bundle_for
 
 
 def main() -> None:
     parts = "suites", "perspectives", "derived", "joined", "large", "held-out"
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=parts, default=parts)
-    arguments.add_argument("--shipped", action="store_true", help="use the shipped gate throughout")
+    arguments.add_argument(
+        "--shipped", action="store_true", help="use the shipped weights throughout"
+    )
+    arguments.add_argument("--ablate", nargs="+", default=(), help="gate features to leave out")
     given = arguments.parse_args()
     vectors, suites = kept_vectors(), libraries.suites(given.data)
-    gates_for = (lambda _: shipped_gates()) if given.shipped else left_out(given.data, vectors)
-    bench = Bench(vectors, gates_for)
+    bench = Bench(vectors, lambda _: default_bundle())
+    if not given.shipped:
+        fit = partial(Trainer(given.data, vectors).bundle, None, ablated=given.ablate)
+        bench = Bench(vectors, left_out(given.data, fit))
     if "suites" in given.only:
         show_calibration(bench.table("Suites", suites))
     if "perspectives" in given.only:
@@ -201,6 +197,8 @@ def main() -> None:
         bench.table("Products with common names", [libraries.namesakes()])
     if "derived" in given.only:
         show_derived(bench, suites)
+        lone = [list(libraries.lone(given.data, part)) for part in libraries.LONE_PARTS]
+        bench.compare("alone, on what it is not for", lone)
     if "joined" in given.only:
         show_joined(bench, suites)
     if "large" in given.only:

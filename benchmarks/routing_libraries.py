@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,8 +15,10 @@ from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill
 
 HELD_OUT = "held-out"  # begins the names of the perspective libraries that no fit may see
+JOINERS = (" Also, ", "\n\n", ". ", " and ")
+LONE_PARTS = ("lone-1", "lone-2", "lone-3")
 ORDINARY = json.loads((DATA / "ordinary.json").read_bytes())
-PADDING = json.loads((DATA / "padding.json").read_bytes())
+PADDING = json.loads((REPOSITORY / "training/data/padding.json").read_bytes())
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def namesakes() -> Labelled:
 
 
 def pool(data: Path) -> list[Skill]:
-    return list(map(_parse, read_rows(data / "pool.jsonl.gz")))
+    return list(map(parse, read_rows(data / "pool.jsonl.gz")))
 
 
 def large(data: Path, libraries: Sequence[Labelled]) -> list[Labelled]:
@@ -100,9 +103,8 @@ def thinned(library: Labelled) -> Labelled:
     """Cut each skill to its name and one sentence, as people write their first ones."""
 
     def thin(skill: Skill) -> Skill:
-        description = json.dumps(split_sentences(skill.description)[0], ensure_ascii=False)
-        text = f"---\nname: {skill.id}\ndescription: {description}\n---\n"
-        return replace(_parse({"id": skill.id, "text": text}), automatic=skill.automatic)
+        made = described(skill.id, split_sentences(skill.description)[0])
+        return replace(made, automatic=skill.automatic)
 
     return replace(library, skills=list(map(thin, library.skills)))
 
@@ -112,8 +114,7 @@ def twinned(library: Labelled) -> Labelled:
 
     def twin(skill: Skill) -> Skill:
         description = " ".join(reversed(split_sentences(skill.description)))
-        head = f"---\nname: my-{skill.id}\ndescription: {json.dumps(description)}\n---"
-        made = _parse({"id": f"my-{skill.id}", "text": f"{head}\n{skill.body()}"})
+        made = described(f"my-{skill.id}", description, skill.body())
         return replace(made, automatic=skill.automatic)
 
     return replace(library, skills=[*library.skills, *map(twin, library.skills)])
@@ -129,11 +130,47 @@ def padded(library: Labelled, amount: float) -> Labelled:
     def pad(skill: Skill) -> Skill:
         description = " ".join([skill.description, *some("descriptions", amount / 2)])
         uses = "".join(f"- {each}\n" for each in some("uses", amount / 3))
-        head = f"---\nname: {skill.id}\ndescription: {json.dumps(description)}\n---"
-        parts = head, skill.body(), uses and f"## When to Use\n\n{uses}", *some("sections", amount)
-        return _parse({"id": skill.id, "text": "\n\n".join(parts)})
+        parts = skill.body(), uses and f"## When to Use\n\n{uses}", *some("sections", amount)
+        return described(skill.id, description, "\n" + "\n\n".join(parts))
 
     return replace(library, skills=list(map(pad, library.skills)))
+
+
+def lone(data: Path, part: str) -> Iterator[Labelled]:
+    """Pool skills that say what they are not for, each alone, with messages on both sides."""
+    cases = defaultdict(list)
+    for row in read_rows(DATA / "not-for.jsonl"):
+        cases[row["skill"]].append(row)
+    rows = [row for row in read_rows(data / "pool.jsonl.gz") if row["id"] in cases]
+    for row in rows[LONE_PARTS.index(part) :: len(LONE_PARTS)]:
+        skill = parse(row)
+        names = frozenset([skill.id])
+        own = [
+            Case(each["message"], "wanted", expect=names)
+            if each["wanted"]
+            else Case(each["message"], "near-miss", reject=names)
+            for each in cases[row["id"]]
+        ]
+        yield Labelled(part, [skill], own)
+
+
+def two_requests(library: Labelled, count: int, chance: random.Random) -> list[Case]:
+    wanted = library.of_kind("wanted")
+    pairs = (chance.sample(wanted, 2) for _ in range(count))
+    return [
+        Case(join(a.message, chance.choice(JOINERS), b.message), "wanted", a.expect | b.expect)
+        for a, b in pairs
+    ]
+
+
+def join(one: str, joiner: str, other: str) -> str:
+    return (one.rstrip(".?!") if joiner in (". ", " and ") else one) + joiner + other
+
+
+def described(name: str, description: str, body: str = "") -> Skill:
+    name, description = (json.dumps(each, ensure_ascii=False) for each in (name, description))
+    text = f"---\nname: {name}\ndescription: {description}\n---\n{body}"
+    return parse({"id": "skill", "text": text})
 
 
 def sample(cases: Sequence[Case], count: int, chance: random.Random) -> list[Case]:
@@ -145,19 +182,19 @@ def _spread(library: Labelled, kind: str) -> list[Case]:
     return cases[:: max(1, len(cases) // 80)][:80]
 
 
-def _parse(row: Row) -> Skill:
+def parse(row: Row) -> Skill:
     return parse_skill(row["text"].encode(), Path(row["id"], "SKILL.md"), Origin("home"))
 
 
 def _from_suite(suite: Suite) -> Labelled:
     # Labels name folders, and two folders of one suite may declare the same name.
-    skills = [replace(_parse(row), id=row["id"]) for row in suite.skills]
+    skills = [replace(parse(row), id=row["id"]) for row in suite.skills]
     return Labelled(suite.name, skills, _cases(suite.cases))
 
 
 def _from_folder(name: str, root: Path, case_files: Iterable[Path]) -> Labelled:
     files = sorted(root.glob("*/SKILL.md"))
-    skills = [_parse({"id": path.parent.name, "text": path.read_text("utf-8")}) for path in files]
+    skills = [parse({"id": path.parent.name, "text": path.read_text("utf-8")}) for path in files]
     return Labelled(name, skills, _cases(row for file in case_files for row in read_rows(file)))
 
 

@@ -45,6 +45,8 @@ from sea.memory.passages import split_passages
 from sea.memory.query import parse_query, wanted_terms
 from sea.memory.snippets import snippet_of
 from sea.models.answers import AnswerError, extract_object
+from sea.models.bundle import default_bundle
+from sea.models.kinds import read_intent
 from sea.routing.judge.prompt import Brief, read_answer
 from sea.routing.pastes import without_pastes
 from sea.routing.requests import find_namings
@@ -59,7 +61,6 @@ from sea.store.home import Home
 from sea.store.metadata import read_guidance
 from sea.store.recording import write_version
 from sea.store.summary import summarize_edit
-from sea.turns import wording
 from sea.turns.injection import as_whole
 
 
@@ -168,14 +169,7 @@ def message(data: bytes) -> None:
     """Pasted output, replies such as "go on", and requests for a skill by name."""
     text = as_argument(data)
     without_pastes(text)
-    for says in (
-        wording.is_assent,
-        wording.is_pleasantry,
-        wording.is_elliptical,
-        wording.refers_back,
-        wording.changes_subject,
-    ):
-        says(text)
+    assert read_intent(default_bundle().messages, text, text, None).asks.max() <= 1
     assert set(find_namings(text, {"deploy": 0, "code review": 1})) <= {0, 1}
 
 

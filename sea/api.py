@@ -47,14 +47,17 @@ class Sea:
             if not os.path.isdir(root):  # noqa: PTH112 - Path.is_dir can raise
                 log.warning("%s is not a folder, so no skills come from it. Check the path.", root)
 
-    def route(self, message: str, *, history: Sequence[str] = (), top_k: int = 5) -> Decision:
+    def route(
+        self, message: str, *, history: Sequence[str] = (), reply: str = "", top_k: int = 5
+    ) -> Decision:
         """Decide which skills *message* needs, given the user's earlier messages, oldest first.
 
-        Most messages need none. Nothing is recorded.
+        *reply* is the agent's previous reply, or its end. Most messages need no skill.
+        Nothing is recorded.
         """
         earlier = [history] if isinstance(history, str) else list(history)
-        _check_texts("The message, and each one in history,", message, *earlier)
-        decision = self._app.route(message, history=earlier, top_k=top_k)
+        _check_texts("The message, the reply, and each one in history,", message, reply, *earlier)
+        decision = self._app.route(message, history=earlier, reply=reply, top_k=top_k)
         return Decision(
             message=decision.message,
             candidates=tuple(Candidate(**_shared(Candidate, each)) for each in decision.candidates),

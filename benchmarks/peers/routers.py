@@ -79,9 +79,9 @@ class Running:
         return json.loads(line)
 
 
-def install() -> None:
+def install(peers: Sequence[Contender] = PEERS) -> None:
     """The only step that uses the network. What it makes is kept for the next run."""
-    for peer in PEERS:
+    for peer in peers:
         folder = peer.programs.parent
         receipt, wanted = folder / "requirements.txt", "\n".join(peer.requirements)
         if not receipt.exists() or receipt.read_text() != wanted:

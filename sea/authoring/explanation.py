@@ -19,3 +19,4 @@ class Explanation:
     fast_pass_cut: float | None = None
     pointer_cut: float | None = None
     rival: str | None = None  # the skill that outranked it
+    kind: str | None = None  # of work, if that is why it scores

@@ -77,11 +77,14 @@ class Engine:
         self.parts = Parts(self.home)
         self._view = _View()
 
-    def route(self, message: str, *, history: Sequence[str] = (), top_k: int = 5) -> Decision:
+    def route(
+        self, message: str, *, history: Sequence[str] = (), reply: str = "", top_k: int = 5
+    ) -> Decision:
         from sea.turns.context import decide_in_context
         from sea.turns.requirements import with_required
 
-        return with_required(self, decide_in_context(self.router(), message, history, top_k=top_k))
+        decision = decide_in_context(self.router(), message, history, reply=reply, top_k=top_k)
+        return with_required(self, decision)
 
     def recall(self, question: str, *, max_tokens: int = 2000) -> Recall:
         return self.memory().recall(question, max_tokens=max_tokens)
@@ -201,6 +204,7 @@ class Engine:
         index = self.indexer.build(
             library.skills,
             guidance,
+            disabled=library.disabled,
             previous=last.router.index if last else None,
             embed=embed,
             progress=self.progress,

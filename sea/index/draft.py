@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sea.index.entry_bytes import unpack_entry, unpack_vector
+from sea.index.entry_bytes import unpack_entry, unpack_kinds, unpack_vector
 from sea.index.entry_cache import stamp_of
 from sea.index.spill import Held, Spill
 from sea.models.embedder import Matrix, Vector
+from sea.models.kinds import ANY
 from sea.skills.skill import Skill
 from sea.store.guidance import NO_GUIDANCE, Guidance
 
@@ -23,17 +24,19 @@ class Draft:
         self,
         skills: Sequence[Skill],
         guidance: Mapping[str, Guidance],
-        model: str,
+        model: str,  # the encoder's name; empty for a keyword index
+        weights: str,  # the bundle's version
         earlier: Draft | None,
     ) -> None:
         self.skills = tuple(skills)
         self.guidance = tuple(guidance.get(skill.key, NO_GUIDANCE) for skill in skills)
-        self.model = model
+        self.model, self.weights = model, weights
         self.rows = {skill.key: row for row, skill in enumerate(skills)}
         self.stamps: list[bytes] = [self._stamp(row, earlier) for row in range(len(skills))]
         self.held: list[Held | None] = [None] * len(skills)
         self.has_vector = [False] * len(skills)
         self.matrix: Matrix | None = None
+        self.kinds = np.zeros((len(skills), ANY + 1), np.float32)
         self.spill: Spill | None = None
 
     def is_same_as(self, earlier: Draft) -> bool:
@@ -46,7 +49,7 @@ class Draft:
         for old, (skill, held) in enumerate(zip(earlier.skills, earlier.held, strict=True)):
             row = self.rows.get(skill.key)
             if row is not None and held and held.stamp == self.stamps[row]:
-                kept[row], self.held[row] = old, held
+                kept[row], self.held[row], self.kinds[row] = old, held, earlier.kinds[old]
                 if earlier.matrix is not None and earlier.has_vector[old]:
                     self._set_vector(row, earlier.matrix[old])
         return kept
@@ -62,6 +65,7 @@ class Draft:
             self._set_vector(row, vector)
         elif self.held[row]:
             return
+        self.kinds[row] = unpack_kinds(data)
         self.held[row] = self.spill.hold(stamp, data) if self.spill else unpack_entry(stamp, data)
 
     def lacking(self) -> list[int]:
@@ -71,11 +75,15 @@ class Draft:
 
     def _stamp(self, row: int, earlier: Draft | None) -> bytes:
         skill, guidance = self.skills[row], self.guidance[row]
-        old = earlier.rows.get(skill.key) if earlier and earlier.model == self.model else None
-        if earlier is None or old is None:
-            return stamp_of(skill, guidance, self.model)
-        unchanged = earlier.skills[old] is skill and earlier.guidance[old] is guidance
-        return earlier.stamps[old] if unchanged else stamp_of(skill, guidance, self.model)
+        if earlier and (earlier.model, earlier.weights) == (self.model, self.weights):
+            old = earlier.rows.get(skill.key)
+            if (
+                old is not None
+                and earlier.skills[old] is skill
+                and earlier.guidance[old] is guidance
+            ):
+                return earlier.stamps[old]
+        return stamp_of(skill, guidance, f"{self.model} {self.weights}")
 
     def _set_vector(self, row: int, vector: Vector) -> None:
         if self.matrix is None:

@@ -16,16 +16,16 @@ from sea.index.background import JARGON, background
 from sea.index.keywords import Bag
 from sea.index.terms import Terms, as_terms, pairs_of, terms_of
 from sea.models.embedder import Matrix
-from sea.skills.profile import Profile, name_words
+from sea.skills.profile import Profile, excluded_jobs, name_words
 from sea.skills.skill import Skill
 from sea.store.guidance import Guidance
 
-ENTRY_VERSION = 2  # raise it when a skill would get another entry: the cache is keyed on it
+ENTRY_VERSION = 3  # raise it when a skill would get another entry: the cache is keyed on it
 MAX_TOPICS = 32  # of each kind, that are embedded
 TRAITS = ("profile_length", "file_length", "description_length", "has_uses", "skill_jargon")
 
 _EMBEDDED_CHARACTERS = 4096  # no model here reads further
-_MAX_PURPOSES, _MAX_USES, _MAX_TRIGGERS, _MAX_AVOID = 8, 10, 16, 4
+_MAX_PURPOSES, _MAX_USES, _MAX_TRIGGERS, _MAX_AVOID = 8, 10, 16, 6
 # A text counts as this many words longer than it is, so one word of a short text proves little.
 _PROFILE_PADDING, _FILE_PADDING = 60, 200
 
@@ -103,8 +103,13 @@ def lines_of(skill: Skill, guidance: Guidance) -> Lines:
         *profile.uses[:_MAX_USES],
         *profile.triggers[:_MAX_TRIGGERS],
     )
-    unwanted = (*guidance.cold_topics[:MAX_TOPICS], *profile.avoid[:_MAX_AVOID])
+    unwanted = (*guidance.cold_topics[:MAX_TOPICS], *excluded_jobs(profile)[:_MAX_AVOID])
     return Lines(wanted or (name_words(skill.id),), unwanted)
+
+
+def name_and_purpose(skill: Skill, guidance: Guidance) -> tuple[str, str]:
+    """What a skill's kinds of work are read from. A plugin's name says nothing of them."""
+    return name_words(skill.id.rpartition(":")[2]), guided_profile(skill, guidance).purpose
 
 
 def texts_to_embed(file: str, lines: Lines) -> list[str]:

@@ -1,4 +1,4 @@
-"""An entry and its whole file's vector as bytes: a head of sizes, then each array in turn."""
+"""An entry, its kinds of work and its file's vector as bytes: sizes, then each array in turn."""
 
 from __future__ import annotations
 
@@ -6,20 +6,26 @@ import struct
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sea.index.entry import TRAITS, Entry, Facets, Keywords
 from sea.index.keywords import Bag
+from sea.models.classifier import Floats
 from sea.models.embedder import Vector
+from sea.models.kinds import ANY
 
 _HEAD = struct.Struct("<5Id")
 
 
-def pack(keywords: Keywords, facets: Facets | None = None, vector: Vector | None = None) -> bytes:
+def pack(
+    keywords: Keywords, kinds: Floats, facets: Facets | None = None, vector: Vector | None = None
+) -> bytes:
     words, phrases = keywords.words, keywords.phrases
     facets = facets or Facets(np.empty(0, np.int8), 0, 0, 0)
     vector = np.empty(0, np.float32) if vector is None else vector
     sizes = len(words.terms), len(phrases), len(vector), facets.wanted, facets.unwanted
-    arrays = *words, phrases, np.array(keywords.traits), facets.rows, vector
+    arrays: tuple[NDArray[Any], ...] = *words, phrases, np.array(keywords.traits), facets.rows
+    arrays += kinds.astype(np.float16), vector
     return b"".join([_HEAD.pack(*sizes, facets.step), *(array.tobytes() for array in arrays)])
 
 
@@ -45,6 +51,11 @@ def unpack_bag(data: bytes) -> Bag:
     words = _HEAD.unpack_from(data)[0]
     terms = np.frombuffer(data, np.uint32, words, _HEAD.size)
     return Bag(terms, np.frombuffer(data, np.float16, words, _HEAD.size + terms.nbytes))
+
+
+def unpack_kinds(data: bytes) -> NDArray[np.float16]:
+    end = len(data) - 4 * _HEAD.unpack_from(data)[2]
+    return np.frombuffer(data, np.float16, ANY + 1, end - 2 * (ANY + 1))
 
 
 def unpack_vector(data: bytes) -> Vector | None:

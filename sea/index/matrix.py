@@ -35,6 +35,7 @@ def publish_matrix(home: Home, model: str, library: Library, matrix: Matrix) -> 
     """Bring one library's rows up to date. Other libraries' rows stay."""
     path = matrix_path(home)
     labels = [_Label(str(s.real_path), s.id, f"sha256:{s.sha256[:16]}") for s in library.skills]
+    matrix = matrix[: len(labels)]
     with home.lock("embedding-cache"):
         before, own = _read_labels(path, model), {label.path for label in labels}
         others = {

@@ -1,7 +1,7 @@
 """What people say in the situations that perspective skills are written for.
 
 Such a skill names a situation ("the user wants to give up"), and a message shows it ("they said
-no again"). The model sees little in common between the two. So `benchmarks.fit_situations` fits two
+no again"). The model sees little in common between the two. So the bundle has two fitted
 directions for each of many situations: how it is described, and how it is said.
 """
 
@@ -9,27 +9,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sea.index.entry import Entry
+from sea.models.bundle import Situations
 from sea.models.embedder import Matrix
-
-SITUATIONS_FILE = Path(__file__).with_name("situations.npz")
 
 _WORTH_A_LOOK = 0.2  # the whole file's cosine; a large library reads its entries from disk
 _EVEN_ODDS = 0.37  # the cosine at which a skill is as likely about a situation as about none
 _SOFTNESS = 0.035
 _LEAST_SHARE = 0.2  # most tools are under it, and then cost a decision nothing
-
-
-class Situations(NamedTuple):
-    described: Matrix
-    said: Matrix
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +35,13 @@ class Perspectives:
 NO_PERSPECTIVES = Perspectives(np.zeros(0, np.intp), np.zeros((0, 0), np.float32), {})
 
 
-def find_perspectives(entries: Sequence[Entry], matrix: Matrix | None) -> Perspectives:
-    """An unrelated model's vectors lie near no situation, so its libraries go without."""
-    if matrix is None or not len(matrix) or matrix.shape[1] != situations().described.shape[1]:
+def find_perspectives(
+    situations: Situations, entries: Sequence[Entry], matrix: Matrix | None
+) -> Perspectives:
+    """*matrix* is None unless it is from the encoder that the situations were fitted on."""
+    if matrix is None or not len(matrix):
         return NO_PERSPECTIVES
-    described, said = situations()
+    described, said = situations.described, situations.said
     near = np.flatnonzero((matrix @ described.T).max(axis=1) > _WORTH_A_LOOK)
     if not len(near):
         return NO_PERSPECTIVES
@@ -68,9 +61,3 @@ def gists(entries: Iterable[Entry], files: Matrix) -> Matrix:
     both: Matrix = files + np.array([f.rows[0] * np.float32(f.step) for f in facets if f])
     both /= np.linalg.norm(both, axis=1, keepdims=True).clip(min=1e-6)
     return both
-
-
-@cache
-def situations() -> Situations:
-    with np.load(SITUATIONS_FILE) as stored:
-        return Situations(*(stored[name].astype(np.float32) for name in Situations._fields))

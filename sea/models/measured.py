@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,14 +19,14 @@ from pydantic import BaseModel, TypeAdapter
 from sea.documents.files import locked, write_atomically
 from sea.errors import ModelError, StorageError
 from sea.models.background import in_background
+from sea.models.bundle import default_bundle
 from sea.models.embedder import Vector
 from sea.models.hurry import seconds_left
-from sea.models.scale import BUILT_IN_SCALE, EmbedMany, Scale, fit_scale
+from sea.models.scale import FINGERPRINT_TEXT, EmbedMany, Scale, fit_scale
 
 T = TypeVar("T")
 
 RECHECK_S = 10.0
-_FINGERPRINT_TEXT = "Which of these skills does the agent need for this message?"
 _SAME_MODEL_COSINE = 0.995  # other hardware moves a vector a little
 _REMEMBERED_MODELS = 8
 
@@ -33,6 +35,12 @@ class _Known(BaseModel):
     name: str
     fingerprint: list[float]
     scale: Scale
+
+    @cached_property
+    def current_scale(self) -> Scale:
+        """Whether the weights know this model depends on the bundle, so it is never stored."""
+        fingerprint = np.array(self.fingerprint, np.float32)
+        return replace(self.scale, native=default_bundle().is_encoder(fingerprint))
 
     def made(self, fingerprint: Vector) -> bool:
         return len(self.fingerprint) == len(fingerprint) and bool(
@@ -72,7 +80,7 @@ class MeasuredEmbedder:
     @property
     def scale(self) -> Scale:
         # A model that has never answered has no cosines to map.
-        return self._model.scale if self.name and self._model else BUILT_IN_SCALE
+        return self._model.current_scale if self.name and self._model else Scale()
 
     def embed(self, text: str) -> Vector:
         return self.embed_many([text])[0]
@@ -106,7 +114,7 @@ class MeasuredEmbedder:
     def _check(self) -> _Known:
         with self._checking:
             if self._model is None or time.monotonic() >= self._checked_until:
-                fingerprint = self._source([_FINGERPRINT_TEXT])[0]
+                fingerprint = self._source([FINGERPRINT_TEXT])[0]
                 if not (self._model and self._model.made(fingerprint)):
                     model = self._recognise(fingerprint)
                     if self._name not in (None, model.name):
@@ -123,7 +131,7 @@ class MeasuredEmbedder:
             name = f"{self._label}#{mark}" if remembered or self._model else self._label
             scale = fit_scale(self._source, self._label)
             model = _Known(name=name, fingerprint=fingerprint.tolist(), scale=scale)
-        if [model] != remembered[:1]:
+        if model.name not in [each.name for each in remembered[:1]]:
             self._remember(model)
         return model
 

@@ -22,6 +22,7 @@ class Scale:
 
     slope: float = 1.0
     offset: float = 0.0
+    native: bool = False  # the vectors are the bundle's encoder's, so its weights can read them
 
     def __call__(self, cosines: Cosines) -> Cosines:
         return cosines * self.slope + self.offset
@@ -33,7 +34,8 @@ class ProbeCosines(NamedTuple):
     related: float
 
 
-BUILT_IN_SCALE = Scale()
+FINGERPRINT_TEXT = "Which of these skills does the agent need for this message?"
+BUILT_IN_SCALE = Scale(native=True)
 BUILT_IN_COSINES = ProbeCosines(unrelated=0.054, spread=0.087, related=0.310)
 
 _LEAST_SPREAD = 1e-4

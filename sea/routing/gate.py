@@ -1,61 +1,121 @@
-"""The gate: from a skill's evidence, and its lead over the others, the chance that it is wanted.
+"""The gate: two ways for a skill to be wanted, by its topic and by the kind of work it serves.
 
-benchmarks/fit_gate.py fits the weights in gate.json.
+Each starts from a plain estimate, which a small network corrects. The topic score knows only tidy
+requests, so it is lowered for talk in the middle of work that merely shares a skill's words.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
-import orjson
 
-from sea.routing.evidence import Floats
+from sea.models.bundle import Gate
+from sea.models.classifier import Floats, logistic
+from sea.models.kinds import ANY, GENERAL, Intent
 
-WEIGHTS_FILE = Path(__file__).with_name("gate.json")
+GATE_FEATURES = (
+    "topic",  # the log-odds of the topic score: the first estimate by topic
+    "kind",  # the log of how well it meets a kind that is asked for: the first estimate by kind
+    "asked",  # the log of the chance that the message asks for that kind
+    "served",  # and that the skill does such work
+    "general",  # it does so in any project
+    "any_kind",  # it does some kind of software work, if only for one product
+    "kind_touched",  # work of its kinds bears on the message
+    "rival_topic",  # the best other skill's topic score
+    "rival_kind",
+    "asks",  # the message asks for some kind of work
+    "touches",
+    "leans",
+    "small_talk",
+    "has_reply",
+    "length",
+    "namesake",  # all that they share is a plain word that is also a product's name
+    "not_for",  # how far the message is nearer to what the skill says it is not for
+    "not_for_words",
+    "part",  # the topic score for one of two parts of the message, if the skill is its best
+    "part_announced",  # the same, if words such as "also" mark the second request
+    "part_distance",  # the same, times how far apart the two parts are
+)
+
+_FLOOR = 0.02  # added to a probability before its logarithm
+_TINY = 0.001
+
+
+@dataclass(slots=True)
+class Signs:
+    """What the wording says of one skill, besides its topic score."""
+
+    namesake: float = 0.0
+    not_for: float = 0.0
+    not_for_words: float = 0.0
+    part: float = 0.0
+    announced: float = 0.0
+    distance: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
-class Gate:
-    """A weighted sum gives each skill its relevance; a network of one hidden layer, its odds."""
-
-    relevance: Floats  # a weight for each feature
-    hidden: Floats  # a row for each unit: weights for the features, the two standings, and 1
-    direct: Floats  # the same inputs, straight to the output
-    output: Floats  # a weight for each unit
-
-    def log_odds(self, features: Floats) -> Floats:
-        inputs = with_standings(features, self.relevance)
-        log_odds: Floats = self.direct.dot(inputs) + self.output.dot(
-            np.tanh(self.hidden.dot(inputs))
-        )
-        return log_odds
+class GateInputs:
+    rows: list[int]
+    features: Floats  # a column for each of them; a row for each of GATE_FEATURES, and one of ones
+    kinds: list[int]  # the kind in which each best meets the message
 
 
-class Gates(NamedTuple):
-    hybrid: Gate
-    keyword: Gate
-
-
-def with_standings(features: Floats, weights: Floats) -> Floats:
-    """Add each skill's lead over the best other, the usual relevance behind the first, and 1."""
-    relevance = weights.dot(features).tolist()
-    first, *rest = sorted(relevance, reverse=True)
-    second = max([*rest[:1], 0])
-    leads = [each - (second if each == first else max(first, 0)) for each in relevance]
-    standings = [leads, [sum(rest) / (len(rest) or 1)] * len(leads), [1] * len(leads)]
-    return np.concatenate([features, np.array(standings, dtype=np.float32)])
-
-
-@cache
-def shipped_gates() -> Gates:
-    stored = orjson.loads(WEIGHTS_FILE.read_bytes())
-    return Gates(
-        *(
-            Gate(*(np.array(stored[mode][each.name], dtype=np.float32) for each in fields(Gate)))
-            for mode in Gates._fields
-        )
+def chances(gate: Gate, features: Floats) -> tuple[Floats, Floats]:
+    """Return, for each column, the chance that the skill is wanted by topic, and by kind."""
+    return (
+        logistic(features[0] + gate.topic.log_odds(features)),
+        logistic(features[1] + gate.kind.log_odds(features)),
     )
+
+
+def meeting(kinds: Floats, intent: Intent) -> Floats:
+    """How well rows of skills' *kinds* meet the message, in each kind.
+
+    A skill with several kinds splits the classifier's belief among them, hence the root.
+    """
+    met: Floats = np.sqrt(kinds[:, :GENERAL]) * intent.asks
+    return met
+
+
+def gate_inputs(
+    topics: Mapping[int, float], kinds: Floats, signs: Mapping[int, Signs], intent: Intent
+) -> GateInputs:
+    """*kinds* has a row for each skill in *topics*, as `read_skill_kinds` gives it."""
+    best = meeting(kinds, intent).argmax(axis=1).tolist()
+    asks, each_kinds = intent.asks.tolist(), kinds.tolist()
+    matches = [asks[at] * own[at] * own[GENERAL] for at, own in zip(best, each_kinds, strict=True)]
+    touched = (kinds[:, :GENERAL] * intent.touches).max(axis=1).tolist()
+    message = (
+        max(asks),
+        float(intent.touches.max()),
+        intent.leans,
+        min(intent.assent + intent.aside, 1),
+        intent.has_reply,
+        math.log1p(intent.length),
+    )
+    rivals = zip(_best_others(list(topics.values())), _best_others(matches), strict=True)
+    columns = []
+    for (row, topic), own, at, touch, rival in zip(
+        topics.items(), each_kinds, best, touched, rivals, strict=True
+    ):
+        sign = signs.get(row) or Signs()
+        columns.append(
+            [
+                math.log((topic + _TINY) / (1 - topic + 10 * _TINY)),
+                math.log(math.sqrt(own[at]) * asks[at] + _TINY),
+                *(math.log(asks[at] + _FLOOR), math.log(own[at] + _FLOOR)),
+                *(own[GENERAL], own[ANY], touch * own[GENERAL], *rival, *message),
+                *(sign.namesake, sign.not_for, sign.not_for_words),
+                *(sign.part, sign.part * sign.announced, sign.part * sign.distance),
+                1,
+            ]
+        )
+    return GateInputs(list(topics), np.array(columns, np.float32).T, best)
+
+
+def _best_others(values: list[float]) -> list[float]:
+    first, second = [*sorted(values, reverse=True), 0.0][:2]
+    return [second if each == first else first for each in values]

@@ -10,7 +10,7 @@ import numpy as np
 
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, terms_of
-from sea.routing.evidence import damping
+from sea.routing.topic_score import damping
 
 _NEXT_REQUEST = (
     r"(?:oh,? )?(?:and )?(?:also|separately|unrelated|secondly|additionally|after that|afterwards"
@@ -41,7 +41,7 @@ def find_halves(index: LibraryIndex, text: str) -> Halves | None:
     edges = [0, *chain.from_iterable(joint.span() for joint in joints), len(text)]
     pieces = [terms_of(text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
     scores = [index.postings.scores(as_terms(list(set(piece)))) for piece in pieces]
-    before, after = np.zeros(len(index.skills)), sum(scores[1:], scores[0].copy())
+    before, after = np.zeros_like(scores[0]), sum(scores[1:], scores[0].copy())
     best, best_contrast = None, _CONTRAST
     for at, joint in enumerate(joints, start=1):
         before += scores[at - 1]

@@ -91,7 +91,8 @@ class _Survey:
         else:
             terms = (as_terms(list(self._claim(row).weights)) for row in rows)
             nearness = list(map(self._index.postings.scores, terms))
-        count = min(_NEIGHBOURS + 1, len(self._index.skills))
+        offered = len(self._index.skills)
+        count, nearness = min(_NEIGHBOURS + 1, offered), [each[:offered] for each in nearness]
         return (sorted(each.argpartition(-count)[-count:].tolist()) for each in nearness)
 
     def _compare(self, row: int, other: int) -> Iterator[Overlap]:

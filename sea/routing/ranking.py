@@ -1,11 +1,11 @@
-"""The probability of each shortlisted skill, for one request or for two in one message."""
+"""The probability of each shortlisted skill: by topic, by kind of work, and then by lessons."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,22 +14,19 @@ from sea.errors import ModelError
 from sea.index.background import word_facts
 from sea.index.terms import term_of
 from sea.models.embedder import Embedder, Vector
-from sea.routing.evidence import KEYWORD_FEATURES, Field, best_rows, gather
-from sea.routing.gate import Gates
-from sea.routing.halves import Halves, find_halves
-from sea.routing.namesakes import without_namesake
+from sea.models.kinds import GENERAL, KIND_NAMES, Intent
+from sea.routing.gate import GateInputs, Signs, chances, gate_inputs, meeting
+from sea.routing.halves import find_halves
 from sea.routing.reading import Reading, is_unreadable
+from sea.routing.topic_score import Field, TopicScores, best_rows, score_topics
 from sea.routing.typos import mend_typos
+from sea.routing.word_signs import is_namesake, not_for_share
 
-_NO_EVIDENCE = -6.0  # in log-odds
-_FOUND = 0.4  # a score that activates
-_WORTH_CHECKING = 0.2  # a lower score activates nothing
-_IN_DOUBT = 0.1  # the score that leaves a namesake to the judge
+_BY_KIND = 3  # places on the shortlist for the skills that best serve what the message asks for
+_LEAST_MATCH = 0.02
+_WORTH_CHECKING = 0.1  # a lower topic score activates nothing, whatever the wording says
 _HALF_CHARACTERS = 200  # a request shows its subject early
 _HALF_OF_WHOLE = 0.6  # of what the whole has in common with one half, how much is that half's alone
-_SAME_REQUEST = 0.45  # the cosine between halves from which only words such as "also" part them
-_GUESSED_HALF = 0.5  # the most that a half scores when nothing says that it is a request apart
-_HALF_CUT = 0.25  # a half that scores less is not a request of its own
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,26 +34,42 @@ class Ranking:
     scores: dict[int, float]  # the shortlist by row, best first
     first_pass: NDArray[np.float64]  # for every row; it chose the shortlist
     terms: Sequence[int] = ()  # the reading's, with typos mended
+    kinds: Mapping[int, str] = field(
+        default_factory=dict
+    )  # by row, where most of the score is from
+    silenced: dict[int, float] = field(default_factory=dict)  # scores that were taken out
+    places_taken: int = 0  # by those of them that would have been activated
 
-    def without(self, rows: list[int]) -> Ranking:
-        """Also forget the terms, which are those of the message without those skills' names."""
+    def without(self, rows: Sequence[int]) -> Ranking:
         first_pass = self.first_pass.copy()
         first_pass[rows] = -np.inf
         scores = {row: score for row, score in self.scores.items() if row not in rows}
-        return Ranking(scores, first_pass)
+        silenced = {row: score for row, score in self.scores.items() if row not in scores}
+        return replace(self, scores=scores, first_pass=first_pass, silenced=silenced)
 
 
-def rank(field: Field, reading: Reading, gates: Gates, embedder: Embedder | None) -> Ranking:
-    """One embedding serves most messages. A typo, a namesake or a second request costs another."""
-    reading = mend_typos(reading, field.index, embedder)
-    embedder = None if reading.vector is None else embedder
-    if is_unreadable(reading, embedder):
-        return _rank_unreadable(field, reading, gates, embedder)
-    ranking = _rank(field, reading.terms, reading.vector, gates)
-    with suppress(ModelError):  # the first ranking then stands
-        ranking = _with_sense_checked(ranking, field, reading, gates, embedder)
-        ranking = _with_halves(ranking, field, reading, gates, embedder)
-    return ranking
+def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | None) -> Ranking:
+    """One embedding serves most messages. A typo or a second request costs another."""
+    topics, inputs = read_evidence(field, reading, intent, embedder)
+    by_topic, by_kind = (
+        dict(zip(inputs.rows, each.tolist(), strict=True))
+        for each in chances(field.index.bundle.gate, inputs.features)
+    )
+    either = {row: 1 - (1 - by_topic[row]) * (1 - by_kind[row]) for row in inputs.rows}
+    kind_of = {row: KIND_NAMES[at] for row, at in zip(inputs.rows, inputs.kinds, strict=True)}
+    kinds = {row: kind_of[row] for row in either if by_kind[row] > max(by_topic[row], _LEAST_MATCH)}
+    scores = (
+        either.copy() if field.shifts.keys().isdisjoint(either) else _shifted(either, field.shifts)
+    )
+    # One piece of work needs one procedure, however many skills serve its kind.
+    taken: set[str] = set()
+    for row in best_first(scores):
+        if kind_of[row] in taken:
+            scores[row] *= by_topic[row] / max(either[row], 1e-9)
+            kinds.pop(row, None)
+        elif by_kind[row] > _WORTH_CHECKING:
+            taken.add(kind_of[row])
+    return Ranking(best_first(scores), topics.first_pass, topics.terms, kinds)
 
 
 def rank_by_cosine(field: Field, vector: Vector) -> Ranking:
@@ -64,86 +77,92 @@ def rank_by_cosine(field: Field, vector: Vector) -> Ranking:
     assert field.index.matrix is not None
     cosines = np.vecdot(field.index.matrix, vector).astype(np.float64)
     rows = best_rows(cosines, field.barred, field.size)
-    best = _best_first({row: float(cosines[row]) for row in rows})
+    best = best_first({row: float(cosines[row]) for row in rows})
     return Ranking({row: min(max(cosine, 0.0), 1.0) for row, cosine in best.items()}, cosines)
 
 
-def _rank(field: Field, terms: Sequence[int], vector: Vector | None, gates: Gates) -> Ranking:
-    evidence = gather(field, terms, vector)
-    if len(evidence.features) == len(KEYWORD_FEATURES):
-        log_odds = gates.keyword.log_odds(evidence.features)
-        log_odds[evidence.features[0] == 0] = _NO_EVIDENCE  # it shares no word
+def read_evidence(
+    field: Field, reading: Reading, intent: Intent, embedder: Embedder | None
+) -> tuple[TopicScores, GateInputs]:
+    """Return all that the gate decides on. Training fits it on the same."""
+    index = field.index
+    field = replace(field, reserved=_best_by_kind(field, intent))
+    reading = mend_typos(reading, index, embedder)
+    embedder = None if reading.vector is None else embedder
+    if unreadable := is_unreadable(reading, embedder):
+        topics = _score_unreadable(field, reading, embedder)
     else:
-        log_odds = gates.hybrid.log_odds(evidence.features)
-    chances = [1 / (1 + math.exp(min(-each, 30))) for each in log_odds.tolist()]
-    scores = dict(zip(evidence.rows, chances, strict=True))
-    if not field.shifts.keys().isdisjoint(scores):
-        scores = _shifted(scores, field.shifts)
-    return Ranking(_best_first(scores), evidence.first_pass, terms)
+        topics = score_topics(field, reading.terms, reading.vector)
+    scores = dict(topics.scores)
+    signs = {
+        row: Signs(
+            is_namesake(reading, index, row),
+            topics.not_for.get(row, 0.0),
+            not_for_share(reading, index, row),
+        )
+        for row, score in scores.items()
+        if score >= _WORTH_CHECKING
+    }
+    if not unreadable and len(scores) > 1:
+        with suppress(ModelError):  # the whole message's scores then stand
+            for row, half in _score_halves(field, reading, embedder).items():
+                scores.setdefault(row, 0.0)
+                signs[row] = replace(signs.get(row) or Signs(), **half)
+    kinds = index.kinds[list(scores)]
+    for place, row in enumerate(scores) if field.taught_kinds else ():
+        kinds[place] = field.taught_kinds.get(row, kinds[place])
+    return topics, gate_inputs(scores, kinds, signs, intent)
 
 
-def _rank_unreadable(
-    field: Field, reading: Reading, gates: Gates, embedder: Embedder | None
-) -> Ranking:
+def _best_by_kind(field: Field, intent: Intent) -> list[int]:
+    rows, kinds = field.index.general_rows, field.index.general_kinds
+    if taught := field.taught_kinds:
+        rows, kinds = np.append(rows, list(taught)), np.vstack([kinds, *taught.values()])
+    matches = meeting(kinds, intent).max(axis=1, initial=0) * kinds[:, GENERAL]
+    near = np.flatnonzero(matches > _LEAST_MATCH)
+    found = zip(rows[near].tolist(), matches[near].tolist(), strict=True)
+    return list(best_first({row: m for row, m in found if row not in field.barred}))[:_BY_KIND]
+
+
+def _score_unreadable(field: Field, reading: Reading, embedder: Embedder | None) -> TopicScores:
     """Go by keywords; failing that, by the English words that are set in the message."""
-    ranking = _rank(field, reading.terms, None, gates)
-    first = next(iter(ranking.scores))
-    name = field.index.skills[first].id
+    topics = score_topics(field, reading.terms, None)
+    first = max(topics.scores, key=topics.scores.__getitem__)
+    name = field.index.competitors[first].id
     if embedder and not name.isascii() and name in reading.text:  # here the vector only confirms
-        score = _rank(field, reading.terms, reading.vector, gates).scores.get(first, 0)
-        ranking.scores[first] = max(ranking.scores[first], score)
+        score = score_topics(field, reading.terms, reading.vector).scores.get(first, 0)
+        topics.scores[first] = max(topics.scores[first], score)
     english = [word for word in reading.words if word.isascii() and word_facts(term_of(word)).known]
-    if english and max(ranking.scores.values()) < _FOUND:
+    if english and max(topics.scores.values()) < field.index.bundle.pointer_cut:
         with suppress(ModelError):
             vector = embedder.embed(" ".join(english)) if embedder else None
-            ranking = _rank(field, list(map(term_of, english)), vector, gates)
-    return replace(ranking, terms=reading.terms)
+            topics = score_topics(field, list(map(term_of, english)), vector)
+    return replace(topics, terms=reading.terms)
 
 
-def _with_sense_checked(
-    ranking: Ranking, field: Field, reading: Reading, gates: Gates, embedder: Embedder | None
-) -> Ranking:
-    row, score = next(iter(ranking.scores.items()))
-    rest = without_namesake(reading, field.index, row) if score >= _WORTH_CHECKING else None
-    if rest is None:
-        return ranking
-    checked = _IN_DOUBT
-    if embedder:
-        checked = _rank(field, reading.terms, embedder.embed(rest), gates).scores.get(row, 0)
-    scores = ranking.scores | {row: min(score, max(checked, _IN_DOUBT))}
-    return replace(ranking, scores=_best_first(scores))
-
-
-def _with_halves(
-    whole: Ranking, field: Field, reading: Reading, gates: Gates, embedder: Embedder | None
-) -> Ranking:
-    halves = find_halves(field.index, reading.text) if len(whole.scores) > 1 else None
-    vectors = halves and _vectors_of(halves, reading.vector, embedder)
-    if not (halves and vectors):
-        return whole
-    sides = zip(halves.terms, vectors, strict=True)
-    best = dict(next(iter(_rank(field, *side, gates).scores.items())) for side in sides)
-    if not halves.announced:
-        if min(best.values()) < _HALF_CUT:
-            return whole
-        best = {row: min(score, _GUESSED_HALF) for row, score in best.items()}
-    scores = whole.scores | {row: max(p, whole.scores.get(row, 0)) for row, p in best.items()}
-    return replace(whole, scores=_best_first(scores))
-
-
-def _vectors_of(
-    halves: Halves, whole: Vector | None, embedder: Embedder | None
-) -> Sequence[Vector | None]:
-    """Embed the shorter half; most of the whole is the longer. Return none for one request."""
-    if whole is None or embedder is None:
-        return None, None
-    shorter = min(halves.texts, key=len)
-    vector = embedder.embed(shorter[:_HALF_CHARACTERS])
-    rest = whole - _HALF_OF_WHOLE * float(whole @ vector) * vector
-    rest /= np.linalg.norm(rest)
-    if embedder.scale(float(rest @ vector)) > _SAME_REQUEST and not halves.announced:
-        return ()
-    return (vector, rest) if shorter is halves.texts[0] else (rest, vector)
+def _score_halves(
+    field: Field, reading: Reading, embedder: Embedder | None
+) -> dict[int, dict[str, float]]:
+    """If the message may hold two requests, return the signs of the best skill for each."""
+    halves = find_halves(field.index, reading.text)
+    if halves is None:
+        return {}
+    vectors: Sequence[Vector | None] = None, None
+    distance = 0.5
+    if embedder and reading.vector is not None:
+        # Only the shorter half is embedded; most of the whole is the longer.
+        shorter = min(halves.texts, key=len)
+        vector = embedder.embed(shorter[:_HALF_CHARACTERS])
+        rest = reading.vector - _HALF_OF_WHOLE * float(reading.vector @ vector) * vector
+        rest /= np.linalg.norm(rest)
+        distance = 1 - embedder.scale(float(rest @ vector))
+        vectors = (vector, rest) if shorter is halves.texts[0] else (rest, vector)
+    sides = (score_topics(field, *side).scores for side in zip(halves.terms, vectors, strict=True))
+    best = dict(max(scores.items(), key=lambda item: item[1]) for scores in sides)
+    return {
+        row: {"part": score, "announced": halves.announced, "distance": distance}
+        for row, score in best.items()
+    }
 
 
 def _shifted(scores: Mapping[int, float], shifts: Mapping[int, float]) -> dict[int, float]:
@@ -157,5 +176,5 @@ def _shifted(scores: Mapping[int, float], shifts: Mapping[int, float]) -> dict[i
     }
 
 
-def _best_first(scores: Mapping[int, float]) -> dict[int, float]:
+def best_first(scores: Mapping[int, float]) -> dict[int, float]:
     return dict(sorted(scores.items(), key=lambda item: -item[1]))

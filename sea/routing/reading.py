@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 
 MAX_MESSAGE_BYTES = 1024 * 1024
 
-_ENGLISH_ONLY = "all-minilm"  # in the built-in model's name, whoever serves it
 _LATIN_WORD = re.compile(r"(?<![a-zA-Z])[a-zA-Z]{1,100}(?![a-zA-Z])")  # a longer one is no word
 _PAST_LATIN = "\u0370"
 _FOREIGN_SHARE = 0.4
@@ -29,9 +28,10 @@ class Reading:
     terms: tuple[int, ...]  # one for each word
     vector: Vector | None  # of `text`; None with no model, and for an empty message
     message_vector: Vector | None  # of the message as it came, for `similarity`
+    reply: str = ""  # the agent's previous one
 
 
-def read_message(message: str, embedder: Embedder | None) -> Reading:
+def read_message(message: str, embedder: Embedder | None, reply: str = "") -> Reading:
     """Embed and tokenise *message*. If the model fails, the reading has only keywords."""
     if 4 * len(message) > MAX_MESSAGE_BYTES < len(message.encode(errors="replace")):
         raise LimitError("The message is over the limit of 1 MiB. Send its request alone.")
@@ -44,12 +44,12 @@ def read_message(message: str, embedder: Embedder | None) -> Reading:
         except ModelError as error:
             log.warning("%s This message is routed on keywords.", error)
     words = tuple(split_words(text))
-    return Reading(message, text, words, tuple(map(term_of, words)), vector, whole)
+    return Reading(message, text, words, tuple(map(term_of, words)), vector, whole, reply)
 
 
 def is_unreadable(reading: Reading, embedder: Embedder | None) -> bool:
     """To an English model, all texts in another script look alike, so their vectors mislead."""
-    if embedder and _ENGLISH_ONLY not in embedder.name.lower():
+    if embedder and not embedder.scale.native:
         return False
     foreign = 0 if reading.text.isascii() else sum(word >= _PAST_LATIN for word in reading.words)
     return foreign > _FOREIGN_SHARE * len(reading.words) or not _LATIN_WORD.search(reading.text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -14,22 +14,21 @@ from sea.config import RoutingSettings, Scoring
 from sea.errors import UsageError
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of, without_terms
+from sea.models.bundle import ModelBundle
+from sea.models.classifier import Floats
 from sea.models.embedder import Embedder
+from sea.models.kinds import Intent, read_intent
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.decision import Candidate, Decision, Mode, Tier
-from sea.routing.evidence import SHORTLIST, Field
-from sea.routing.gate import Gates, shipped_gates
-from sea.routing.ranking import Ranking, rank, rank_by_cosine
+from sea.routing.ranking import Ranking, best_first, rank, rank_by_cosine
 from sea.routing.reading import Reading, read_message
 from sea.routing.requests import find_namings, name_table
+from sea.routing.topic_score import SHORTLIST, Field
 from sea.routing.topics import Topic, Topics
-from sea.routing.trace import Cause, Cuts, Trace
+from sea.routing.trace import SILENCED, Cause, Cuts, Trace
 from sea.skills.skill import Skill
 from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE, Guidance
 
-POINTER_CUT = 0.4
-REVIEW_CUT = 0.05
-_LOWEST_POINTER_CUT = 0.2
 _HOT_SHIFT = 5.0  # in log-odds
 _PINNED: tuple[Cause, ...] = ("requested", "taught")
 
@@ -40,6 +39,7 @@ class Advice:
 
     shifts: Mapping[str, float] = field(default_factory=dict)  # added to a skill's log-odds
     pins: Mapping[str, bool] = field(default_factory=dict)  # taught as wanted, or as not
+    kinds: Mapping[str, Floats] = field(default_factory=dict)  # that a skill was taught to serve
 
 
 class Lessons(Protocol):
@@ -61,7 +61,6 @@ class Router:
         embedder: Embedder | None,
         project: str | None,
         lessons: Lessons | None = None,
-        gates: Gates | None = None,
     ) -> None:
         self.index = index
         self.guidance = guidance
@@ -69,18 +68,19 @@ class Router:
         self.embedder = embedder if index.matrix is not None else None
         self.project = project
         self.lessons = lessons
-        self._gates = gates or shipped_gates()
-        self._names = name_table(index.skills)
+        self._names = name_table(index.competitors)
         self._guidance = [guidance.get(skill.key, NO_GUIDANCE) for skill in index.skills]
         self._with_mutes = [row for row, each in enumerate(self._guidance) if each.mutes]
         self._topics = Topics(index, self._guidance)
         self._manual: dict[int, Cause] = {
             row: "manual_only" for row, skill in enumerate(index.skills) if not skill.automatic
         }
-        self._copies = _copies(index.skills)
+        self._disabled = range(len(index.skills), len(index.competitors))
+        self._guidance += [NO_GUIDANCE] * len(self._disabled)
+        self._copies = _copies(index.competitors)
 
-    def read(self, message: str) -> Reading:
-        return read_message(message, self.embedder)
+    def read(self, message: str, reply: str = "") -> Reading:
+        return read_message(message, self.embedder, reply)
 
     def decide(
         self,
@@ -103,53 +103,68 @@ class Router:
         mode: Mode = "cosine" if (scoring or self.settings.scoring) == "cosine" else "hybrid"
         if not self.embedder or (reading.vector is None and reading.text.strip()):
             mode = "keyword"
-        muted = [row for row in self._with_mutes if self._guidance[row].is_muted(self.project)]
-        return self._decide(reading, mode, top_k, threshold, muted)
+        return self._decide(reading, mode, top_k, threshold)
 
-    def _decide(
-        self, reading: Reading, mode: Mode, top_k: int, threshold: float, muted: list[int]
-    ) -> Decision:
-        embedder = None if reading.vector is None else self.embedder
+    def continued(self, alone: Decision, ongoing: Mapping[str, bool], *, top_k: int) -> Decision:
+        """Add the skills of a task that goes on, each by its key and whether it was sure."""
+        trace = alone.trace
+        scores, causes = dict(trace.ranking.scores), dict(trace.causes)
+        for key, sure in ongoing.items():
+            row = self.index.rows[key]
+            least = trace.cuts(row).fast_pass if sure else trace.cuts(row).pointer
+            if scores.get(row, 0) < least:
+                scores[row], causes[row] = least, "ongoing"
+        ranking = replace(trace.ranking, scores=best_first(scores))
+        return self._settle(replace(trace, ranking=ranking, causes=causes), alone.mode, top_k)
+
+    def _decide(self, reading: Reading, mode: Mode, top_k: int, threshold: float) -> Decision:
+        index, embedder = self.index, None if reading.vector is None else self.embedder
         scale = embedder.scale if embedder else BUILT_IN_SCALE
         original_rule = mode == "cosine"
         advice = self.lessons.advise(reading) if self.lessons and not original_rule else _NO_ADVICE
         topics = [] if original_rule else self._topics.raised_by(reading, scale)
-        causes = self._rulings(reading, topics, advice, muted, original_rule)
-        pinned = [row for row, cause in causes.items() if cause in _PINNED]
-        shifts = self._shifts(topics, advice)
-        # A skill that is talked about still competes, so that no neighbour inherits its score.
-        unseen = [row for row, cause in causes.items() if cause in ("mentioned", "refused")]
-        barred = causes.keys() - pinned - set(unseen)
-        named = [] if original_rule else [*unseen, *(r for r in pinned if causes[r] == "requested")]
-        rest = self._without_names(reading, named, embedder) if named else reading
-        ranking = self._rank(Field(self.index, scale, barred, shifts), rest, mode, top_k, pinned)
-        ranking = ranking.without(unseen) if named else ranking
-        cuts = partial(self._cuts, _cuts_for(ranking, threshold, mode), mode)
-        ranked, activated = self._settle(reading, ranking, top_k, cuts, causes)
-
-        def if_unmuted() -> tuple[Skill, ...]:
-            again = self._decide(reading, mode, top_k, threshold, []).candidates if muted else ()
-            rows = (self.index.rows[candidate.key] for candidate in again)
-            return tuple(self.index.skills[row] for row in rows if row in muted)
-
-        return Decision(
-            message=reading.message,
-            candidates=tuple([each for each in ranked if each.tier != "none"]),
-            activated=tuple(activated),
-            mode=mode,
-            trace=Trace(self.index, reading, ranking, causes, shifts, topics, cuts, if_unmuted),
-            rejected=tuple([each for each in ranked if each.tier == "none"]),
+        causes, asked_for = self._rulings(reading, topics, advice, original_rule)
+        # These still compete, so that no neighbour inherits their messages.
+        silent = [row for row, cause in causes.items() if cause in SILENCED]
+        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_PINNED)}
+        named = [row for row, cause in causes.items() if cause in ("mentioned", "refused")]
+        named += [row for row, cause in asked_for.items() if cause == "requested"]
+        rest = (
+            self._without_names(reading, named, embedder)
+            if named and not original_rule
+            else reading
         )
+        shifts = self._shifts(topics, advice)
+        kinds = {index.rows[key]: each for key, each in advice.kinds.items() if key in index.rows}
+        vector = rest.vector if scale.native else None
+        intent = read_intent(index.bundle.messages, rest.text, rest.reply, vector)
+        field = Field(index, scale, barred, shifts, kinds)
+        ranking = self._rank(field, rest, intent, mode, top_k, list(asked_for))
+        if rest is not reading:
+            ranking = replace(ranking, terms=())
+        cuts = partial(self._cuts, _usual_cuts(index.bundle, ranking, threshold, mode), mode)
+        muted = tuple(
+            index.skills[row]
+            for row, score in islice(ranking.scores.items(), top_k)
+            if causes.get(row) == "muted"
+            and score >= cuts(row).review
+            and (row in asked_for or row not in self._manual)
+        )
+        if silent:
+            # One that would have been activated keeps its place, or the next would move up.
+            best = islice(ranking.scores.items(), self.settings.max_skills)
+            taken = sum(row in silent and score >= cuts(row).pointer for row, score in best)
+            ranking = replace(ranking.without(silent), places_taken=taken)
+        trace = Trace(index, reading, intent, ranking, causes, shifts, topics, cuts, muted)
+        return self._settle(trace, mode, top_k)
 
     def _rulings(
-        self,
-        reading: Reading,
-        topics: Sequence[Topic],
-        advice: Advice,
-        muted: list[int],
-        original_rule: bool,
-    ) -> dict[int, Cause]:
-        """Return the skills that are in or out whatever they score. A later rule overrules."""
+        self, reading: Reading, topics: Sequence[Topic], advice: Advice, original_rule: bool
+    ) -> tuple[dict[int, Cause], dict[int, Cause]]:
+        """Return the skills that are in or out whatever they score. A later rule overrules.
+
+        Also return those that were asked for, even if a mute then silenced them.
+        """
         causes: dict[int, Cause] = {topic.row: "cold_topic" for topic in topics if not topic.hot}
         causes.update(self._manual)
         for row, naming in find_namings(reading.text, self._names).items():
@@ -159,20 +174,25 @@ class Router:
         for key, wanted in advice.pins.items():
             if (row := self.index.rows.get(key, -1)) >= 0 and causes.get(row) != "manual_only":
                 causes[row] = "taught" if wanted else "taught_not"
-        for row in muted:
-            causes[row] = "muted"
+        asked_for = {row: cause for row, cause in causes.items() if cause in _PINNED}
+        for row in self._with_mutes:
+            if self._guidance[row].is_muted(self.project):
+                causes[row] = "muted"
+        causes.update(dict.fromkeys(self._disabled, "disabled"))
         for rows in () if original_rule else self._copies:
-            asked_for = any(causes.get(row) in _PINNED for row in rows)
+            pinned = [row for row in rows if causes.get(row) in _PINNED]
             free = [row for row in rows if row not in causes]
-            causes.update(dict.fromkeys(free if asked_for else free[1:], "outranked"))
-        return causes
+            stays = (pinned or free or rows)[0]
+            spare = (row for row in rows if row != stays and row not in pinned)
+            causes.update({row: "duplicate" for row in spare if causes.get(row) != "muted"})
+        return causes, asked_for
 
     def _without_names(
         self, reading: Reading, rows: list[int], embedder: Embedder | None
     ) -> Reading:
         """A name would draw the skill's neighbours, so they are ranked on the rest."""
-        names = terms_of(" ".join(["skill", *(self.index.skills[row].id for row in rows)]))
-        return read_message(without_terms(reading.text, names), embedder)
+        names = terms_of(" ".join(["skill", *(self.index.competitors[row].id for row in rows)]))
+        return read_message(without_terms(reading.text, names), embedder, reading.reply)
 
     def _shifts(self, topics: Sequence[Topic], advice: Advice) -> dict[int, float]:
         shifts = {topic.row: _HOT_SHIFT for topic in topics if topic.hot}
@@ -182,14 +202,21 @@ class Router:
         return shifts
 
     def _rank(
-        self, field: Field, reading: Reading, mode: Mode, top_k: int, pinned: list[int]
+        self,
+        field: Field,
+        reading: Reading,
+        intent: Intent,
+        mode: Mode,
+        top_k: int,
+        pinned: list[int],
     ) -> Ranking:
-        if not reading.text.strip() or len(field.barred) == len(self.index.skills):
-            ranking = Ranking({}, np.full(len(self.index.skills), -np.inf))
+        silent = len(self._manual) + len(self._with_mutes) + len(self._disabled)  # at most
+        if not reading.text.strip() or len(field.barred) == len(self.index.competitors):
+            ranking = Ranking({}, np.full(len(self.index.competitors), -np.inf))
         elif mode == "cosine" and reading.message_vector is not None:
-            ranking = rank_by_cosine(replace(field, size=top_k), reading.message_vector)
+            ranking = rank_by_cosine(replace(field, size=top_k + silent), reading.message_vector)
         else:
-            ranking = rank(field, reading, self._gates, self.embedder)
+            ranking = rank(field, reading, intent, self.embedder)
         if top_k > SHORTLIST:  # the gate knows a shortlist of one size, so the rest score 0
             further = (-ranking.first_pass).argsort(kind="stable")[:top_k].tolist()
             rest = {row: 0.0 for row in further if ranking.first_pass[row] > -np.inf}
@@ -206,15 +233,9 @@ class Router:
         fast_pass, pointer, review = usual
         return Cuts(max(fast_pass + moved, review), max(pointer + moved, review), review)
 
-    def _settle(
-        self,
-        reading: Reading,
-        ranking: Ranking,
-        top_k: int,
-        cuts_of: Callable[[int], Cuts],
-        causes: dict[int, Cause],
-    ) -> tuple[list[Candidate], list[str]]:
-        """Return the top k and the ids of the activated, and note in *causes* why for each."""
+    def _settle(self, trace: Trace, mode: Mode, top_k: int) -> Decision:
+        """Give each of the top k its tier, and note in the trace why it is activated or not."""
+        reading, ranking, causes = trace.reading, trace.ranking, trace.causes
         best = list(islice(ranking.scores.items(), top_k))
         similarities = [None] * len(best)
         if self.index.matrix is not None and reading.message_vector is not None:
@@ -223,20 +244,28 @@ class Router:
         ranked: list[Candidate] = []
         activated: list[str] = []
         for (row, score), similarity in zip(best, similarities, strict=True):
-            skill, cuts = self.index.skills[row], cuts_of(row)
+            skill, cuts = self.index.skills[row], trace.cuts(row)
             tier: Tier = "tier2_review" if score >= cuts.review else "none"
-            if row in causes or score >= cuts.fast_pass:
-                tier, cause = "fast_pass", causes.get(row, "confident")
-            else:
-                lost: Cause = "outranked" if ranked else "under_threshold"
-                cause = "pointer" if score >= cuts.pointer else lost
-            if tier == "fast_pass" or cause == "pointer":
-                held_back = self._held_back(cause, len(activated))
+            cause: Cause = "outranked" if ranked else "under_threshold"
+            if causes.get(row) in _PINNED or score >= cuts.fast_pass:
+                tier, cause = "fast_pass", "confident"
+            elif score >= cuts.pointer:
+                cause = "pointer"
+            if cause in ("confident", "pointer"):
+                held_back = self._held_back(cause, len(activated) + ranking.places_taken)
                 activated += [] if held_back else [skill.id]
-                cause = held_back or cause
+                ruled = causes.get(row) in (*_PINNED, "ongoing")
+                cause = held_back or (causes[row] if ruled else cause)
             causes[row] = cause
             ranked.append(Candidate(skill.id, similarity, score, tier, None, skill.key))
-        return ranked, activated
+        return Decision(
+            message=reading.message,
+            candidates=tuple([each for each in ranked if each.tier != "none"]),
+            activated=tuple(activated),
+            mode=mode,
+            trace=trace,
+            rejected=tuple([each for each in ranked if each.tier == "none"]),
+        )
 
     def _held_back(self, cause: Cause, already: int) -> Cause | None:
         inject = self.settings.inject
@@ -245,15 +274,15 @@ class Router:
         return "max_skills" if already >= self.settings.max_skills else None
 
 
-def _cuts_for(ranking: Ranking, threshold: float, mode: Mode) -> Cuts:
+def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: Mode) -> Cuts:
     if mode == "cosine":
         return Cuts(threshold, threshold, 0.0)
-    pointer = POINTER_CUT
-    if next(iter(ranking.scores.values()), 0) < threshold:
-        # Close rivals share the probability. Each then needs only those odds against "no skill".
+    pointer, best = bundle.pointer_cut, islice(ranking.scores, 2)
+    if next(iter(ranking.scores.values()), 0) < threshold and ranking.kinds.keys().isdisjoint(best):
+        # Rivals on one topic share its probability. Each needs only those odds against "no skill".
         no_skill = 1 - sum(ranking.scores.values())
-        pointer = min(max(no_skill * pointer / (1 - pointer), _LOWEST_POINTER_CUT), pointer)
-    return Cuts(threshold, min(pointer, threshold), min(REVIEW_CUT, threshold))
+        pointer = min(max(no_skill * pointer / (1 - pointer), bundle.rivals_pointer_cut), pointer)
+    return Cuts(threshold, min(pointer, threshold), min(bundle.review_cut, threshold))
 
 
 def _copies(skills: Sequence[Skill]) -> list[list[int]]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from sea.index.entry import lines_of
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of
+from sea.models.kinds import Intent
 from sea.routing.ranking import Ranking
 from sea.routing.reading import Reading
 from sea.routing.topics import Topic
@@ -20,10 +21,13 @@ Cause = Literal[
     "taught",  # this very message was taught for it
     "confident",  # at or over the fast_pass cut
     "pointer",  # at or over the pointer cut
+    "ongoing",  # an earlier message activated it, and the subject goes on
     # It is not:
     "empty_message",
     "muted",
     "manual_only",
+    "disabled",  # by its host
+    "duplicate",  # of a skill that is installed twice
     "refused",  # "don't use the X skill"
     "mentioned",  # named as a skill, but not asked for
     "taught_not",
@@ -33,6 +37,7 @@ Cause = Literal[
     "max_skills",
     "inject_setting",  # routing.inject holds it back
 ]
+SILENCED: tuple[Cause, ...] = ("muted", "manual_only", "disabled", "refused", "mentioned")
 
 
 class Cuts(NamedTuple):
@@ -52,6 +57,7 @@ class Verdict:
     hot_topics: tuple[str, ...]  # those that the message raises
     cold_topics: tuple[str, ...]  # only a person's: they rule the skill out
     shift: float  # what topics and lessons added to its log-odds
+    kind: str | None  # of work, if most of the score comes from that
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,17 +75,17 @@ class Trace:
 
     index: LibraryIndex
     reading: Reading
+    intent: Intent
     ranking: Ranking
-    causes: Mapping[int, Cause]  # by row, for the barred and the top k
+    causes: dict[int, Cause]  # by row, for the barred and the top k
     shifts: Mapping[int, float]
     topics: Sequence[Topic]  # a person's, that the message raised
     cuts: Callable[[int], Cuts]
-    if_unmuted: Callable[[], tuple[Skill, ...]]
+    muted: tuple[Skill, ...]  # those that would have been candidates
 
-    @property
-    def muted(self) -> tuple[Skill, ...]:
-        """The muted skills that would have been candidates. This ranks again, so ask it late."""
-        return self.if_unmuted()
+    def is_ruled_out(self, key: str) -> bool:
+        cause = self.causes.get(self.index.rows[key])
+        return cause in ("muted", "refused", "taught_not", "cold_topic")
 
     def skill(self, key: str) -> Skill:
         return self.index.skills[self.index.rows[key]]
@@ -101,6 +107,7 @@ class Trace:
             hot_topics=tuple(dict.fromkeys(hot)),
             cold_topics=tuple(each.text for each in raised if not each.hot),
             shift=self.shifts.get(row, 0.0),
+            kind=self.ranking.kinds.get(row),
         )
 
     def match(self, key: str) -> Match:

@@ -62,6 +62,13 @@ class Library:
     def _paths(self) -> frozenset[Path]:
         return frozenset([each.path for each in self.skills] + [e.path for e in self.left_out])
 
+    @cached_property
+    def disabled(self) -> tuple[Skill, ...]:
+        """Those that their host refuses, unless a skill of the same name is offered."""
+        refused = [each.skill for each in self.left_out if each.cause == "refused" and each.skill]
+        offered = {skill.id.rpartition(":")[2] for skill in self.skills} if refused else set()
+        return tuple({s.key: s for s in refused if s.id.rpartition(":")[2] not in offered}.values())
+
     def get(self, key: str) -> Skill | None:
         return self._by_key.get(key)
 

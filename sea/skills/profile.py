@@ -53,6 +53,8 @@ _REDIRECT = re.compile(
 _REFERRAL = re.compile(
     r"(?i)(?:see|use|prefer|hand off to) \S+(?: instead| skill)?$|that is|those are"
 )
+_ASIDE = re.compile(r"\s*\([^()]*\)|(?i:[,;]? (?:use|see) \S+(?: skill)?(?: instead)?\.?$)")
+_NEXT_JOB = re.compile(r"[;；]|\s[—–→]\s|,? or (?=for |when )|, (?=or |nor |for |when )")
 _LABEL = re.compile(r"(?m)^(?:\*\*([^*\n]{3,40}?):?\*\*:?|([A-Z][\w ']{2,30}):$) *")
 _QUOTED = re.compile(
     r"""(?<!\w)(?:"([^"\n]{3,120})"|“([^”\n]{3,120})”|'((?:[^'\n]|(?<=\w)'(?=\w)){3,120})')(?!\w)"""
@@ -103,6 +105,16 @@ def build_profile(name: str, description: str, fields: Mapping[str, Any], body: 
         cold_topics=_topics((_NOT_FOR.sub("", line) for line in avoid), 3),
         has_triggers=has_triggers,
     )
+
+
+def excluded_jobs(profile: Profile) -> list[str]:
+    """Return each job that the skill is not for, apart: one line often lists several."""
+    lines = (_NOT_FOR.sub("", _ASIDE.sub("", line)) for line in profile.avoid)
+    clauses = (clause.strip() for line in lines for clause in _NEXT_JOB.split(line))
+    jobs = (
+        _LEAD_IN.sub("", f"{each} ").strip(" .:") for each in clauses if not _REFERRAL.match(each)
+    )
+    return list(_distinct(job for job in jobs if any(map(str.isalpha, job))))
 
 
 def name_words(name: str) -> str:

@@ -35,6 +35,7 @@ class Sighting(BaseModel):
     terms: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = ()  # only those that the skill has
     other_terms: Annotated[int, Field(ge=0, lt=2**32)] = 0  # how many more the message had
     scores: dict[str, Probability] = {}  # by skill key, as they were without any lesson
+    kinds: dict[str, Probability] = {}  # of work, that the message seemed to ask for
 
 
 class Signal(Sighting):
@@ -85,21 +86,6 @@ def replace_hash(entity: Entity, plain: str, keyed: str) -> None:
     old, new = plain.encode(), keyed.encode()
     if old in (entity.read(SIGNALS_FILE) or b""):
         entity.update(SIGNALS_FILE, lambda data: data and data.replace(old, new))
-
-
-def drop_other_models(entity: Entity, model: str) -> int:
-    """Return how many signals went."""
-    dropped = 0
-
-    def change(held: list[_Kept]) -> list[_Kept]:
-        nonlocal dropped
-        kept = [each for each in held if each.model in ("", model)]
-        dropped = len(held) - len(kept)
-        return kept
-
-    _update(entity, RECENT_FILE, Sighting, change)
-    _update(entity, SIGNALS_FILE, Signal, change)
-    return dropped
 
 
 def read_topics_basis(entity: Entity) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sea.turns.context import unless_small_talk
 from sea.turns.requirements import with_required
 
 if TYPE_CHECKING:
@@ -25,5 +24,4 @@ def route_alone(
 ) -> Decision:
     """*review* comes first, since only a skill that is still activated brings those it requires."""
     decision = workspace.router().decide(message, top_k=top_k, threshold=threshold, scoring=scoring)
-    decision = unless_small_talk(decision)
     return with_required(workspace, review(decision) if review else decision)

@@ -20,7 +20,7 @@ from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.skills.scope import Scope
 from sea.store.home import Home
 from sea.store.sqlite import Database
-from sea.turns.context import Context
+from sea.turns.context import TaskSkill
 
 KEPT_IN_MEMORY = 256
 KEPT_ON_DISK = 5000
@@ -44,13 +44,6 @@ class Gift(BaseModel, frozen=True):
     pointer: bool = False
     loaded: bool = False  # by the agent itself
     position: int = -1  # the ledger's, at the time; -1 if that was in an earlier transcript
-
-
-class TaskSkill(BaseModel, frozen=True):
-    """A skill that the present subject has activated."""
-
-    turn: int
-    sure: bool
 
 
 class Ledger(BaseModel):
@@ -84,7 +77,6 @@ class Conversation:
     id: str | None = None  # hashed; None if the host names none, and then nothing is remembered
     agent: str = ""
     ledger: Ledger = field(default_factory=Ledger)
-    context: Context = field(default_factory=Context)
     history: tuple[str, ...] = ()  # the last few messages, for the judge
     forgettings: int = 0  # an answer that a compaction overtook must not count as given
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -163,7 +155,7 @@ class Conversation:
 
     def drop_subject(self) -> None:
         self.ledger.task = {}
-        self.context, self.history = Context(self.ledger.turn), ()
+        self.history = ()
 
 
 def _transcript_id(name: str) -> str:
@@ -232,5 +224,4 @@ class Conversations:
             sql = "SELECT ledger FROM conversations WHERE id = ? AND agent = ?"
             for (text,) in self._database.read(sql, (hashed, agent)):
                 ledger = Ledger.model_validate_json(text)
-        context = Context(ledger.turn, skills=frozenset(ledger.task))
-        return Conversation(hashed, agent, ledger, context)
+        return Conversation(hashed, agent, ledger)

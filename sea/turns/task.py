@@ -4,47 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sea.store.guidance import NO_GUIDANCE
-from sea.turns.context import activated, context_window
-from sea.turns.conversations import TaskSkill
+from sea.turns.context import TaskSkill, activated
 from sea.turns.injection import Want
 
 if TYPE_CHECKING:
     from sea.turns.turn import Turn
 
-_TURNED_AWAY = ("refused", "taught_not", "cold_topic")
-
 
 def update_task(turn: Turn) -> list[Want]:
-    """Bring the conversation's task up to this turn, and return the skills wanted, best first."""
-    ledger, event, relation = turn.conversation.ledger, turn.request.event, turn.step.relation
-    earlier = ledger.task if relation != "new" and event.from_person else {}
-    lasting = {key: each for key, each in earlier.items() if _still_counts(turn, key, each)}
-    now = {
-        each.key: TaskSkill(
-            turn=turn.step.context.turn,
-            sure=each.tier == "fast_pass"
-            or bool(each.judge and each.judge.inject)
-            or (each.key in lasting and lasting[each.key].sure),
-        )
+    """Add the judge's word to the conversation's task. Return the skills wanted, best first."""
+    event, context = turn.request.event, turn.step.context
+    verdicts = {each.key: each.judge.inject for each in turn.decision.candidates if each.judge}
+    task = {key: each for key, each in context.task.items() if verdicts.get(key, True)}
+    task |= {key: TaskSkill(context.turn, sure=True) for key, wanted in verdicts.items() if wanted}
+    if event.from_person:
+        turn.conversation.ledger.task = task
+    wanted = {
+        each.key: each.tier == "fast_pass" or (each.key in task and task[each.key].sure)
         for each in activated(turn.decision)
     }
-    task = dict(list((now | lasting | now).items())[: turn.router.settings.max_skills])
-    if event.from_person:
-        ledger.task = task
     # "Go ahead" brings nothing new, but a host that drops our text needs the old again.
-    goes_on = relation in ("related", "follow_up") or (
-        relation in ("assent", "reply") and event.kept_turns == 0
-    )
-    skill = turn.decision.trace.skill
-    return [Want(skill(key), each.sure) for key, each in (task if goes_on else now).items()]
-
-
-def _still_counts(turn: Turn, key: str, skill: TaskSkill) -> bool:
-    router = turn.router
-    return (
-        key in router.index.rows
-        and turn.step.context.turn - skill.turn <= context_window(router, key)
-        and not router.guidance.get(key, NO_GUIDANCE).is_muted(router.project)
-        and turn.decision.trace.verdict(key).cause not in _TURNED_AWAY
-    )
+    if turn.step.relation == "assent" and event.kept_turns == 0:
+        wanted = {key: each.sure for key, each in task.items()}
+    return [Want(turn.decision.trace.skill(key), sure) for key, sure in wanted.items()]

@@ -121,15 +121,15 @@ def _decide(
 ) -> Turn:
     message, ledger = clipped(request.event.message), conversation.ledger
     top_k = max(5, router.settings.max_skills)
-    reading = read_request(router, message)
+    reading = read_request(router, message, request.event.reply)
     with conversation.lock:
         if ledger.project != workspace.project_key:
             conversation.drop_subject()
             ledger.project = workspace.project_key
         history = conversation.history
         if request.event.from_person:
-            step = follow(router, reading, conversation.context, top_k=top_k)
-            conversation.context, ledger.turn = step.context, step.context.turn
+            step = follow(router, reading, Context(ledger.turn, ledger.task), top_k=top_k)
+            ledger.turn, ledger.task = step.context.turn, dict(step.context.task)
             conversation.history = (*history, clipped(message, _HISTORY_LENGTH))[
                 -_HISTORY_MESSAGES:
             ]

@@ -13,14 +13,14 @@ def score_of(name, decision):
     return decision.trace.verdict(name).score
 
 
-def test_muted_skill_takes_no_place_and_no_share():
+def test_muted_skill_takes_no_place_and_leaves_its_share_to_none():
     decision = router(guidance={"rollback": Guidance(mutes=(Mute(),))}).decide(BACK_OUT)
     unmuted = router().decide(BACK_OUT)
     runner_up = decision.ranked[0]
 
     assert len(decision.ranked) == 5
     assert "rollback" not in [candidate.skill for candidate in decision.ranked]
-    assert runner_up.score > 2 * score_of(runner_up.key, unmuted)
+    assert runner_up.score == score_of(runner_up.key, unmuted)
     assert decision.trace.verdict("rollback").cause == "muted"
 
 

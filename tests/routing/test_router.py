@@ -7,8 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sea.errors import LimitError, ModelError, UsageError
-from sea.routing.evidence import HYBRID_FEATURES, KEYWORD_FEATURES
-from sea.routing.gate import WEIGHTS_FILE
 from sea.routing.router import Advice
 from tests.routing.library import REPOSITORY, router, skill, skills_under, starter, vectors
 
@@ -252,9 +250,10 @@ def test_skill_installed_twice_does_not_split_its_score(starters):
     (rollback,) = (each for each in starter() if each.id == "rollback")
     twice = router([*starter(), replace(rollback, id="ops:rollback")])
 
-    (candidate,) = twice.decide(BACK_OUT).candidates
+    candidate, *others = twice.decide(BACK_OUT).candidates
 
     assert (candidate.skill, candidate.tier) == ("rollback", "fast_pass")
+    assert "ops:rollback" not in [each.skill for each in others]
     assert twice.decide("/ops:rollback").activated == ("ops:rollback",)
 
 
@@ -286,8 +285,11 @@ def test_lessons_shift_and_pin(model):
     assert "rollback" not in activated("roll back the release", pins={"rollback": False})
 
 
-def test_shipped_weights_are_for_the_features_in_use():
-    stored = json.loads(WEIGHTS_FILE.read_bytes())
+def test_file_that_is_no_bundle_is_named(tmp_path, monkeypatch, write_skill, cli_process):
+    write_skill("deploy", "Release a service to production.")
+    (tmp_path / "other.npz").write_text("not weights")
+    monkeypatch.setenv("SEA_BUNDLE", str(tmp_path / "other.npz"))
 
-    assert tuple(stored["hybrid"]["features"]) == HYBRID_FEATURES
-    assert tuple(stored["keyword"]["features"]) == KEYWORD_FEATURES
+    done = cli_process("route", "ship it")
+
+    assert done.returncode and "other.npz is not a model bundle" in done.stderr

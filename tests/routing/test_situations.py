@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from sea.index.situations import find_perspectives
-from tests.routing.library import router, skill, starter
+from sea.index.library import Indexer
+from sea.index.vectors import VectorStore
+from sea.models.scale import FINGERPRINT_TEXT, Scale
+from tests.routing.library import router, skill, starter, vectors
 
 PERSPECTIVES = [
     skill("embers", "Even fire must sleep.", "## When to Use\n\n- Burnout, overwork, need of rest"),
@@ -31,9 +33,16 @@ def test_tools_are_not_taken_for_perspectives():
     assert [index.skills[row] for row in index.perspectives.found] == PERSPECTIVES
 
 
-def test_vectors_of_an_unrelated_model_give_no_perspectives():
-    index = router(PERSPECTIVES).index
-    shuffled = index.matrix[:, np.random.default_rng(0).permutation(index.matrix.shape[1])]
+def test_weights_meet_no_other_encoders_vectors():
+    class Shuffled:
+        name, scale = "shuffled", Scale()
 
-    assert not find_perspectives(index.entries, shuffled).found
-    assert not find_perspectives(index.entries, index.matrix[:, :128]).found
+        def embed(self, text):
+            return vectors().embedder.embed(text)[::-1].copy()
+
+    index = Indexer(None, VectorStore(None, Shuffled())).build(PERSPECTIVES, {})
+
+    assert index.matrix is not None and not index.perspectives.found
+    assert not index.bundle.is_encoder(Shuffled().embed(FINGERPRINT_TEXT))
+    assert index.bundle.is_encoder(vectors().embedder.embed(FINGERPRINT_TEXT))
+    assert np.array_equal(index.kinds, router(PERSPECTIVES, model=False).index.kinds)

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import Fix, command, quote, quoted_series
+from sea.models.kinds import KINDS
 from sea.phrases import plural, series
 from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE
 from sea.store.state import STATE_FILE
 from sea.turns.turn import Turn
 
-_ACTIVATING = ("requested", "taught", "confident", "pointer")
+_ACTIVATING = ("requested", "taught", "confident", "pointer", "ongoing")
 _LONGEST_QUOTED_MESSAGE = 300
 _NOTABLE_SHIFT = 0.2  # in log-odds
 _REAL_RIVAL = 0.2  # a rival that scores less has taken nothing from anyone
@@ -43,6 +44,7 @@ class _Account:
             score=round(verdict.score, 4),
             fast_pass_cut=round(verdict.cuts.fast_pass, 4),
             pointer_cut=round(verdict.cuts.pointer, 4),
+            kind=verdict.kind,
         )
 
     def _by_rule(self) -> Explanation | None:
@@ -114,12 +116,18 @@ class _Account:
         verdict, settings = self.verdict, self.turn.router.settings
         score, cuts, config = verdict.score, verdict.cuts, self.turn.workspace.home.config
         wrong = Fix("If it is wrong here, say so.", self._teach("--not"))
+        scoring = f"it scores {score:.2f}"
+        if verdict.kind:
+            scoring = f"the message asks for {KINDS[verdict.kind]}, which it is for; {scoring}"
         match verdict.cause:
+            case "ongoing":
+                other = Fix("A message on another subject ends that.")
+                return self._say("an earlier message activated it, and this one follows up", other)
             case "confident":
-                reason = f"it scores {score:.2f}, and {cuts.fast_pass:.2f} is enough"
+                reason = f"{scoring}, and {cuts.fast_pass:.2f} is enough"
                 return self._say(reason, wrong)
             case "pointer":
-                reason = f"it scores {score:.2f}, {_short_of(score, cuts.fast_pass)} to be injected"
+                reason = f"{scoring}, {_short_of(score, cuts.fast_pass)} to be injected"
                 told = self._say(reason, *self._ways_up(), wrong)
                 return replace(told, summary=f"{self.name} is only pointed to: {reason}.")
             case "max_skills":
@@ -150,6 +158,8 @@ class _Account:
             return self._say(shortfall, *self._ways_up(), cause="under_threshold")
         words = self.trace.advantage(rival.key, self.key)
         ground = f"on {quoted_series(words)}" if words else "in meaning, with no word to tell why"
+        if kind := self.trace.verdict(rival.key).kind:
+            ground = f"as the skill for {KINDS[kind]}, which the message asks for"
         told = self._say(f"{rival.id} outranks it, {ground}", *self._ways_up(), cause="outranked")
         detail = f"{rival.id} scores {rival_score:.2f}. {self.name} is number {verdict.rank:,}: "
         return replace(told, rival=rival.id, details=(f"{detail}{shortfall}.",))
@@ -183,8 +193,8 @@ class _Account:
             yield f"Its topics and lessons count {'for' if verdict.shift > 0 else 'against'} it."
         if moved := round(self.guidance.calibration - DEFAULT_CALIBRATION, 2):
             yield f"Its confidence_calibration moves its cuts by {moved:+.2f}."
-        if self.turn.step.relation == "follow_up":
-            yield "The message was read together with the ones before it."
+        if verdict.kind and self.trace.reading.reply:
+            yield "The message was read together with the end of the agent's reply."
         if self.decision.mode == "keyword":
             yield "It was ranked on keywords alone, without the embedding model."
 

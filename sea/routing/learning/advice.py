@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import logging
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -12,6 +11,7 @@ from itertools import chain
 
 from sea.index.vectors import VectorStore
 from sea.models.scale import BUILT_IN_SCALE
+from sea.routing.learning.kinds import taught_kinds
 from sea.routing.learning.kinship import Kinship
 from sea.routing.learning.lesson import Lesson
 from sea.routing.learning.search import LessonSearch
@@ -26,8 +26,6 @@ from sea.store.files.layout import Layout
 from sea.store.guidance import NO_GUIDANCE
 from sea.store.store import Store
 from sea.store.stored import hash_text
-
-log = logging.getLogger(__name__)
 
 _LEAST_SCORE = 0.002  # of a rival that is worth remembering
 
@@ -45,16 +43,10 @@ class Learning:
         return _with(router, LiveLessons(router, self._entities, self._shelf, embed=embed))
 
     def record(self, router: Router) -> None:
-        """Drop another model's vectors, and have the learned topics follow any hand edit."""
+        """Have the learned topics follow any hand edit."""
         live = router.lessons
         if not (isinstance(live, LiveLessons) and router.settings.learn):
             return
-        if dropped := self._shelf.drop_other_models(live.entities.values()):
-            log.warning(
-                "The embedding model has changed, so the %s signals that were learned with the old "
-                "one are dropped. Taught examples are embedded again.",
-                f"{dropped:,}",
-            )
         for skill in router.index.skills:
             examples = router.guidance.get(skill.key, NO_GUIDANCE).examples
             entity = live.entities[skill.key]
@@ -67,8 +59,6 @@ class Scorer:
     def __init__(self, router: Router) -> None:
         self._router = without_lessons(router)
         self._known: dict[tuple[str, str], Mapping[str, float]] = {}
-        self._manual = {skill.key for skill in router.index.skills if not skill.automatic}
-        self._mutable = {key: each for key, each in router.guidance.items() if each.mutes}
 
     def __call__(self, lesson: Lesson) -> Mapping[str, float]:
         scores = lesson.basis
@@ -77,13 +67,7 @@ class Scorer:
             if name not in self._known:
                 self._known[name] = plain_scores(self._router, scores, lesson.key)
             scores = self._known[name]
-        if self._is_silent(lesson.key):  # it cannot answer, so it must not hold back its rivals
-            return {lesson.key: scores.get(lesson.key, 0.0)}
         return scores
-
-    def _is_silent(self, key: str) -> bool:
-        guidance = self._mutable.get(key)
-        return key in self._manual or bool(guidance and guidance.is_muted(self._router.project))
 
 
 class LiveLessons:
@@ -114,16 +98,18 @@ class LiveLessons:
         self._serial, _ = self._news.since(0)
         self._learned: dict[str, tuple[Lesson, ...]] = {}
         self._read(self.entities)
-        self._search = self._gather()
+        self._gather()
 
     def advise(self, reading: Reading, /, left_out: str | None = None) -> Advice:
         self.catch_up()
         wording = wording_of(reading.message) if self._pins else ""
         if left_out is None:
-            return Advice(self._shifts(reading), self._pins.get(wording, {}))
+            return Advice(self._shifts(reading), self._pins.get(wording, {}), self._kinds)
         hidden = {*self._known_hashes(left_out), *self._hashes.get(wording_of(left_out), ())}
         pins = {} if wording == wording_of(left_out) else self._pins.get(wording, {})
-        return Advice(self._shifts(reading, hidden), pins)
+        lessons = self._search.lessons if self._search else ()
+        others = (each for each in lessons if each.message_hash not in hidden)
+        return Advice(self._shifts(reading, hidden), pins, taught_kinds(self._router.index, others))
 
     def catch_up(self) -> None:
         if not self.entities or self._news.stamp() == self._stamp:
@@ -132,7 +118,7 @@ class LiveLessons:
             if (stamp := self._news.stamp()) != self._stamp:
                 self._serial, keys = self._news.since(self._serial)
                 if self._read(self.entities if keys is None else self.entities.keys() & keys):
-                    self._search = self._gather()
+                    self._gather()
                 self._stamp = stamp
 
     def signals_of(self, key: str) -> tuple[Lesson, ...]:
@@ -155,7 +141,7 @@ class LiveLessons:
         self._learned |= changed
         return bool(changed)
 
-    def _gather(self) -> LessonSearch | None:
+    def _gather(self) -> None:
         taught = {(each.key, each.message_hash) for each in self._taught}
         # An example's hash is never stored, so it is plain. A signal of its message takes that one.
         guidance = self._router.guidance
@@ -169,7 +155,9 @@ class LiveLessons:
         )
         others = [each for each in signals if (each.key, each.message_hash) not in taught]
         lessons, matrix = self._taught + others, self._router.index.matrix
-        return LessonSearch(lessons, 0 if matrix is None else matrix.shape[1]) if lessons else None
+        self._kinds = taught_kinds(self._router.index, lessons)
+        width = 0 if matrix is None else matrix.shape[1]
+        self._search = LessonSearch(lessons, width) if lessons else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,9 +181,13 @@ def without_lesson(router: Router, message: str) -> Router:
 
 def plain_scores(router: Router, reading: Reading, key: str) -> dict[str, float]:
     """Return the scores of one skill and of its rivals, from a router that has no lessons."""
-    decision = router.decide(reading, scoring="calibrated")
-    scores = {each.key: each.score for each in decision.ranked if each.score >= _LEAST_SCORE}
-    return scores | {key: decision.trace.verdict(key).score}
+    trace = router.decide(reading, scoring="calibrated").trace
+    # Silenced skills count, so that a mute changes nothing of what the lessons do for the others.
+    ranked = trace.ranking.scores | trace.ranking.silenced
+    scores = {router.index.competitors[row].key: score for row, score in ranked.items()}
+    return {each: p for each, p in scores.items() if p >= _LEAST_SCORE} | {
+        key: scores.get(key, 0.0)
+    }
 
 
 def _with(router: Router, lessons: LiveLessons | _LeavingOut | None) -> Router:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sea.models.embedder import Vector
+from sea.models.kinds import Intent
 from sea.routing.reading import Reading
 from sea.store.guidance import Example
 from sea.store.learned import Signal, Source
@@ -27,11 +28,12 @@ class Lesson:
     vector: bytes  # packed; empty if there is none
     terms: tuple[int, ...]  # distinct
     other_terms: int  # how many more the message had
+    kinds: Mapping[str, float]  # of work, that the message seemed to ask for
     # An example is scored by the router of the day. A signal has no text, so it brings its scores.
     basis: Reading | Mapping[str, float]
 
     @classmethod
-    def taught(cls, key: str, example: Example, reading: Reading) -> Lesson:
+    def taught(cls, key: str, example: Example, reading: Reading, intent: Intent) -> Lesson:
         terms = tuple(dict.fromkeys(reading.terms))
         return cls(
             key,
@@ -41,19 +43,21 @@ class Lesson:
             pack(reading.vector),
             terms[:MOST_TERMS],
             len(terms[MOST_TERMS:]),
+            intent.likely_kinds(),
             reading,
         )
 
     @classmethod
-    def learned(cls, key: str, signal: Signal) -> Lesson:
+    def learned(cls, key: str, signal: Signal, *, with_vector: bool) -> Lesson:
         return cls(
             key,
             signal.message_hash,
             signal.wanted,
             signal.source,
-            signal.vector,
+            signal.vector if with_vector else b"",
             signal.terms,
             signal.other_terms,
+            signal.kinds,
             signal.scores,
         )
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sea.errors import LimitError, ModelError, StorageError
 from sea.index.vectors import VectorStore
+from sea.models.bundle import default_bundle
 from sea.models.embedder import Vector
+from sea.models.kinds import read_intent
 from sea.models.scale import Scale
 from sea.routing.learning.lesson import Lesson
 from sea.routing.reading import read_message
@@ -24,7 +24,6 @@ MOST_EXAMPLES = 500  # of one skill, the last in its file; an earlier one still 
 class _Signals(NamedTuple):
     stamp: str
     lessons: tuple[Lesson, ...]
-    foreign: int  # how many more there are, with another model's vectors
 
 
 class Shelf:
@@ -60,16 +59,6 @@ class Shelf:
             held = self._learned[entity.key] = self._read_signals(entity, stamp)
         return held.lessons
 
-    def drop_other_models(self, entities: Iterable[Entity]) -> int:
-        """Return how many signals went. With no model at all, every one is kept for its return."""
-        dropped = 0
-        for entity in entities if self._vectors else ():
-            held = self._learned.get(entity.key)
-            if held and held.foreign and self._vectors:
-                dropped += learned.drop_other_models(entity, self._vectors.embedder.name)
-                self.learned(entity)
-        return dropped
-
     def _read_signals(self, entity: Entity, stamp: str) -> _Signals:
         try:
             signals = learned.read_signals(entity)
@@ -77,9 +66,9 @@ class Shelf:
             warn_once(f"{error} Until then {entity.id} is routed without what it learned.")
             signals = []
         model = self._vectors.embedder.name if self._vectors else None
-        usable = [each for each in signals if model is None or each.model in ("", model)]
-        lessons = tuple(Lesson.learned(entity.key, each) for each in usable)
-        return _Signals(stamp, lessons, len(signals) - len(usable))
+        # Another model's vector cannot be compared, so such a signal counts by its words and kinds.
+        lessons = (Lesson.learned(entity.key, s, with_vector=s.model == model) for s in signals)
+        return _Signals(stamp, tuple(lessons))
 
 
 class _NoVectorError(Exception):
@@ -117,9 +106,13 @@ class StoredEmbedder:
 
 def _read_example(key: str, example: Example, embedder: StoredEmbedder | None) -> Lesson | None:
     try:
-        with suppress(_NoVectorError):
-            return Lesson.taught(key, example, read_message(example.message, embedder))
-        return Lesson.taught(key, example, read_message(example.message, None))
+        try:
+            reading = read_message(example.message, embedder)
+        except _NoVectorError:
+            reading = read_message(example.message, None)
     except LimitError:
         warn_once(f"An example of {key} is longer than a message may be. Shorten it or remove it.")
         return None
+    vector = reading.vector if embedder and embedder.scale.native else None
+    intent = read_intent(default_bundle().messages, reading.text, "", vector)
+    return Lesson.taught(key, example, reading, intent)

@@ -135,6 +135,7 @@ class _Learner:
             vector=pack(reading.vector),
             terms=tuple(terms),
             other_terms=len(set(reading.terms)) - len(terms),
+            kinds=decision.trace.intent.likely_kinds(),
             scores={
                 key: round(score, 6)
                 for key, score in scores.items()

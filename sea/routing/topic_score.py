@@ -1,4 +1,4 @@
-"""Tier 1: a shortlist from vectors and keywords, and what speaks for each skill on it.
+"""A shortlist from vectors and keywords, and how likely the message is about each skill on it.
 
 After the model has run, the processor's caches are cold, and each kind of NumPy call costs as much
 as a hundred Python steps. So NumPy is for the whole library, and the shortlist is plain Python.
@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +18,9 @@ from sea.index.background import word_facts
 from sea.index.entry import TRAITS, Entry
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, pairs_of
+from sea.models.classifier import Floats, logistic
 from sea.models.embedder import Vector
 from sea.models.scale import Scale
-
-Floats: TypeAlias = NDArray[np.float32]
 
 SHORTLIST = 8
 KEYWORD_FEATURES = (
@@ -47,10 +45,12 @@ HYBRID_FEATURES = (
     "perspective",  # how surely it describes any
 )
 
-# Near the gate's own weights, in log-odds.
+# Near the topic model's own weights, in log-odds.
 _FIRST_PASS_MEANING, _FIRST_PASS_WORDS, _FIRST_PASS_SITUATION = 12.0, 3.0, 20.0
 _USUAL_PROFILE_WORDS = 100
 _NOT_FOR_REACH = 0.1
+_NOT_FOR = HYBRID_FEATURES.index("not_for")
+_NO_EVIDENCE = -6.0  # in log-odds
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,9 @@ class Field:
     scale: Scale
     barred: Collection[int]  # rows that take no part; at least one must be left
     shifts: Mapping[int, float]  # by row, in log-odds
+    taught_kinds: Mapping[int, Floats] = field(default_factory=dict)  # in place of a row's own
     size: int = SHORTLIST
+    reserved: Sequence[int] = ()  # rows that are on the shortlist whatever their topic
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,37 @@ class Evidence:
     rows: list[int]  # the shortlist, in the library's order
     features: Floats  # a column for each of them, and a row for each of the *_FEATURES
     first_pass: NDArray[np.float64]  # for every skill; minus infinity if it takes no part
+
+
+@dataclass(frozen=True, slots=True)
+class TopicScores:
+    scores: dict[int, float]  # the shortlist, by row
+    not_for: dict[int, float]  # that feature, by row; empty without a vector
+    first_pass: NDArray[np.float64]
+    terms: Sequence[int]
+
+
+def score_topics(field: Field, terms: Sequence[int], vector: Vector | None) -> TopicScores:
+    evidence, bundle = gather(field, terms, vector), field.index.bundle
+    rows, features = evidence.rows, evidence.features
+    hybrid = len(features) == len(HYBRID_FEATURES)
+    model = bundle.hybrid if hybrid else bundle.keyword
+    log_odds = model.network.log_odds(with_standings(features, model.relevance))
+    if not hybrid:
+        log_odds[features[0] == 0] = _NO_EVIDENCE  # it shares no word
+    not_for = dict(zip(rows, features[_NOT_FOR].tolist(), strict=True)) if hybrid else {}
+    scores = dict(zip(rows, logistic(log_odds).tolist(), strict=True))
+    return TopicScores(scores, not_for, evidence.first_pass, terms)
+
+
+def with_standings(features: Floats, weights: Floats) -> Floats:
+    """Add each skill's lead over the best other, the usual relevance behind the first, and 1."""
+    relevance = weights.dot(features).tolist()
+    first, *rest = sorted(relevance, reverse=True)
+    second = max([*rest[:1], 0])
+    leads = [each - (second if each == first else max(first, 0)) for each in relevance]
+    standings = [leads, [sum(rest) / (len(rest) or 1)] * len(leads), [1] * len(leads)]
+    return np.concatenate([features, np.array(standings, dtype=np.float32)])
 
 
 def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidence:
@@ -88,6 +121,9 @@ def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidenc
     for row, shift in field.shifts.items():
         first_pass[row] += shift
     rows = best_rows(first_pass, field.barred, field.size)
+    if not set(field.reserved).issubset(rows):
+        by_topic = sorted(rows, key=first_pass.item, reverse=True)
+        rows = sorted(list(dict.fromkeys([*field.reserved, *by_topic]))[: field.size])
     entries = [index.entries[row] for row in rows]
 
     facts = list(map(word_facts, distinct))

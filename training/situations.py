@@ -1,17 +1,17 @@
-"""Fit sea/index/situations.npz to data/situations.jsonl, which is model-written.
-
-Run `benchmarks.fit_gate` after it.
-"""
+"""Fit the directions of the situations in data/situations.jsonl."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from benchmarks.common import DATA, kept_vectors, parser, read_rows
-from benchmarks.routing_libraries import ORDINARY, pool
-from sea.index.library import Indexer
-from sea.index.situations import SITUATIONS_FILE, gists
+from benchmarks.common import read_rows
+from benchmarks.routing_libraries import ORDINARY
+from sea.index.library import LibraryIndex
+from sea.index.situations import gists
+from sea.index.vectors import VectorStore
+from sea.models.bundle import Situations
 from sea.models.embedder import Matrix
+from training.corpus import OWN
 
 PENALTY = 5.0
 DISCOUNT = 100.0
@@ -38,10 +38,8 @@ def fit_said(examples: list[Matrix], ordinary: Matrix) -> Matrix:
     return unit(np.linalg.solve(spread, inputs.T @ wanted).T)
 
 
-def main() -> None:
-    data, vectors = parser(__doc__).parse_args().data, kept_vectors()
-    rows = read_rows(DATA / "situations.jsonl")
-    tools = Indexer(None, vectors).build(pool(data)[::3], {})
+def fit_situations(tools: LibraryIndex, vectors: VectorStore) -> Situations:
+    rows = read_rows(OWN / "situations.jsonl")
     described = fit_described(
         [vectors.get(row["described"]) for row in rows], gists(tools.entries, tools.matrix)
     )
@@ -49,9 +47,4 @@ def main() -> None:
         [vectors.get(row["described"] + row["said"]) for row in rows],
         vectors.get(ORDINARY["chatter"] + ORDINARY["requests"]),
     )
-    np.savez(SITUATIONS_FILE, described=described.astype(np.float16), said=said.astype(np.float16))
-    print(f"Wrote {len(rows)} situations to {SITUATIONS_FILE}")
-
-
-if __name__ == "__main__":
-    main()
+    return Situations(described.astype(np.float32), said.astype(np.float32))

@@ -1,35 +1,40 @@
-"""Fit the gate's weights again, and write sea/routing/gate.json."""
+"""Fit the topic score, on the suites and on libraries that are made from them."""
 
 from __future__ import annotations
 
-import json
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import routing_libraries as libraries
-from benchmarks.common import kept_vectors, parser
 from benchmarks.routing_libraries import ORDINARY, Case, Labelled, sample
 from sea.index.library import Indexer, LibraryIndex
 from sea.index.situations import NO_PERSPECTIVES
 from sea.index.terms import terms_of
 from sea.index.vectors import VectorStore
+from sea.models.bundle import TopicModel
+from sea.models.classifier import logistic
 from sea.models.scale import BUILT_IN_SCALE
-from sea.routing.evidence import HYBRID_FEATURES, KEYWORD_FEATURES, SHORTLIST, Field, gather
-from sea.routing.gate import WEIGHTS_FILE, Gate, Gates, with_standings
 from sea.routing.pastes import without_pastes
 from sea.routing.requests import find_namings, name_table
+from sea.routing.topic_score import (
+    HYBRID_FEATURES,
+    KEYWORD_FEATURES,
+    SHORTLIST,
+    Field,
+    gather,
+    with_standings,
+)
+from training.optimiser import NetworkFit, descend
 
 RELEVANCE = ("words", "pairs", "wordiness", "whole_file", "all_lines", "best_line", "situation")
 UNITS = 12
 DECAY = 1.2e-3
-STEPS = 300
 CONTENDERS = 5  # the network learns from this many of each shortlist; the rest are seldom wanted
 # In use, messages that need no skill are commoner than in the suites, and near misses rarer.
 KIND_WEIGHTS = {"wanted": 1.0, "near-miss": 0.6, "chatter": 1.5, "off-topic": 1.8}
@@ -38,6 +43,21 @@ OWN_KIND_WEIGHTS = {"wanted": 1.0, "near-miss": 1.0, "chatter": 1.2, "off-topic"
 CHATTER = [Case(each, "chatter") for each in ORDINARY["chatter"]]
 REQUESTS = [Case(each, "off-topic") for each in ORDINARY["requests"]]
 BROAD = ("assistant", "dotfiles", "starter")  # an everyday request may well be one of theirs
+
+
+@dataclass(frozen=True)
+class Group:
+    """Libraries that were made in one way from one source."""
+
+    source: str
+    weight: float
+    kind_weights: Mapping[str, float]
+    libraries: Sequence[Labelled]
+    indexes: Sequence[LibraryIndex]
+
+    @property
+    def as_written(self) -> bool:
+        return self.weight == 1
 
 
 class Shortlist(NamedTuple):
@@ -84,30 +104,39 @@ def wordier(library: Labelled) -> Iterator[tuple[float, list[Labelled]]]:
         yield 0.8, [replace(libraries.padded(library, amount), cases=[*library.cases, *ordinary])]
 
 
-def collect(data: Path, vectors: VectorStore) -> dict[str, list[Shortlists]]:
-    """Return the shortlists by mode."""
+def groups(data: Path, indexer: Indexer) -> list[Group]:
     suites = libraries.suites(data)
     own = *libraries.perspectives(), libraries.starter(), libraries.namesakes()
-    groups = [each for library in (*suites, *own) for each in variants(library)]
-    groups += [each for library in libraries.perspectives() for each in wordier(library)]
-    groups += [(0.3, [each]) for each in libraries.large(data, suites)]
-    perspectives = {each.source for each in libraries.perspectives()}
-    indexer, index = Indexer(None, vectors), None
-    found: dict[str, list[Shortlists]] = {mode: [] for mode in Gates._fields}
-    for weight, group in filter(itemgetter(1), groups):
-        source = group[0].source
+    made = [each for library in (*suites, *own) for each in variants(library)]
+    made += [each for library in libraries.perspectives() for each in wordier(library)]
+    made += [(0.3, [each]) for each in libraries.large(data, suites)]
+    made += [(0.5, list(libraries.lone(data, part))) for part in libraries.LONE_PARTS]
+    found, index = [], None
+    for weight, some in (each for each in made if each[1]):
+        source = some[0].source
         kinds = KIND_WEIGHTS if any(source == each.source for each in suites) else OWN_KIND_WEIGHTS
+        indexes = [index := indexer.build(each.skills, {}, previous=index) for each in some]
+        found.append(Group(source, weight, kinds, some, indexes))
+    return found
+
+
+def collect(groups: Sequence[Group], vectors: VectorStore) -> dict[str, list[Shortlists]]:
+    """Return the shortlists by mode."""
+    perspectives = {each.source for each in libraries.perspectives()}
+    found: dict[str, list[Shortlists]] = {"hybrid": [], "keyword": []}
+    for group in groups:
         seen: dict[str, list[Shortlist]] = {mode: [] for mode in found}
-        for library in group:
-            index = indexer.build(library.skills, {}, previous=index)
+        for library, index in zip(group.libraries, group.indexes, strict=True):
             seen["hybrid"] += _shortlists(index, library.cases, vectors)
-            if source in perspectives and weight == 1:
+            if group.source in perspectives and group.as_written:
                 seen["hybrid"] += _shortlists(_without_situations(index), library.cases, vectors)
             seen["keyword"] += _shortlists(index, library.cases, None)
         for mode, lists in seen.items():
-            each = weight * len(lists) ** -0.7  # more messages count for more, but far less so
-            weights = [each * kinds[shortlist.kind] for shortlist in lists]
-            found[mode].append(Shortlists(source, weight == 1, lists, weights))
+            each = (
+                group.weight * len(lists) ** -0.7
+            )  # more messages count for more, but far less so
+            weights = [each * group.kind_weights[shortlist.kind] for shortlist in lists]
+            found[mode].append(Shortlists(group.source, group.as_written, lists, weights))
     return found
 
 
@@ -122,35 +151,33 @@ def _shortlists(
     index: LibraryIndex, cases: Sequence[Case], vectors: VectorStore | None
 ) -> Iterator[Shortlist]:
     names = name_table(index.skills)
-    manual = {row for row, skill in enumerate(index.skills) if not skill.automatic}
     texts = [without_pastes(case.message) for case in cases]
     embedded = vectors.get(texts) if vectors else [None] * len(texts)
     for case, text, vector in zip(cases, texts, embedded, strict=True):
-        if not find_namings(text, names) and len(manual) < len(index.skills):
-            evidence = gather(Field(index, BUILT_IN_SCALE, manual, {}), terms_of(text), vector)
+        if not find_namings(text, names):
+            evidence = gather(Field(index, BUILT_IN_SCALE, (), {}), terms_of(text), vector)
             wanted = [index.skills[row].id in case.expect for row in evidence.rows]
             yield Shortlist(evidence.features, np.array(wanted), case.kind)
 
 
-def fit(found: dict[str, list[Shortlists]], without: Sequence[str] = ()) -> Gates:
-    kept = ([each for each in found[mode] if each.source not in without] for mode in Gates._fields)
-    return Gates(*map(_fit_gate, kept))
-
-
-def _fit_gate(groups: Sequence[Shortlists]) -> Gate:
+def fit_topic_model(groups: Sequence[Shortlists]) -> TopicModel:
     relevance = _fit_relevance([each for each in groups if each.as_written])
     inputs, wanted, weights = [], [], []
     for group in groups:
         for (features, labels, _), weight in zip(group.lists, group.weights, strict=True):
             best = np.argsort(-relevance @ features)[:CONTENDERS]
-            if len(features) == len(KEYWORD_FEATURES):  # these are ruled out without the gate
+            if len(features) == len(KEYWORD_FEATURES):  # these are ruled out without the network
                 best = best[features[0, best] > 0]
             inputs.append(with_standings(features, relevance)[:, best])
             wanted.append(labels[best])
             weights += [weight] * len(best)
     total = sum(sum(group.weights) for group in groups)
     shares = np.array(weights, dtype=np.float32) / np.float32(total)
-    return Gate(relevance, *_fit_network(np.hstack(inputs), np.concatenate(wanted), shares))
+    fit, labels = NetworkFit(np.hstack(inputs), units=UNITS, decay=DECAY), np.concatenate(wanted)
+    descend(
+        lambda *_: fit.slopes((logistic(fit.log_odds()) - labels) * shares), fit.weights, rate=0.1
+    )
+    return TopicModel(relevance, fit.finished())
 
 
 def _fit_relevance(groups: Sequence[Shortlists]) -> np.ndarray:
@@ -177,74 +204,5 @@ def _fit_relevance(groups: Sequence[Shortlists]) -> np.ndarray:
         return [error.ravel() @ x.reshape(-1, len(used)) + 1e-4 * weights]
 
     relevance = np.zeros(count, dtype=np.float32)
-    (relevance[used],) = _descend(gradient, [np.zeros(len(used), dtype=np.float32)], rate=0.3)
+    (relevance[used],) = descend(gradient, [np.zeros(len(used), dtype=np.float32)], rate=0.3)
     return relevance
-
-
-def _fit_network(inputs: np.ndarray, wanted: np.ndarray, shares: np.ndarray) -> list[np.ndarray]:
-    """Fit by the log loss on standardised inputs, then fold the standardising into the weights."""
-    mean, spread = inputs.mean(axis=1), inputs.std(axis=1)
-    mean[-1], spread[-1] = 0, 1  # the constant
-    x = (inputs - mean[:, None]) / spread[:, None]
-    decay = np.append(np.full(len(x) - 1, DECAY), 0).astype(np.float32)
-
-    def gradient(hidden: np.ndarray, direct: np.ndarray, output: np.ndarray) -> list[np.ndarray]:
-        units = np.tanh(hidden @ x)
-        error = ((1 + np.tanh((direct @ x + output @ units) / 2)) / 2 - wanted) * shares
-        back = output[:, None] * (1 - units * units) * error
-        return [
-            back @ x.T + decay * hidden,
-            x @ error + 0.3 * decay * direct,
-            units @ error + DECAY * output,
-        ]
-
-    chance = np.random.default_rng(0)
-    shapes = (UNITS, len(x)), len(x), UNITS
-    start = [chance.normal(0, 0.1, shape).astype(np.float32) for shape in shapes]
-    hidden, direct, output = _descend(gradient, start, rate=0.1)
-    for weights in hidden, direct:
-        weights /= spread
-        weights[..., -1] -= weights @ mean
-    return [hidden, direct, output]
-
-
-def _descend(
-    gradient: Callable[..., list[np.ndarray]], weights: list[np.ndarray], *, rate: float
-) -> list[np.ndarray]:
-    """Adam on the whole data, with a rate that falls to 0."""
-    moments = [(np.zeros_like(each), np.zeros_like(each)) for each in weights]
-    for step in range(1, STEPS + 1):
-        pace = rate * (1 - step / STEPS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for each, slope, (mean, square) in zip(weights, gradient(*weights), moments, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope * slope - square)
-            each -= pace * mean / (np.sqrt(square) + 1e-8)
-    return weights
-
-
-def write(gates: Gates) -> None:
-    def rounded(weights: np.ndarray) -> list[float]:
-        return [float(f"{weight:.4g}") for weight in weights]
-
-    modes = []
-    for mode, gate in gates._asdict().items():
-        units = ",\n".join(f"   {rounded(unit)}" for unit in gate.hidden)
-        parts = [f'"features": {json.dumps(HYBRID_FEATURES[: len(gate.relevance)])}']
-        parts += [
-            f'"{name}": {rounded(getattr(gate, name))}'
-            for name in ("relevance", "direct", "output")
-        ]
-        modes.append(
-            f' "{mode}": {{\n  ' + ",\n  ".join([*parts, f'"hidden": [\n{units}\n  ]']) + "\n }"
-        )
-    WEIGHTS_FILE.write_text("{\n" + ",\n".join(modes) + "\n}\n")
-
-
-def main() -> None:
-    data = parser(__doc__).parse_args().data
-    write(fit(collect(data, kept_vectors())))
-    print(f"Wrote {WEIGHTS_FILE}")
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import parser, read_rows
+from benchmarks.common import read_rows
 from sea.index.background import BACKGROUND_FILE
 from sea.index.entry import profile_text
 from sea.index.terms import split_words, term_of, terms_of
@@ -28,8 +28,8 @@ def english_words() -> dict[str, float]:
     return {word: 0.1 / (rank + 3) / (1 + rank / 8000) for rank, word in enumerate(words)}
 
 
-def main() -> None:
-    pool = read_rows(parser(__doc__).parse_args().data / "pool.jsonl.gz")
+def write_background(data: Path) -> None:
+    pool = read_rows(data / "pool.jsonl.gz")
     uses, files, profiles, spellings, english = (Counter() for _ in range(5))
     for row in pool:
         skill = parse_skill(row["text"].encode(), Path(row["id"], "SKILL.md"), Origin("home"))
@@ -57,8 +57,3 @@ def main() -> None:
         english_share=np.array([english[term] for term in terms], dtype=np.float32),
         spellings=np.frombuffer(" ".join(sorted(common | plain.keys())).encode(), dtype=np.uint8),
     )
-    print(f"{len(terms)} terms from {len(pool)} skills, in {BACKGROUND_FILE}")
-
-
-if __name__ == "__main__":
-    main()

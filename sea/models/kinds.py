@@ -1,0 +1,133 @@
+"""Kinds of work: those that a message asks for, and those that a skill serves.
+
+People describe a symptom ("the page is blank again"), and a workflow skill a kind of work ("use
+when debugging"). They share no word, so each side is classified, and the router matches the kinds.
+training/data/README.md defines the labels.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from sea.models.classifier import Classifier, Fields, Floats, ngrams
+
+# Each kind, and how a sentence names it.
+KINDS = {
+    "idea": "exploring an idea",
+    "plan": "planning",
+    "execute": "carrying out a plan",
+    "parallel": "parallel work",
+    "build": "building a feature",
+    "api": "designing an interface",
+    "bug": "debugging",
+    "ci": "work on CI",
+    "test": "writing tests",
+    "verify": "verifying finished work",
+    "browser": "checking in a browser",
+    "review": "a review",
+    "feedback": "addressing review comments",
+    "refactor": "refactoring",
+    "commit": "a commit",
+    "pr": "a pull request",
+    "git": "work on branches",
+    "worktree": "a worktree",
+    "release": "a release",
+    "changelog": "a changelog",
+    "docs": "documentation",
+    "instructions": "the agent's instructions",
+    "ui": "interface design",
+    "perf": "performance work",
+    "security": "security work",
+    "deps": "work on dependencies",
+    "data": "work on data",
+    "issue": "work on tickets",
+    "research": "research",
+    "explore": "exploring the code",
+    "handoff": "a handoff",
+    "skill": "writing a skill",
+}
+KIND_NAMES = tuple(KINDS)
+# After a skill's kinds: it serves them in any project; it does such work, if only for one product.
+GENERAL, ANY = len(KINDS), len(KINDS) + 1
+STANCES = ("leans", "assent", "aside")
+
+_HEAD, _TAIL = 450, 250  # characters of a long message that are read
+_OPENING, _CLOSING = 40, 50  # a request usually stands first or last
+_REPLY_END = 160  # an agent's offer or question ends its reply
+_SHORT_BYTES = 30
+_PAST_LATIN = re.compile(r"[^\W\x00-\u036f]")
+_FOREIGN_SHARE = 0.12
+_WORTH_KEEPING = 0.05
+_DESCRIPTION = 500
+_DESCRIPTION_OPENING = 80
+
+
+class Intent(NamedTuple):
+    """What a message wants, as probabilities."""
+
+    asks: Floats  # for each kind: it starts such work
+    touches: Floats  # such work bears on it, asked for or not
+    leans: float  # it makes sense only after earlier messages
+    assent: float  # it only says to go ahead
+    aside: float  # it greets, thanks or reacts
+    has_reply: bool
+    length: int  # in characters
+
+    def likely_kinds(self) -> dict[str, float]:
+        """Return the kinds that it may ask for, by name, as a lesson keeps them."""
+        chances = zip(KINDS, self.asks.tolist(), strict=True)
+        return {kind: round(chance, 2) for kind, chance in chances if chance >= _WORTH_KEEPING}
+
+
+def read_intent(model: Classifier, message: str, reply: str, vector: Floats | None) -> Intent:
+    if vector is not None and is_foreign(message):
+        vector = np.zeros_like(vector)
+    found, count = model.predict(*message_inputs(message, reply), vector), len(KINDS)
+    asks, touches, (leans, assent, aside) = found[:count], found[count:-3], found[-3:].tolist()
+    return Intent(asks, touches, leans, assent, aside, bool(reply.strip()), len(message))
+
+
+def is_foreign(text: str) -> bool:
+    """Say whether *text* is so much in another script that an English encoder's vector misleads."""
+    start = text[:_HEAD]
+    return not start.isascii() and len(_PAST_LATIN.findall(start)) >= _FOREIGN_SHARE * len(start)
+
+
+def message_inputs(message: str, reply: str) -> tuple[Fields, list[float]]:
+    """The shorter the message, the more of its meaning is in the reply that it answers."""
+    text, reply = message.strip(), reply.rstrip()
+    if len(text) > _HEAD + _TAIL:
+        text = f"{text[:_HEAD]} {text[-_TAIL:]}"
+    size = len(text.encode(errors="replace"))
+    ends = (
+        ngrams(text[:_OPENING], 1, characters=False),
+        ngrams(text[-_CLOSING:], 2, characters=False),
+    )
+    fields = [(ngrams(text), 1.0), (np.concatenate(ends), 0.5)]
+    if reply:
+        shortness = 1 / (1 + (size / _SHORT_BYTES) ** 2)
+        fields.append((ngrams(reply[-_REPLY_END:], 3, characters=False), 0.15 + 0.85 * shortness))
+    question = "?" in text or "？" in text
+    return fields, [math.log1p(size) / 3 - 1.5, bool(reply), size < 15, question, is_foreign(text)]
+
+
+def read_skill_kinds(model: Classifier, name: str, purpose: str, vector: Floats | None) -> Floats:
+    """Return the probability of each kind, then GENERAL and ANY. *vector* is `skill_card`'s."""
+    return model.predict(*skill_inputs(name, purpose), vector)
+
+
+def skill_card(name: str, purpose: str) -> str:
+    return f"{name}: {purpose[:_DESCRIPTION]}"
+
+
+def skill_inputs(name: str, purpose: str) -> tuple[Fields, list[float]]:
+    fields = [
+        (ngrams(name, 1), 0.8),
+        (ngrams(f"{name} {purpose[:_DESCRIPTION]}"), 1.0),
+        (ngrams(f"{name} {purpose[:_DESCRIPTION_OPENING]}", 2, characters=False), 0.5),
+    ]
+    return fields, []

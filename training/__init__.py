@@ -1,0 +1,1 @@
+"""Fits the weights that SEA ships. It is no part of the wheel."""
