@@ -11,7 +11,7 @@ from benchmarks.common import DATA, parser, read_rows, read_suites, scratch
 from benchmarks.recall import share
 from sea.engine import Engine
 from sea.memory.drafts import Draft
-from sea.memory.links import kebab
+from sea.phrases import kebab
 from sea.turns.turn import preview
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,3 +33,9 @@ def with_tilde(path: Path | str) -> str:
     with suppress(ValueError, RuntimeError):
         return str("~" / Path(path).relative_to(Path.home()))
     return str(path)
+
+
+def kebab(text: str) -> str:
+    """Drop the accents of Latin letters, and keep other scripts as they are."""
+    bare = re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", bare)))

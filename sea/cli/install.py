@@ -27,7 +27,6 @@ from sea.manage import remove as removing
 from sea.manage.arrival import Arrival, welcome
 from sea.manage.fetch import Fetched, Offer, fetched
 from sea.manage.sources import STARTERS, parse_source
-from sea.manage.trash import Trash
 from sea.phrases import one_line
 
 
@@ -195,7 +194,7 @@ def _restore(sea: Engine, names: Sequence[str], *, as_json: bool) -> None:
 
 
 def _show_trash(sea: Engine, *, as_json: bool) -> None:
-    items = Trash(sea.home).items()
+    items = sea.store.trash.items()
     if as_json:
         print_json({"trash": [item.to_dict() for item in items]})
     elif items:

@@ -20,7 +20,6 @@ from sea.manage.fetch import Fetched, Offer
 from sea.manage.installed import all_skills, changing_installed, place_of
 from sea.manage.shared_files import SharedFiles, copy_shared_files
 from sea.manage.sources import same_place
-from sea.manage.trash import Item, Trash
 from sea.skills.files import read_skill_file
 from sea.skills.project import real
 from sea.skills.reader import parse_skill
@@ -31,6 +30,7 @@ from sea.store.metadata import Provenance, read_provenance, write_provenance
 from sea.store.names import folder_name
 from sea.store.recording import write_version
 from sea.store.stored import now
+from sea.store.trash import TrashItem
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -46,7 +46,7 @@ class Added:
     outcome: Literal["installed", "updated", "replaced", "unchanged"]
     version: str | None
     provenance: Provenance
-    trashed: Item | None = None
+    trashed: TrashItem | None = None
     shared: SharedFiles = field(default_factory=SharedFiles)
     within: str | None = None  # the skill in whose folder it came
 
@@ -210,7 +210,7 @@ def _install_with_inner(own: Engine, plan: _Plan, displaced: dict[str, Skill]) -
         earlier = read_provenance(entity)
         if other := displaced.get(skill.id):
             place = place_of(other.path, own.home.skills, own.library)
-            trashed = Trash(own.home).put(place, other.id, "replaced", earlier)
+            trashed = own.store.trash.put(place, other.id, "replaced", earlier)
         inside = skill.folder.relative_to(plan.skill.folder)
         provenance = outer.provenance.but(
             path=Path(outer.provenance.path, inside).as_posix(), digest=digest_of(skill.folder)
@@ -245,14 +245,12 @@ def _install(own: Engine, plan: _Plan) -> Added:
     if trashed is None:
         return Added(skill, "installed", version, provenance)
     if plan.earlier and plan.is_update and plan.earlier.digest != plan.present_digest:
-        log.warning(
-            "%s had been edited here. Those edits are kept in %s.", skill.id, trashed.content
-        )
+        log.warning("%s had been edited here. Those edits are kept in %s.", skill.id, trashed.where)
     return Added(skill, "updated" if plan.is_update else "replaced", version, provenance, trashed)
 
 
-def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> Item | None:
-    place, trash, trashed = plan.skill.folder, Trash(own.home), None
+def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> TrashItem | None:
+    place, trash, trashed = plan.skill.folder, own.store.trash, None
     if plan.present_digest is not None:
         trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)
     entity = own.store.of(plan.skill)

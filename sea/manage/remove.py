@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
 from sea.manage.installed import all_skills, changing_installed, place_of
-from sea.manage.trash import Item, Trash
 from sea.memory.graph.directory import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.metadata import read_provenance, write_provenance
+from sea.store.trash import TrashItem
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Restored:
     skill: str
     path: Path
-    trashed: Item | None  # the version that it took the place of
+    trashed: TrashItem | None  # the version that it took the place of
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +37,9 @@ class _Doomed:
     skill: Skill | None  # None if it does not load
 
 
-def remove(workspace: Engine, patterns: Sequence[str]) -> list[Item]:
+def remove(workspace: Engine, patterns: Sequence[str]) -> list[TrashItem]:
     """Move skills to the trash. If one of them cannot be removed, none is."""
-    seen, trash = workspace.scan(), Trash(workspace.home)
+    seen, trash = workspace.scan(), workspace.store.trash
     with changing_installed(workspace) as own:
         doomed = [each for pattern in patterns for each in _named(pattern, own.library, seen)]
         places = {place_of(each.file, own.home.skills, own.library): each for each in doomed}
@@ -58,7 +58,7 @@ def remove(workspace: Engine, patterns: Sequence[str]) -> list[Item]:
 
 def restore(workspace: Engine, name: str) -> Restored:
     """Put a folder back where it lay. A later version of the skill goes to the trash in turn."""
-    trash, trashed = Trash(workspace.home), None
+    trash, trashed = workspace.store.trash, None
     with changing_installed(workspace) as own:
         item, root = trash.find(name), own.home.skills
         label, place = item.label, _former_place(item, root)
@@ -78,11 +78,11 @@ def restore(workspace: Engine, name: str) -> Restored:
     return Restored(label.skill, place, trashed)
 
 
-def _former_place(item: Item, root: Path) -> Path:
+def _former_place(item: TrashItem, root: Path) -> Path:
     place = Path(os.path.normpath(root / item.label.place))
     if Path(os.path.normpath(root)) not in place.parents:
         raise StorageError(
-            f"The label in {item.folder} names a place outside {root}. Move it back by hand."
+            f"The label of {item.where} names a place outside {root}. Move it back by hand."
         )
     return root / item.label.place
 

@@ -18,13 +18,11 @@ from sea.engine import Engine
 from sea.errors import NotFoundError, SeaError, StorageError
 from sea.manage.remove import restore
 from sea.manage.subjects import Subject, find_subject
-from sea.manage.trash import Item, Trash
 from sea.phrases import one_line
 from sea.store.contents import File, Files, differing, skipped
 from sea.store.recording import (
     WorkingCopy,
     pending_rollback,
-    recover_files,
     restore_version,
     write_version,
 )
@@ -259,7 +257,8 @@ def rollback(workspace: Engine, name: str, version: str | None = None) -> Rollba
     workspace.record()
     seen, line = line, Timeline.of(subject, path)
     target = target or (line.at if was_removed else None) or line.before()
-    _recover_files(workspace, line, target)
+    if line.files(target.version) is None and not line.copy.holds(target):
+        workspace.store.trash.recover_files(line.copy, target)
     files, changed = line.files(target.version), line.changed_files(target)
     made, replaced = None, line.at
     if not line.copy.holds(target) or was_removed:
@@ -285,30 +284,16 @@ def rollback(workspace: Engine, name: str, version: str | None = None) -> Rollba
 
 def _take_from_trash(workspace: Engine, line: Timeline) -> bool:
     """Undo `sea remove` from the trash, which also has links, environments and large files."""
-    item = next(iter(_trashed(workspace, line)), None) if line.text is None else None
+    if line.text is not None or line.subject.entity.origin:
+        return False
+    items = workspace.store.trash.items()
+    item = next((each for each in items if each.label.skill == line.subject.id), None)
     if item is None or item.label.cause != "removed":
         return False
     if os.path.lexists(workspace.home.skills / item.label.place):
         return False
     restore(workspace, item.name)
     return True
-
-
-def _recover_files(workspace: Engine, line: Timeline, version: Version) -> None:
-    """A version of format 1 is only its text, but the trash may have the folder that held it."""
-    entity = line.subject.entity
-    if line.files(version.version) is not None or line.copy.holds(version):
-        return
-    for item in _trashed(workspace, line):
-        old = WorkingCopy.read(entity, item.content / line.copy.path.name)
-        if old.holds(version):
-            recover_files(old, version)
-            return
-
-
-def _trashed(workspace: Engine, line: Timeline) -> list[Item]:
-    items = [] if line.subject.entity.origin else Trash(workspace.home).items()
-    return [each for each in items if each.label.skill == line.subject.id]
 
 
 def write_skill(

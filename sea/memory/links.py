@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from sea.memory.note import Note
+from sea.phrases import kebab
 
 _ENDING = re.compile(r"(?i)\.(md|markdown)$")
-
-
-def kebab(text: str) -> str:
-    """Drop the accents of Latin letters, and keep other scripts as they are."""
-    bare = re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", text.casefold()))
-    return "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", bare)))
 
 
 class Links:

@@ -33,7 +33,7 @@ class Memory:
 
     def __init__(self, owner: Owner) -> None:
         self._owner = owner
-        self.notebook = Notebook(owner.home, owner.scope)
+        self.notebook = Notebook(owner.store, owner.scope)
         self.catalogue = Catalogue(owner, self.notebook)
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sea.documents.files import file_stamp
 from sea.errors import NotFoundError, UsageError, did_you_mean
 from sea.memory.folder import (
     PROJECT_FOLDER,
@@ -14,15 +15,14 @@ from sea.memory.folder import (
     NoteFolder,
     OtherCheckouts,
     Trouble,
-    project_notes,
+    project_folder,
 )
 from sea.memory.links import Links
 from sea.memory.mentions import Mentions
 from sea.memory.note import Category, Note, Place
 from sea.memory.staleness import Staleness
 from sea.skills.scope import Scope
-from sea.store.files.layout import Layout
-from sea.store.home import Home
+from sea.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,16 +100,16 @@ class _Shelf:
 
 
 class Notebook:
-    def __init__(self, home: Home, scope: Scope) -> None:
-        project = scope.project
-        self.home, self.project, self._scope = home, project, scope
+    def __init__(self, store: Store, scope: Scope) -> None:
+        home, project = store.home, scope.project
+        self.project, self._scope = project, scope
         self.staleness = Staleness(home, project.root if project else None)
         self.project_folder = project.root / PROJECT_FOLDER if project else None
         self._folders: dict[Place, NoteFolder] = {}
         if project:
-            self._folders["project"] = project_notes(project.root)
-        self._other_checkouts = OtherCheckouts(scope)
-        self._folders["global"] = NoteFolder(Layout.of(home).notes, "global")
+            self._folders["project"] = project_folder(home, project)
+        self._other_checkouts = OtherCheckouts(home, scope)
+        self._folders["global"] = NoteFolder(store.notes, "global")
         self._shelf = _Shelf((), (), Links(()))
 
     @property
@@ -167,6 +167,14 @@ class Notebook:
             raise NotFoundError(f'"{name}" is a {named[0].place} note. {advice} --global.')
         hint = did_you_mean(name, (note.slug for note in shelf.notes))
         raise NotFoundError(f'There is no note "{name}".{hint or " `sea note list` shows them."}')
+
+    def was_edited(self, note: Note) -> bool:
+        """Say whether *note* has changed since it was read, which a quick scan can miss."""
+        if note.place == "global":
+            modified = self._folders["global"].stored.modified(note.address)
+        else:  # it may lie in another checkout
+            modified = stamp[1] / 1e9 if (stamp := file_stamp(note.path)) else None
+        return modified is None or abs(modified - note.modified) > 1e-4
 
     def view(self, note: Note) -> NoteView:
         links = self._current(quick=True).links

@@ -134,6 +134,8 @@ def _record_of(records: Path, note: Path) -> Path:
 
 
 def _names_a_note(note: Note, name: str) -> bool:
+    if note.place == "global":  # it names files only by their full paths
+        return False
     folder = note.path.parents[note.address.count("/")]
     return name.endswith(".md") and any(
         file_stamp(base / name) for base in (note.path.parent, folder)

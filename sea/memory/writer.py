@@ -1,4 +1,4 @@
-"""Every change to a note: planned, then applied under one lock, with the old version kept."""
+"""Every change to a note: planned, then applied in one step, with the old version kept."""
 
 from __future__ import annotations
 
@@ -11,22 +11,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from sea.documents.files import (
-    read_if_present,
-    remove_drafts,
-    storage_errors,
-    write_atomically,
-)
 from sea.documents.text import decode
 from sea.errors import ConflictError, LimitError, NotFoundError, StorageError
 from sea.memory.contents import Contents
 from sea.memory.drafts import Draft, new_note, revised_note, slug_for, with_fields
-from sea.memory.folder import INDEX, MAX_NOTE_BYTES
 from sea.memory.note import Category, Note, Place, category_named, parse_note
 from sea.memory.notebook import Notebook
-from sea.memory.trash import NoteTrash
+from sea.phrases import kebab
+from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +54,7 @@ class NoteWriter:
         self._notebook = notebook
         self._place: Place = place
         self._folder = notebook.folder(place)
-        project = notebook.project if place == "project" else None
-        self._trash = NoteTrash(notebook.home, self._folder.root, project)
+        self._stored = self._folder.stored
 
     def plan(self, draft: Draft, name: str | None = None) -> Edit:
         """Plan a new note or, with *name*, an update. Nothing is written."""
@@ -72,13 +65,13 @@ class NoteWriter:
         address = old.address
         if category != old.category:
             address = f"{self._folder_for(category)}/{old.path.name}"
-            if self._folder.path_of(address).exists():
+            if self._exists(address):
                 raise ConflictError(f"{self._folder.root / address} exists. Merge the two notes.")
         return self._edit(address, revised_note(old, saved, draft), old, saved)
 
     def write(self, draft: Draft, name: str | None = None, *, token: str | None = None) -> Note:
         """With a preview's *token*, write only if the result is what that preview showed."""
-        with self._turn():
+        with self._stored.editing():
             edit = self.plan(draft, name)
             if token is not None and token != edit.token:
                 raise ConflictError(
@@ -88,40 +81,53 @@ class NoteWriter:
             return self._apply(edit, vouched=draft.text is not None)
 
     def confirm(self, name: str) -> Note:
-        with self._turn():
+        with self._stored.editing():
             old, saved = self._read(name)
             data = with_fields(old, saved, {"created": date.today().isoformat()}).to_bytes()
             return self._apply(self._edit(old.address, data, old, saved), vouched=True)
 
-    def delete(self, name: str) -> tuple[Note, Path]:
-        """Return the note, and where its copy lies."""
-        with self._turn():
+    def delete(self, name: str) -> tuple[Note, str]:
+        """Return the note, and where its copy is kept."""
+        with self._stored.editing():
             note, saved = self._read(name)
             with self._contents() as contents:
-                kept = self._trash.keep(note.address, saved)
-                if reworded := contents.remove(note):
-                    lines = "".join(f"{line}\n" for line in reworded)
-                    write_atomically(kept.with_suffix(".index"), lines.encode(errors="replace"))
-                self._remove(note)
+                lines = "".join(f"{line}\n" for line in contents.remove(note))
+                kept = self._stored.keep(note.address, saved, lines.encode(errors="replace"))
+                self._stored.delete(note.address)
             return note, kept
 
     def restore(self, name: str) -> Note:
         """Bring back the last version that was deleted or overwritten. Again undoes that."""
-        with self._turn():
-            latest = self._trash.latest(name)
+        with self._stored.editing():
+            latest = self._latest_version(name)
             if latest is None:
                 raise NotFoundError(
                     f'No earlier version of "{name}" is kept among the {self._place} notes. '
                     "Give the note's slug, with --global for a global one."
                 )
-            address, kept = latest
+            address, data, entry = latest
             old, saved = None, b""
-            if self._folder.path_of(address).exists():
+            if self._exists(address):
                 old, saved = self._read(address)
-            edit = self._edit(address, read_if_present(kept) or b"", old, saved)
-            return self._apply(
-                edit, vouched=False, entry=read_if_present(kept.with_suffix(".index"))
-            )
+            return self._apply(self._edit(address, data, old, saved), vouched=False, entry=entry)
+
+    def _latest_version(self, name: str) -> EarlierNote | None:
+        """Find it by the note's slug or address."""
+        wanted, newest = kebab(name.removesuffix(".md")), None
+
+        def is_named(address: str) -> bool:
+            bare = address.rpartition(".")[0]
+            return wanted in (kebab(bare), kebab(bare.rpartition("/")[2]))
+
+        for each in self._stored.earlier(is_named):
+            # An update that was killed leaves a copy of the text that the note still has.
+            if each.data != self._stored.read(each.address):
+                return each
+            newest = newest or each
+        return newest
+
+    def _exists(self, address: str) -> bool:
+        return self._stored.read(address) is not None
 
     def _plan_new(self, draft: Draft) -> Edit:
         """A title that is in use gets a numbered slug, unless the very note is there already."""
@@ -135,7 +141,7 @@ class NoteWriter:
             address, holder = f"{folder}/{each}.md", by_slug.get(each)
             if holder and holder.sha256 == hashlib.sha256(data).hexdigest():
                 return self._edit(holder.address, data, holder, data)
-            if not (holder or each in elsewhere) and not self._folder.path_of(address).exists():
+            if not (holder or each in elsewhere) and not self._exists(address):
                 break
             if draft.slug:
                 raise ConflictError(
@@ -156,7 +162,7 @@ class NoteWriter:
             raise ConflictError(
                 f"{note.path} lies in another checkout of this project. Run the command there."
             )
-        saved = read_if_present(self._folder.path_of(note.address)) or b""
+        saved = self._stored.read(note.address) or b""
         return parse_note(saved, self._folder.root, note.address, self._place, note.modified), saved
 
     def _folder_for(self, category: Category) -> str:
@@ -166,17 +172,18 @@ class NoteWriter:
 
     def _apply(self, edit: Edit, *, vouched: bool, entry: bytes | None = None) -> Note:
         note, old = edit.note, edit.old
-        path = self._folder.path_of(note.address)
         moved = old is not None and old.address != note.address
         with self._contents() as contents:
             if edit.data != edit.old_data:
                 if old:
-                    self._trash.keep(note.address, edit.old_data)
-                write_atomically(path, edit.data, expected=b"" if moved else edit.old_data)
-            if read_if_present(path) != edit.data:
-                raise ConflictError(f"{path} was changed just after it was written. Check it.")
+                    self._stored.keep(note.address, edit.old_data)
+                self._stored.write(
+                    note.address, edit.data, expected=b"" if moved else edit.old_data
+                )
+            if self._stored.read(note.address) != edit.data:
+                raise ConflictError(f"{note.path} was changed just after it was written. Check it.")
             if old and moved:
-                self._remove(old)
+                self._stored.delete(old.address)
             if old:
                 contents.revise(old, note)
             elif entry:
@@ -184,31 +191,15 @@ class NoteWriter:
         self._notebook.staleness.record(note, earlier=None if vouched else old or note)
         return note
 
-    def _remove(self, note: Note) -> None:
-        with storage_errors(note.path, "remove"):
-            self._folder.path_of(note.address).unlink()
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        home = self._notebook.home
-        home.ensure()
-        with home.lock(f"notes-{self._trash.name}"):
-            for folder in {each.parent for each in self._folder.root.rglob(".*.tmp")}:
-                remove_drafts(folder)
-            self._folder.forget_listing()
-            yield
-
     @contextmanager
     def _contents(self) -> Iterator[Contents]:
         """Save index.md after the block, with a line for each note that lacks one."""
-        path = self._folder.path_of(INDEX)
-        saved = read_if_present(path) or b""
+        saved = self._stored.read(INDEX) or b""
         contents = Contents(saved)
         yield contents
-        self._folder.forget_listing()
         contents.include(self._folder.scan().notes)
         try:
             if contents.to_bytes() != saved:
-                write_atomically(path, contents.to_bytes(), expected=saved)
+                self._stored.write(INDEX, contents.to_bytes(), expected=saved)
         except StorageError as error:
             log.warning("The note is changed, but not its index. %s", error)

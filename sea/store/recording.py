@@ -267,13 +267,6 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
             raise
 
 
-def recover_files(copy: WorkingCopy, version: Version) -> None:
-    """Give a version of format 1, which has only its text, the other files of *copy*."""
-    with copy.entity._transaction():
-        copy.entity.versions.keep_contents(copy.path.parent, copy.files)
-        copy.entity.versions.keep_files(version, copy.files)
-
-
 def pending_rollback(copy: WorkingCopy, history: History) -> Version | None:
     """Return the target of a rollback that was killed, unless the folder was edited since."""
     name = history.restoring.get(copy.place)

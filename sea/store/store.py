@@ -13,8 +13,10 @@ from sea.errors import ConflictError, StorageError
 from sea.store.entity import Entity, Recordable
 from sea.store.guidance import Guidance
 from sea.store.home import Home
+from sea.store.notes import Notes
 from sea.store.recording import Change
 from sea.store.stored import hash_text
+from sea.store.trash import Trash
 
 
 class Store(ABC):
@@ -25,6 +27,8 @@ class Store(ABC):
     """
 
     home: Home
+    notes: Notes  # the user's own
+    trash: Trash
 
     # Skills
 

@@ -9,7 +9,6 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.documents.files import file_stamp
 from sea.documents.text import printable, size
 from sea.errors import ModelError, SeaError
 from sea.memory.choice import clear_fits
@@ -117,7 +116,7 @@ def _chosen(workspace: Workspace, notes: Sequence[Note], reading: Reading) -> li
     both = {note.path for note in fitting} & {note.path for note in named}
     named.sort(key=lambda note: (note.path not in both, note.category != "gotchas"))
     chosen = list({note.path: note for note in (*named, *fitting)}.values())[:MAX_NOTES]
-    if any(map(_was_edited, chosen)):  # in place, which the quick look does not see
+    if any(map(memory.notebook.was_edited, chosen)):  # in place, which the quick look does not see
         now = {note.path: note for note in memory.notebook.notes()}
         return [now[note.path] for note in chosen if note.path in now]
     return chosen
@@ -130,11 +129,6 @@ def _vector(workspace: Workspace, reading: Reading) -> Vector | None:
     with suppress(ModelError), hurry(_EMBEDDING_S):
         return workspace.vectors.embedder.embed(reading.text)
     return None
-
-
-def _was_edited(note: Note) -> bool:
-    stamp = file_stamp(note.path)
-    return stamp is None or abs(stamp[1] / 1e9 - note.modified) > 1e-4
 
 
 def _framed_note(note: Note, stale: Sequence[str], message: str, room: int) -> str:

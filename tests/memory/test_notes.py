@@ -3,13 +3,15 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sea.memory.drafts import Draft
-from sea.memory.trash import KEPT_VERSIONS, NoteTrash
+from sea.store import project_notes
+from sea.store.files.notes import KEPT_VERSIONS
 
 TODAY = date.today().isoformat()
 BY_HAND = """\
@@ -284,8 +286,8 @@ def test_text_may_begin_with_a_dash(ask, cli):
 
 
 def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(home, project):
-    trash = NoteTrash(home, project / ".memory", None)
-    folder = trash.keep("context/paging.md", b"first").parent
+    trash = project_notes(home, project / ".memory")
+    folder = Path(trash.keep("context/paging.md", b"first")).parent
     old = [folder / f"2020{month:02}01T000000.000000.md" for month in range(1, 13)]
     for path in old:
         path.write_text("long ago")
@@ -300,7 +302,8 @@ def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(h
     for _ in range(KEPT_VERSIONS):
         trash.keep("context/paging.md", b"in a loop")
     assert min(folder.iterdir()).read_bytes() == b"first"
-    assert trash.latest("deleted") == ("context/deleted.md", deleted)
+    kept = trash.earlier(lambda address: "deleted" in address)
+    assert list(kept) == [("context/deleted.md", b"all that is left of it", None)]
 
 
 @pytest.mark.parametrize(("space", "line_end"), [(" ", "\r"), ("\xa0", "\n"), ("\t", "\r\n")])

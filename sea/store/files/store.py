@@ -18,9 +18,11 @@ from sea.store.entity import Recordable
 from sea.store.files.entity import FileEntity
 from sea.store.files.folders import Origins, all_folders, owner_of
 from sea.store.files.layout import FORMAT, Layout, check_format, migrate
+from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
 from sea.store.files.overrides import CachedOverrides, Copies
 from sea.store.files.tracking import Locations, RecordedCache
+from sea.store.files.trash import TrashFolder
 from sea.store.guidance import NO_GUIDANCE, Guidance
 from sea.store.metadata import WrittenProfile
 from sea.store.recording import Change, list_files, record_removal
@@ -39,6 +41,8 @@ class FileStore(Store):
     def __init__(self, home: Layout) -> None:
         self.home: Layout = home
         self._original = None if check_format(home) else OriginalHome.read(home)
+        self.notes = NoteFolder(home, home.notes)
+        self.trash = TrashFolder(home)
         self._readings: dict[str, CachedOverrides] = {}
         self._guidance: dict[tuple[str, ...], dict[str, Guidance]] = {}
         self._copies = Copies(home)
