@@ -24,11 +24,11 @@ from sea.authoring.findings import Finding
 from sea.authoring.impact import Assessor
 from sea.authoring.impact_log import record_impacts
 from sea.config import RoutingSettings
-from sea.documents.editing import set_keys
 from sea.engine import Engine
 from sea.index.progress import no_progress
 from sea.manage.versions import Text
 from sea.skills.skill import Skill
+from sea.text.frontmatter import set_keys
 
 VAGUE = (
     "Helps with various tasks and provides useful assistance whenever the user needs it.",

@@ -10,9 +10,9 @@ from contextlib import suppress
 from benchmarks.common import Suite, parser, read_suites, scratch, write_skills
 from sea import SeaError
 from sea.cli.progress import ProgressBar
-from sea.documents.editing import set_keys
 from sea.engine import Engine
 from sea.manage.enrich import enrich
+from sea.text.frontmatter import set_keys
 
 KEPT_CHARS = 25
 COLUMNS = ("whole", "cut", "enriched")

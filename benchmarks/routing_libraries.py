@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.common import DATA, REPOSITORY, Row, Suite, read_rows, read_suites
-from sea.documents.sentences import split_sentences
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill
+from sea.text.markdown import split_sentences
 
 HELD_OUT = "held-out"  # begins the names of the perspective libraries that no fit may see
 JOINERS = (" Also, ", "\n\n", ". ", " and ")

@@ -24,11 +24,6 @@ from sea import hook
 from sea.authoring.case_files import read_case_file
 from sea.authoring.doctor.files import check_links
 from sea.config import load_settings
-from sea.documents.editing import set_keys
-from sea.documents.frontmatter import split_front_matter
-from sea.documents.jsonlines import read_json_lines
-from sea.documents.sections import code_spans, first_paragraph, split_sections, unclosed_fence
-from sea.documents.text import decode, printable
 from sea.errors import ConfigError, LimitError, SeaError, StorageError, UsageError
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
 from sea.hosts.settings.document import MISSING
@@ -61,6 +56,10 @@ from sea.store.home import Home
 from sea.store.metadata import read_guidance
 from sea.store.recording import write_version
 from sea.store.summary import summarize_edit
+from sea.text.encoding import decode, printable
+from sea.text.frontmatter import set_keys, split_front_matter
+from sea.text.jsonlines import read_json_lines
+from sea.text.markdown import code_spans, first_paragraph, split_sections, unclosed_fence
 from sea.turns.injection import as_whole
 
 

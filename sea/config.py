@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sea.documents.files import read_if_present
-from sea.documents.text import decode
 from sea.errors import ConfigError, did_you_mean
 from sea.phrases import shortened
+from sea.text.encoding import decode
+from sea.text.files import read_if_present
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import pytest
 
 from fuzz.targets import TARGETS
-from sea.documents.frontmatter import split_front_matter
 from sea.errors import LimitError
 from sea.hosts.settings.json_syntax import without_comments
 from sea.manage.sources import without_secrets
@@ -13,6 +12,7 @@ from sea.skills.paths import in_play
 from sea.store import open_store
 from sea.store.examples import read_examples
 from sea.store.files.original import OriginalHome
+from sea.text.frontmatter import split_front_matter
 
 # Each long input here once took time that grew with its square, and so far more than a test may.
 

@@ -12,11 +12,11 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from sea.documents.files import storage_errors
-from sea.documents.jsonlines import Line, read_json_lines
-from sea.documents.text import decode, encodable
 from sea.errors import LimitError, StorageError
 from sea.routing.reading import MAX_MESSAGE_BYTES
+from sea.text.encoding import decode, encodable
+from sea.text.files import storage_errors
+from sea.text.jsonlines import Line, read_json_lines
 
 MAX_FILE_BYTES = 64 * 2**20
 

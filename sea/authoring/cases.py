@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sea.authoring.case_files import Fault, Written, case_files, read_case_file
-from sea.documents.files import storage_errors
 from sea.errors import LimitError, NotFoundError, StorageError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.examples import wording_of
 from sea.store.guidance import Guidance
+from sea.text.files import storage_errors
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sea.authoring.results import Result
 from sea.authoring.testing import Run
-from sea.documents.text import printable
+from sea.text.encoding import printable
 
 _LONGEST_NAME = 200
 _NOT_CHARACTERS = re.compile("[\ufffe\uffff]")  # XML cannot hold these, even escaped

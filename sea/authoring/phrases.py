@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sea.documents.text import encodable
 from sea.phrases import series, shortened
+from sea.text.encoding import encodable
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,9 +16,9 @@ import click
 from sea.cli.narrowing import refuse_misleading_options
 from sea.cli.options import given_options, shared_options
 from sea.cli.progress import ProgressBar
-from sea.documents.text import encodable, printable
 from sea.engine import Engine
 from sea.phrases import with_tilde
+from sea.text.encoding import encodable, printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -8,8 +8,8 @@ import shlex
 import click
 from click.shell_completion import CompletionItem, ShellComplete, split_arg_string
 
-from sea.documents.text import printable
 from sea.phrases import shortened
+from sea.text.encoding import printable
 
 # Each script hands over the line up to the cursor. The answer's first line is "words", "file" or
 # "dir"; after "words", each line is a word, a tab and what it means.

@@ -10,8 +10,8 @@ import click
 
 from sea.cli.options import shared_options
 from sea.cli.reporting import reporting
-from sea.documents.text import printable
 from sea.errors import did_you_mean
+from sea.text.encoding import printable
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

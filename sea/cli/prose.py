@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import click
 
-from sea.documents.jsonlines import MAX_LINE_BYTES
-from sea.documents.text import decode
 from sea.errors import LimitError
+from sea.text.encoding import decode
+from sea.text.jsonlines import MAX_LINE_BYTES
 
 _DASHED = re.compile(r"-[^=\s]*\s")
 

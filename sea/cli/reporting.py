@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import click
 
-from sea.documents.text import printable
 from sea.errors import SeaError, UsageError
+from sea.text.encoding import printable
 
 
 class _WarningPrinter(logging.Handler):

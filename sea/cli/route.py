@@ -14,10 +14,10 @@ from sea.cli.common import json_option, print_json, print_table, say, styled, wi
 from sea.cli.listing import mention_problems
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.config import Scoring
-from sea.documents.jsonlines import Line, read_json_lines
 from sea.engine import Engine
 from sea.errors import LimitError, UsageError
 from sea.phrases import shortened
+from sea.text.jsonlines import Line, read_json_lines
 
 if TYPE_CHECKING:
     from sea.routing.decision import Candidate, Decision

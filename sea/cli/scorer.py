@@ -12,7 +12,6 @@ from sea.cli.common import json_option, print_json, print_table, say, with_sea
 from sea.cli.listing import mention_problems
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.config import JudgeSettings
-from sea.documents.text import estimate_tokens
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.routing.decision import ScoreResult
@@ -20,6 +19,7 @@ from sea.routing.judge.prompt import History, question_about
 from sea.routing.judge.review import brief_of
 from sea.routing.judge.scoring import score_one, score_skills
 from sea.skills.skill import Skill
+from sea.text.encoding import estimate_tokens
 
 
 def judge_or_original(settings: JudgeSettings) -> JudgeSettings:

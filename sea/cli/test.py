@@ -14,10 +14,10 @@ from sea.authoring.results import Result, confusions, false_share, precision, re
 from sea.authoring.testing import Limits, Run, run_folder, run_installed
 from sea.cli.common import json_option, print_json, print_table, say, short_path, with_sea
 from sea.cli.options import ANY_PATH
-from sea.documents.files import storage_errors
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.phrases import plural
+from sea.text.files import storage_errors
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sea.documents.text import printable
 from sea.errors import SeaError
+from sea.text.encoding import printable
 
 MAX_LOG_BYTES = 1 << 20
 _REMEMBERED_WARNINGS = 2000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from pathlib import Path
 
-from sea.documents.files import Stamp, file_stamp
+from sea.text.files import Stamp, file_stamp
 
 PACKAGE = Path(__file__).absolute().parent.parent
 

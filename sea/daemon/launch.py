@@ -15,9 +15,9 @@ from pathlib import Path
 from sea import hook
 from sea.daemon.diary import keep_diary
 from sea.daemon.install import installed_version
-from sea.documents.files import locked, storage_errors
 from sea.errors import ConflictError, SeaError
 from sea.store.home import Home
+from sea.text.files import locked, storage_errors
 from sea.turns.client import START_TIMEOUT_S, DaemonClient, DaemonError
 
 log = logging.getLogger(__name__)

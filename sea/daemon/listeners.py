@@ -12,10 +12,10 @@ from pathlib import Path
 from sea import hook
 from sea.config import Settings
 from sea.daemon.setup import judging_s
-from sea.documents.files import file_stamp, storage_errors, write_atomically
-from sea.documents.tokens import is_bearer, lasting_token
 from sea.errors import StorageError
 from sea.store.home import Home
+from sea.text.files import file_stamp, storage_errors, write_atomically
+from sea.text.tokens import is_bearer, lasting_token
 from sea.turns.client import DaemonError
 
 log = logging.getLogger(__name__)

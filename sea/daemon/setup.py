@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from sea.config import Settings, load_settings
 from sea.daemon.libraries import Libraries
-from sea.documents.files import file_stamp
 from sea.engine import Engine
 from sea.errors import ConfigError, ModelError, SeaError
 from sea.index.signal import ReloadSignal
 from sea.models.embedder import open_embedder
 from sea.routing.learning.signals import learn_from_verdicts
 from sea.store.home import Home
+from sea.text.files import file_stamp
 
 if TYPE_CHECKING:
     from sea.routing.judge.desk import JudgeDesk

@@ -11,7 +11,6 @@ from typing import Any
 
 import orjson
 
-from sea.documents.text import encodable
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
 from sea.hosts.events import EventKind, HookEvent, SkillUse, read_payload
@@ -19,6 +18,7 @@ from sea.hosts.prompts import own_words
 from sea.hosts.settings.file import read_settings
 from sea.hosts.values import dig, path_at, text_at
 from sea.hosts.wiring import Site, sea_handlers
+from sea.text.encoding import encodable
 
 _SESSION_SOURCES: dict[str, EventKind] = {
     "startup": "start",

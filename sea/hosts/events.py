@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import orjson
 
-from sea.documents.text import decode
 from sea.errors import UsageError
+from sea.text.encoding import decode
 
 EventKind = Literal[
     "message",

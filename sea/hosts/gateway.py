@@ -7,7 +7,6 @@ from pathlib import Path
 
 import orjson
 
-from sea.documents.text import encodable
 from sea.errors import UsageError
 from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
 from sea.hosts.host import Host
@@ -15,6 +14,7 @@ from sea.hosts.prompts import own_words
 from sea.hosts.roots import SkillSearch
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.values import path_at, text_at
+from sea.text.encoding import encodable
 
 _EVENTS: dict[str, EventKind] = {"message": "message", "compact": "compact", "end": "end"}
 

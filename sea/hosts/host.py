@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from sea.documents.text import size
 from sea.hosts.events import HookEvent
 from sea.hosts.roots import SkillSearch
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import Message, Rows
+from sea.text.encoding import size
 
 
 class Host(ABC):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sea.documents.text import encodable
+from sea.text.encoding import encodable
 
 
 def dig(tree: object, *keys: str) -> Any:

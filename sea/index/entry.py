@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sea.documents.sentences import split_sentences
 from sea.index.background import JARGON, background
 from sea.index.keywords import Bag
 from sea.index.terms import Terms, as_terms, pairs_of, terms_of
@@ -19,6 +18,7 @@ from sea.models.embedder import Matrix
 from sea.skills.profile import Profile, excluded_jobs, name_words
 from sea.skills.skill import Skill
 from sea.store.guidance import Guidance
+from sea.text.markdown import split_sentences
 
 ENTRY_VERSION = 3  # raise it when a skill would get another entry: the cache is keyed on it
 MAX_TOPICS = 32  # of each kind, that are embedded

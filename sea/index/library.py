@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sea.documents.text import decode
 from sea.errors import ModelError, StorageError
 from sea.index.draft import Draft
 from sea.index.entry import (
@@ -31,6 +30,7 @@ from sea.models.kinds import GENERAL, read_skill_kinds, skill_card
 from sea.skills.skill import Skill
 from sea.store.guidance import Guidance
 from sea.store.home import Home
+from sea.text.encoding import decode
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sea.documents.files import file_stamp, set_aside, storage_errors, write_atomically
 from sea.models.embedder import Matrix
 from sea.skills.library import Library
 from sea.store.files.layout import Layout
 from sea.store.home import Home
+from sea.text.files import file_stamp, set_aside, storage_errors, write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 
 import orjson
 
-from sea.documents.files import Stamp, file_stamp, locked, write_atomically
 from sea.store.files.layout import Layout
 from sea.store.home import Home
+from sea.text.files import Stamp, file_stamp, locked, write_atomically
 
 _HINTED_SKILLS = 100
 _LAST_GENERATION = 2**53  # past this it is damage, and one more might not be written as JSON

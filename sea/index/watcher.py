@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol
 
-from sea.documents.text import encodable
+from sea.text.encoding import encodable
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ from dataclasses import replace as with_fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from sea.documents.files import storage_errors
 from sea.errors import ConflictError, LimitError, StorageError, UsageError
 from sea.hosts.roots import Root
 from sea.manage.copying import copy_skill, digest_of
@@ -31,6 +30,7 @@ from sea.store.names import folder_name
 from sea.store.recording import write_version
 from sea.store.stored import now
 from sea.store.trash import TrashItem
+from sea.text.files import storage_errors
 
 if TYPE_CHECKING:
     from sea.engine import Engine

@@ -7,10 +7,10 @@ import zlib
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from sea.documents.files import storage_errors
-from sea.documents.text import decode
 from sea.errors import LimitError, SeaError
 from sea.manage.git import EXECUTABLE, LINK, is_plain_path, write_file
+from sea.text.encoding import decode
+from sea.text.files import storage_errors
 
 MAX_FILES = 20_000
 MAX_BYTES = 256 * 2**20

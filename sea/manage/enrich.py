@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from sea.documents.editing import Value, key_as_written, set_keys
 from sea.errors import ConfigError, LimitError, ModelError, SeaError, StorageError
 from sea.manage.enrich_prompt import ask_for_enrichment, checked
 from sea.manage.subjects import Subject
@@ -25,6 +24,7 @@ from sea.store.metadata import (
     stored_enrichment,
 )
 from sea.store.versions import hash_of
+from sea.text.frontmatter import Value, key_as_written, set_keys
 
 if TYPE_CHECKING:
     from sea.engine import Engine

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from sea.documents.text import printable
 from sea.models.answers import AnswerError
 from sea.models.chat import ChatModel, Question
 from sea.phrases import one_line
 from sea.skills.skill import Skill
 from sea.store.metadata import Enrichment
 from sea.store.versions import short_hash
+from sea.text.encoding import printable
 
 MIN_TRIGGERS = 3
 MAX_ITEMS = 8

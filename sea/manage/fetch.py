@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sea.documents.files import storage_errors
-from sea.documents.skill_folder import MATERIAL
 from sea.errors import LimitError, NotFoundError, StorageError, did_you_mean
 from sea.manage.archive import unpack
 from sea.manage.git import export, settle_ref
@@ -24,6 +22,8 @@ from sea.skills.project import real
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill
 from sea.store.home import Home
+from sea.text.files import storage_errors
+from sea.text.skill_folder import MATERIAL
 
 log = logging.getLogger(__name__)
 

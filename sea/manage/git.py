@@ -16,10 +16,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from sea.documents.files import storage_errors
-from sea.documents.git import git_environment
 from sea.errors import LimitError, SeaError
 from sea.manage.sources import PROTOCOLS, Source, without_secrets
+from sea.text.files import storage_errors
+from sea.text.git import git_environment
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sea.documents.files import storage_errors
 from sea.errors import SeaError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.text.files import storage_errors
 
 if TYPE_CHECKING:
     from sea.engine import Engine

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sea.bundled import ORIGINAL_SCRIPTS
-from sea.documents.files import read_if_present, storage_errors, write_atomically
 from sea.errors import UsageError
+from sea.text.files import read_if_present, storage_errors, write_atomically
 
 if TYPE_CHECKING:
     from sea.engine import Engine

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from sea.documents.files import file_stamp
 from sea.engine import Engine
 from sea.errors import SeaError
 from sea.index.matrix import matrix_path
@@ -29,6 +28,7 @@ from sea.store.home import Home
 from sea.store.learned import read_signals
 from sea.store.state import State
 from sea.store.versions import short_hash
+from sea.text.files import file_stamp
 from sea.turns.journal import Entry, Journal
 
 Facts = dict[str, Any]

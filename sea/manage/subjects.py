@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sea.documents.git import git_output
 from sea.engine import Engine
 from sea.errors import NotFoundError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
+from sea.text.git import git_output
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,6 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from sea.documents.files import read_if_present, write_atomically
-from sea.documents.jsonlines import join_lines, split_lines
-from sea.documents.text import encodable
 from sea.engine import Engine
 from sea.errors import LimitError, NotFoundError, UsageError
 from sea.skills.skill import Skill
@@ -21,6 +18,9 @@ from sea.store.examples import (
 )
 from sea.store.guidance import Example
 from sea.store.stored import parse_object
+from sea.text.encoding import encodable
+from sea.text.files import read_if_present, write_atomically
+from sea.text.jsonlines import join_lines, split_lines
 from sea.turns.client import DaemonClient
 from sea.turns.context import decide_in_context
 

@@ -10,10 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from sea.documents.files import read_if_present
-from sea.documents.git import Commits
-from sea.documents.skill_folder import is_single_file
-from sea.documents.text import decode
 from sea.engine import Engine
 from sea.errors import NotFoundError, SeaError, StorageError
 from sea.manage.remove import restore
@@ -28,6 +24,10 @@ from sea.store.recording import (
 )
 from sea.store.summary import summarize_edit
 from sea.store.versions import History, Part, Version
+from sea.text.encoding import decode
+from sea.text.files import read_if_present
+from sea.text.git import Commits
+from sea.text.skill_folder import is_single_file
 
 UNRECORDED = "unrecorded"  # stands for the file itself, where it is not yet a version
 _DELETED = "deleted"

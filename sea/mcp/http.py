@@ -10,9 +10,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sea.documents.tokens import is_bearer, lasting_token
 from sea.errors import SeaError
 from sea.store.home import Home
+from sea.text.tokens import is_bearer, lasting_token
 
 _LOOPBACK = "127.0.0.1"
 

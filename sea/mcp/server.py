@@ -17,10 +17,10 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import INVALID_PARAMS, CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.documents.text import encodable
 from sea.engine import Engine
 from sea.errors import SeaError
 from sea.mcp.tools import Tools
+from sea.text.encoding import encodable
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from sea.documents.text import decode
 from sea.memory.note import Category, Note, category_named
 from sea.phrases import one_line
+from sea.text.encoding import decode
 
 _TITLE = "# Memory Index"
 _ENTRY = re.compile(r"\s*[-*+]\s+\[(?:\\.|[^\]\\])*\]\(<?(?:\./)?([^)>]+)>?\)")

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from sea.documents.text import encodable
 from sea.errors import StorageError, UsageError, did_you_mean
 from sea.memory.note import CATEGORIES, TITLE_LINE, Category, Note, category_named
 from sea.memory.saved import SavedNote, Value
 from sea.phrases import kebab, one_line
+from sea.text.encoding import encodable
 
 _SLUG_CHARS = 60
 _DEVICES = {"con", "prn", "aux", "nul", *(f"{n}{d}" for n in ("com", "lpt") for d in range(10))}

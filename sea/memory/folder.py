@@ -7,8 +7,6 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from sea.documents.files import Stamp, file_stamp
-from sea.documents.git import git_output
 from sea.errors import LimitError
 from sea.memory.note import Note, Place, parse_note
 from sea.skills.project import Project
@@ -17,6 +15,8 @@ from sea.skills.skill import folder_key
 from sea.store import project_notes
 from sea.store.home import Home
 from sea.store.notes import Notes, StoredNote, StoredNotes
+from sea.text.files import Stamp, file_stamp
+from sea.text.git import git_output
 
 PROJECT_FOLDER = ".memory"
 

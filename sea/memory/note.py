@@ -10,11 +10,11 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from sea.documents.frontmatter import split_front_matter
-from sea.documents.sections import without_code
-from sea.documents.text import decode
 from sea.memory.dates import readings
 from sea.phrases import one_line, shortened
+from sea.text.encoding import decode
+from sea.text.frontmatter import split_front_matter
+from sea.text.markdown import without_code
 
 Category = Literal["decisions", "patterns", "gotchas", "context"]
 Place = Literal["project", "global"]

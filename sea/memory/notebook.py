@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sea.documents.files import file_stamp
 from sea.errors import NotFoundError, UsageError, did_you_mean
 from sea.memory.folder import (
     PROJECT_FOLDER,
@@ -23,6 +22,7 @@ from sea.memory.note import Category, Note, Place
 from sea.memory.staleness import Staleness
 from sea.skills.scope import Scope
 from sea.store.store import Store
+from sea.text.files import file_stamp
 
 
 @dataclass(frozen=True, slots=True)

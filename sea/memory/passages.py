@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from sea.documents.sections import Section, code_spans, split_sections
+from sea.text.markdown import Section, code_spans, split_sections
 
 MAX_CHARS = 1400  # only a code fence is ever longer, since half of one is of no use
 _TINY_CHARS = 120

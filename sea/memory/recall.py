@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from sea.documents.sections import code_spans
-from sea.documents.text import estimate_tokens
 from sea.memory.evidence import Evidence
 from sea.memory.ranking import Ranked
 from sea.memory.sources import Kind, Source, kind_of, name_of
 from sea.memory.words import token_of, words_of
+from sea.text.encoding import estimate_tokens
+from sea.text.markdown import code_spans
 
 Mode = Literal["hybrid", "keyword"]
 

@@ -10,10 +10,9 @@ import codecs
 import re
 from collections.abc import Mapping, Sequence
 
-from sea.documents.editing import quoted
-from sea.documents.frontmatter import Document, split_front_matter
-from sea.documents.text import decode
 from sea.errors import StorageError
+from sea.text.encoding import decode
+from sea.text.frontmatter import Document, quoted, split_front_matter
 
 Value = str | Sequence[str] | None
 

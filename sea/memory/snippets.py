@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
-from sea.documents.text import printable
 from sea.memory.words import find_words, token_of
+from sea.text.encoding import printable
 
 _WIDTH, _LEAD = 200, 50
 _MARKUP = re.compile(r"(?m)^[^\S\n]*+(?:#{1,6} |`{3,}\w*|\|[-:| ]+$)|\*\*")

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sea.documents.frontmatter import split_front_matter
-from sea.documents.text import decode
 from sea.memory.note import Note
 from sea.memory.passages import MAX_CHARS, Piece, split_passages
 from sea.skills.skill import Skill
+from sea.text.encoding import decode
+from sea.text.frontmatter import split_front_matter
 
 Kind = Literal["skill", "note"]
 Source = Skill | Note

@@ -20,10 +20,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from sea.documents.files import Stamp, file_stamp, write_atomically
 from sea.errors import StorageError
 from sea.memory.note import Note
 from sea.store.home import Home
+from sea.text.files import Stamp, file_stamp, write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,6 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from sea.documents.text import encodable
 from sea.errors import StorageError
 from sea.index.terms import TERMS_VERSION
 from sea.memory.passages import Piece
@@ -27,6 +26,7 @@ from sea.memory.sources import Reading
 from sea.memory.words import token_of, words_of
 from sea.skills.profile import PROFILE_VERSION
 from sea.store.sqlite import Database
+from sea.text.encoding import encodable
 
 Ids: TypeAlias = NDArray[np.int64]
 

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import PurePosixPath
 
-from sea.documents.text import decode
 from sea.errors import ConflictError, LimitError, NotFoundError, StorageError
 from sea.memory.contents import Contents
 from sea.memory.drafts import Draft, new_note, revised_note, slug_for, with_fields
@@ -21,6 +20,7 @@ from sea.memory.note import Category, Note, Place, category_named, parse_note
 from sea.memory.notebook import Notebook
 from sea.phrases import kebab
 from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote
+from sea.text.encoding import decode
 
 log = logging.getLogger(__name__)
 

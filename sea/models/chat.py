@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sea.config import JudgeSettings
-from sea.documents.text import encodable
 from sea.errors import ConfigError
 from sea.models.answers import AnswerError, extract_object
 from sea.models.endpoint import Endpoint
+from sea.text.encoding import encodable
 
 if TYPE_CHECKING:
     from sea.models.server import Server

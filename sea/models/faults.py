@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from sea.documents.text import printable
 from sea.errors import ModelError
 from sea.models.endpoint import Endpoint
+from sea.text.encoding import printable
 
 _MAX_QUOTED_CHARACTERS = 200
 _ECHO_WORDS = 3

@@ -16,13 +16,13 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from sea.documents.files import locked, write_atomically
 from sea.errors import ModelError, StorageError
 from sea.models.background import in_background
 from sea.models.bundle import default_bundle
 from sea.models.embedder import Vector
 from sea.models.hurry import seconds_left
 from sea.models.scale import FINGERPRINT_TEXT, EmbedMany, Scale, fit_scale
+from sea.text.files import locked, write_atomically
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from typing import Any
 import httpx
 import ollama
 
-from sea.documents.text import estimate_tokens
 from sea.models.chat import Question, Reply
 from sea.models.endpoint import Endpoint
 from sea.models.server import Server
+from sea.text.encoding import estimate_tokens
 
 # By default Ollama unloads a model after five minutes, and the next message pays for loading it.
 _KEEP_CHAT_MODEL = "30m"

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sea.documents.text import encodable
 from sea.errors import ModelError
 from sea.models.embedder import Vector
 from sea.models.hub import how_to_replace, model_folder
 from sea.models.scale import BUILT_IN_SCALE
+from sea.text.encoding import encodable
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

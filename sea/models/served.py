@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from sea.documents.text import encodable
 from sea.errors import ConfigError, ModelError
 from sea.models.chat import Client, open_client
 from sea.models.embedder import Vector
 from sea.models.endpoint import Endpoint
 from sea.models.faults import RefusalError
+from sea.text.encoding import encodable
 
 TIMEOUT_S = 60.0  # the server may have to load the model first
 _MAX_CHARACTERS = 4096

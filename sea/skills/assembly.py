@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sea.documents.skill_folder import is_single_file, name_by_path
 from sea.hosts.roots import FoundSkill, Root
 from sea.skills.cache import Reading
 from sea.skills.invocation import POLICY_FILE
@@ -17,6 +16,7 @@ from sea.skills.reader import Content, as_name
 from sea.skills.search import Place, Search
 from sea.skills.skill import Skill
 from sea.skills.walk import Found
+from sea.text.skill_folder import is_single_file, name_by_path
 
 
 class Verdict(NamedTuple):

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from sea.documents.files import write_atomically
 from sea.errors import StorageError
 from sea.skills.profile import PROFILE_VERSION, Profile
 from sea.skills.reader import READER_VERSION, Content
+from sea.text.files import write_atomically
 
 log = logging.getLogger(__name__)
 

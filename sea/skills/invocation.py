@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sea.documents.text import decode
+from sea.text.encoding import decode
 
 POLICY_FILE = ("agents", "openai.yaml")
 
@@ -30,7 +30,7 @@ def is_manual(fields: Mapping[str, Any]) -> bool:
 
 def forbids_implicit_use(policy_file: bytes) -> tuple[bool, list[str]]:
     """Read Codex's agents/openai.yaml, and return its verdict with any warnings."""
-    from sea.documents.fields import read_fields
+    from sea.text.yaml_fields import read_fields
 
     text = decode(policy_file).text
     if "allow_implicit_invocation" not in text:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from sea.documents.sections import split_sections
-from sea.documents.sentences import split_sentences
+from sea.text.markdown import split_sections, split_sentences
 
 PROFILE_VERSION = 3  # raise it when a skill would get another profile: caches are keyed on it
 

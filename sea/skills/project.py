@@ -15,11 +15,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from sea.documents.files import file_stamp, write_atomically
 from sea.errors import LimitError, StorageError
 from sea.skills.files import read_skill_file
 from sea.skills.skill import folder_key
 from sea.store.home import Home
+from sea.text.files import file_stamp, write_atomically
 
 ID_FILE = "sea-project"
 

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sea.documents.frontmatter import Document, split_front_matter
-from sea.documents.sections import first_paragraph, split_sections
-from sea.documents.skill_folder import name_by_path
-from sea.documents.text import decode, encodable, printable
 from sea.errors import LimitError, StorageError
 from sea.skills.files import LINK_STUB, check_size, is_link_stub
 from sea.skills.invocation import host_acts, is_manual
 from sea.skills.paths import file_patterns
 from sea.skills.profile import Profile, build_profile
 from sea.skills.skill import Origin, Skill
+from sea.text.encoding import decode, encodable, printable
+from sea.text.frontmatter import Document, split_front_matter
+from sea.text.markdown import first_paragraph, split_sections
+from sea.text.skill_folder import name_by_path
 
 READER_VERSION = 4  # raise it when a file would be read otherwise: the parse cache is keyed on it
 MAX_NAME_CHARS = 256

@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sea.documents.skill_folder import name_by_path
 from sea.errors import LimitError, StorageError
 from sea.skills.cache import Entry, Reading, load_entries, save_entries
 from sea.skills.files import read_skill_file
 from sea.skills.invocation import POLICY_FILE, forbids_implicit_use
 from sea.skills.reader import Content, read_content
 from sea.skills.walk import Found, Walk
+from sea.text.skill_folder import name_by_path
 
 log = logging.getLogger(__name__)
 

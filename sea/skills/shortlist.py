@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from sea.config import SkillSettings
-from sea.documents.text import decode
 from sea.errors import LimitError, SeaError
 from sea.skills.assembly import Assembly
 from sea.skills.files import read_skill_file
@@ -22,6 +21,7 @@ from sea.skills.search import plan_search
 from sea.skills.shelf import Shelf
 from sea.skills.walk import Found
 from sea.store.home import Home
+from sea.text.encoding import decode
 
 _OPENING = 1200  # characters, which hold the name and the description
 _SEARCHED = 6000

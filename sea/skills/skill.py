@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sea.documents.frontmatter import split_front_matter
-from sea.documents.skill_folder import is_single_file
-from sea.documents.text import decode
 from sea.errors import ConflictError, LimitError, StorageError
 from sea.hosts.roots import OriginKind
 from sea.skills.files import read_skill_file
 from sea.skills.profile import Profile
+from sea.text.encoding import decode
+from sea.text.frontmatter import split_front_matter
+from sea.text.skill_folder import is_single_file
 
 
 @dataclass(frozen=True, slots=True)

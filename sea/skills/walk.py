@@ -14,13 +14,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sea.documents.files import file_stamp
-from sea.documents.skill_folder import MATERIAL, is_single_file
 from sea.errors import SeaError
 from sea.skills.files import LINK_STUB, MAX_STUB_CHARS, cannot_read, is_link_stub, read_skill_file
 from sea.skills.invocation import POLICY_FILE
 from sea.skills.library import Problem
 from sea.skills.search import Place, lies_in
+from sea.text.files import file_stamp
+from sea.text.skill_folder import MATERIAL, is_single_file
 
 MAX_DEPTH = 20
 MAX_FOLDERS = 500_000

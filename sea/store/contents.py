@@ -16,16 +16,16 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from sea.documents.files import (
+from sea.errors import StorageError
+from sea.store.home import Home
+from sea.store.stored import format_object, hash_text, parse_object
+from sea.text.files import (
     is_draft,
     remove_drafts,
     storage_errors,
     write_atomically,
 )
-from sea.documents.skill_folder import MATERIAL
-from sea.errors import StorageError
-from sea.store.home import Home
-from sea.store.stored import format_object, hash_text, parse_object
+from sea.text.skill_folder import MATERIAL
 
 MAX_ENTRIES = 2000
 MAX_BYTES = 50 * 2**20

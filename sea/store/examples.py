@@ -6,11 +6,11 @@ import json
 import unicodedata
 from contextlib import suppress
 
-from sea.documents.jsonlines import join_lines, split_lines
-from sea.documents.text import decode, encodable
 from sea.store.entity import Entity
 from sea.store.guidance import Example
 from sea.store.stored import parse_object, warn_once
+from sea.text.encoding import decode, encodable
+from sea.text.jsonlines import join_lines, split_lines
 
 EXAMPLES_FILE = "examples.jsonl"
 

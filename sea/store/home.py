@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from sea.documents.files import locked, read_if_present, storage_errors, write_atomically
 from sea.errors import ConfigError, StorageError
+from sea.text.files import locked, read_if_present, storage_errors, write_atomically
 
 # The folders under skill-memory/ that quote skills which are not the user's own.
 PROJECT_TEXT = ("@project*/", "@root*/", "@plugin*/*/snapshots/")

@@ -11,15 +11,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from sea.documents.files import read_if_present, remove_drafts, storage_errors, write_atomically
-from sea.documents.git import Checkout
-from sea.documents.skill_folder import is_single_file
 from sea.errors import ConflictError, SeaError
 from sea.store import topics
 from sea.store.contents import Files, Listing, differing, restore_files
 from sea.store.entity import Entity, Recordable
 from sea.store.state import State
 from sea.store.versions import History, Part, Trail, Version, hash_of
+from sea.text.files import read_if_present, remove_drafts, storage_errors, write_atomically
+from sea.text.git import Checkout
+from sea.text.skill_folder import is_single_file
 
 log = logging.getLogger(__name__)
 

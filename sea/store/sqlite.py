@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sea.documents.files import LOCK_TIMEOUT_S, locked
 from sea.errors import StorageError
+from sea.text.files import LOCK_TIMEOUT_S, locked
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from pydantic import (
     ValidationError,
 )
 
-from sea.documents.text import decode
+from sea.text.encoding import decode
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sea.documents.frontmatter import Document, split_front_matter
-from sea.documents.sections import split_sections
-from sea.documents.text import decode
 from sea.errors import LimitError
 from sea.phrases import shortened
 from sea.store.contents import Files, differing
+from sea.text.encoding import decode
+from sea.text.frontmatter import Document, split_front_matter
+from sea.text.markdown import split_sections
 
 _MOST_NAMED = 4
 _LONGEST_NAME = 40

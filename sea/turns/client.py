@@ -13,10 +13,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from sea import hook
-from sea.documents.files import file_stamp, locked, storage_errors
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.phrases import plural
 from sea.store.home import Home
+from sea.text.files import file_stamp, locked, storage_errors
 from sea.turns.journal import Entry, find_run_folder
 
 ANSWER_TIMEOUT_S = 5.0

@@ -8,8 +8,8 @@ from __future__ import annotations
 import hashlib
 import re
 
-from sea.documents.sections import unclosed_fence
-from sea.documents.text import printable
+from sea.text.encoding import printable
+from sea.text.markdown import unclosed_fence
 
 _DESCRIPTION_WIDTH = 160
 _UNSEEN = r"\u00ad\u200b-\u200f\u2060-\u2064\ufeff"

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Literal
 
 from sea.config import RoutingSettings
-from sea.documents.text import estimate_tokens, size
 from sea.errors import StorageError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.skills.scope import Scope
 from sea.skills.skill import Skill
+from sea.text.encoding import estimate_tokens, size
 from sea.turns.frames import framed, order, pointer
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.documents.text import printable, size
 from sea.errors import ModelError, SeaError
 from sea.memory.choice import clear_fits
 from sea.memory.evidence import words_asked
@@ -19,6 +18,7 @@ from sea.memory.recall import best_part
 from sea.models.embedder import Vector
 from sea.models.hurry import hurry
 from sea.phrases import shortened
+from sea.text.encoding import printable, size
 from sea.turns.frames import framed
 
 if TYPE_CHECKING:

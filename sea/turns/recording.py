@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sea.documents.text import encodable, estimate_tokens
 from sea.routing.learning.signals import remember_activations
 from sea.store.events import Caller, conversation_hash
+from sea.text.encoding import encodable, estimate_tokens
 from sea.turns.context import activated
 from sea.turns.injection import Delivery
 from sea.turns.journal import Entry, SkillOutcome

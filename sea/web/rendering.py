@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from sea.documents.text import encodable, printable
 from sea.manage.wording import ago, describe_mute, local_time
 from sea.phrases import plural, with_tilde
+from sea.text.encoding import encodable, printable
 
 # A note's HTML, links and images stay the text that they were written as.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable(

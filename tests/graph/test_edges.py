@@ -1,6 +1,6 @@
 import pytest
 
-from sea.documents.text import printable
+from sea.text.encoding import printable
 
 
 @pytest.mark.parametrize(

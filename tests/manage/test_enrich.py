@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sea.documents.frontmatter import split_front_matter
+from sea.text.frontmatter import split_front_matter
 from tests.servers.mock import CutOff, Raw
 
 ANSWER = {

@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from sea.documents.text import estimate_tokens
+from sea.text.encoding import estimate_tokens
 
 TASK = "roll back the last release, it broke production"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.documents.frontmatter import split_front_matter
+from sea.text.frontmatter import split_front_matter
 
 TITLE = "Stripe sends each webhook more than once"
 TEXT = "The payment handler must be idempotent. We store the event id for 30 days to spot repeats."

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.documents.text import estimate_tokens
+from sea.text.encoding import estimate_tokens
 from tests.daemon.conftest import daemon, eventually, hook  # noqa: F401
 from tests.turns.conftest import desk  # noqa: F401
 

@@ -1,9 +1,9 @@
 import pytest
 
 from sea import SeaError
-from sea.documents.text import estimate_tokens
 from sea.engine import Engine
 from sea.memory import catalogue, store
+from sea.text.encoding import estimate_tokens
 
 WIDGETS = """# Widgets
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.documents.files import write_atomically
+from sea.text.files import write_atomically
 from tests.store.helpers import read_json, start_python
 
 pytestmark = pytest.mark.usefixtures("keywords_only")

@@ -13,7 +13,6 @@ from markdown_it import MarkdownIt
 from sea.authoring.cases import gather_cases
 from sea.authoring.findings import Finding, Kind, Severity
 from sea.authoring.phrases import Fix, command
-from sea.documents.files import file_stamp
 from sea.engine import Engine
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.events import HookEvent
@@ -28,6 +27,7 @@ from sea.memory.graph.directory import missing_for
 from sea.phrases import plural, series
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.text.files import file_stamp
 from sea.turns.injection import Recipient, as_whole
 
 # A plain relative path to a file or folder: no scheme, no placeholder, and more than a bare word.

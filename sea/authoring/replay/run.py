@@ -12,7 +12,6 @@ from pathlib import Path
 
 from sea.authoring.replay.learning import Choices
 from sea.authoring.replay.report import HostRecord, Report
-from sea.documents.text import estimate_tokens
 from sea.engine import Engine
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.listing import Listing
@@ -22,6 +21,7 @@ from sea.manage.connect.connection import host_listings
 from sea.routing.router import Router
 from sea.skills.project import Project, real
 from sea.skills.skill import Skill
+from sea.text.encoding import estimate_tokens
 from sea.turns.context import clipped
 from sea.turns.conversations import Conversation, Gift
 from sea.turns.loads import skill_used

@@ -12,9 +12,9 @@ from sea.authoring.phrases import Fix, command
 from sea.authoring.why.delivery import with_delivery
 from sea.authoring.why.explain import explain_all, explain_named
 from sea.authoring.why.left_out import explain_left_out
-from sea.documents.text import encodable
 from sea.engine import Engine
 from sea.errors import NotFoundError, UsageError
+from sea.text.encoding import encodable
 from sea.turns.client import DaemonClient, DaemonError
 from sea.turns.journal import Entry, Failure, Journal, SkillOutcome
 from sea.turns.turn import Turn

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import Fix, command
-from sea.documents.skill_folder import is_single_file, name_by_path
 from sea.engine import Engine
 from sea.errors import NotFoundError
 from sea.manage.subjects import find_subject
@@ -16,6 +15,7 @@ from sea.phrases import series
 from sea.skills.library import LeftOut
 from sea.skills.project import real
 from sea.skills.scope import absolute
+from sea.text.skill_folder import is_single_file, name_by_path
 
 
 def explain_left_out(workspace: Engine, name: str) -> Explanation | None:

@@ -12,7 +12,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sea.documents.files import Stamp, file_stamp
 from sea.hosts.claude_code.plugins import (
     Plugin,
     installed_plugins,
@@ -24,6 +23,7 @@ from sea.hosts.roots import FoundSkill, OriginKind, Root, SkillSearch
 from sea.hosts.settings.file import read_settings, read_uncached, subfolders
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.values import mapping_at, text_at, texts_at
+from sea.text.files import Stamp, file_stamp
 
 SLIM_FRACTION = 0.0001
 

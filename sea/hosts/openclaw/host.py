@@ -10,7 +10,6 @@ from pathlib import Path
 
 import orjson
 
-from sea.documents.text import encodable
 from sea.errors import UsageError
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand, mcp_server
@@ -30,6 +29,7 @@ from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import Exchange, Tally
 from sea.hosts.values import dig, path_at, strongest, text_at, texts_at
 from sea.hosts.wiring import McpServer, Setting, Site, Wiring
+from sea.text.encoding import encodable
 
 _KINDS: dict[str, EventKind] = {
     "before_prompt_build": "message",

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sea.bundled import HOOKS
-from sea.documents.files import storage_errors
 from sea.errors import ConfigError
 from sea.hosts.command import HookCommand
 from sea.hosts.settings.document import MISSING, Document, KeyPath
 from sea.hosts.settings.file import SettingsFile
+from sea.text.files import storage_errors
 
 PLUGIN_ID = "sea"
 ENTRY = ("plugins", "entries", PLUGIN_ID)

@@ -15,12 +15,12 @@ from typing import Any, Literal
 
 import orjson
 
-from sea.documents.files import Stamp, file_stamp
-from sea.documents.text import decode
 from sea.errors import ConfigError
 from sea.hosts.settings.document import Document
 from sea.hosts.settings.json_document import JsonDocument
 from sea.hosts.settings.json_syntax import Dialect, parse_json
+from sea.text.encoding import decode
+from sea.text.files import Stamp, file_stamp
 
 log = logging.getLogger(__name__)
 

@@ -12,17 +12,17 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from sea.documents.files import (
+from sea.errors import ConfigError, SeaError
+from sea.hosts.settings.file import SettingsFile
+from sea.hosts.wiring import Entry
+from sea.text.encoding import decode
+from sea.text.files import (
     read_if_present,
     remove_drafts,
     storage_errors,
     time_after,
     write_atomically,
 )
-from sea.documents.text import decode
-from sea.errors import ConfigError, SeaError
-from sea.hosts.settings.file import SettingsFile
-from sea.hosts.wiring import Entry
 
 KEPT_BACKUPS = 10
 

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 
 from sea.config import Settings
-from sea.documents.files import read_if_present
 from sea.errors import ConfigError
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
@@ -14,6 +13,7 @@ from sea.hosts.settings.file import SettingsFile
 from sea.hosts.wiring import Entry, Site, Wiring
 from sea.manage.connect.files import Backups, FileChange, plan_change, without
 from sea.store.home import Home
+from sea.text.files import read_if_present
 
 _SHORTEST_TIMEOUT_S = 15
 

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sea.config import ProceduralSettings
-from sea.documents.text import encodable
 from sea.memory.graph.importance import importance
 from sea.memory.graph.metadata import Metadata
 from sea.memory.graph.references import Kind
@@ -20,6 +19,7 @@ from sea.memory.note import Note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.sqlite import Database
+from sea.text.encoding import encodable
 
 _SKILL = "(SELECT id FROM entities WHERE type = 'skill' AND key = :key)"
 

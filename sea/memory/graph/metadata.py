@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from sea.documents.text import encodable
 from sea.phrases import one_line
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.metadata import Enrichment, is_enriched, read_provenance, stored_enrichment
 from sea.store.stored import Moment, Stored
+from sea.text.encoding import encodable
 
 DEFAULT_ROLE = "utility"
 

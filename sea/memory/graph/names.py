@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from sea.documents.sections import without_code
-from sea.documents.text import encodable
+from sea.text.encoding import encodable
+from sea.text.markdown import without_code
 
 MAX_CHARS = 128
 

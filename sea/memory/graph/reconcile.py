@@ -13,8 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from sea.documents.frontmatter import split_front_matter
-from sea.documents.text import decode, encodable
 from sea.errors import ConflictError, StorageError
 from sea.index.progress import Progress
 from sea.memory.graph.metadata import Metadata, describe
@@ -28,6 +26,8 @@ from sea.store.metadata import metadata_revision
 from sea.store.sqlite import Database
 from sea.store.store import Store
 from sea.store.stored import warn_once
+from sea.text.encoding import decode, encodable
+from sea.text.frontmatter import split_front_matter
 
 # Files are read first and written about afterwards, so that no transaction waits for a file.
 Write = Callable[[sqlite3.Connection], object]

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Literal
 
-from sea.documents.text import encodable
 from sea.memory.graph.metadata import declared, permissions, texts
 from sea.memory.graph.names import MAX_CHARS, all_words, marked_names, plain_name, prose_of
 from sea.memory.note import Note
 from sea.skills.skill import Skill
+from sea.text.encoding import encodable
 
 Kind = Literal["requires", "names", "tool", "file"]
 Reference = tuple[Kind, str]

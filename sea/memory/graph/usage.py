@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from sea.documents.text import encodable
 from sea.store.entity import Entity
 from sea.store.events import Event
+from sea.text.encoding import encodable
 
 DEFAULT_AGENT = "default"
 REPORTED_USE = "use"  # the event for a use that a gateway tells of

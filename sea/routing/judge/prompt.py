@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sea.documents.sentences import split_sentences
-from sea.documents.text import encodable
 from sea.errors import UsageError
 from sea.models.answers import AnswerError
 from sea.models.chat import Question
+from sea.text.encoding import encodable
+from sea.text.markdown import split_sentences
 
 if TYPE_CHECKING:
     from sea.skills.skill import Skill

@@ -13,11 +13,11 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from sea.config import JudgeSettings
-from sea.documents.files import write_atomically
 from sea.errors import ConfigError, StorageError
 from sea.models.endpoint import Endpoint
 from sea.store.files.layout import Layout
 from sea.store.home import Home
+from sea.text.files import write_atomically
 
 Result = Literal["judged", "timed_out", "failed", "dropped"]
 

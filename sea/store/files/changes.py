@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import orjson
 
-from sea.documents.files import Stamp, file_stamp, locked, write_atomically
 from sea.store.files.layout import Layout
+from sea.text.files import Stamp, file_stamp, locked, write_atomically
 
 _NEWS_LENGTH = 100
 

@@ -9,15 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sea.documents.files import (
-    file_stamp,
-    locked,
-    read_if_present,
-    remove_drafts,
-    set_aside,
-    storage_errors,
-    write_atomically,
-)
 from sea.errors import ConflictError
 from sea.store import topics
 from sea.store.entity import Entity, Recordable
@@ -31,6 +22,15 @@ from sea.store.learned import SIGNALS_FILE
 from sea.store.recording import Change, record_skill
 from sea.store.state import COUNTED_EVENTS, MUTE_EVENTS, STATE_FILE, State
 from sea.store.stored import format_object, now, parse_object, warn_once
+from sea.text.files import (
+    file_stamp,
+    locked,
+    read_if_present,
+    remove_drafts,
+    set_aside,
+    storage_errors,
+    write_atomically,
+)
 
 if TYPE_CHECKING:
     from sea.store.files.store import FileStore

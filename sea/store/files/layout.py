@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
-from sea.documents.files import read_if_present, set_aside, write_atomically
-from sea.documents.git import git_output
 from sea.errors import ConfigError
 from sea.store.home import PROJECT_TEXT, Home
 from sea.store.stored import format_object, parse_object
+from sea.text.files import read_if_present, set_aside, write_atomically
+from sea.text.git import git_output
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 import orjson
 from pydantic import ValidationError
 
-from sea.documents.files import file_stamp, storage_errors, write_atomically
-from sea.documents.text import encodable
 from sea.errors import StorageError
 from sea.store.events import Caller, Event, EventPage, conversation_hash
 from sea.store.stored import (
@@ -26,6 +24,8 @@ from sea.store.stored import (
     parse_object,
     warn_once,
 )
+from sea.text.encoding import encodable
+from sea.text.files import file_stamp, storage_errors, write_atomically
 
 ROTATE_AT_BYTES = 8 * 1024 * 1024
 EVENTS_A_PAGE = 10_000

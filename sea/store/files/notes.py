@@ -11,7 +11,11 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
-from sea.documents.files import (
+from sea.errors import LimitError, StorageError
+from sea.phrases import kebab
+from sea.store.files.layout import Layout
+from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote, Notes, StoredNote, StoredNotes
+from sea.text.files import (
     Stamp,
     file_stamp,
     read_if_present,
@@ -20,10 +24,6 @@ from sea.documents.files import (
     time_after,
     write_atomically,
 )
-from sea.errors import LimitError, StorageError
-from sea.phrases import kebab
-from sea.store.files.layout import Layout
-from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote, Notes, StoredNote, StoredNotes
 
 KEPT_VERSIONS = 20  # of each note, however old
 KEPT_DAYS = 90  # every version, so that an agent in a loop cannot push out a good one

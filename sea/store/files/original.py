@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import fill
 
-from sea.documents.files import file_stamp, read_if_present, write_atomically
-from sea.documents.text import decode
 from sea.errors import StorageError
 from sea.store.files.folders import OriginFolder, all_folders
 from sea.store.files.layout import Layout
 from sea.store.metadata import PROFILE_FILE, WrittenProfile
 from sea.store.stored import format_object
+from sea.text.encoding import decode
+from sea.text.files import file_stamp, read_if_present, write_atomically
 
 NOTICE_FILE = "imported.txt"
 

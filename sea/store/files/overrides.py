@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from sea.documents.files import Stamp, file_stamp
 from sea.errors import StorageError
 from sea.store.entity import is_personal
 from sea.store.examples import EXAMPLES_FILE
@@ -22,6 +21,7 @@ from sea.store.metadata import ENRICHMENT_FILE, PROFILE_FILE, WrittenProfile, re
 from sea.store.names import folder_name
 from sea.store.state import STATE_FILE
 from sea.store.versions import short_hash
+from sea.text.files import Stamp, file_stamp
 
 _FILES = (STATE_FILE, PROFILE_FILE, EXAMPLES_FILE, ENRICHMENT_FILE)
 

@@ -11,8 +11,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from sea.documents.files import file_stamp, read_if_present, write_atomically
-from sea.documents.skill_folder import is_single_file
 from sea.errors import StorageError
 from sea.store.entity import Recordable
 from sea.store.files.entity import FileEntity
@@ -28,6 +26,8 @@ from sea.store.metadata import WrittenProfile
 from sea.store.recording import Change, list_files, record_removal
 from sea.store.store import Store
 from sea.store.stored import format_object, hash_text, parse_object, warn_once
+from sea.text.files import file_stamp, read_if_present, write_atomically
+from sea.text.skill_folder import is_single_file
 
 log = logging.getLogger(__name__)
 

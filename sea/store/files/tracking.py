@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sea.documents.files import file_stamp, read_if_present, write_atomically
 from sea.errors import StorageError
 from sea.store.entity import Recordable
 from sea.store.files.entity import FileEntity
 from sea.store.files.folders import all_folders, owner_of
 from sea.store.files.layout import Layout
 from sea.store.stored import format_object, hash_text, parse_object
+from sea.text.files import file_stamp, read_if_present, write_atomically
 
 if TYPE_CHECKING:
     from sea.store.files.store import FileStore

@@ -8,7 +8,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from sea.documents.files import read_if_present, storage_errors, write_atomically
 from sea.store.contents import Files, Listing
 from sea.store.files.layout import Layout
 from sea.store.files.versions import Contents, unshare
@@ -18,6 +17,7 @@ from sea.store.recording import WorkingCopy
 from sea.store.stored import format_object, now, parse_object, warn_once
 from sea.store.trash import Cause, Label, Trash, TrashItem
 from sea.store.versions import Version
+from sea.text.files import read_if_present, storage_errors, write_atomically
 
 _LABEL_FILE = "label.json"
 _CONTENT = "content"

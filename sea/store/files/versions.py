@@ -13,12 +13,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sea.documents.files import read_if_present, storage_errors, write_atomically
 from sea.errors import ConflictError, StorageError
 from sea.store.contents import File, Files, format_files, parse_files
 from sea.store.files.layout import Layout, set_damaged_aside
 from sea.store.stored import format_object, parse_object, warn_once
 from sea.store.versions import VERSIONS_FILE, History, Version, Versions, hash_of, version_numbers
+from sea.text.files import read_if_present, storage_errors, write_atomically
 
 _SNAPSHOT = re.compile(r"v(\d{1,19}\.\d{1,19}\.\d{1,19})\.md", re.ASCII)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from sea.documents.text import decode
 from sea.errors import ConflictError, SeaError
 from sea.manage.activity import daily_use
 from sea.manage.subjects import Subject, find_subject
@@ -18,6 +17,7 @@ from sea.store import topics
 from sea.store.examples import read_examples
 from sea.store.guidance import Example
 from sea.store.stored import hash_text
+from sea.text.encoding import decode
 from sea.web.pages.history import edits_of
 from sea.web.pages.library import ticket
 from sea.web.visit import Notice, Visit, status_of

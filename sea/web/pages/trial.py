@@ -9,11 +9,11 @@ from starlette.responses import Response
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.why.explain import explain, explain_named
-from sea.documents.text import estimate_tokens
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.manage.teach import forget, teach
 from sea.routing.trace import Verdict
 from sea.store.examples import read_examples, wording_of
+from sea.text.encoding import estimate_tokens
 from sea.turns.turn import Turn, preview
 from sea.web.visit import Notice, Visit, status_of
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sea.documents.sections import code_spans, first_paragraph, split_sections, unclosed_fence
+from sea.text.markdown import code_spans, first_paragraph, split_sections, unclosed_fence
 
 
 def paths(body):

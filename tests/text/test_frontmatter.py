@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sea.documents.frontmatter import split_front_matter
 from sea.errors import LimitError
+from sea.text.frontmatter import split_front_matter
 
 KEYS = "name: tides\ndescription: Look up the tide.\n"
 FIELDS = {"name": "tides", "description": "Look up the tide."}

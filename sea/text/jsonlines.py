@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-from sea.documents.text import decode, marked_encoding
+from sea.text.encoding import decode, marked_encoding
 
 MAX_LINE_BYTES = 8 * 2**20  # room for the longest message, with every character escaped
 

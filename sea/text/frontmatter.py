@@ -1,12 +1,20 @@
-"""Finding a Markdown file's front matter, however its author saved it."""
+"""Finding a Markdown file's front matter, however it was saved, and setting keys in it.
+
+No YAML library writes a document back byte for byte, so an edit uses the parser only to locate the
+key. PyYAML is imported lazily, because a start on a warm cache does not need it.
+"""
 
 from __future__ import annotations
 
+import codecs
+import json
 import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sea.errors import LimitError
+from sea.errors import LimitError, StorageError
+from sea.text.encoding import decode
 
 MAX_FRONT_MATTER_CHARS = 64 * 1024
 
@@ -16,7 +24,7 @@ _ODD_FENCE = re.compile(r"^[^\S\n]*+(?:[-–—]{2,}+|[–—]|\.\.\.)[^\S\n]*+$
 _UNDERLINED_TITLE = re.compile(r"[^\n]++\n-++[^\S\n]*+\n\s*(?=^---)", re.MULTILINE)
 _UNSEEN = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+", re.DOTALL)
 _KEY = re.compile(r"""^[^\S\n]*+["']?\w[\w.-]*+["']?[^\S\n]*+[:：]""", re.MULTILINE)
-_TELLING_KEY = re.compile(r"^[^\S\n]*+(?:name|description)[^\S\n]*+:", re.MULTILINE | re.IGNORECASE)
+_SKILL_KEY = re.compile(r"^[^\S\n]*+(?:name|description)[^\S\n]*+:", re.MULTILINE | re.IGNORECASE)
 _CODE_FENCE = re.compile(r"^[^\S\n]*+(?:```|~~~)", re.MULTILINE)
 _WRAPPER = re.compile(r"(?:`{3,}+|~{3,}+)[\w ]*+\s*+")
 _PARAGRAPH_END = re.compile(r"\n[^\S\n]*+\n|\n(?=#)|\Z")
@@ -55,7 +63,7 @@ def split_front_matter(text: str) -> Document:
             f"has front matter of over {MAX_FRONT_MATTER_CHARS:,} characters. "
             "Move the long parts into the body."
         )
-    from sea.documents.fields import read_fields  # a start on a warm cache needs no YAML library
+    from sea.text.yaml_fields import read_fields
 
     fields, faults = read_fields(source, first_line=text.count("\n", 0, block.yaml_start) + 1)
     warnings = (*block.faults, *faults)
@@ -99,7 +107,7 @@ def _may_stand_above(text: str) -> bool:
     if _WRAPPER.fullmatch(text):
         return True
     short = text.count("\n") <= _MAX_LINES_ABOVE
-    return short and not _CODE_FENCE.search(text) and not _TELLING_KEY.search(text)
+    return short and not _CODE_FENCE.search(text) and not _SKILL_KEY.search(text)
 
 
 def _find_end(inside: str) -> tuple[int, str]:
@@ -107,7 +115,7 @@ def _find_end(inside: str) -> tuple[int, str]:
     closing = _FENCE.search(inside)
     limit = closing.start() if closing else len(inside)
     keys = _first_paragraph_length(inside[:limit])
-    last_key = max((key.start() for key in _TELLING_KEY.finditer(inside, 0, limit)), default=-1)
+    last_key = max((key.start() for key in _SKILL_KEY.finditer(inside, 0, limit)), default=-1)
     for odd in _ODD_FENCE.finditer(inside, 0, min(keys, MAX_FRONT_MATTER_CHARS)):
         in_a_value = closing and (odd[0][0].isspace() or last_key >= odd.end())
         if not in_a_value:
@@ -119,7 +127,7 @@ def _find_end(inside: str) -> tuple[int, str]:
 
 def _is_body(after: str) -> bool:
     """Say whether *after* is Markdown, in which case the dashes below it are only a rule."""
-    if _TELLING_KEY.search(after):
+    if _SKILL_KEY.search(after):
         return False
     unindented = [line for line in after.split("\n") if line[:1].strip()]
     has_heading = any(line.startswith("#") for line in unindented)
@@ -142,17 +150,141 @@ def _holds_fields(source: str, *, surely: bool) -> bool:
     lines = (line for line in source.split("\n") if line.strip() and not line.startswith("#"))
     first = next(lines, "")
     if surely:
-        return bool(_KEY.match(first) and _TELLING_KEY.search(source))
+        return bool(_KEY.match(first) and _SKILL_KEY.search(source))
     return bool(
-        not first or first.lstrip()[0] == "{" or _KEY.match(first) or _TELLING_KEY.search(source)
+        not first or first.lstrip()[0] == "{" or _KEY.match(first) or _SKILL_KEY.search(source)
     )
 
 
 def _unfenced_block(text: str, top: int) -> _Block | None:
     """Find keys at the very top whose opening fence, or both, were lost in copying."""
     rest = text[top:]
-    if not (_TELLING_KEY.match(rest) and rest[0].islower()):
+    if not (_SKILL_KEY.match(rest) and rest[0].islower()):
         return None
     length, closing = _find_end(rest)
     fault = 'does not open its front matter. Put a line "---" before and after the keys.'
     return _Block(top, top, top + length, top + length + len(closing), (fault,))
+
+
+Value = str | Sequence[str]
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+# JSON's strings are YAML's too, but for these, which YAML forbids or takes for line ends.
+_TO_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """A top-level key and its value, as offsets in the YAML."""
+
+    key: str
+    start: int
+    end: int
+    column: int
+
+
+def set_keys(data: bytes, values: Mapping[str, Value]) -> bytes:
+    """Replace each key's value where it stands, or add the key after the last.
+
+    Raise StorageError, worded to follow the file's path, unless that can be done exactly.
+    """
+    before = _valid_document(data)
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    text = data.removeprefix(mark).decode()
+    line_end = found[0] if (found := _LINE_END.search(text)) else "\n"
+    if before.span:
+        lines, (first, last) = _LINE.findall(text), before.span
+        head, source, tail = map(
+            "".join, (lines[: first + 1], lines[first + 1 : last], lines[last:])
+        )
+    else:
+        head, source, tail = f"---{line_end}", "", f"---{line_end}{text}"
+    expected = dict(before.fields)
+    for key, value in values.items():
+        spelling = key_as_written(before.fields, key)
+        source = _with_key(source, spelling, value, line_end)
+        expected[spelling] = value if isinstance(value, str) else list(value)
+    edited = mark + (head + source + tail).encode()
+    after = split_front_matter(decode(edited).text)
+    if after.repaired or after.fields != expected or (before.span and after.body != before.body):
+        raise _not_editable()
+    return edited
+
+
+def key_as_written(fields: Mapping[str, object], key: str) -> str:
+    return key if key in fields else next((each for each in fields if each.lower() == key), key)
+
+
+def _valid_document(data: bytes) -> Document:
+    decoded = decode(data)
+    if decoded.warning:
+        raise StorageError(decoded.warning)
+    document = split_front_matter(decoded.text)
+    if document.repaired:
+        raise StorageError(
+            f"has front matter that had to be repaired, so it is left alone: {document.warnings[0]}"
+        )
+    return document
+
+
+def _with_key(source: str, key: str, value: Value, line_end: str) -> str:
+    import yaml
+
+    try:
+        entries = list(_entries(source))
+    except yaml.YAMLError as error:
+        raise _not_editable() from error
+    indent = " " * entries[0].column if entries else ""
+    written = _written(key, value, line_end + indent)
+    for entry in entries:
+        if entry.key == key:
+            return source[: entry.start] + written + source[entry.end :]
+    return f"{source}{indent}{written}{line_end}"
+
+
+def _entries(source: str) -> Iterator[_Entry]:
+    import yaml
+
+    from sea.text.yaml_fields import PARSER
+
+    key = None
+    flows: list[bool] = []  # for each open collection, whether it has brackets
+    end = 0
+    for event in yaml.parse(source, Loader=PARSER):
+        if isinstance(event, yaml.CollectionStartEvent):
+            flows.append(bool(event.flow_style))
+            if flows[0]:
+                raise _not_editable()
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            # Without brackets, it ends with its last item, and not at the comments below that.
+            end = event.end_mark.index if flows.pop() else end
+        elif isinstance(event, yaml.NodeEvent):
+            end = event.end_mark.index
+        if len(flows) == 1 and key is None:
+            key = event
+        elif len(flows) == 1 and key:
+            start = key.start_mark
+            last = len(source[:end].rstrip(" \t\r\n"))
+            yield _Entry(getattr(key, "value", ""), start.index, last, start.column)
+            key = None
+
+
+def _written(key: str, value: Value, new_line: str) -> str:
+    if isinstance(value, str):
+        return f"{key}: {quoted(value)}"
+    return f"{key}:" + ("".join(f"{new_line}  - {quoted(item)}" for item in value) or " []")
+
+
+def quoted(text: str) -> str:
+    """Write *text* as a YAML string on one line."""
+    written = json.dumps(text, ensure_ascii=False)
+    return _TO_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", written)
+
+
+def _not_editable() -> StorageError:
+    return StorageError(
+        "has front matter in which one key cannot be changed alone, so it is left alone. "
+        "Write it as plain keys, one under the other, with no anchors."
+    )

@@ -2,7 +2,7 @@ from io import BytesIO
 
 import pytest
 
-from sea.documents.jsonlines import MAX_LINE_BYTES, read_json_lines
+from sea.text.jsonlines import MAX_LINE_BYTES, read_json_lines
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])

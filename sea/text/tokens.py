@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
-from sea.documents.files import locked, read_if_present, storage_errors, write_atomically
+from sea.text.files import locked, read_if_present, storage_errors, write_atomically
 
 
 def lasting_token(path: Path) -> str:

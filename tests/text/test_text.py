@@ -1,6 +1,6 @@
 import pytest
 
-from sea.documents.text import decode, printable
+from sea.text.encoding import decode, printable
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

@@ -2,8 +2,8 @@ import stat
 
 import pytest
 
-from sea.documents.files import locked, write_atomically
 from sea.errors import ConflictError, StorageError
+from sea.text.files import locked, write_atomically
 
 
 def test_a_write_goes_through_a_link_and_keeps_the_mode(tmp_path):

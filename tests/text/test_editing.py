@@ -4,10 +4,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from sea.documents.editing import set_keys
-from sea.documents.frontmatter import split_front_matter
-from sea.documents.text import decode
 from sea.errors import StorageError
+from sea.text.encoding import decode
+from sea.text.frontmatter import set_keys, split_front_matter
 
 KEYS = ["description", "triggers", "tags"]
 # What follows a key's colon, in each of YAML's styles.

@@ -1,6 +1,6 @@
-"""Cutting Markdown at its headings.
+"""Splitting Markdown into sections, paragraphs and sentences.
 
-Every skill is cut when it is first read, and a full Markdown parser would take most of that time.
+Every skill is split when it is first read, and a full Markdown parser would take most of that time.
 So this looks only at the lines that can open a heading or hide one.
 """
 
@@ -158,3 +158,17 @@ def _underlined(body: str, underline: re.Match[str], last_end: int) -> _Mark | N
         return None
     level = 1 if underline["underline"][0] == "=" else 2
     return _Mark(start, underline.end(), level, body[start:end].strip())
+
+
+_SENTENCE_END = re.compile(
+    r"""(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)\s+
+      | (?<=[.!?]["'”’)])\s+(?=[A-Z])
+      | (?<=[。！？])
+      | \n""",
+    re.VERBOSE,
+)
+
+
+def split_sentences(text: str) -> list[str]:
+    """A line break ends a sentence too, so unwrap hard-wrapped prose first."""
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
