@@ -27,6 +27,7 @@ MAX_INPUT_BYTES = 16 << 20
 MAX_BACKOFF_S = 300
 INSIDE = "SEA_INSIDE"  # set for SEA's own children, so that an agent they run does not recurse
 PROBE = "SEA_PROBE"  # set for a test message, which is not recorded and can wait
+NAME_HOME = "sea-home"  # as the value of PROBE, it has the hook print its home and leave
 PROBE_DEADLINE_MS = 20_000
 ATTEMPTS = f"starting-{PROTOCOL}"  # so that an older install's failures hold back no newer one
 TOLD = "told-"  # begins the name of an empty file for each conversation that had a notice
@@ -411,6 +412,9 @@ def main() -> None:
     try:
         if not variable(INSIDE):
             call.home = locate_home(given)
+            if variable(PROBE) == NAME_HOME:
+                _os.write(1, f"{NAME_HOME}={call.home}\n".encode(*_FILE_NAMES))
+                return
             call.run()
     except BaseException as error:
         call.finish(str(error) or type(error).__name__)

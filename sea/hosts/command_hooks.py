@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import Any
 import orjson
 
 from sea.hosts.agent_host import AgentHost
-from sea.hosts.command import HookCommand
+from sea.hosts.command import HookCommand, Shell
 from sea.hosts.events import EventKind, HookEvent, SkillUse, read_payload
 from sea.hosts.prompts import own_words
 from sea.hosts.settings.file import read_settings
@@ -34,7 +35,7 @@ def group(handler: Mapping[str, object], matcher: str | None = None) -> dict[str
 
 
 class CommandHookHost(AgentHost):
-    uses_powershell = False
+    shell: Shell = "powershell" if os.name == "nt" else "sh"
     message_event = "UserPromptSubmit"
     tool_event = "PostToolUse"
     kept_turns: int | None = None
@@ -96,11 +97,17 @@ class CommandHookHost(AgentHost):
             answer["systemMessage"] = encodable(notice)
         return orjson.dumps(answer) if answer else b""
 
-    def shell_line(self, command: HookCommand) -> str:
-        return command.shell(powershell=self.uses_powershell)
+    def handler(self, command: HookCommand, timeout: int) -> dict[str, object]:
+        return {"type": "command", **command.handler_fields(self.shell), "timeout": timeout}
 
     def process_arguments(self, command: HookCommand) -> list[str]:
-        return command.arguments if os.name == "nt" else ["/bin/sh", "-c", command.shell()]
+        if isinstance(command.written, tuple) or (os.name == "nt" and not command.written):
+            return command.arguments
+        line = command.written or command.shell(self.shell)
+        sh = shutil.which("sh") if os.name == "nt" else "/bin/sh"
+        if sh and "powershell" not in (self.shell, command.written_for):
+            return [sh, "-c", line]
+        return [shutil.which("pwsh") or "powershell", "-NoProfile", "-Command", line]
 
     def installed(self, site: Site) -> HookCommand | None:
         handlers = sea_handlers(read_settings(self.hook_file(site).path))

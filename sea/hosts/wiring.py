@@ -11,7 +11,7 @@ from sea.hosts.command import HookCommand, is_mcp_server
 from sea.hosts.settings.document import Document, KeyPath
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.values import list_at, mapping_at, text_at
+from sea.hosts.values import list_at, mapping_at, text_at, texts_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ class Handlers:
                 same = (at for at in stale if document.get((*at[:3], "matcher"), None) == matcher)
                 if path := next((at for at in same if at[1] == event), None):
                     del stale[path]
-                    document.put(path, document.get(path) | group["hooks"][0])
+                    document.put(path, _updated(document.get(path), group["hooks"][0]))
                 else:
                     document.put(("hooks", event, len(document.list_at(("hooks", event)))), group)
         for path in reversed(stale):
@@ -107,6 +107,22 @@ class Handlers:
     def remove(self, document: Document, before: Document | None) -> None:
         for path, _ in reversed(list(sea_handlers(document.data))):
             _remove_handler(document, path, before)
+
+
+def _updated(handler: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
+    """A handler of the user's own keeps all but its flags, if the user's command is to stay."""
+    old, new = _command_in(handler), _command_in(wanted)
+    if old and new and old.written and new.written:
+        kept = old.with_flags(observe=new.observe, slim=new.slim)
+        return handler | kept.handler_fields("sh")
+    return {key: value for key, value in handler.items() if key != "args"} | wanted
+
+
+def _command_in(handler: object) -> HookCommand | None:
+    command = text_at(handler, "command")
+    if arguments := texts_at(handler, "args"):  # Claude Code then starts it without a shell
+        return HookCommand.from_arguments([command, *arguments])
+    return HookCommand.from_shell(command, text_at(handler, "shell"))
 
 
 def _remove_handler(document: Document, path: KeyPath, before: Document | None) -> None:
@@ -118,5 +134,5 @@ def sea_handlers(settings: Mapping[str, Any]) -> Iterator[tuple[KeyPath, HookCom
     for event in mapping_at(settings, "hooks"):
         for group_index, group in enumerate(list_at(settings, "hooks", event)):
             for index, handler in enumerate(list_at(group, "hooks")):
-                if command := HookCommand.from_shell(text_at(handler, "command")):
+                if command := _command_in(handler):
                     yield ("hooks", event, group_index, "hooks", index), command

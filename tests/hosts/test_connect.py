@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -371,11 +373,112 @@ def test_with_no_host_the_hosts_found_are_listed(run, user_home, monkeypatch):
     assert {each["host"]: each["connected"] for each in hosts} == {"codex": [], "gemini": ["user"]}
 
 
-@pytest.mark.parametrize("powershell", [False, True])
-def test_command_survives_an_awkward_path(powershell):
-    command = HookCommand.of("codex", Path("/it's a $HOME; 家"), observe=True)
+@pytest.mark.parametrize("shell", ["sh", "powershell", "any"])
+def test_command_survives_an_awkward_path(shell):
+    command = HookCommand.of("codex", Path("/it's a $HOME; 家\u2019"), observe=True)
 
-    assert HookCommand.from_shell(command.shell(powershell=powershell)) == command
+    assert HookCommand.from_shell(command.shell(shell)) == command
+
+
+def test_claude_code_s_line_has_only_what_sh_and_powershell_share(run, user_home, monkeypatch):
+    monkeypatch.setattr("sys.executable", "/Program Files/it's/python")
+    run("connect", "claude-code")
+
+    settings = json.loads((user_home / FILES["claude-code"]).read_text())
+    line = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
+    assert line.startswith("""/Program' Files/it'"'"s/python -I -S /""")
+    assert line.endswith("; exit 0")
+    assert subprocess.run(["sh", "-c", line], capture_output=True, check=False).returncode == 0
+
+
+@pytest.fixture
+def users_hook(user_home, monkeypatch):
+    """Put `sea-hook` in ~/bin, and write a host's settings that run it in the user's own way."""
+    (user_home / "bin").mkdir()
+    (user_home / "bin/sea-hook").symlink_to(Path(sys.executable).with_name("sea-hook"))
+    monkeypatch.setenv("PATH", str(user_home / "bin"), prepend=os.pathsep)
+
+    def install(host, written, folder=user_home):
+        if host == "openclaw":
+            entry = {"enabled": True, "config": {"command": written}}
+            plugins = {"load": {"paths": ["~/.openclaw/sea-plugin"]}, "entries": {"sea": entry}}
+            settings = {"plugins": plugins}
+        else:
+            is_line = isinstance(written, str)
+            fields = (
+                {"command": written} if is_line else {"command": written[0], "args": written[1:]}
+            )
+            groups = [{"hooks": [{"type": "command"} | fields]}]
+            settings = {"hooks": {agent_host_named(host).message_event: groups}}
+        write(folder / FILES[host], settings)
+        return folder / FILES[host]
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("host", "written"),
+    [
+        ("claude-code", "$HOME/bin/sea-hook claude-code || true"),
+        ("claude-code", 'if [ -x ~/bin/sea-hook ]; then "${HOME}/bin/sea-hook" claude-code; fi'),
+        ("claude-code", ["sea-hook", "claude-code"]),
+        ("codex", 'command -v sea-hook >/dev/null && sea-hook codex --home "$SEA_HOME" || true'),
+        ("codex", "bash -c 'exec ~/bin/sea-hook codex' 2>/dev/null"),
+        ("gemini", 'env PATH="$HOME/bin:$PATH" sea-hook gemini; exit 0'),
+        ("openclaw", ["sea-hook", "openclaw"]),
+        ("openclaw", ["sh", "-c", "~/bin/sea-hook openclaw"]),
+    ],
+)
+def test_user_s_own_command_passes_and_is_kept(host, written, users_hook, run, sea, user_home):
+    path = users_hook(host, written)
+    [found] = check_connections(sea.home, sea.scope)
+    assert found.problem is None or "/hooks in Codex" in found.problem
+
+    assert "was kept" in run("connect", host)
+    connected = path.read_text()
+    run("connect", host, "--slim")
+    [slim] = check_connections(sea.home, sea.scope)
+    run("connect", host)
+
+    assert (slim.command.slim, slim.problem) == (True, found.problem)
+    assert path.read_text() == connected
+    assert agent_host_named(host).installed(found.site) == found.command
+    assert str(user_home) not in connected
+    assert "run_hook.py" not in connected
+
+    run("disconnect", host)
+
+    assert "sea-hook" not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("written", "named"),
+    [
+        ("$HOME/gone/sea-hook claude-code 2>/dev/null || true", "does not start"),
+        ("'~/bin/sea-hook' claude-code || true", "fails"),
+        ("SEA_HOME=~/other sea-hook claude-code", "another SEA home"),
+        ("sea-hook codex", "is for codex"),
+        (["~/bin/sea-hook", "claude-code"], "fails"),
+    ],
+)
+def test_user_s_broken_command_is_named_and_replaced(written, named, users_hook, run, sea):
+    users_hook("claude-code", written)
+    assert named in check_connections(sea.home, sea.scope)[0].problem
+
+    assert "was replaced" in run("connect", "claude-code")
+
+    [found] = check_connections(sea.home, sea.scope)
+    assert (found.problem, found.command) == (None, HookCommand.of("claude-code", str(sea.home)))
+
+
+def test_project_s_own_command_is_kept_and_never_run(users_hook, cli, sea, daemon):
+    path = users_hook("claude-code", "touch ran; $HOME/bin/sea-hook claude-code", Path.cwd())
+
+    assert cli("connect", "claude-code", "--scope", "project").exit_code == 0
+
+    assert check_connections(sea.home, sea.scope, end_to_end=True)[0].problem is None
+    assert "run_hook.py" not in path.read_text()
+    assert not Path("ran").exists()
 
 
 @every_host

@@ -27,6 +27,7 @@ class ClaudeCode(CommandHookHost):
     name = "claude-code"
     title = "Claude Code"
     program = "claude"
+    shell = "any"  # on Windows it uses Git Bash if that is installed, and else PowerShell
     cap = 10_000
     acts_on_features = True
     mute_limit = (
@@ -79,7 +80,7 @@ class ClaudeCode(CommandHookHost):
 
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
         file = self.hook_file(site)
-        handler = {"type": "command", "command": self.shell_line(command), "timeout": timeout_s}
+        handler = self.handler(command, timeout_s)
         groups = {
             "UserPromptSubmit": [group(handler)],
             "SessionStart": [group(handler)],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -38,7 +37,6 @@ class Codex(CommandHookHost):
     cap = 10_000
     how_to_read = "in full (in parts, if the output is cut)"  # at 10 kB, for some models
     needs_unique_names = True
-    uses_powershell = os.name == "nt"
     mute_limit = (
         "Codex still loads a muted skill on $name, and the model can still read its file. "
         "To stop that, disable it under [[skills.config]] in config.toml."
@@ -79,7 +77,7 @@ class Codex(CommandHookHost):
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
         file = self.hook_file(site)
         config = SettingsFile(file.path.with_name("config.toml"), "toml")
-        handler = {"type": "command", "command": self.shell_line(command), "timeout": timeout_s}
+        handler = self.handler(command, timeout_s)
         groups = {
             "UserPromptSubmit": [group(handler)],
             "SessionStart": [group(handler)],

@@ -25,7 +25,6 @@ class Gemini(CommandHookHost):
     name = "gemini"
     title = "Gemini CLI"
     program = "gemini"
-    uses_powershell = os.name == "nt"
     message_event = "BeforeAgent"
     tool_event = "AfterTool"
     kept_turns = 5  # it gives no usable sign of compaction
@@ -60,8 +59,8 @@ class Gemini(CommandHookHost):
         return SettingsFile(folder / "settings.json", "jsonc")
 
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
-        file, line = self.hook_file(site), self.shell_line(command)
-        handler = {"type": "command", "name": "sea", "command": line, "timeout": timeout_s * 1000}
+        file = self.hook_file(site)
+        handler = {"type": "command", "name": "sea"} | self.handler(command, timeout_s * 1000)
         groups = {
             "BeforeAgent": [group(handler)],
             "SessionStart": [group(handler)],

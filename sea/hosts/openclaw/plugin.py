@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,11 +76,16 @@ class Plugin:
             _exclude(document, _ALLOW, PLUGIN_ID, before)
 
 
+def _expanded(document: Document, path: KeyPath) -> list[str]:
+    """Settings that several machines share name the plugin's folder from `~`."""
+    return [os.path.expanduser(str(each)) for each in document.list_at(path)]  # noqa: PTH111 - never raises
+
+
 def _include(document: Document, path: KeyPath, item: str) -> None:
-    if item not in (items := document.list_at(path)):
+    if item not in (items := _expanded(document, path)):
         document.put((*path, len(items)), item)
 
 
 def _exclude(document: Document, path: KeyPath, item: str, before: Document | None) -> None:
-    if item in (items := document.list_at(path)):
+    if item in (items := _expanded(document, path)):
         document.remove((*path, items.index(item)), before)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 
 import orjson
 
+from sea import hook
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
 from sea.hosts.registry import AGENT_HOSTS
@@ -48,18 +51,10 @@ class Connection:
         }
 
 
-def send_test_message(host: AgentHost, command: HookCommand, message: str, cwd: Path) -> Answer:
-    """Run *command* as the host would. SEA_PROBE has it record nothing, and name any failure."""
+def send_test_message(found: Connection, message: str, cwd: Path) -> Answer:
+    """Run the command as the host would. SEA_PROBE has it record nothing, and name any failure."""
     try:
-        result = subprocess.run(
-            host.process_arguments(command),
-            input=host.test_payload(message, cwd),
-            env=os.environ | {"SEA_PROBE": "1"},
-            cwd=cwd,
-            capture_output=True,
-            timeout=_PATIENCE_S,
-            check=False,
-        )
+        result = _run(found, "1", found.host.test_payload(message, cwd), cwd)
         answer = orjson.loads(result.stdout.strip() or b"{}")
     except subprocess.TimeoutExpired:
         return Answer(problem=f"it gave no answer in {_PATIENCE_S} s")
@@ -107,23 +102,95 @@ def check_connections(home: Home, scope: Scope, *, end_to_end: bool = False) -> 
 
 
 def _fault(found: Connection, home: Home, end_to_end: bool) -> str | None:
-    host, command = found.host, found.command
+    command = found.command
+    problem = why_unusable(found, home)
+    if not problem and end_to_end:
+        failure = send_test_message(found, "hello", _folder(found)).problem
+        problem = failure and f"The installed command fails: {failure}."
     flags = " --scope project" * bool(found.site.project)
     flags += " --observe" * command.observe + " --slim" * command.slim
-    fix = f"To install it again, run: sea connect {host.name}{flags}"
-    own = HookCommand.of(host.name, str(home))
-    if not shutil.which(command.program[0]):
-        return f"The installed command starts {command.program[0]}, which is gone. {fix}"
-    if command.home and os.path.realpath(command.home) != os.path.realpath(str(home)):
-        return f"The hook uses another SEA home, {command.home}. {fix}"
-    # A project's settings come with its repository, so they do not choose what SEA runs.
-    if found.site.project and command.program not in (own.program, ("sea-hook",)):
-        return f"The hook belongs to another install of SEA, and was not run. {fix}"
-    cwd = found.site.project or found.site.surroundings.cwd
-    problem = (
-        send_test_message(host, command, "hello", cwd).problem if end_to_end else _start(command)
+    fix = f"To install it again, run: sea connect {found.host.name}{flags}"
+    return f"{problem} {fix}" if problem else None
+
+
+def why_unusable(found: Connection, home: Home) -> str | None:
+    """Say why the command does not start a hook for this host and *home*. It starts no daemon."""
+    command, project = found.command, found.site.project
+    if command.host != found.host.name:
+        return f"The installed command is for {command.host}."
+    if project or not command.written:
+        program = [_expanded(each, found) for each in command.program]
+        if not shutil.which(program[0]):
+            return f"The installed command starts {command.program[0]}, which is gone."
+        if project and not _is_this_install(command, program[-1]):
+            return "The hook belongs to another install of SEA, and was not run."
+    its_home, failure = _ask_for_home(found) if command.written else (command.home, _start(command))
+    if its_home and os.path.realpath(its_home) != os.path.realpath(str(home)):
+        return f"The hook uses another SEA home, {its_home}."
+    return f"The installed command fails: {failure}." if failure else None
+
+
+def _is_this_install(command: HookCommand, path: str) -> bool:
+    own = HookCommand.of(command.host, "").program
+    if not command.written:
+        return command.program == own
+    script = shutil.which("sea-hook", path=sysconfig.get_path("scripts"))
+    return path == "sea-hook" or os.path.realpath(path) in (
+        own[-1],
+        script and os.path.realpath(script),
     )
-    return f"The installed command fails: {problem}. {fix}" if problem else None
+
+
+def _expanded(word: str, found: Connection) -> str:
+    """Fill in `~` and variables as a shell would, without running one."""
+    if not found.command.written:
+        return word
+    variables = _environment(found)
+    word = re.sub(r"\$\{?(?:env:)?(\w+)\}?", lambda name: variables.get(name[1], ""), word)
+    is_path = "/" in word or os.sep in word
+    return str(found.site.surroundings.expand(word, _folder(found))) if is_path else word
+
+
+def _folder(found: Connection) -> Path:
+    return found.site.project or found.site.surroundings.cwd
+
+
+def _environment(found: Connection) -> dict[str, str]:
+    folder = str(_folder(found))
+    project_variables = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR") if found.site.project else ()
+    return os.environ | dict.fromkeys(project_variables, folder)
+
+
+def _run(
+    found: Connection, probe: str, payload: bytes, cwd: Path
+) -> subprocess.CompletedProcess[bytes]:
+    command = found.command
+    # A project's settings come with its repository, so they do not choose what SEA runs.
+    if found.site.project and command.written:
+        home = Path(_expanded(str(command.home), found)) if command.home else None
+        own = HookCommand.of(command.host, "", observe=command.observe)
+        command = replace(own, home=home)
+    return subprocess.run(
+        found.host.process_arguments(command),
+        input=payload,
+        env=_environment(found) | {hook.PROBE: probe},
+        cwd=cwd,
+        capture_output=True,
+        timeout=_PATIENCE_S,
+        check=False,
+    )
+
+
+def _ask_for_home(found: Connection) -> tuple[Path | None, str | None]:
+    """The user's line may hide any failure, so only the hook's own answer shows that it works."""
+    try:
+        result = _run(found, hook.NAME_HOME, b"", _folder(found))
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        return None, str(error)
+    _, answered, rest = os.fsdecode(result.stdout).partition(f"{hook.NAME_HOME}=")
+    if answered:
+        return Path(rest.partition("\n")[0].removesuffix("\r")), None
+    return None, _complaint(result) if result.stderr.strip() else "it does not start SEA's hook"
 
 
 def _start(command: HookCommand) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from sea.hosts.command import HookCommand
 from sea.hosts.listing import Listed, Listing
 from sea.hosts.values import text_at
 from sea.hosts.wiring import Site
-from sea.manage.connect.check import find_connections, send_test_message
+from sea.manage.connect.check import Connection, find_connections, send_test_message
 from sea.manage.connect.files import FileChange, apply_changes
 from sea.manage.connect.plan import Options, Planner, host_timeout_s
 from sea.skills.scope import Scope
@@ -195,7 +196,7 @@ def _try(seen: Engine, host: AgentHost, site: Site) -> Trial:
     if command is None:
         return Trial(message, None, False, "it cannot be read back from the settings")
     cwd = seen.scope.project.root if seen.scope.project else site.surroundings.cwd
-    answer = send_test_message(host, command, message, cwd)
+    answer = send_test_message(Connection(host, site, command), message, cwd)
     arrived = expected is not None and str(expected.folder) in answer.context
     return Trial(message, expected.id if expected else None, arrived, answer.problem)
 
@@ -216,7 +217,13 @@ def _notes(
         notes.append("Your own settings already shrink the listing, so --slim removes nothing.")
     for other in _other_scopes(scope, host, site):
         notes.append(f"It is also connected with --scope {other}. One of the two is enough.")
-    if site.project and host.hook_file(site).path.is_relative_to(site.project):
+    is_kept = bool(outcome.command and outcome.command.written)
+    if had and had.written:
+        line = had.written if isinstance(had.written, str) else shlex.join(had.written)
+        fate = "was kept" if is_kept else "was replaced, as it starts no hook of this SEA home here"
+        notes.append(f"Your own hook command {fate}: {line}")
+    in_project = site.project and host.hook_file(site).path.is_relative_to(site.project)
+    if in_project and (options.mcp or not is_kept):
         notes.append("The settings now name paths on this machine. Mind that before a commit.")
     if scope.roots:
         notes.append(

@@ -11,6 +11,7 @@ from sea.hosts.agent_host import AgentHost
 from sea.hosts.command import HookCommand
 from sea.hosts.settings.file import SettingsFile
 from sea.hosts.wiring import Entry, Site, Wiring
+from sea.manage.connect.check import Connection, why_unusable
 from sea.manage.connect.files import Backups, FileChange, plan_change, without
 from sea.store.home import Home
 from sea.text.files import read_if_present
@@ -42,12 +43,18 @@ class Planner:
 
     def connection(self, options: Options, timeout_s: int) -> tuple[HookCommand, list[FileChange]]:
         """Return the command to install, and the changes that leave exactly *options* on."""
-        command = HookCommand.of(
-            self.host.name, str(self.home), observe=options.observe, slim=options.slim
-        )
+        command = HookCommand.of(self.host.name, str(self.home))
+        had = self.installed
+        if (
+            had
+            and had.written
+            and not why_unusable(Connection(self.host, self.site, had), self.home)
+        ):
+            command = replace(had, home=command.home)  # the home is for an MCP server's entry
+        command = command.with_flags(observe=options.observe, slim=options.slim)
         wiring = self.host.wiring(self.site, command, timeout_s)
         if command.slim and self._shrunk_by_user(wiring):
-            command = replace(command, slim=False)
+            command = command.with_flags(observe=options.observe, slim=False)
             wiring = self.host.wiring(self.site, command, timeout_s)
         wanted = [*wiring.hook, *[wiring.slim] * command.slim, *[wiring.mcp] * options.mcp]
         own = [FileChange(at, read_if_present(at), data) for at, data in wiring.own_files.items()]

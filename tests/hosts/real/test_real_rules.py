@@ -39,6 +39,13 @@ def test_sea_offers_what_claude_code_lists(real_host, offered, tmp_path, monkeyp
     add_skills(market, "alone", name="solo")
     add_skills(skills, "group/deep", "kit/skills/a", "shared", "local")
     add_skills(skills, "off", "off/skills/a", "switched-off")
+    commands = [
+        skills.with_name("commands"),
+        project / ".claude/commands",
+        market / "more/commands",
+    ]
+    for folder, name in zip(commands, ["git/push", "ship", "sub/d"], strict=True):
+        write(folder / f"{name}.md", f"---\ndescription: At {name}\n---\n{MARKER}\n")
     manifests = {
         market / "renamed": {"name": "new-name"},
         market / "more": {"name": "more", "skills": ["./own", "./one"]},
@@ -64,7 +71,7 @@ def test_sea_offers_what_claude_code_lists(real_host, offered, tmp_path, monkeyp
     write(project / ".claude/settings.local.json", {"skillOverrides": {"local": "off"}})
     (project / "below").mkdir()
 
-    for folder, count in ((project, 9), (project / "below", 10)):
+    for folder, count in ((project, 12), (project / "below", 13)):
         real_host.sandbox.project = folder
         monkeypatch.chdir(folder)
         listed = set(re.findall(r"(?m)^- (\S+): (At \S+)", real_host.say(SMALL_TALK)))
