@@ -34,11 +34,10 @@ from benchmarks.common import (
     write_skills,
 )
 from sea.engine import Engine
+from sea.engine.recording import entry_of, log_turn
 from sea.index.vectors import VectorStore
 from sea.memory import catalogue
 from sea.turns.journal import Journal
-from sea.turns.recording import entry_of, log_turn
-from sea.turns.turn import preview
 from sea.web.server import Dashboard
 
 SMALL, LARGE = 100, 6700
@@ -73,9 +72,9 @@ def served(sea: Engine) -> Iterator[httpx.Client]:
         server = threading.Thread(target=dashboard.serve, daemon=True)
         server.start()
         try:
-            while not dashboard.keeper.settled.wait(1):
-                assert not dashboard.keeper.problem, dashboard.keeper.problem
-            dashboard.keeper.stop()  # so that its work is not counted as a page's
+            while not dashboard.diagnostics.settled.wait(1):
+                assert not dashboard.diagnostics.problem, dashboard.diagnostics.problem
+            dashboard.diagnostics.stop()  # so that its work is not counted as a page's
             yield client
         finally:
             dashboard.stop()
@@ -94,10 +93,10 @@ def used_library(data: Path, folder: Path, size: int, messages: Sequence[str]) -
     sea.refresh()
     with Journal(sea.home) as journal:
         for message in messages:
-            turn = preview(sea, message)
+            turn = sea.preview(message)
             turn.hand_over()
-            log_turn(turn)
-            journal.add(entry_of(turn))
+            log_turn(sea, turn)
+            journal.add(entry_of(sea, turn))
     return sea
 
 

@@ -58,7 +58,7 @@ def time_graph(skills: list[Row]) -> Cost:
     with scratch(keep_vectors=False) as folder, Engine(project=folder) as sea:
         write_skills(skills, folder / "home/skills")
         sea.record()
-        library, store = sea.library, sea.parts.graph
+        library, store = sea.library, sea.graphs
         build = Cost.of(lambda: store.reconcile(library, ()))
         again = Cost.of(lambda: store.reconcile(library, ()))
         simulate_use(sea)

@@ -19,9 +19,9 @@ from benchmarks.judging import (
     some_cases,
 )
 from sea import SeaError
+from sea.engine.judge_queue import sample
+from sea.engine.judging import doubtful, review
 from sea.routing.decision import Decision
-from sea.routing.judge.desk import sample
-from sea.routing.judge.review import doubtful, review
 
 KINDS = ("wanted", "near-miss", "chatter", "off-topic")
 REACH = ("sure", "in review", "unreached", "either", "of unsure")

@@ -75,7 +75,7 @@ class Bench:
         for folder, example in teachings:
             examples[self.keys[folder]].append(example)
         guidance = {key: Guidance(examples=tuple(examples[key])) for key in examples}
-        return self.sea.parts.learning.advised(self._router(guidance))
+        return self.sea.learning.advised(self._router(guidance))
 
     def _router(self, guidance: dict[str, Guidance]) -> Router:
         settings = self.sea.settings.routing

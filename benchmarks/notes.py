@@ -12,11 +12,10 @@ from benchmarks.recall import share
 from sea.engine import Engine
 from sea.memory.drafts import Draft
 from sea.phrases import kebab
-from sea.turns.turn import preview
 
 
 def notes_given(sea: Engine, message: str) -> set[str]:
-    gifts = preview(sea, message).gifts
+    gifts = sea.preview(message).gifts
     return {Path(key).stem for key in gifts if key.startswith("note:")}
 
 

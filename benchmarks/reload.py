@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.common import interleaved, parser, real_skills, report_ratio, scratch, write_skills
 from sea.engine import Engine
+from sea.engine.watcher import Reloader
 from sea.index.entry import lines_of, texts_to_embed
-from sea.manage.reload import Reloader
 from sea.models.onnx import OnnxEmbedder
 from sea.skills.skill import Skill
 

@@ -84,11 +84,9 @@ class Sea:
 
 def route_message(user_message: str, threshold: float = 0.6, top_k: int = 5) -> dict[str, Any]:
     """Return what `tier1_router.py --json` prints. Nothing is recorded."""
-    from sea.turns.alone import route_alone
-
     _check_texts("The message", user_message)
     with Engine() as sea:
-        return route_alone(sea, user_message, top_k=top_k, threshold=threshold).to_dict()
+        return sea.route(user_message, top_k=top_k, threshold=threshold).to_dict()
 
 
 def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreResult:
@@ -96,7 +94,7 @@ def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreRe
 
     *history* is oldest first: the user's earlier messages, or turns as `{"role", "content"}`.
     """
-    from sea.routing.judge.scoring import score_one
+    from sea.manage.scoring import score_one
 
     _check_texts("The skill", skill)
     with Engine() as sea:

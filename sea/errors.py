@@ -44,3 +44,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     close = get_close_matches(name[:200].casefold(), by_folded, n=3)
     choices = " or ".join(f'"{by_folded[each]}"' for each in close)
     return f" Did you mean {choices}?" if close else ""
+
+
+def describe(error: BaseException) -> str:
+    """SEA's own errors never quote a message. Any other might, so only its kind is told."""
+    if isinstance(error, SeaError | OSError | ImportError):
+        return str(error) or type(error).__name__
+    return f"An unexpected {type(error).__name__}. Please report it, with daemon.log."

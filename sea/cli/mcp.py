@@ -7,8 +7,10 @@ import click
 from sea.cli.common import say, with_sea
 from sea.engine import Engine
 from sea.errors import UsageError
+from sea.index.progress import no_progress
 
 DEFAULT_PORT = 7321
+_POLL_S = 30.0
 
 
 @click.command()
@@ -24,18 +26,19 @@ def mcp(sea: Engine, http: bool, port: int | None) -> None:
     """Serve skills and notes over the Model Context Protocol, by default on stdio."""
     if port is not None and not http:
         raise UsageError("--port is for HTTP. Add --http, or leave it out for stdio.")
+    from sea.engine.background import Background
     from sea.mcp.http import HttpDoor
-    from sea.mcp.server import build_server, indexing_in_background
+    from sea.mcp.server import build_server
 
+    sea.progress = no_progress
     server = build_server(sea)
     door = HttpDoor(sea.home, DEFAULT_PORT if port is None else port) if http else None
-    with indexing_in_background(sea):
-        if door:
-            say(door.url)
-            say(
-                f"Send `Authorization: Bearer TOKEN`, with the token in {door.token_file}",
-                stderr=True,
-            )
-            door.serve(server)
-        else:
-            server.run("stdio")
+    # An agent that has only MCP has no daemon to embed for it. Each session starts one of these
+    # servers, so they poll, and leave the system's few file watches to the daemon.
+    Background(sea, record=False, poll_s=_POLL_S).load(sea.scope)
+    if door:
+        say(door.url)
+        say(f"Send `Authorization: Bearer TOKEN`, with the token in {door.token_file}", stderr=True)
+        door.serve(server)
+    else:
+        server.run("stdio")

@@ -87,7 +87,7 @@ def update(sea: Engine, /, name: str, **given: Any) -> None:
 @with_sea
 def show(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Print a note, with its links and the notes that link to it."""
-    notebook = sea.memory().notebook
+    notebook = sea.notes.notebook
     view = notebook.view(notebook.find(slug, "global" if is_global else None))
     for warning in view.note.warnings:
         log.warning("%s %s", view.note.path, warning)
@@ -117,7 +117,7 @@ def list_notes(
     as_json: bool,
 ) -> None:
     """List the notes, newest first, and report broken links."""
-    memory = sea.memory()
+    memory = sea.notes
     notebook = memory.notebook
     filters = Filters(
         tags=tags, category=category and Draft(category=category).category_or("context")
@@ -155,8 +155,8 @@ def list_notes(
 @with_sea
 def confirm(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Say that a note is still true: date it today."""
-    confirmed = sea.memory().writer(_place(is_global)).confirm(slug)
-    _report(sea.memory().notebook.view(confirmed), "Confirmed", as_json)
+    confirmed = sea.notes.writer(_place(is_global)).confirm(slug)
+    _report(sea.notes.notebook.view(confirmed), "Confirmed", as_json)
 
 
 @note.command()
@@ -166,9 +166,9 @@ def confirm(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
 @with_sea
 def delete(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Move a note to the trash."""
-    notebook = sea.memory().notebook
+    notebook = sea.notes.notebook
     linking = notebook.links().backlinks(notebook.find(slug, _place(is_global)))
-    deleted, kept = sea.memory().writer(_place(is_global)).delete(slug)
+    deleted, kept = sea.notes.writer(_place(is_global)).delete(slug)
     for other in linking:
         log.warning("%s still links to it.", short_path(other.path))
     if as_json:
@@ -185,8 +185,8 @@ def delete(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
 @with_sea
 def restore(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Bring back a note as it was before it was last changed or deleted."""
-    restored = sea.memory().writer(_place(is_global)).restore(slug)
-    _report(sea.memory().notebook.view(restored), "Restored", as_json)
+    restored = sea.notes.writer(_place(is_global)).restore(slug)
+    _report(sea.notes.notebook.view(restored), "Restored", as_json)
 
 
 def _place(is_global: bool) -> Place:
@@ -207,7 +207,7 @@ def _write(
     for key in ("related", "keywords", "tags"):
         parts[key] = [item for each in parts[key] for item in each.split(",")] or None
     draft = Draft(text=text and text_or_stdin(text), source=sea.agent, **parts)
-    result = sea.memory().write(draft, name, place=_place(is_global), preview=preview, token=token)
+    result = sea.notes.write(draft, name, place=_place(is_global), preview=preview, token=token)
     if not isinstance(result, Preview):
         _report(result, "Wrote" if name is None else "Updated", as_json)
     elif as_json:

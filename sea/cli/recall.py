@@ -32,9 +32,8 @@ def recall(
     sea: Engine, question: tuple[str, ...], max_tokens: int, only: Only | None, as_json: bool
 ) -> None:
     """Get the passages of skills and notes that answer QUESTION (or -, for stdin)."""
-    answer = sea.memory().recall(
-        text_or_stdin(" ".join(question)), max_tokens=max_tokens, only=only
-    )
+    memory = sea.notes if only == "notes" else sea.memory()
+    answer = memory.recall(text_or_stdin(" ".join(question)), max_tokens=max_tokens, only=only)
     for remark in answer.remarks:
         say(remark, "dim", stderr=True)
     if not answer.passages:
@@ -81,7 +80,8 @@ def search(
     NOT or prefix* is taken as it is written.
     """
     filters = Filters(kind=kind, tags=tags, category=category, muted=muted)
-    results = sea.memory().search(" ".join(query), filters, page=page, limit=limit)
+    memory = sea.notes if filters.kind == "note" else sea.memory()
+    results = memory.search(" ".join(query), filters, page=page, limit=limit)
     if as_json:
         print_json(results.to_dict())
         return

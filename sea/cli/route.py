@@ -72,8 +72,6 @@ def route(
     as_json: bool,
 ) -> None:
     """Show which skills MESSAGE would get. With -, it is read from stdin. Nothing is recorded."""
-    from sea.turns.alone import route_alone
-
     if (message is None) == (batch is None):
         raise UsageError("Give either a MESSAGE, in quotes, or --batch FILE.")
     if judge:
@@ -82,9 +80,7 @@ def route(
 
     def decide(text: str) -> Decision:
         review = partial(_judged, sea, failures) if judge else None
-        decision = route_alone(
-            sea, text, top_k=top_k, threshold=threshold, scoring=scoring, review=review
-        )
+        decision = sea.route(text, top_k=top_k, threshold=threshold, scoring=scoring, review=review)
         if decision.mode == "keyword" and (scoring or sea.settings.routing.scoring) == "cosine":
             log.warning("Cosine scoring needs the embedding model, so this is by keywords.")
         return decision
@@ -103,7 +99,7 @@ def route(
 
 
 def _judged(sea: Engine, failures: list[Exception], decision: Decision) -> Decision:
-    from sea.routing.judge.review import review
+    from sea.engine.judging import review
 
     reviewed = review(sea, decision)
     for failure in reviewed.failures:

@@ -13,11 +13,11 @@ from sea.cli.listing import mention_problems
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.config import JudgeSettings
 from sea.engine import Engine
+from sea.engine.judging import brief_of
 from sea.errors import SeaError, UsageError
+from sea.manage.scoring import score_one, score_skills
 from sea.routing.decision import ScoreResult
 from sea.routing.judge.prompt import History, question_about
-from sea.routing.judge.review import brief_of
-from sea.routing.judge.scoring import score_one, score_skills
 from sea.skills.skill import Skill
 from sea.text.encoding import estimate_tokens
 

@@ -16,9 +16,8 @@ from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.impact import show_impact
 from sea.cli.listing import mention_problems
 from sea.engine import Engine
+from sea.engine.watcher import Reloader, Watcher
 from sea.errors import ModelError, UsageError
-from sea.index.watcher import Watcher
-from sea.manage.reload import Reloader
 from sea.phrases import plural
 from sea.store.recording import Change
 

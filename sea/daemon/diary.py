@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sea.errors import SeaError
+from sea.errors import SeaError, describe
 from sea.text.encoding import printable
 
 MAX_LOG_BYTES = 1 << 20
@@ -42,13 +42,6 @@ def keep_diary() -> None:
     own = logging.getLogger("sea")
     own.handlers.clear()
     own.setLevel(logging.INFO)
-
-
-def describe(error: BaseException) -> str:
-    """SEA's own errors never quote a message. Any other might, so only its kind is told."""
-    if isinstance(error, SeaError | OSError | ImportError):
-        return str(error) or type(error).__name__
-    return f"An unexpected {type(error).__name__}. Please report it, with daemon.log."
 
 
 def trim_log(path: Path) -> None:

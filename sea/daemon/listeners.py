@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sea import hook
 from sea.config import Settings
-from sea.daemon.setup import judging_s
+from sea.daemon.service import judging_s
 from sea.errors import StorageError
 from sea.store.home import Home
 from sea.text.files import file_stamp, storage_errors, write_atomically

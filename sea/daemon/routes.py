@@ -18,15 +18,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from sea import hook
 from sea.daemon import skills_api
 from sea.daemon.bodies import read_body
-from sea.daemon.diary import describe
 from sea.daemon.service import Call
 from sea.engine import Engine
-from sea.errors import LimitError, SeaError, UsageError
+from sea.engine.recording import entry_of
+from sea.errors import LimitError, SeaError, UsageError, describe
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.skills.scope import Scope as LibraryScope
 from sea.turns.client import DaemonError, LastTurn
-from sea.turns.recording import entry_of
 
 if TYPE_CHECKING:
     from sea.daemon.server import Daemon
@@ -110,12 +109,12 @@ class _Routes:
         surroundings = Surroundings.of(Path.home(), {})
         scope = LibraryScope.of(
             surroundings,
-            home=self._service.setups.home,
+            home=self._service.home,
             project=call.project,
             host=call.host,
             roots=call.roots,
         )
-        return self._service.setups.current().libraries.get(scope).sea.within(scope, call.agent_id)
+        return self._service.current().load(scope).engine_for(call.agent_id)
 
     async def taken(self, request: Request) -> Response:
         self._service.take(request.path_params["call"])
@@ -129,20 +128,20 @@ class _Routes:
 
     async def last(self, request: Request) -> Response:
         project = await read_body(request, _MAX_BODY_BYTES)
-        turn = self._service.last_turn(project.decode(errors="replace") or None)
-        if turn is None:
+        answered = self._service.last_in(project.decode(errors="replace") or None)
+        if answered is None:
             return Response()
-        last = LastTurn(message=turn.decision.message, entry=entry_of(turn))
+        last = LastTurn(message=answered.turn.decision.message, entry=entry_of(*answered))
         return Response(last.model_dump_json(), media_type="application/json")
 
     async def why(self, request: Request) -> Response:
         from sea.authoring.why.last import answer_for, read_question
 
         project, skill = read_question(await read_body(request, _MAX_BODY_BYTES))
-        turn = self._service.last_turn(project)
-        if turn is None:
+        answered = self._service.last_in(project)
+        if answered is None:
             return Response()
-        return await self._daemon.in_worker(lambda: Response(answer_for(turn, skill)))
+        return await self._daemon.in_worker(lambda: Response(answer_for(*answered, skill)))
 
     async def stop(self, request: Request) -> Response:
         self._daemon.stop("it was asked to")

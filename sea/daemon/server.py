@@ -26,10 +26,10 @@ from sea.daemon.install import PACKAGE, Install, installed_version
 from sea.daemon.listeners import Listeners
 from sea.daemon.routes import make_app
 from sea.daemon.service import Service
-from sea.daemon.warm_library import WarmLibrary
-from sea.errors import ConfigError, StorageError
+from sea.engine.background import Indexing
+from sea.errors import ConfigError, StorageError, describe
 from sea.store.home import Home
-from sea.turns.client import DaemonStatus
+from sea.turns.client import DaemonStatus, LoadedLibrary
 from sea.turns.journal import find_run_folder
 
 log = logging.getLogger(__name__)
@@ -66,8 +66,8 @@ class Daemon:
         with suppress(StorageError):  # all that it would store then lives in memory
             home.ensure()
         self.service = Service(home)
-        self._port = self.service.setups.settings.daemon.port
-        self._key_variables = _key_variables(self.service.setups.settings)
+        self._port = self.service.settings.daemon.port
+        self._key_variables = _key_variables(self.service.settings)
         self.listeners = Listeners(home, folder, self._port)
         self._server = _Server(
             uvicorn.Config(
@@ -95,14 +95,14 @@ class Daemon:
             where = self.listeners.path or f"port {self.listeners.port}"
             log.info("Process %d serves %s on %s.", os.getpid(), str(self._home), where)
             self.in_background(self._warm_up)
-            threading.Thread(target=self._keep_house, name="sea-housekeeper", daemon=True).start()
+            self.service.jobs.submit(self, self._keep_house)
             self._server.run(self.listeners.sockets)
         finally:
             self._stopping.set()
             self.listeners.close()
             wait(list(self._working), _LAST_WORDS_S)
             self.service.close()
-        if self._detached and self._port != self.service.setups.settings.daemon.port:
+        if self._detached and self._port != self.service.settings.daemon.port:
             hook.start_daemon(str(self._home), str(self._folder))  # it waits for the lock
 
     def stop(self, reason: str) -> None:
@@ -124,8 +124,7 @@ class Daemon:
         return future
 
     def status(self) -> DaemonStatus:
-        setups = self.service.setups
-        libraries = setups.latest.libraries.all() if setups.latest else []
+        service, libraries = self.service, self._libraries()
         return DaemonStatus(
             pid=os.getpid(),
             protocol=hook.PROTOCOL,
@@ -134,18 +133,21 @@ class Daemon:
             started=self._started,
             socket=self.listeners.path,
             port=self.listeners.port,
-            model=setups.latest.libraries.model if setups.latest else None,
-            messages=self.service.messages,
-            conversations=len(self.service.conversations),
-            unrecorded=self.service.unrecorded,
-            libraries=[library.describe() for library in libraries],
-            problem=setups.problem or self.listeners.problem,
+            model=service.background.model if service.background else None,
+            messages=service.messages,
+            conversations=len(service.recorder.conversations),
+            unrecorded=service.unrecorded,
+            libraries=list(map(_describe_library, libraries)),
+            problem=service.problem or self.listeners.problem,
             faults=list(self._faults(libraries)),
         )
 
-    def _faults(self, libraries: list[WarmLibrary]) -> Iterator[str]:
-        setup = self.service.setups.latest
-        if setup and (cause := setup.libraries.model_problem):
+    def _libraries(self) -> list[Indexing]:
+        return self.service.background.libraries() if self.service.background else []
+
+    def _faults(self, libraries: list[Indexing]) -> Iterator[str]:
+        background = self.service.background
+        if background and (cause := background.engine.model.problem):
             yield (
                 f"The daemon has no model, and routes on keywords alone. {cause} If other commands "
                 "find the model, the host lacks this shell's HF_HOME: set it there, then run "
@@ -157,20 +159,20 @@ class Daemon:
                 "alone. Check [embedding] in config.toml, and that its server is running."
             )
         for library in libraries:
-            if library.problem:
-                yield f"The daemon cannot read a library's skills. {library.problem}"
-        if problem := self.service.clerk.problem:
+            if library.error:
+                yield f"The daemon cannot read a library's skills. {describe(library.error)}"
+        if problem := self.service.recorder.problem:
             yield problem
 
     def _warm_up(self) -> None:
-        if setup := self.service.setups.latest:
-            setup.libraries.open_model()
-            vectors = setup.libraries.sea.vectors
-            if vectors and setup.settings.embedding.backend == "onnx":
-                vectors.embedder.embed("")  # it loads now, beside the skills, and not after them
-            if setup.judge:
+        if background := self.service.background:
+            background.open_model()
+            engine = background.engine
+            if engine.vectors and engine.settings.embedding.backend == "onnx":
+                engine.vectors.embedder.embed("")  # it loads beside the skills, and not after them
+            if engine.judge_queue:
                 with suppress(ConfigError):  # the first verdict reports it
-                    _ = setup.libraries.sea.judge.chat  # its imports would slow a later message
+                    _ = engine.judge.chat  # its imports would slow a later message
 
     def _keep_house(self) -> None:
         ticks = 0
@@ -189,31 +191,29 @@ class Daemon:
         self._server.should_exit = True
 
     def _do_chores(self, *, thorough: bool) -> None:
-        setups = self.service.setups
-        self.service.give_up_on_overdue()
-        setups.refresh()
-        setups.look_for_model(thorough=thorough)
+        service = self.service
+        service.give_up_on_overdue()
+        service.follow_config()
+        service.look_for_model(thorough=thorough)
         self._publish()
-        if thorough and setups.latest:
-            setups.latest.libraries.unload_idle()
+        if thorough and service.background:
+            service.background.unload_idle()
             trim_log(self._folder / "daemon.log")
             with suppress(OSError):  # the disk may have been full at the start
                 if not (self._folder / "pid").read_bytes():
                     (self._folder / "pid").write_text(str(os.getpid()))
 
     def _publish(self) -> None:
-        setups = self.service.setups
         if not self._warm:
-            libraries = setups.latest.libraries.all() if setups.latest else []
-            loaded = any(library.is_loaded for library in libraries)
+            loaded = any(library.is_read for library in self._libraries())
             self._warm = loaded or time.monotonic() - self._began > _WARMING_S
             if self._warm:
                 gc.freeze()  # a full collection over the modules and skills would stall a message
                 gc.enable()
-        self.listeners.publish(setups.settings, warm=self._warm)
+        self.listeners.publish(self.service.settings, warm=self._warm)
 
     def _reason_to_leave(self, *, thorough: bool) -> str | None:
-        settings, now = self.service.setups.settings, time.monotonic()
+        settings, now = self.service.settings, time.monotonic()
         if not self.listeners.are_reachable() or find_run_folder(self._home) != self._folder:
             return "hooks can no longer find this daemon"
         if self._detached and now - self._last_call > 60 * settings.daemon.idle_minutes:
@@ -229,6 +229,19 @@ class Daemon:
         if self._install.has_changed(thorough=thorough):
             return "SEA's files have changed"
         return None
+
+
+def _describe_library(library: Indexing) -> LoadedLibrary:
+    scope, indexing = library.engine.scope, not library.embedded.done()
+    _, embedded, to_embed = (indexing and library.step) or ("", 0, 0)
+    return LoadedLibrary(
+        host=scope.host,
+        project=scope.project.root if scope.project else None,
+        skills=len(library.engine.library.skills) if library.is_read else 0,
+        indexing=indexing,
+        embedded=embedded,
+        to_embed=to_embed,
+    )
 
 
 def _key_variables(settings: Settings) -> set[str]:

@@ -2,35 +2,46 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from sea import hook
-from sea.daemon.clerk import Clerk
-from sea.daemon.glance import Glance
-from sea.daemon.recent import Recent
-from sea.daemon.setup import Setup, Setups, judging_s
-from sea.daemon.warm_library import WarmLibrary
+from sea.config import Settings, load_settings
 from sea.engine import Engine
+from sea.engine.background import Background, Indexing
+from sea.engine.jobs import Jobs
+from sea.engine.recording import Recorder
+from sea.errors import ConfigError, ModelError, SeaError
 from sea.hosts.agent_host import AgentHost
 from sea.hosts.command_hooks import CommandHookHost
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.surroundings import Surroundings
 from sea.manage.activity import tokens_removed
+from sea.models.embedder import open_embedder
 from sea.skills.scope import Scope
 from sea.store.home import Home
+from sea.store.recording import Change
+from sea.text.files import file_stamp
 from sea.turns.client import DaemonError
 from sea.turns.context import clipped
-from sea.turns.conversations import Answer, Conversation, Conversations
-from sea.turns.journal import Journal, find_run_folder
-from sea.turns.loads import note_loads, record_loads
-from sea.turns.recording import entry_of, log_turn, pass_to_learning
-from sea.turns.turn import Request, Turn, take_turn
+from sea.turns.conversations import Answer, Conversation
+from sea.turns.journal import find_run_folder
+from sea.turns.loads import note_loads
+from sea.turns.turn import Request, Turn
+
+log = logging.getLogger(__name__)
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the answer
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
@@ -66,44 +77,58 @@ class Call:
         return event, Surroundings.of(Path(cwd, event.cwd or ""), environment)
 
 
+class Answered(NamedTuple):
+    engine: Engine
+    turn: Turn
+
+
 @dataclass(frozen=True, slots=True)
 class _Visit:
     """A call, once it is known which library it is for."""
 
     call: Call
-    setup: Setup
-    library: WarmLibrary
-    sea: Engine  # that library, as this agent uses it
+    engine: Engine
+    indexing: Indexing
     request: Request
-    conversation: Conversation
     probe: bool  # a test message, which is answered in any case and leaves no trace
 
 
 class Service:
-    """Safe to share between threads."""
+    """Safe to share between threads.
+
+    A changed config.toml gets a new engine. A broken one leaves the last good settings in force.
+    With none, messages go without SEA: the defaults could inject what the user had turned off.
+    """
 
     def __init__(self, home: Home) -> None:
-        self.setups = Setups(home)
-        self.journal = Journal(home)
-        self.conversations = Conversations(home)
-        self.clerk = Clerk(self.journal.note_failure)
+        self.home = home
+        self.jobs = Jobs()
+        self.recorder = Recorder(home, self.jobs)
+        self.settings = Settings()  # as written
+        self.background: Background | None = None
+        self.problem: str | None = None  # with config.toml
         self.messages = 0
         self.lacked_vectors = False  # the last message did, though its library was indexed
-        self._told: Recent[bool] = Recent(_CONVERSATIONS_TOLD)
         self._lock = threading.Lock()
-        self._unclaimed: dict[str, tuple[float, Turn]] = {}  # with the hook's deadline
-        self._last_in_project: Recent[Turn] = Recent(_TURNS_REMEMBERED)
-        self._last_in_conversation: Recent[Turn] = Recent(_TURNS_REMEMBERED)
+        self._opening = threading.Lock()
+        self._config_stamp = file_stamp(home.config)
+        self._generation = 0  # when the model was last looked for
+        self._told: dict[tuple[str, str | None, str], bool] = {}
+        self._unclaimed: dict[str, tuple[float, Answered]] = {}  # with the hook's deadline
+        self._last_in_project: dict[str | None, Answered] = {}
+        self._last_in_conversation: dict[tuple[str | None, str], Turn] = {}
+        self._open_engine()
 
     def answer(self, call: Call) -> bytes:
         event, surroundings = call.unpack()
         if event.kind in ("start", "compact", "end") and event.conversation:
-            subject_too = event.kind != "compact"
-            self.conversations.forget(call.host.name, event.conversation, subject_too=subject_too)
+            self.recorder.conversations.forget(
+                call.host.name, event.conversation, subject_too=event.kind != "compact"
+            )
         if event.kind != "end":  # any other event is a chance to load the library early
             visit = self._visit(call, event, surroundings)
             if event.kind == "message":
-                with self.clerk.traffic.right_of_way():
+                with self.jobs.answering():
                     return self._answer_message(visit)
             if event.kind == "skill_loaded" and not visit.probe:
                 self._note_loads(visit)
@@ -113,71 +138,130 @@ class Service:
         """The hook has printed its answer."""
         with self._lock:
             if call_id in self._unclaimed:
-                _, turn = self._unclaimed.pop(call_id)
-                turn.hand_over()
-                self._record(turn)
+                _, answered = self._unclaimed.pop(call_id)
+                answered.turn.hand_over()
+                self._record(*answered)
 
     def give_up_on_overdue(self, *, everything: bool = False) -> None:
         """Record the answers that no hook took."""
         overdue = float("inf") if everything else time.monotonic() - _RECEIPT_GRACE_S
         with self._lock:
-            for call_id, (deadline, turn) in list(self._unclaimed.items()):
+            for call_id, (deadline, answered) in list(self._unclaimed.items()):
                 if deadline < overdue:
                     del self._unclaimed[call_id]
-                    self._record(turn)
+                    self._record(*answered)
 
     @property
     def unrecorded(self) -> int:
         with self._lock:
-            return len(self._unclaimed) + self.clerk.backlog
+            return len(self._unclaimed) + self.recorder.backlog
 
     @property
     def awaits_receipts(self) -> bool:
         with self._lock:
             return any(deadline > time.monotonic() for deadline, _ in self._unclaimed.values())
 
-    def last_turn(self, project_key: str | None) -> Turn | None:
+    def last_in(self, project_key: str | None) -> Answered | None:
         """Return a person's last message in the project, with its decision's whole trace."""
-        return self._last_in_project.get(project_key)
+        with self._lock:
+            return self._last_in_project.get(project_key)
+
+    def current(self) -> Background:
+        self.follow_config()
+        if self.background is None:
+            raise ConfigError(self.problem)
+        return self.background
+
+    def follow_config(self) -> None:
+        with self._opening:
+            stamp = file_stamp(self.home.config)
+            if stamp != self._config_stamp or self.background is None:
+                self._config_stamp = stamp
+                self._open_engine()
+
+    def look_for_model(self, *, thorough: bool) -> None:
+        """Take up a model that was missing, once `sea index` has fetched it."""
+        if not (self.background and self.background.engine.model.problem):
+            return
+        before, self._generation = self._generation, self.background.engine.signal.generation()
+        if thorough or before != self._generation:
+            with suppress(ModelError):
+                if open_embedder(self.settings.embedding, download=False):
+                    with self._opening:
+                        self._open_engine(new_model=True)
 
     def close(self) -> None:
         self.give_up_on_overdue(everything=True)
-        self.clerk.finish()
-        if setup := self.setups.latest:
-            setup.close(wait_s=3)
-            setup.libraries.sea.close()
-        self.conversations.close()
-        self.journal.close()
+        self.recorder.close()
+        if self.background:
+            self.background.engine.close()
+
+    def _open_engine(self, *, new_model: bool = False) -> None:
+        former = self.background
+        try:
+            settings = load_settings(self.home.config)
+            if new_model or not former or settings != self.settings:
+                engine = self._engine_with(settings, former.engine if former else None)
+                self.background = Background(engine, record=True, report=self._after_refresh)
+                self.settings = settings
+        except SeaError as error:
+            self.problem = str(error)
+            log.warning("%s", error)
+            return
+        self.problem = None
+        if former and self.background and self.background is not former:
+            log.info("Took up new settings.")
+            former.close(wait_s=0)
+            if former.engine.judge_queue:
+                former.engine.judge_queue.close()
+            for library in former.libraries()[-1:]:
+                self.background.load(library.engine.scope)
+
+    def _engine_with(self, settings: Settings, former: Engine | None) -> Engine:
+        engine = Engine(home=str(self.home), download=False)  # a hook never waits for the network
+        if settings.routing.inject == "off":  # decide as usual, for the log, and then hold back
+            routing = settings.routing.model_copy(update={"inject": "all"})
+            settings = settings.model_copy(update={"routing": routing})
+        engine.settings, engine.jobs = settings, self.jobs
+        if former and former.settings.embedding == settings.embedding and not former.model.problem:
+            engine.model = former.model
+        _ = engine.judge_queue, engine.model  # before two threads could each make one
+        return engine
+
+    def _after_refresh(self, engine: Engine, changes: Sequence[Change]) -> None:
+        """An edit's impact takes routing every example, so it waits for a pause in the messages."""
+        if engine.background and any(change.version for change in changes):
+            from sea.authoring.impact_log import record_impacts
+
+            work = partial(record_impacts, engine, changes, engine.background.await_quiet)
+            self.jobs.submit("impacts", work, failure="Cannot work out the impact of an edit.")
 
     def _visit(self, call: Call, event: HookEvent, surroundings: Surroundings) -> _Visit:
-        setup, host = self.setups.current(), call.host
-        if problem := self.setups.problem:
-            self.journal.note_failure(host.name, f"Used the earlier settings. {problem}")
+        background, host = self.current(), call.host
+        if problem := self.problem:
+            self.recorder.journal.note_failure(host.name, f"Used the earlier settings. {problem}")
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
             surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
-        agent = (event.agent or surroundings.variable("SEA_AGENT") or "default")[:_LONGEST_NAME]
-        conversation = self.conversations.of(
-            host.name, None if probe else event.conversation, agent
-        )
-        scope = Scope.of(surroundings, home=self.setups.home, host=host.name)
-        library = setup.libraries.get(conversation.follow_packages(host, event, scope))
-        sea = library.sea.within(library.sea.scope, agent)
+        indexing = background.load(Scope.of(surroundings, home=self.home, host=host.name))
+        agent = event.agent or surroundings.variable("SEA_AGENT") or "default"
+        engine = indexing.engine_for(agent[:_LONGEST_NAME])
         request = Request(
             host,
             replace(event, message=clipped(event.message)),
-            message_hash=sea.store.hash_message(event.message),
-            observing=(call.observe or setup.observing) and not probe,
-            deadline=call.deadline - judging_s(setup.settings),
+            message_hash=engine.store.hash_message(event.message),
+            observing=(call.observe or self.settings.routing.inject == "off") and not probe,
+            judged=not probe,
+            deadline=call.deadline - judging_s(engine.settings),
             began=call.began,
         )
-        return _Visit(call, setup, library, sea, request, conversation, probe)
+        return _Visit(call, engine, indexing, request, probe)
 
     def _answer_message(self, visit: _Visit) -> bytes:
         call, request = visit.call, visit.request
-        if not self.clerk.keep_up(call.deadline):
+        if not self.recorder.keep_up(call.deadline):
             raise DaemonError("Messages came faster than they could be recorded. Check the disk.")
-        conversation = visit.conversation
+        conversation = Conversation() if visit.probe else self._conversation(visit)
         # A host runs each hook that is registered, at once. Without the lock, all would inject.
         with conversation.answering:
             last, position = conversation.last_answer, conversation.ledger.position
@@ -191,10 +275,10 @@ class Service:
                 unchanged = 0 < position == conversation.ledger.position
                 if unchanged or call.began < last.taken_at:  # one message, through a second hook
                     return call.host.render(event)
-            turn = self._take_turn(visit, replace(request, event=event), conversation)
+            turn = visit.engine.handle(replace(request, event=event), conversation)
             turn.answer = conversation.last_answer = Answer(message)
             if not visit.probe:
-                self._remember(call, turn)
+                self._remember(call, Answered(visit.engine, turn))
         injection = turn.injection
         skills = [each.skill.id for each in injection.given]
         context, notice = injection.text, injection.notice
@@ -205,70 +289,66 @@ class Service:
                 context = f"{hook.through_agent(warning)}\n\n{context}".strip()
         return call.host.render(event, context, notice, skills)
 
-    def _take_turn(self, visit: _Visit, request: Request, conversation: Conversation) -> Turn:
-        judge = None if visit.probe else visit.setup.judge
-        if visit.library.will_be_late(request.deadline):
-            with visit.library.traffic.right_of_way():
-                glance = Glance(visit.sea, request.event.message, request.deadline)
-                router = glance.router_in_time()
-                turn = take_turn(glance, router, request, conversation, judge)
-            turn.workspace = visit.sea  # `why` and learning can wait for the whole library
-        else:
-            router = visit.library.router(request.deadline)
-            turn = take_turn(visit.sea, router, request, conversation, judge)
-        return turn
-
     def _warning(self, visit: _Visit, turn: Turn) -> str:
         """Return what may have cost this message a skill, once in each conversation."""
-        library, warning = visit.library, ""
-        if turn.step.is_small_talk or (library.is_loaded and not library.sea.library.skills):
+        engine, indexing, warning = visit.engine, visit.indexing, ""
+        if turn.step.is_small_talk or (indexing.is_read and not engine.library.skills):
             return ""
-        wants_vectors = visit.setup.settings.embedding.backend != "off"
+        wants_vectors = engine.settings.embedding.backend != "off"
         lacks_vectors = wants_vectors and turn.decision.mode == "keyword"
-        self.lacked_vectors = lacks_vectors and not library.is_indexing
-        if self.lacked_vectors or visit.setup.libraries.model_problem:
+        self.lacked_vectors = lacks_vectors and not indexing.is_embedding
+        if self.lacked_vectors or engine.model.problem:
             warning = _NO_MODEL
-        elif (lacks_vectors or not library.is_loaded) and not turn.decision.activated:
+        elif (lacks_vectors or not indexing.is_read) and not turn.decision.activated:
             warning = _STILL_INDEXING if visit.call.slim else ""  # else the host lists them
         told = visit.call.host.name, turn.request.event.conversation, warning
-        if not warning or visit.probe or turn.request.observing or self._told.get(told):
+        if not warning or visit.probe or turn.request.observing or told in self._told:
             return ""
-        self._told.put(told, True)
+        with self._lock:
+            _put(self._told, told, True, _CONVERSATIONS_TOLD)
         return warning
 
-    def _remember(self, call: Call, turn: Turn) -> None:
+    def _conversation(self, visit: _Visit) -> Conversation:
+        name = visit.request.event.conversation
+        return self.recorder.conversations.of(visit.call.host.name, name, visit.engine.agent)
+
+    def _remember(self, call: Call, answered: Answered) -> None:
+        engine, turn = answered
         with self._lock:
             self.messages += 1
-            self._unclaimed[call.id] = call.deadline, turn
-        if turn.request.event.from_person:
-            self._last_in_project.put(turn.workspace.project_key, turn)
-        if turn.conversation.id and not turn.step.is_small_talk:
-            self._last_in_conversation.put((turn.conversation.id, turn.conversation.agent), turn)
+            self._unclaimed[call.id] = call.deadline, answered
+            if turn.request.event.from_person:
+                _put(self._last_in_project, engine.project_key, answered, _TURNS_REMEMBERED)
+            if turn.conversation.id and not turn.step.is_small_talk:
+                key = turn.conversation.id, turn.conversation.agent
+                _put(self._last_in_conversation, key, turn, _TURNS_REMEMBERED)
 
-    def _record(self, turn: Turn) -> None:
-        assert turn.request.host
-        self.clerk.submit(
-            turn.request.host.name,
-            partial(self.conversations.save, turn.conversation),
-            partial(log_turn, turn),
-            lambda: self.journal.add(entry_of(turn, tokens_removed(turn))),
-            partial(pass_to_learning, turn),
-            partial(self._end_outage, turn),
-        )
+    def _record(self, engine: Engine, turn: Turn) -> None:
+        removed = partial(tokens_removed, engine, turn)
+        self.recorder.record_turn(engine, turn, removed, partial(self._end_outage, turn))
 
     def _end_outage(self, turn: Turn) -> None:
         """The hook tells of a failure once. After an answer, the next failure is a new one."""
         if turn.taken and (host := turn.request.host):
-            for told in find_run_folder(self.setups.home).glob(f"{hook.TOLD}{host.name}-*"):
+            for told in find_run_folder(self.home).glob(f"{hook.TOLD}{host.name}-*"):
                 told.unlink(missing_ok=True)
 
     def _note_loads(self, visit: _Visit) -> None:
-        visit.library.await_skills(visit.call.deadline)
-        conversation = visit.conversation
+        engine, conversation = visit.engine, self._conversation(visit)
+        visit.indexing.await_read(visit.call.deadline)
         last = self._last_in_conversation.get((conversation.id, conversation.agent))
-        loads = note_loads(visit.sea, visit.request, conversation)
-        self.clerk.submit(
-            visit.call.host.name,
-            partial(self.conversations.save, conversation),
-            partial(record_loads, visit.sea, visit.request, loads, last),
-        )
+        loads = note_loads(engine.library, engine.scope, visit.request, conversation)
+        self.recorder.record_loads(engine, visit.request, conversation, loads, last)
+
+
+def judging_s(settings: Settings) -> float:
+    """Return the time that a message's deadline allows for the judge."""
+    judge = settings.judge
+    return judge.timeout_s if judge.backend != "off" and judge.when == "before" else 0
+
+
+def _put(recent: dict[K, V], key: K, value: V, most: int) -> None:
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > most:
+        del recent[next(iter(recent))]

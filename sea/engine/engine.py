@@ -1,63 +1,72 @@
-"""`Engine` wires the parts together and runs `sync`."""
+"""`Engine`: the one way from an event to a decision, and from a changed file to a snapshot."""
 
 from __future__ import annotations
 
-import copy
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from sea.config import Settings
-from sea.engine.parts import Parts
+from sea.config import Scoring, Settings, load_settings
 from sea.errors import StorageError
+from sea.hosts.events import HookEvent
+from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.index.progress import Progress, no_progress
 from sea.index.signal import ReloadSignal
 from sea.skills.library import Library
+from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope
+from sea.store import open_store
 from sea.store.guidance import Guidance
 from sea.store.home import Home
 from sea.store.recording import Change
-from sea.store.store import Store
+from sea.turns.snapshot import Snapshot
 
+# What needs NumPy is imported where it is first used, so that `sea list` starts at once.
 if TYPE_CHECKING:
+    from sea.engine.background import Background
+    from sea.engine.jobs import Jobs
+    from sea.engine.judge_queue import JudgeQueue
     from sea.index.library import Indexer, LibraryIndex
-    from sea.index.vectors import VectorStore
+    from sea.index.vectors import LazyVectors, VectorStore
     from sea.memory.graph.graph import Graph
+    from sea.memory.graph.store import GraphStore
     from sea.memory.memory import Memory
     from sea.memory.recall import Recall
-    from sea.memory.store import PassageStore
+    from sea.memory.store import PassageStores
     from sea.routing.decision import Decision
     from sea.routing.judge.judge import Judge
+    from sea.routing.learning.advice import Learning
     from sea.routing.router import Router
-
-
-@dataclass(frozen=True, slots=True)
-class _Generation:
-    number: int
-    router: Router
-    embedded: bool  # built by a caller that could wait for vectors
+    from sea.turns.conversations import Conversation
+    from sea.turns.turn import Request, Turn
 
 
 @dataclass(slots=True)
-class _View:
-    """One scope's library. A writer replaces each field whole, so readers take no lock."""
+class _Latest:
+    """The latest of each thing that is known about one scope. Each is replaced whole."""
 
     library: Library | None = None
-    generation: _Generation | None = None
-    published: LibraryIndex | None = None
-    memory: Memory | None = None
-    indexing: threading.RLock = field(default_factory=threading.RLock)
+    guidance: tuple[int, Library, Mapping[str, Guidance]] | None = None  # with what it was read for
+    snapshot: Snapshot | None = None
+    recorded: Library | None = None
+    exported: LibraryIndex | None = None
+    notes: Memory | None = None
+    refreshing: threading.RLock = field(default_factory=threading.RLock)
 
 
 class Engine:
-    """One library in one home, as every door uses it. Safe to share between threads.
+    """One home, seen from one scope by one agent. Safe to share between threads.
 
     It is private: `sea.Sea` is the part of it that is promised.
     """
+
+    # Each engine from `within` has slots of its own, and shares all that is in `__dict__`.
+    __slots__ = ("__dict__", "_latest", "agent", "progress", "scope")
 
     def __init__(
         self,
@@ -67,6 +76,7 @@ class Engine:
         project: PathLike | None = None,
         host: str | None = None,
         agent: str | None = None,
+        download: bool = True,
     ) -> None:
         self.home = Home.locate(home)
         self.scope = Scope.of(
@@ -74,23 +84,26 @@ class Engine:
         )
         self.agent = agent or os.environ.get("SEA_AGENT") or "default"
         self.progress: Progress = no_progress
-        self.parts = Parts(self.home)
-        self._view = _View()
+        self.scanner = Scanner(self.home)
+        self.store = open_store(self.home)
+        self.signal = ReloadSignal(self.home)
+        self.background: Background | None = None
+        self._download = download
+        self._latest = _Latest()
 
-    def route(
-        self, message: str, *, history: Sequence[str] = (), reply: str = "", top_k: int = 5
-    ) -> Decision:
-        from sea.turns.context import decide_in_context
-        from sea.turns.requirements import with_required
-
-        decision = decide_in_context(self.router(), message, history, reply=reply, top_k=top_k)
-        return with_required(self, decision)
-
-    def recall(self, question: str, *, max_tokens: int = 2000) -> Recall:
-        return self.memory().recall(question, max_tokens=max_tokens)
+    def within(self, scope: Scope, agent: str | None = None) -> Self:
+        """Return the engine for another scope or agent. It shares the model, caches and jobs."""
+        other = object.__new__(type(self))
+        other.__dict__ = self.__dict__
+        other.scope, other.agent, other.progress = scope, agent or self.agent, self.progress
+        other._latest = self._latest if scope == self.scope else _Latest()
+        return other
 
     def close(self) -> None:
-        self.parts.close()
+        opened = "background", "judge_queue", "_passages", "model", "indexer", "judge", "graphs"
+        for name in opened:
+            if each := vars(self).get(name):
+                each.close()
 
     def __enter__(self) -> Self:
         return self
@@ -98,31 +111,51 @@ class Engine:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    # The rest is `Workspace`, and is described there.
+    # Deciding
 
-    @property
-    def settings(self) -> Settings:
-        return self.parts.settings
+    def handle(self, request: Request, conversation: Conversation | None = None) -> Turn:
+        """Decide what a message gets. With no *conversation* it is a first. Nothing is recorded."""
+        from sea.turns.turn import decide, inject
 
-    @property
-    def store(self) -> Store:
-        return self.parts.store
+        snapshot = self.background.snapshot(self, request) if self.background else self.snapshot()
+        turn = decide(snapshot, request, conversation)
+        if turn.is_for_judge and self.judge_queue:
+            turn.decision = self.judge_queue.before(self, turn.decision, turn.history)
+        if not request.query:
+            inject(turn, self.notes)
+        return turn
 
-    @property
-    def signal(self) -> ReloadSignal:
-        return self.parts.signal
+    def preview(self, message: str) -> Turn:
+        """Return the turn that *message* would be as a conversation's first."""
+        from sea.turns.turn import Request
 
-    @property
-    def vectors(self) -> VectorStore | None:
-        return self.parts.vectors
+        host = host_named(self.scope.host) if self.scope.host else None
+        return self.handle(Request(host, HookEvent("message", message=message)))
 
-    @property
-    def indexer(self) -> Indexer:
-        return self.parts.indexer
+    def route(
+        self,
+        message: str,
+        *,
+        history: Sequence[str] = (),
+        reply: str = "",
+        top_k: int = 5,
+        threshold: float | None = None,
+        scoring: Scoring | None = None,
+        review: Callable[[Decision], Decision] | None = None,
+    ) -> Decision:
+        """*review* comes first, since only an activated skill brings those that it requires."""
+        from sea.turns.requirements import with_required
+        from sea.turns.turn import Query, Request
 
-    @property
-    def judge(self) -> Judge:
-        return self.parts.judge
+        query = Query(history, top_k, threshold, scoring)
+        event = HookEvent("message", message=message, reply=reply)
+        turn = self.handle(Request(None, event, query=query))
+        return with_required(turn.snapshot, review(turn.decision) if review else turn.decision)
+
+    def recall(self, question: str, *, max_tokens: int = 2000) -> Recall:
+        return self.memory().recall(question, max_tokens=max_tokens)
+
+    # The library as it is now
 
     @property
     def project_key(self) -> str | None:
@@ -130,92 +163,125 @@ class Engine:
 
     @property
     def library(self) -> Library:
-        return self.scan() if self._view.library is None else self._view.library
+        """The skills as last scanned."""
+        return self.scan() if self._latest.library is None else self._latest.library
 
-    def passages(self, file: str) -> PassageStore:
-        return self.parts.passages(file)
-
-    def within(self, scope: Scope, agent: str | None = None) -> Self:
-        other = copy.copy(self)
-        other.scope, other.agent = scope, agent or self.agent
-        if scope != self.scope:
-            other._view = _View()
-        return other
-
-    def scan(self) -> Library:
-        library = self.parts.scanner.scan(self.scope, self.settings.skills, progress=self.progress)
-        self._view.library = library
-        return library
-
-    def record(self, *, patient: bool = False) -> Sequence[Change]:
-        return self._record(self.scan(), patient=patient)
-
-    def refresh(
-        self, *, record: bool = False, embed: bool = True, patient: bool = False
-    ) -> Sequence[Change]:
-        with self._view.indexing:
-            library = self._index(embed=embed)
-            # Last, so that whoever sees the signal finds the new vectors already stored.
-            changes = self._record(library, patient=patient) if record else ()
-            if changes:
-                library = self._index(embed=embed)  # or the next message would pay for it
-            self._save_caches(library)
-        if record:
-            with suppress(StorageError):  # the next sync catches up
-                self.parts.learning.record(self.router(embed=embed))
-                self.parts.graph.reconcile(library, self.memory().notebook.notes(), self.progress)
-        return changes
-
-    def memory(self) -> Memory:
-        from sea.memory.memory import Memory
-
-        memory = self._view.memory = self._view.memory or Memory(self)
-        return memory
-
-    def graph(self, *, fresh: bool = True) -> Graph:
-        library, notes = self.scan() if fresh else self.library, self.memory().notebook.notes()
-        if fresh:
-            self.parts.graph.reconcile(library, notes, self.progress)
-        return self.parts.graph.view(library, notes, self.agent)
+    def snapshot(self, *, embed: bool = True) -> Snapshot:
+        """Refresh first if the reload signal has risen. Without *embed*, never wait for vectors."""
+        latest = self._latest
+        last = latest.snapshot
+        if last and last.generation == self.signal.generation():
+            return last
+        if not latest.refreshing.acquire(blocking=last is None):
+            assert last  # an index is being built, and a mute must not wait for it
+            guidance = self.store.guidance(last.library.skills)
+            return replace(last, router=self.router_over(last.router.index, guidance, embed=False))
+        try:
+            snapshot, generation = latest.snapshot, self.signal.generation()
+            if not (snapshot and snapshot.generation == generation and snapshot.finished >= embed):
+                snapshot = self._index(generation, self.scan(), embed=embed)
+            if last is None and embed:  # otherwise the next `refresh` saves them
+                self._save_caches(snapshot)
+            return snapshot
+        finally:
+            latest.refreshing.release()
 
     def router(self, *, embed: bool = True) -> Router:
-        view = self._view
-        last = view.generation
-        if last and last.number == self.signal.generation():
-            return last.router
-        if view.indexing.acquire(blocking=last is None):
-            try:
-                library = self._index(embed=embed)
-                if last is None and embed:  # otherwise the next `sync` saves them
-                    self._save_caches(library)
-            finally:
-                view.indexing.release()
-            assert view.generation
-            return view.generation.router
-        assert last  # an index is being built; a mute must not wait for it
-        index = last.router.index
-        return self._router_over(index, self.store.guidance(index.skills), embed=False)
+        return self.snapshot(embed=embed).router
 
-    def _index(self, *, embed: bool) -> Library:
-        view, last = self._view, self._view.generation
-        number = self.signal.generation()  # first, so that a change meanwhile is not taken as seen
-        library = self.scan()
-        guidance = self.store.guidance(library.skills)
-        index = self.indexer.build(
-            library.skills,
-            guidance,
-            disabled=library.disabled,
-            previous=last.router.index if last else None,
-            embed=embed,
-            progress=self.progress,
-        )
-        same_index = last is not None and last.router.index is index and last.embedded >= embed
-        if not (last and same_index and last.number == number and last.router.guidance is guidance):
-            router = self._router_over(index, guidance, embed=embed)
-            view.generation = _Generation(number, router, embedded=embed)
+    @property
+    def is_up_to_date(self) -> bool:
+        """Say whether `finish_index` has nothing to do, short of trying a failed model again."""
+        last = self._latest.snapshot
+        return bool(last and last.finished and last.generation == self.signal.generation())
+
+    @property
+    def notes(self) -> Memory:
+        """Memory without the skills, which spares a scan."""
+        if self._latest.notes is None:
+            from sea.memory.memory import Memory
+
+            self._latest.notes = Memory(
+                self.store, self.scope, self.settings, self.model, self._passages
+            )
+        return self._latest.notes.over((), {}, self.progress)
+
+    def memory(self) -> Memory:
+        """Return recall and search over the notes and the skills. It builds no routing index."""
+        latest, generation = self._latest, self.signal.generation()
+        last = latest.guidance
+        library = self.scan() if last and last[0] != generation else self.library
+        if last is None or last[:2] != (generation, library):
+            last = latest.guidance = generation, library, self.store.guidance(library.skills)
+        return self.notes.over(library.skills, last[2], self.progress)
+
+    def graph(self, *, fresh: bool = True, library: Library | None = None) -> Graph:
+        """Return the graph as this agent sees it. Unless *fresh*, as it was last reconciled."""
+        library = library or (self.scan() if fresh else self.library)
+        notes = self.notes.notebook.notes()
+        if fresh:
+            self.graphs.reconcile(library, notes, self.progress)
+        return self.graphs.view(library, notes, self.agent)
+
+    # Keeping up with the files
+
+    def scan(self) -> Library:
+        """Look at the disk again. It writes nothing, and loads no model."""
+        library = self.scanner.scan(self.scope, self.settings.skills, progress=self.progress)
+        self._latest.library = library
         return library
 
-    def _router_over(
+    def record(self) -> Sequence[Change]:
+        """Scan, then give new skills their state and edited ones a version. It loads no model."""
+        changes = self._record(self.scan(), patient=False)
+        if changes:
+            self.signal.raise_for(change.skill for change in changes)
+        return changes
+
+    def refresh(
+        self,
+        *,
+        record: bool = False,
+        embed: bool = True,
+        patient: bool = False,
+        quick: bool = False,
+    ) -> Sequence[Change]:
+        """Scan once, publish a snapshot and, if asked, record. A second run changes nothing.
+
+        A *patient* one lets a half-written file settle before it makes a version. A *quick* one
+        ends early if no skill has changed, and so misses new log lines and notes.
+        """
+        latest = self._latest
+        with latest.refreshing:
+            generation = self.signal.generation()  # first, so that no later change counts as seen
+            before, library = latest.snapshot, self.scan()
+            is_known = not record or latest.recorded is library
+            if before and before.library is library and is_known and self.is_up_to_date and quick:
+                changes = self.store.record(library.skills, patient=patient) if record else []
+                if not changes:
+                    return changes
+                snapshot = before
+            else:
+                snapshot = self._index(generation, library, embed=embed)
+                # Last, so that whoever sees the signal finds the new vectors stored.
+                changes = self._record(library, patient=patient) if record else []
+            if record:
+                snapshot = self._announce(snapshot, changes, embed=embed)
+            self._save_caches(snapshot)
+        if record:
+            with suppress(StorageError):  # the next refresh catches up
+                self.learning.record(snapshot.router)
+                self.graphs.reconcile(library, self.notes.notebook.notes(), self.progress)
+        return changes
+
+    def finish_index(self) -> None:
+        """Embed what the snapshot lacks. It scans only if the reload signal has risen."""
+        with self._latest.refreshing:
+            last, generation = self._latest.snapshot, self.signal.generation()
+            library = self.library if last and last.generation == generation else self.scan()
+            self._save_caches(self._index(generation, library, embed=True))
+
+    def router_over(
         self, index: LibraryIndex, guidance: Mapping[str, Guidance], *, embed: bool
     ) -> Router:
         from sea.routing.router import Router
@@ -227,25 +293,140 @@ class Engine:
             embedder=self.vectors.embedder if self.vectors else None,
             project=self.project_key,
         )
-        return self.parts.learning.advised(router, embed=embed)
+        return self.learning.advised(router, embed=embed)
 
-    def _save_caches(self, library: Library) -> None:
-        """No answer needs these, so they come after the signal."""
-        from sea.index.matrix import publish_matrix
+    def _index(self, generation: int, library: Library, *, embed: bool) -> Snapshot:
+        latest, last = self._latest, self._latest.snapshot
+        guidance = self.store.guidance(library.skills)
+        latest.guidance = generation, library, guidance
+        index = self.indexer.build(
+            library.skills,
+            guidance,
+            disabled=library.disabled,
+            previous=last.router.index if last else None,
+            embed=embed,
+            progress=self.progress,
+        )
+        if (
+            last
+            and last.router.index is index
+            and last.router.guidance is guidance
+            and last.generation == generation
+            and last.finished >= embed
+        ):
+            snapshot = last if last.library is library else replace(last, library=library)
+        else:
+            router = self.router_over(index, guidance, embed=embed)
+            snapshot = Snapshot(self.scope, self.settings, library, router, generation, embed)
+        latest.snapshot = snapshot
+        return snapshot
 
-        self.parts.scanner.save()
-        view = self._view
-        index = view.generation and view.generation.router.index
-        if index and index is not view.published and self.vectors and index.matrix is not None:
-            view.published = index  # first, which frees the last one
-            with suppress(StorageError):  # routing goes on from memory
-                publish_matrix(self.home, self.vectors.embedder.name, library, index.matrix)
-
-    def _record(self, library: Library, *, patient: bool = False) -> Sequence[Change]:
+    def _record(self, library: Library, *, patient: bool) -> list[Change]:
         self.home.ensure()
         if self.scope.project:
             self.scope.project.reserve_key(self.home)
-        changes = self.store.record(library.skills, is_gone=library.is_gone, patient=patient)
-        if changes:
-            self.signal.raise_for(change.skill for change in changes)
-        return changes
+        return self.store.record(library.skills, is_gone=library.is_gone, patient=patient)
+
+    def _announce(self, snapshot: Snapshot, changes: Sequence[Change], *, embed: bool) -> Snapshot:
+        """Raise the signal for other processes, in such a way that this one need not scan again."""
+        latest, library = self._latest, snapshot.library
+        before, latest.recorded = latest.recorded, library
+        names = {change.skill for change in changes}
+        if not names and before and before is not library:  # a host may have disabled a skill
+            names = {skill.id for skill in before} ^ {skill.id for skill in library}
+        if not names:
+            return snapshot
+        only_texts = self._are_only_edits(snapshot, changes)
+        generation = self.signal.raise_for(names)
+        if generation != snapshot.generation + 1:  # another process has raised it too
+            return self._index(generation, self.scan(), embed=embed)
+        if not only_texts:
+            return self._index(generation, library, embed=embed)
+        latest.guidance = generation, library, snapshot.router.guidance
+        latest.snapshot = replace(snapshot, generation=generation)
+        return latest.snapshot
+
+    def _are_only_edits(self, snapshot: Snapshot, changes: Sequence[Change]) -> bool:
+        """Recording anything else may move a skill's state, and so change its overrides."""
+        if any(change.kind not in ("changed", "settling") for change in changes):
+            return False
+        skills = list(filter(None, (snapshot.library.get(change.key) for change in changes)))
+        return self.store.guidance(skills).items() <= snapshot.router.guidance.items()
+
+    def _save_caches(self, snapshot: Snapshot) -> None:
+        """No answer needs these, so they come after the signal."""
+        from sea.index.matrix import publish_matrix
+
+        self.scanner.save()
+        index = snapshot.router.index
+        if index is not self._latest.exported and self.vectors and index.matrix is not None:
+            self._latest.exported = index  # first, which frees the last one
+            with suppress(StorageError):  # routing goes on from memory
+                model = self.vectors.embedder.name
+                publish_matrix(self.home, model, snapshot.library, index.matrix)
+
+    # What all the scopes of a home share. Each is opened when it is first needed.
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self.home.config)
+
+    @cached_property
+    def model(self) -> LazyVectors:
+        from sea.index.vectors import LazyVectors
+
+        return LazyVectors(self.home, self.settings.embedding, download=self._download)
+
+    @property
+    def vectors(self) -> VectorStore | None:
+        """None when there is no model."""
+        return self.model.open()
+
+    @cached_property
+    def indexer(self) -> Indexer:
+        from sea.index.library import Indexer
+
+        vectors = self.vectors
+        with suppress(StorageError):  # the cache then lives in memory
+            self.home.ensure()
+        return Indexer(self.home, vectors)
+
+    @cached_property
+    def learning(self) -> Learning:
+        from sea.routing.learning.advice import Learning
+
+        return Learning(self.store, self.vectors)
+
+    @cached_property
+    def graphs(self) -> GraphStore:
+        from sea.memory.graph.store import GraphStore
+
+        with suppress(StorageError):  # the graph then lives in memory
+            self.home.ensure()
+        return GraphStore(self.home, self.store, self.settings.procedural)
+
+    @cached_property
+    def judge(self) -> Judge:
+        from sea.routing.judge.judge import Judge
+
+        return Judge(self.settings.judge)
+
+    @cached_property
+    def judge_queue(self) -> JudgeQueue | None:
+        if self.settings.judge.backend == "off":
+            return None
+        from sea.engine.judge_queue import JudgeQueue
+
+        return JudgeQueue(self.home, self.settings.judge, self.jobs)
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        from sea.engine.jobs import Jobs
+
+        return Jobs()
+
+    @cached_property
+    def _passages(self) -> PassageStores:
+        from sea.memory.store import PassageStores
+
+        return PassageStores(self.home)

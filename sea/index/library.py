@@ -58,6 +58,7 @@ class LibraryIndex:
         self.general_rows = np.flatnonzero(self.kinds[:, GENERAL] > _LEAST_GENERAL)
         self.general_kinds = self.kinds[self.general_rows]
         self.postings = postings
+        self.model = draft.model  # the name of the embedder, or empty
         self.held = tuple(filter(None, draft.held))  # each is the same object until it is remade
         self.entries: Sequence[Entry] = Opened(self.held, entry_of)
         # Each whole file's vector; None in a keyword index.

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from sea.errors import StorageError
+from sea.config import EmbeddingSettings
+from sea.errors import ModelError, StorageError
 from sea.index.progress import Progress, no_progress
-from sea.models.embedder import Embedder, Matrix, Vector, embed_all
+from sea.models.embedder import Embedder, Matrix, Vector, embed_all, open_embedder
+from sea.store.home import Home
 from sea.store.sqlite import Database
 
 log = logging.getLogger(__name__)
@@ -27,6 +31,38 @@ _SAVE_EVERY = 64  # texts; an interrupted build loses no more than this
 _KEYS_A_QUERY = 500
 _LENGTH_TOLERANCE = 1e-3
 _KEPT_MONTHS = 6  # after its last use
+
+
+class LazyVectors:
+    """Opens the model and its vector store once, when they are first needed."""
+
+    def __init__(self, home: Home, settings: EmbeddingSettings, *, download: bool) -> None:
+        self.problem: str | None = None  # why there is no model, if one is wanted
+        self._home, self._settings, self._download = home, settings, download
+        self._store: VectorStore | None = None
+        self._is_open = False
+        self._lock = threading.Lock()
+
+    def open(self) -> VectorStore | None:
+        with self._lock:
+            if not self._is_open:
+                self._store, self._is_open = self._open(), True
+        return self._store
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+
+    def _open(self) -> VectorStore | None:
+        try:
+            embedder = open_embedder(self._settings, download=self._download, home=self._home)
+        except ModelError as error:
+            self.problem = str(error)
+            log.warning("%s Until then SEA routes on keywords.", error)
+            return None
+        with suppress(StorageError):  # the cache then lives in memory
+            self._home.ensure()
+        return VectorStore(self._home.cache / "vectors.sqlite", embedder) if embedder else None
 
 
 class VectorStore:

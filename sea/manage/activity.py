@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import cast
 from weakref import WeakKeyDictionary
 
 from sea.engine import Engine
@@ -54,9 +53,9 @@ def daily_use(entity: Entity, days: int) -> list[Day]:
     return [Day(day, counts[day, "activation"], counts[day, "suppression"]) for day in dates]
 
 
-def tokens_removed(turn: Turn) -> int:
+def tokens_removed(workspace: Engine, turn: Turn) -> int:
     """Return what --slim keeps out of the turn's prompt; the least, if the model decides."""
-    host, workspace = turn.request.host, cast("Engine", turn.workspace)
+    host = turn.request.host
     if not isinstance(host, AgentHost):
         return 0
     around, project = workspace.scope.surroundings, workspace.scope.project

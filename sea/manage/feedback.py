@@ -76,7 +76,8 @@ def _learn(workspace: Engine, skill: Skill, message_hash: str, *, useful: bool, 
     contrary = (each.message for each in examples if each.wanted != useful)
     if any(message_hash in workspace.store.known_hashes(each) for each in contrary):
         return "Routing is unchanged, because that message was taught. Use `sea teach` again."
-    if not learn_from_feedback(workspace, skill, message_hash, useful=useful, by=by):
+    router = workspace.router(embed=False)
+    if not learn_from_feedback(workspace.store, router, skill, message_hash, useful=useful, by=by):
         return "Routing is unchanged, because nothing of that message was kept. Use `sea teach`."
     return ""
 

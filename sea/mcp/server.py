@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-import logging
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -22,9 +19,6 @@ from sea.errors import SeaError
 from sea.mcp.tools import Tools
 from sea.text.encoding import encodable
 
-log = logging.getLogger(__name__)
-
-_LOOK_EVERY_S = 30.0
 _FOR_THE_CLIENT = ("wait_for_previous",)  # Gemini CLI adds this to every tool, and passes it on
 _LOOKS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _CHANGES = ToolAnnotations(destructive_hint=False, open_world_hint=False)  # each can be undone
@@ -56,7 +50,7 @@ class _Server(MCPServer):
 
 
 def build_server(sea: Engine) -> MCPServer:
-    guide = AGENTIC_SKILL if sea.memory().is_agentic else MEMORY_SKILL
+    guide = AGENTIC_SKILL if sea.notes.is_agentic else MEMORY_SKILL
     server = _Server(
         "sea",
         version=version("sea-router"),
@@ -80,36 +74,6 @@ def build_server(sea: Engine) -> MCPServer:
                 structured_output=False,
             )
     return server
-
-
-@contextmanager
-def indexing_in_background(sea: Engine) -> Iterator[None]:
-    """An agent that has only MCP has no daemon to embed for it."""
-    stop = threading.Event()
-
-    def report(label: str, done: int, total: int) -> None:
-        if stop.is_set() and threading.current_thread() is thread:
-            raise SystemExit  # ends this thread alone
-
-    def keep_up() -> None:
-        while not stop.is_set():
-            try:
-                sea.router(embed=False)  # keywords answer while a long first index runs
-                sea.refresh()
-                for step in sea.memory().catch_up():
-                    report(*step)
-            except SeaError as error:
-                log.warning("%s", error)
-            stop.wait(_LOOK_EVERY_S)
-
-    thread = threading.Thread(target=keep_up, name="sea-indexing", daemon=True)
-    sea.progress = report
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(timeout=5)
 
 
 def _explaining_errors(function: Callable[..., str]) -> Callable[..., str]:

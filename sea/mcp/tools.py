@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from sea.engine import Engine
-from sea.errors import NotFoundError, UsageError
+from sea.engine.recording import log_lookup
+from sea.errors import NotFoundError, StorageError, UsageError
+from sea.hosts.events import HookEvent
 from sea.manage import control
 from sea.manage.feedback import feedback
 from sea.memory.catalogue import Only
@@ -18,8 +21,11 @@ from sea.memory.proposals import Preview
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
 from sea.memory.sources import Kind
+from sea.routing.decision import Decision
 from sea.skills.skill import Skill
-from sea.turns.lookup import look_up_skills
+from sea.turns.turn import Query, Request
+
+log = logging.getLogger(__name__)
 
 
 class Tools:
@@ -29,7 +35,7 @@ class Tools:
     def find_skills(self, task: str, limit: Annotated[int, Field(ge=1, le=20)] = 5) -> str:
         """Find the installed skills for a task, given in a sentence or two. Each comes with the
         probability that it is wanted; load one with `get`. Often none is needed."""
-        decision = look_up_skills(self._sea, task, limit)
+        decision = self._look_up(task, limit)
         lines = []
         for candidate in decision.candidates:
             skill = decision.trace.skill(candidate.key)
@@ -41,7 +47,7 @@ class Tools:
     def get(self, name: str, kind: Kind | None = None) -> str:
         """Read a whole skill, by its id, or a note, by its slug. A note comes with its links,
         its backlinks and whether it may be stale. For one detail, `recall` costs less."""
-        notebook = self._sea.memory().notebook
+        notebook = self._sea.notes.notebook
         if kind == "note":
             return _note_text(notebook.view(notebook.find(name)))
         try:
@@ -102,7 +108,7 @@ class Tools:
         """Write down one thing that a later session should know and that the code and git do not
         say: a gotcha, a decision, a pattern. A new note needs title and text. With `update`, only
         what is given changes; with nothing given, the note is confirmed as still true."""
-        memory = self._sea.memory()
+        memory = self._sea.notes
         draft = Draft(
             title=title,
             text=text,
@@ -147,6 +153,19 @@ class Tools:
         else:
             outcomes = control.unmute(self._sea, skills, here=here)
         return "\n".join(f"{each.skill}: {_outcome(each)}" for each in outcomes)
+
+    def _look_up(self, task: str, limit: int) -> Decision:
+        """A skill that the agent has just written counts. Keywords serve during a first index."""
+        sea = self._sea
+        if sea.scan() is not sea.snapshot(embed=False).library:
+            sea.refresh()
+        request = Request(None, HookEvent("message", message=task), query=Query(top_k=limit))
+        decision = sea.handle(request).decision
+        try:
+            log_lookup(sea, decision)
+        except StorageError as error:
+            log.warning("%s", error)
+        return decision
 
     def _skill_text(self, skill: Skill) -> str:
         guidance = self._sea.store.guidance([skill]).get(skill.key)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from sea.errors import ModelError, UsageError
+from sea.index.progress import Progress, no_progress
+from sea.index.vectors import LazyVectors
 from sea.memory.collection import Collection, Step, embed_missing
 from sea.memory.corpus import Corpus, Flags, Part
 from sea.memory.evidence import (
@@ -22,14 +23,13 @@ from sea.memory.evidence import (
 )
 from sea.memory.note import Note
 from sea.memory.notebook import Notebook
-from sea.memory.owner import Owner
 from sea.memory.recall import Indexed
 from sea.memory.sources import Source
-from sea.memory.store import has_fts5
+from sea.memory.store import PassageStores, has_fts5
 from sea.models.embedder import Vector
 
 if TYPE_CHECKING:
-    from sea.skills.library import Library
+    from sea.skills.skill import Skill
     from sea.store.guidance import Guidance
 
 log = logging.getLogger(__name__)
@@ -50,39 +50,35 @@ class Weighing(NamedTuple):
     indexed: Indexed | None
 
 
-@dataclass(frozen=True, slots=True)
-class _Skills:
-    generation: int
-    library: Library
-    muting: dict[str, Guidance]  # by the skill's key, for those with a mute of any kind
-
-
 class Catalogue:
-    """Notes are looked at on each call; skills, as for routing, on a reload signal or a scan."""
+    """The skills are those that it was given. Notes are looked at on each call."""
 
-    def __init__(self, owner: Owner, notebook: Notebook) -> None:
-        self._owner = owner
-        self._notebook = notebook
+    def __init__(
+        self, notebook: Notebook, project: str | None, model: LazyVectors, stores: PassageStores
+    ) -> None:
+        self.skills: Sequence[Skill] = ()
+        self.guidance: Mapping[str, Guidance] = {}
+        self.progress: Progress = no_progress
+        self._notebook, self._project, self._model, self._stores = notebook, project, model, stores
         self._collections: dict[Only | None, Collection] = {}
-        self._skills: _Skills | None = None
 
     def corpus(self, only: Only | None = None) -> Corpus:
         groups, collection = self._groups(only), self._collection(only)
         for step in collection.read_in(collection.outdated(groups), BATCH):
-            self._owner.progress(*step)
+            self.progress(*step)
         return collection.corpus(groups)
 
     def muted(self, corpus: Corpus) -> Flags:
-        project = self._owner.project_key
-        muting = self._skills.muting if self._skills else {}
-        keys = {key for key, each in muting.items() if each.is_muted(project)}
+        keys = {
+            k for k, each in self.guidance.items() if each.mutes and each.is_muted(self._project)
+        }
         if not keys:
             return np.zeros(len(corpus.sources), dtype=bool)
         flags = (not isinstance(each, Note) and each.key in keys for each in corpus.sources)
         return np.fromiter(flags, dtype=bool)
 
     def indexed(self) -> Indexed | None:
-        store = self._owner.vectors
+        store = self._model.open()
         if store is None or not has_fts5():
             return None
         return self._collection(None).vectors(self.corpus(), store).indexed
@@ -97,7 +93,7 @@ class Catalogue:
         corpus, words = self.corpus(only), words_asked(question)
         allowed = admit(corpus) if admit else ~self.muted(corpus)
         corrections = corpus.corrections(likely_slips(words))
-        store = self._owner.vectors
+        store = self._model.open()
         rows = self._collection(only).vectors(corpus, store) if store else None
         vector = None
         if store and rows and words and np.count_nonzero(rows.present) > _MOSTLY * corpus.size:
@@ -127,7 +123,7 @@ class Catalogue:
         list(collection.read_in(outdated, _WHILE_WAITING))
         corpus = collection.corpus([notes])
         evidence = gather(corpus, words_asked(message), {})
-        if vector is not None and (store := self._owner.vectors):
+        if vector is not None and (store := self._model.open()):
             rows = collection.vectors(corpus, store)
             if rows.present.any():
                 return rows.add_to(evidence, store.embedder, vector)
@@ -142,17 +138,16 @@ class Catalogue:
         yield from collection.read_in(collection.outdated(groups), at_once)
         collection.forget_deleted()
         corpus = collection.corpus(groups)
-        if store := self._owner.vectors:
+        if store := self._model.open():
             yield from embed_missing(corpus, store, at_once)
             if only == "notes":  # loaded now, and not while a hook waits
                 collection.vectors(corpus, store)
         collection.finished = corpus
 
     def _collection(self, only: Only | None) -> Collection:
-        """Notes have a small store of their own too, so that the hook never waits on skills."""
         if only not in self._collections:
-            file = "note-passages.sqlite" if only == "notes" else "passages.sqlite"
-            self._collections.setdefault(only, Collection(self._owner.passages(file)))
+            store = self._stores.get(only_notes=only == "notes")
+            self._collections.setdefault(only, Collection(store))
         return self._collections[only]
 
     def _groups(self, only: Only | None) -> list[Sequence[Source]]:
@@ -160,17 +155,7 @@ class Catalogue:
             raise UsageError(f'"{only}" is nothing to recall from. Give "skills" or "notes".')
         groups: list[Sequence[Source]] = []
         if only != "notes":
-            groups.append(self._current_skills().library.skills)
+            groups.append(self.skills)
         if only != "skills":
             groups.append(self._notebook.notes())
         return groups
-
-    def _current_skills(self) -> _Skills:
-        owner, last = self._owner, self._skills
-        generation = owner.signal.generation()
-        library = owner.scan() if last and last.generation != generation else owner.library
-        if last is None or last.generation != generation or last.library is not library:
-            guidance = owner.store.guidance(library.skills)
-            muting = {key: each for key, each in guidance.items() if each.mutes}
-            last = self._skills = _Skills(generation, library, muting)
-        return last

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from sea.config import Settings
 from sea.errors import ModelError, UsageError
+from sea.index.progress import Progress
+from sea.index.vectors import LazyVectors
 from sea.memory.catalogue import BATCH, Catalogue, Only
 from sea.memory.collection import Step
 from sea.memory.corpus import Corpus, Flags
@@ -19,26 +23,44 @@ from sea.memory.matching import match_meaning, match_words
 from sea.memory.meaning import cosines
 from sea.memory.note import Note, Place
 from sea.memory.notebook import Notebook, NoteView
-from sea.memory.owner import Owner
 from sea.memory.proposals import Preview, Proposal, compare, gist, nearest_notes, propose
 from sea.memory.ranking import rank
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Recall, fill
 from sea.memory.search import Filters, Hit, Results, best_snippet, check_paging
 from sea.memory.sources import Source
+from sea.memory.store import PassageStores
 from sea.memory.writer import NoteWriter
+from sea.skills.scope import Scope
+from sea.skills.skill import Skill
+from sea.store.guidance import Guidance
+from sea.store.store import Store
 
 
 class Memory:
     """Safe to share between threads."""
 
-    def __init__(self, owner: Owner) -> None:
-        self._owner = owner
-        self.notebook = Notebook(owner.store, owner.scope)
-        self.catalogue = Catalogue(owner, self.notebook)
+    def __init__(
+        self,
+        store: Store,
+        scope: Scope,
+        settings: Settings,
+        model: LazyVectors,
+        stores: PassageStores,
+    ) -> None:
+        self.is_agentic = settings.experimental.agentic_memory
+        self.model = model
+        self.notebook = Notebook(store, scope)
+        project = scope.project.key if scope.project else None
+        self.catalogue = Catalogue(self.notebook, project, model, stores)
 
-    @property
-    def is_agentic(self) -> bool:
-        return self._owner.settings.experimental.agentic_memory
+    def over(
+        self, skills: Sequence[Skill], guidance: Mapping[str, Guidance], progress: Progress
+    ) -> Memory:
+        """Return the memory of these skills and the same notes. It shares what has been indexed."""
+        other, catalogue = copy.copy(self), copy.copy(self.catalogue)
+        catalogue.skills, catalogue.guidance, catalogue.progress = skills, guidance, progress
+        other.catalogue = catalogue
+        return other
 
     def recall(
         self, question: str, *, max_tokens: int = DEFAULT_TOKENS, only: Only | None = None
@@ -111,7 +133,7 @@ class Memory:
     def index(self) -> Indexed | None:
         """Read in and embed all that has changed, and return when it is done."""
         for step in self.catch_up(at_once=BATCH):
-            self._owner.progress(*step)
+            self.catalogue.progress(*step)
         return self.catalogue.indexed()
 
     def catch_up(self, *, at_once: int = 1, skills: bool = True) -> Iterator[Step]:
@@ -134,7 +156,7 @@ class Memory:
     def _propose(self, draft: Note) -> Proposal:
         notes = nearest_notes(draft, self.catalogue.weigh(gist(draft), "notes").evidence)
         nearness: Sequence[float | None] = [None] * len(notes)
-        if notes and (store := self._owner.vectors):
+        if notes and (store := self.model.open()):
             with suppress(ModelError):
                 theirs, ours = store.get(list(map(gist, notes))), store.embedder.embed(gist(draft))
                 nearness = cosines(store.embedder, theirs, ours).tolist()

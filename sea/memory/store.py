@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,6 +25,7 @@ from sea.memory.passages import Piece
 from sea.memory.sources import Reading
 from sea.memory.words import token_of, words_of
 from sea.skills.profile import PROFILE_VERSION
+from sea.store.home import Home
 from sea.store.sqlite import Database
 from sea.text.encoding import encodable
 
@@ -177,3 +178,24 @@ def _remove(connection: sqlite3.Connection, document: int) -> None:
     connection.execute("DELETE FROM pieces WHERE id BETWEEN ? AND ?", rows)
     connection.execute("DELETE FROM documents WHERE id = ?", (document,))
     connection.execute("UPDATE epoch SET number = random()")
+
+
+class PassageStores:
+    """One set for all libraries, so that open files do not grow with the projects seen."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._open: dict[str, PassageStore] = {}
+
+    def get(self, *, only_notes: bool) -> PassageStore:
+        """Notes have a small store of their own too, so that the hook never waits on skills."""
+        file = "note-passages.sqlite" if only_notes else "passages.sqlite"
+        if file not in self._open:
+            with suppress(StorageError):  # the cache then lives in memory
+                self._home.ensure()
+            self._open.setdefault(file, PassageStore(self._home.cache / file))
+        return self._open[file]
+
+    def close(self) -> None:
+        for store in self._open.values():
+            store.close()

@@ -10,6 +10,7 @@ from sea.routing.pastes import without_pastes
 from sea.store.guidance import NO_GUIDANCE
 
 if TYPE_CHECKING:
+    from sea.config import Scoring
     from sea.routing.decision import Candidate, Decision
     from sea.routing.reading import Reading
     from sea.routing.router import Router
@@ -55,10 +56,15 @@ def decide_in_context(
     router: Router, message: str, history: Sequence[str] = (), *, reply: str = "", top_k: int = 5
 ) -> Decision:
     """Decide on *message*, given the user's earlier messages and the agent's last reply."""
+    context = context_of(router, history)
+    return follow(router, router.read(message, reply), context, top_k=top_k).decision
+
+
+def context_of(router: Router, history: Sequence[str]) -> Context:
     context = Context()
     for earlier in [history] if isinstance(history, str) else list(history)[-_HISTORY_READ:]:
         context = follow(router, read_request(router, clipped(earlier)), context).context
-    return follow(router, router.read(message, reply), context, top_k=top_k).decision
+    return context
 
 
 def read_request(router: Router, message: str, reply: str = "") -> Reading:
@@ -68,9 +74,17 @@ def read_request(router: Router, message: str, reply: str = "") -> Reading:
     return replace(router.read(without_pastes(message), reply), message=message)
 
 
-def follow(router: Router, reading: Reading, context: Context, *, top_k: int = 5) -> Step:
+def follow(
+    router: Router,
+    reading: Reading,
+    context: Context,
+    *,
+    top_k: int = 5,
+    threshold: float | None = None,
+    scoring: Scoring | None = None,
+) -> Step:
     """A follow-up keeps the subject's skills. Earlier messages never bring a new one."""
-    decision = router.decide(reading, top_k=top_k)
+    decision = router.decide(reading, top_k=top_k, threshold=threshold, scoring=scoring)
     turn = context.turn + 1
     task = {
         key: each

@@ -23,7 +23,7 @@ from sea.turns.frames import framed
 
 if TYPE_CHECKING:
     from sea.routing.reading import Reading
-    from sea.routing.workspace import Workspace
+    from sea.turns.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,8 @@ class NoteText(NamedTuple):
 
 
 def notes_for(
-    workspace: Workspace,
+    memory: Memory,
+    snapshot: Snapshot,
     reading: Reading | None,
     *,
     room: int,
@@ -56,14 +57,13 @@ def notes_for(
 
     With no *reading*, as for small talk, there is at most the opening.
     """
-    memory = workspace.memory()
     notes = memory.notebook.notes(quick=True)
-    project = workspace.project_key or ""
+    project = snapshot.router.project or ""
     has_opening = memory.is_agentic or bool(notes and notes[0].place == "project")
     opens = may_open and has_opening and not held(_OPENING, project)
     kept = min(room // 2, _OPENING_BYTES) * opens
     given = []
-    for note in _chosen(workspace, notes, reading) if notes and reading else ():
+    for note in _chosen(memory, snapshot, notes, reading) if notes and reading else ():
         key, version = printable(f"note:{note.path}"), note.sha256[:16]
         if reading and not held(key, version):
             stale = memory.notebook.staleness.reasons(note)
@@ -104,10 +104,13 @@ def opening(memory: Memory, room: int) -> str:
     return text if size(text) <= room else ""
 
 
-def _chosen(workspace: Workspace, notes: Sequence[Note], reading: Reading) -> list[Note]:
-    memory = workspace.memory()
+def _chosen(
+    memory: Memory, snapshot: Snapshot, notes: Sequence[Note], reading: Reading
+) -> list[Note]:
     try:
-        evidence = memory.catalogue.weigh_for_hook(notes, reading.text, _vector(workspace, reading))
+        evidence = memory.catalogue.weigh_for_hook(
+            notes, reading.text, _vector(memory, snapshot, reading)
+        )
     except SeaError as error:
         log.warning("%s", error)
         evidence = None
@@ -122,12 +125,14 @@ def _chosen(workspace: Workspace, notes: Sequence[Note], reading: Reading) -> li
     return chosen
 
 
-def _vector(workspace: Workspace, reading: Reading) -> Vector | None:
+def _vector(memory: Memory, snapshot: Snapshot, reading: Reading) -> Vector | None:
     """Routing has embedded the message, unless there is no skill to route to."""
-    if reading.vector is not None or workspace.library.skills or not workspace.vectors:
+    if reading.vector is not None or snapshot.library.skills:
         return reading.vector
+    if not (vectors := memory.model.open()):
+        return None
     with suppress(ModelError), hurry(_EMBEDDING_S):
-        return workspace.vectors.embedder.embed(reading.text)
+        return vectors.embedder.embed(reading.text)
     return None
 
 

@@ -13,19 +13,18 @@ from sea.turns.injection import Want
 
 if TYPE_CHECKING:
     from sea.routing.decision import Decision
-    from sea.routing.router import Router
-    from sea.routing.workspace import Workspace
+    from sea.turns.snapshot import Snapshot
 
 MAX_REQUIRED = 5
 
 
-def required_wants(workspace: Workspace, router: Router, injected: Iterable[Skill]) -> list[Want]:
+def required_wants(snapshot: Snapshot, injected: Iterable[Skill]) -> list[Want]:
     """Muted and manual-only skills stay away: another skill cannot ask for them."""
-    if not workspace.settings.procedural.enabled:
+    if not snapshot.settings.procedural.enabled:
         return []
-    wants: dict[str, Want] = {}
+    router, wants = snapshot.router, dict[str, Want]()
     for skill in injected:
-        for other in required_by(skill, workspace.library):
+        for other in required_by(skill, snapshot.library):
             muted = router.guidance.get(other.key, NO_GUIDANCE).is_muted(router.project)
             if other.automatic and not muted:
                 advice = "is required by a skill above; load it"
@@ -33,7 +32,7 @@ def required_wants(workspace: Workspace, router: Router, injected: Iterable[Skil
     return list(wants.values())[:MAX_REQUIRED]
 
 
-def with_required(workspace: Workspace, decision: Decision) -> Decision:
+def with_required(snapshot: Snapshot, decision: Decision) -> Decision:
     """Add to `activated` the pointers that the hook would bring along.
 
     The original cosine rule activates only what passes its threshold, and so is left as it is.
@@ -46,5 +45,5 @@ def with_required(workspace: Workspace, decision: Decision) -> Decision:
         if each.skill in decision.activated
         and (each.tier == "fast_pass" or (each.judge and each.judge.inject))
     ]
-    required = [want.skill.id for want in required_wants(workspace, workspace.router(), injected)]
+    required = [want.skill.id for want in required_wants(snapshot, injected)]
     return replace(decision, activated=tuple(dict.fromkeys([*decision.activated, *required])))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from sea.hosts.registry import host_named
 from sea.models.hurry import hurry
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
-from sea.turns.context import Context, Step, clipped, follow, read_request
+from sea.turns.context import Context, Step, clipped, context_of, follow, read_request
 from sea.turns.conversations import Answer, Conversation, Gift
 from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
 from sea.turns.mentions import loaded_by_host
@@ -24,10 +25,11 @@ from sea.turns.requirements import required_wants
 from sea.turns.task import update_task
 
 if TYPE_CHECKING:
+    from sea.config import Scoring
+    from sea.memory.memory import Memory
     from sea.routing.decision import Decision
-    from sea.routing.judge.desk import JudgeDesk
     from sea.routing.router import Router
-    from sea.routing.workspace import Workspace
+    from sea.turns.snapshot import Snapshot
 
 _EMBEDDING_SHARE = 0.6  # of the time left; after that, keywords stand in for a stalled server
 _HISTORY_MESSAGES = 3
@@ -36,11 +38,23 @@ _LONGEST_WAIT_S = 60.0
 
 
 @dataclass(frozen=True, slots=True)
+class Query:
+    """Asks for the decision alone, on the whole message. None stands for the setting."""
+
+    history: Sequence[str] = ()  # the user's earlier messages, oldest first
+    top_k: int = 5
+    threshold: float | None = None
+    scoring: Scoring | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     host: Host | None
     event: HookEvent
     message_hash: str = ""  # of the whole message, which `event` may hold only the ends of
     observing: bool = False  # decide and log, but inject nothing
+    judged: bool = False  # the configured judge takes part
+    query: Query | None = None
     deadline: float = float("inf")  # on the monotonic clock; the judge's time comes on top
     began: float = field(default_factory=time.monotonic)
 
@@ -51,8 +65,7 @@ class Request:
 
 @dataclass(slots=True)
 class Turn:
-    workspace: Workspace
-    router: Router
+    snapshot: Snapshot
     request: Request
     conversation: Conversation
     step: Step
@@ -63,9 +76,17 @@ class Turn:
     gifts: dict[str, Gift] = field(default_factory=dict)  # theirs once the hook takes the answer
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     elapsed_s: float = 0
-    judge: JudgeDesk | None = None  # if this message is one for it
     taken: bool = False
     answer: Answer | None = None
+
+    @property
+    def router(self) -> Router:
+        return self.snapshot.router
+
+    @property
+    def is_for_judge(self) -> bool:
+        request = self.request
+        return request.judged and request.event.from_person and not self.step.is_small_talk
 
     def hand_over(self) -> None:
         """The hook has printed the answer, so the agent now holds what was in it."""
@@ -84,30 +105,6 @@ class Turn:
         return self.conversation.holds(key, version, pointer=pointer, kept_turns=kept_turns)
 
 
-def preview(workspace: Workspace, message: str) -> Turn:
-    """Return the turn that *message* would be as a conversation's first. Nothing is recorded."""
-    host = host_named(workspace.scope.host) if workspace.scope.host else None
-    request = Request(host, HookEvent("message", message=message))
-    return take_turn(workspace, workspace.router(), request, Conversation())
-
-
-def take_turn(
-    workspace: Workspace,
-    router: Router,
-    request: Request,
-    conversation: Conversation,
-    judge: JudgeDesk | None = None,
-) -> Turn:
-    with hurry(request.seconds_left * _EMBEDDING_SHARE):
-        turn = _decide(workspace, router, request, conversation)
-    if judge and request.event.from_person and not turn.step.is_small_talk:
-        turn.judge = judge
-        turn.decision = judge.before(workspace, turn.decision, turn.history)
-    _inject(turn)
-    turn.elapsed_s = time.monotonic() - request.began
-    return turn
-
-
 def version_of(skill: Skill) -> str | None:
     """Read the file, so that an edit counts before any scan has seen it. None if it is gone."""
     try:
@@ -116,16 +113,31 @@ def version_of(skill: Skill) -> str | None:
         return None
 
 
-def _decide(
-    workspace: Workspace, router: Router, request: Request, conversation: Conversation
-) -> Turn:
+def decide(snapshot: Snapshot, request: Request, conversation: Conversation | None) -> Turn:
+    router, conversation = snapshot.router, conversation or Conversation()
+    if query := request.query:
+        step = follow(
+            router,
+            router.read(request.event.message, request.event.reply),
+            context_of(router, query.history),
+            top_k=query.top_k,
+            threshold=query.threshold,
+            scoring=query.scoring,
+        )
+        return Turn(snapshot, request, conversation, step, (), 0, step.decision)
+    with hurry(request.seconds_left * _EMBEDDING_SHARE):
+        return _follow_conversation(snapshot, request, conversation)
+
+
+def _follow_conversation(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
+    router = snapshot.router
     message, ledger = clipped(request.event.message), conversation.ledger
     top_k = max(5, router.settings.max_skills)
     reading = read_request(router, message, request.event.reply)
     with conversation.lock:
-        if ledger.project != workspace.project_key:
+        if ledger.project != router.project:
             conversation.drop_subject()
-            ledger.project = workspace.project_key
+            ledger.project = router.project
         history = conversation.history
         if request.event.from_person:
             step = follow(router, reading, Context(ledger.turn, ledger.task), top_k=top_k)
@@ -136,12 +148,13 @@ def _decide(
         else:  # a timer's message neither leans on the user's subject nor ends it
             step = follow(router, reading, Context(ledger.turn - 1), top_k=top_k)
         forgettings = conversation.forgettings
-    return Turn(workspace, router, request, conversation, step, history, forgettings, step.decision)
+    return Turn(snapshot, request, conversation, step, history, forgettings, step.decision)
 
 
-def _inject(turn: Turn) -> None:
+def inject(turn: Turn, memory: Memory) -> None:
+    """Fill in what the agent gets: skills in their forms, and notes."""
     host = turn.request.host or host_named("json")
-    recipient = Recipient(host, turn.request.event, turn.workspace.scope, turn.router.settings)
+    recipient = Recipient(host, turn.request.event, turn.snapshot.scope, turn.router.settings)
     left_to_host = _loaded_by_host(turn)
     wants = update_task(turn)
     wants += _missed(turn, wants)
@@ -152,14 +165,14 @@ def _inject(turn: Turn) -> None:
         return _deliver(turn, wants, versions, recipient, earlier, left_to_host)
 
     # Notes go first, with a share, or one long skill would leave them nothing.
-    notes = _notes(turn, recipient.budget // (2 if any(want.sure for want in wants) else 1))
+    notes = _notes(turn, memory, recipient.budget // (2 if any(want.sure for want in wants) else 1))
     injection = deliver(wants, Injection(notes=tuple(each.text for each in notes)))
     if notes and _crowded_out(injection):
         without = deliver(wants, Injection())
         if _crowded_out(without) < _crowded_out(injection):  # the notes can come later
             injection, notes = without, []
     sure = [each.skill for each in injection.given if not each.is_suggestion]
-    required = required_wants(turn.workspace, turn.router, sure)
+    required = required_wants(turn.snapshot, sure)
     turn.injection = deliver([w for w in required if w.skill.key not in versions], injection)
     for note in notes:
         turn.offer(note.key, note.version)
@@ -167,6 +180,7 @@ def _inject(turn: Turn) -> None:
         turn.offer(each.skill.key, versions[each.skill.key], pointer=each.form == "pointer")
     for skill in left_to_host:
         turn.offer(skill.key, version_of(skill) or "")
+    turn.elapsed_s = time.monotonic() - turn.request.began
 
 
 def _missed(turn: Turn, wants: list[Want]) -> list[Want]:
@@ -177,12 +191,12 @@ def _missed(turn: Turn, wants: list[Want]) -> list[Want]:
     return [Want(turn.decision.trace.skill(key), task[key].sure) for key in task if key in keys]
 
 
-def _notes(turn: Turn, room: int) -> list[NoteText]:
+def _notes(turn: Turn, memory: Memory, room: int) -> list[NoteText]:
     if turn.request.observing:
         return []
     reading = None if turn.step.is_small_talk else turn.step.reading
     may_open = turn.conversation.id is not None
-    return notes_for(turn.workspace, reading, room=room, held=turn.holds, may_open=may_open)
+    return notes_for(memory, turn.snapshot, reading, room=room, held=turn.holds, may_open=may_open)
 
 
 def _crowded_out(injection: Injection) -> int:
@@ -239,6 +253,6 @@ def _loaded_by_host(turn: Turn) -> list[Skill]:
     host, names = turn.request.host, turn.request.event.host_loads
     if not (host and names):
         return []
-    stacked = host.most_stacked(turn.workspace.scope.surroundings)
-    left_out = turn.workspace.library.left_out
+    stacked = host.most_stacked(turn.snapshot.scope.surroundings)
+    left_out = turn.snapshot.library.left_out
     return loaded_by_host(host, names, stacked, turn.router.index.skills, left_out)

@@ -15,8 +15,8 @@ from starlette.staticfiles import StaticFiles
 
 from sea.engine import Engine
 from sea.errors import SeaError
+from sea.web.diagnostics import Diagnostics
 from sea.web.guard import Guard
-from sea.web.keeper import Keeper
 from sea.web.pages import activity, history, library, map, search, skill, trial
 from sea.web.visit import Page, Site
 
@@ -49,11 +49,11 @@ class Dashboard:
 
     def __init__(self, sea: Engine, port: int) -> None:
         self._socket = _listen(port)
-        self.keeper = Keeper(sea)
+        self.diagnostics = Diagnostics(sea)
         token, port = secrets.token_urlsafe(24), self._socket.getsockname()[1]
         self._origin = f"http://{_LOOPBACK}:{port}"
         self.url = f"{self._origin}/{token}/"
-        self._guard = Guard(_routes(Site(sea, self.keeper, f"/{token}")), token)
+        self._guard = Guard(_routes(Site(sea, self.diagnostics, f"/{token}")), token)
         self._server = uvicorn.Server(
             uvicorn.Config(
                 self._guard,
@@ -78,7 +78,7 @@ class Dashboard:
 
     def __enter__(self) -> Self:
         try:
-            self.keeper.start()
+            self.diagnostics.start()
         except BaseException:
             self._socket.close()
             raise
@@ -86,7 +86,7 @@ class Dashboard:
 
     def __exit__(self, *error: object) -> None:
         self._socket.close()
-        self.keeper.stop()
+        self.diagnostics.stop()
 
 
 def _routes(site: Site) -> Router:

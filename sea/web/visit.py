@@ -15,8 +15,8 @@ from starlette.types import Receive, Scope, Send
 
 from sea.engine import Engine
 from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
+from sea.web.diagnostics import Diagnostics
 from sea.web.feed import Feed
-from sea.web.keeper import Keeper
 from sea.web.rendering import Renderer
 
 Page = Callable[["Visit"], Response]
@@ -36,9 +36,9 @@ class Notice:
 class Site:
     """What the pages of one run share."""
 
-    def __init__(self, sea: Engine, keeper: Keeper, base: str) -> None:
+    def __init__(self, sea: Engine, diagnostics: Diagnostics, base: str) -> None:
         self.sea = sea
-        self.keeper = keeper
+        self.diagnostics = diagnostics
         self.base = base
         self.feed = Feed(sea.home)
         self.renderer = Renderer(base)
@@ -72,8 +72,8 @@ class Visit:
         return self.site.sea
 
     @property
-    def keeper(self) -> Keeper:
-        return self.site.keeper
+    def diagnostics(self) -> Diagnostics:
+        return self.site.diagnostics
 
     def text(self, name: str) -> str:
         return self.fields.get(name, [""])[-1].replace("\r\n", "\n")
@@ -90,8 +90,8 @@ class Visit:
     def render(self, template: str, *, status: int = 200, **values: object) -> Response:
         """With `part` among the fields, the script is asking for the page's live part alone."""
         shared = {
-            "keeper": self.keeper,
-            "listing": self.keeper.listing,
+            "diagnostics": self.diagnostics,
+            "listing": self.diagnostics.listing,
             "scope": self.sea.scope,
             "notice": dict(self.site.notices.copy()).get(self.text("done")),
         }

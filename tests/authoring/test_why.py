@@ -12,7 +12,6 @@ from sea.config import RoutingSettings
 from sea.routing.decision import ScoreResult
 from sea.routing.router import Router
 from sea.turns import injection
-from sea.turns.turn import preview
 from tests.authoring.conftest import BAKE, MERGE, NOTHING, PDF
 from tests.daemon.conftest import KEYWORDS, PATIENT
 
@@ -67,10 +66,13 @@ def test_suggested_command_makes_the_skill_fire(cli, pdf, bread, message):
 
 
 def test_explaining_makes_no_second_decision(sea, pdf, bread, monkeypatch):
-    turn = preview(sea, BAKE)
+    turn = sea.preview(BAKE)
     monkeypatch.delattr(Router, "_decide")
 
-    assert [explain(turn, key).cause for key in ("papers", "loaves")] == ["outranked", "confident"]
+    assert [explain(sea, turn, key).cause for key in ("papers", "loaves")] == [
+        "outranked",
+        "confident",
+    ]
 
 
 def test_mute_is_explained_with_its_reason(cli, report, pdf):
@@ -144,12 +146,12 @@ def test_skill_that_the_host_disabled_or_does_not_search_is_explained(
 
 
 def test_judges_verdict_is_given_with_its_reason(sea, pdf):
-    turn = preview(sea, MERGE)
+    turn = sea.preview(MERGE)
     judged = replace(turn.decision.candidates[0], judge=ScoreResult(0.1, "Not a PDF task.", False))
     turn.decision = replace(turn.decision, candidates=(judged,), activated=())
     turn.injection = injection.Injection()
 
-    explained = explain(turn, "papers")
+    explained = explain(sea, turn, "papers")
 
     assert (explained.cause, explained.given) == ("judge", False)
     assert "Not a PDF task." in explained.summary
@@ -212,7 +214,7 @@ def test_last_says_that_a_skill_over_the_budget_was_ordered(report, hook, config
 
 
 def test_answer_that_the_hook_did_not_take_is_put_down_to_the_deadline(sea, pdf):
-    explained = explain(preview(sea, MERGE), "papers", late=True)
+    explained = explain(sea, sea.preview(MERGE), "papers", late=True)
 
     assert (explained.cause, explained.given) == ("deadline", False)
     assert "deadline_ms" in explained.fixes[0].text

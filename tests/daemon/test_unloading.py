@@ -3,21 +3,21 @@
 from contextlib import closing
 from dataclasses import replace
 
-from sea.daemon import libraries
+from sea.engine import background
 
 
 def test_scanner_forgets_an_idle_library(configure, write_skill, sea, tmp_path, monkeypatch):
     configure('[embedding]\nbackend = "off"\n')
     write_skill("garden", "Care for tomato plants.")
-    with closing(libraries.Libraries(sea)) as warm:
-        idle = warm.get(sea.scope)
-        idle.await_skills(deadline=2**31)
-        skills = idle.sea.library
-        warm.get(replace(sea.scope, roots=(tmp_path,)))
+    with closing(background.Background(sea, record=False)) as warm:
+        idle = warm.load(sea.scope)
+        idle.await_read()
+        skills = idle.engine.library
+        warm.load(replace(sea.scope, roots=(tmp_path,)))
         assert sea.scan() is skills
 
-        monkeypatch.setattr(libraries, "IDLE_LIBRARY_S", 0)
+        monkeypatch.setattr(background, "IDLE_LIBRARY_S", 0)
         warm.unload_idle()
 
-        assert idle not in warm.all()
+        assert idle not in warm.libraries()
         assert sea.scan() is not skills

@@ -9,7 +9,7 @@ from itertools import count
 
 import pytest
 
-from sea.index import watcher as watching
+from sea.engine import watcher as watching
 from tests.store.helpers import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify, and names of any bytes")
@@ -60,7 +60,7 @@ def test_running_out_of_watches_is_reported_and_sweeps_take_over(tmp_path):
     if subprocess.run([*limited, "sh", "true"], capture_output=True, check=False).returncode:
         pytest.skip("no leave to make a user namespace")
     script = (
-        "import glob, sys; from sea.index.watcher import Sweep, Watcher\n"
+        "import glob, sys; from sea.engine.watcher import Sweep, Watcher\n"
         "class Watched:\n"
         "    def sweep(self, prompted):\n"
         "        if not prompted: watcher.stop()\n"

@@ -9,8 +9,8 @@ import pytest
 from sea import ScoreResult, SeaError, score_skill
 from sea.cli.scorer import judge_or_original
 from sea.config import JudgeSettings
+from sea.engine.judging import review
 from sea.models.endpoint import Endpoint
-from sea.routing.judge.review import review
 from tests.conftest import REPOSITORY
 from tests.servers.mock import Raw
 

@@ -28,7 +28,9 @@ def activate(sea):
                     was_injected=True,
                     caller=Caller(project=workspace.project_key),
                 )
-        remember_activations(workspace, decision, workspace.store.hash_message(message))
+        remember_activations(
+            workspace.store, workspace.router(), decision, workspace.store.hash_message(message)
+        )
         return decision.activated
 
     return record
@@ -42,7 +44,9 @@ def judge(sea):
         decision = workspace.router().decide(message, top_k=12)
         candidate = next(each for each in decision.ranked if each.skill == skill)
         verdict = ScoreResult(float(inject), "A reason.", inject)
-        learn_from_verdicts(workspace, decision, [replace(candidate, judge=verdict)])
+        learn_from_verdicts(
+            workspace.store, workspace.router(), decision, [replace(candidate, judge=verdict)]
+        )
 
     return give
 

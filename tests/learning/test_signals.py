@@ -35,7 +35,7 @@ def entity(sea):
 def load(sea):
     def note(message, *, led_by_sea=False):
         skill = sea.library.find(UPGRADE)
-        learn_from_load(sea, sea.route(message), skill, led_by_sea=led_by_sea)
+        learn_from_load(sea.store, sea.router(), sea.route(message), skill, led_by_sea=led_by_sea)
 
     return note
 
@@ -67,7 +67,10 @@ def test_skill_that_sea_missed_rises_but_a_followed_pointer_teaches_nothing(scor
 def test_replayed_choices_count_once(sea, score):
     before = score(UPGRADE, MISSED_AGAIN)
     choices = [(sea.route(MISSED), sea.library.find(UPGRADE))]
-    assert [learn_from_choices(sea, choices), learn_from_choices(sea, choices)] == [1, 0]
+    assert [
+        learn_from_choices(sea.store, sea.router(), choices),
+        learn_from_choices(sea.store, sea.router(), choices),
+    ] == [1, 0]
     assert score(UPGRADE, MISSED_AGAIN) > before
 
 

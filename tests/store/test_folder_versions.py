@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.manage.reload import Reloader
+from sea.engine.watcher import Reloader
 from sea.store import contents
 from tests.store.helpers import (
     DEPLOY,

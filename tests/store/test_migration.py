@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from sea.mcp.tools import Tools
 from sea.routing.learning.signals import learn_from_choices
 from sea.store.learned import read_signals
-from sea.turns.lookup import look_up_skills
 from tests.store.helpers import (
     entity_of,
     files_under,
@@ -101,7 +101,7 @@ def test_feedback_marks_an_old_activation(released, ask, sea):
 
 
 def test_feedback_on_the_same_message_overrules_an_old_lesson(released, ask, sea):
-    look_up_skills(sea, BACKUP, 5)
+    Tools(sea).find_skills(BACKUP)
 
     ask("feedback", "backup", "--wrong")
 
@@ -153,9 +153,11 @@ def test_the_homes_git_gets_no_projects_text_and_no_key(
 def test_no_stored_hash_confirms_a_guess_at_a_message(write_skill, cli, sea, home):
     write_skill("backup", "Back up the database. Use when the user asks for a backup.")
     sea.refresh(record=True)
-    assert look_up_skills(sea, BACKUP, 5).activated
+    assert "- backup" in Tools(sea).find_skills(BACKUP)
     cli("feedback", "backup", "--useful")
-    assert learn_from_choices(sea, [(sea.route("dump it"), sea.library.find("backup"))])
+    assert learn_from_choices(
+        sea.store, sea.router(), [(sea.route("dump it"), sea.library.find("backup"))]
+    )
     cli("teach", "backup", "save it")
 
     stored = b"".join(files_under(home.root).values())

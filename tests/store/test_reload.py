@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from sea.engine import Engine
-from sea.index import watcher as watching
-from sea.manage.reload import Reloader
+from sea.engine import watcher as watching
+from sea.engine.watcher import Reloader
 from sea.store.recording import SETTLE_S
 from tests.store.helpers import (
     BREAD,

@@ -43,8 +43,8 @@ class Desk:
     def entries(self):
         """Return the journal, newest first, once all is recorded."""
         self.service.give_up_on_overdue(everything=True)
-        self.service.clerk.finish()
-        return self.service.journal.recent()
+        self.service.recorder.finish()
+        return self.service.recorder.journal.recent()
 
 
 @pytest.fixture

@@ -238,7 +238,7 @@ def test_conversation_pushed_out_of_memory_keeps_its_gifts(deploy, desk, monkeyp
         desk.say("/deploy", conversation=number)
     desk.entries()
 
-    assert len(desk.service.conversations) == 2
+    assert len(desk.service.recorder.conversations) == 2
     assert desk.say("/deploy", conversation=0)["context"] == ""
 
 

@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from sea.turns.turn import preview
-
 pytestmark = pytest.mark.usefixtures("keywords")
 
 
@@ -21,7 +19,7 @@ def forms(context):
 
 
 def injected(sea, message):
-    return preview(sea, message).injection
+    return sea.preview(message).injection
 
 
 def test_skill_that_fits_goes_in_whole_with_its_folder(sea, write_skill):

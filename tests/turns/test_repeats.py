@@ -78,7 +78,7 @@ def test_end_of_the_last_reply_is_read_and_never_stored(chat, desk, home, sea):
 
     chat.say("yes")
 
-    assert desk.service.last_turn(sea.project_key).request.event.reply == reply[-2000:]
+    assert desk.service.last_in(sea.project_key).turn.request.event.reply == reply[-2000:]
     desk.entries()
     assert not any(b"zebrafinch" in p.read_bytes() for p in home.root.rglob("*") if p.is_file())
 

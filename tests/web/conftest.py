@@ -9,13 +9,12 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from sea.engine.recording import entry_of, log_turn
 from sea.hosts.events import HookEvent
 from sea.hosts.registry import host_named
 from sea.store.stored import hash_text
-from sea.turns.conversations import Conversation
 from sea.turns.journal import Journal
-from sea.turns.recording import entry_of, log_turn
-from sea.turns.turn import Request, take_turn
+from sea.turns.turn import Request
 from sea.web.server import Dashboard
 
 
@@ -32,7 +31,7 @@ def serve(home):
             thread.start()
             stack.callback(thread.join)
             stack.callback(dashboard.stop)
-            assert not settled or dashboard.keeper.settled.wait(120)
+            assert not settled or dashboard.diagnostics.settled.wait(120)
             client = httpx.Client(
                 base_url=dashboard.url,
                 headers={"Origin": dashboard.url.rsplit("/", 2)[0]},
@@ -63,11 +62,12 @@ def hook_turn(sea):
     def send(message, *, host="claude-code", agent="default", conversation="one"):
         event = HookEvent("message", message=message, conversation=conversation)
         request = Request(host_named(host), event, hash_text(message))
-        turn = take_turn(sea.within(sea.scope, agent), sea.router(), request, Conversation())
+        engine = sea.within(sea.scope, agent)
+        turn = engine.handle(request)
         turn.hand_over()
-        log_turn(turn)
+        log_turn(engine, turn)
         with Journal(sea.home) as journal:
-            return journal.add(entry_of(turn))
+            return journal.add(entry_of(engine, turn))
 
     return send
 

@@ -7,7 +7,6 @@ import re
 import pytest
 
 from sea.manage.activity import totals_of
-from sea.turns.turn import preview
 
 BROKE_PROD = "the release broke prod, back it out"
 
@@ -43,7 +42,7 @@ def test_a_message_shows_the_scores_reason_and_text_of_the_commands(
     shown = html.unescape(answer.text)
     assert names(answer)[0] == "rollback"
     assert why["summary"] in shown and f"<b>{why['score']:.2f}</b>" in shown
-    assert f">{preview(sea, BROKE_PROD).injection.text}</pre>" in shown
+    assert f">{sea.preview(BROKE_PROD).injection.text}</pre>" in shown
 
 
 def test_a_skill_that_is_no_candidate_can_be_asked_about(starter_skills, serve):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sea.web.survey import Survey
+from sea.web.diagnostics import Survey
 
 
 @pytest.fixture

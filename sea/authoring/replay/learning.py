@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from sea.engine import Engine
 from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
@@ -21,10 +19,10 @@ class Choices:
         self._offered_in: dict[str, set[str | None]] = {}
         self._learned = 0
 
-    def add(self, turn: Turn, skill: Skill, conversation: str) -> None:
-        if turn.workspace is not self._workspace or len(self._waiting) >= _CHOICES_AT_ONCE:
+    def add(self, workspace: Engine, turn: Turn, skill: Skill, conversation: str) -> None:
+        if workspace is not self._workspace or len(self._waiting) >= _CHOICES_AT_ONCE:
             self.finish()
-        self._workspace = cast("Engine", turn.workspace)
+        self._workspace = workspace
         if not self._was_led(self._workspace, skill, conversation):
             self._waiting.append((turn.decision, skill))
 
@@ -32,7 +30,8 @@ class Choices:
         """Store what is waiting, and return how many signals are new in all."""
         if self._workspace and self._waiting:
             self._workspace.record()
-            self._learned += learn_from_choices(self._workspace, self._waiting)
+            store, router = self._workspace.store, self._workspace.router(embed=False)
+            self._learned += learn_from_choices(store, router, self._waiting)
             self._waiting = []
         return self._learned
 

@@ -18,14 +18,13 @@ from sea.hosts.listing import Listing
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.hosts.transcripts import Exchange
 from sea.manage.connect.connection import host_listings
-from sea.routing.router import Router
 from sea.skills.project import Project, real
 from sea.skills.skill import Skill
 from sea.text.encoding import estimate_tokens
 from sea.turns.context import clipped
 from sea.turns.conversations import Conversation, Gift
 from sea.turns.loads import skill_used
-from sea.turns.turn import Request, Turn, take_turn, version_of
+from sea.turns.turn import Request, Turn, version_of
 
 _LIBRARIES_KEPT = 4
 _FOLDERS_KEPT = 256
@@ -70,7 +69,6 @@ def replay(
 @dataclass(frozen=True, slots=True)
 class _Library:
     workspace: Engine
-    router: Router
     listings: tuple[Listing, ...]
 
 
@@ -120,10 +118,11 @@ class _HostReplay:
         for exchange in exchanges:
             library = self._library_of(self._project_at(exchange.cwd))
             turn = self._take_turn(library, talk, exchange)
-            found = [skill_used(library.workspace, use) for use in exchange.used]
+            seen = turn.snapshot
+            found = [skill_used(seen.library, seen.scope, use) for use in exchange.used]
             self._report.unknown_loads += found.count(None)
             loaded = [skill for skill in found if skill]
-            self._compare(talk, turn, loaded, exchange)
+            self._compare(library.workspace, talk, turn, loaded, exchange)
             injected = tuple(each.skill.id for each in turn.injection.given)
             if self._observer and (injected or loaded):
                 names = tuple(skill.id for skill in loaded)
@@ -138,7 +137,7 @@ class _HostReplay:
         cwd = library.workspace.scope.surroundings.cwd
         event = host.parse(host.test_payload(clipped(exchange.message), cwd))
         request = Request(host, replace(event, reply=exchange.reply))
-        turn = take_turn(library.workspace, library.router, request, talk.conversation)
+        turn = library.workspace.handle(request, talk.conversation)
         turn.hand_over()
         record.messages += 1
         record.injections += bool(turn.injection.given)
@@ -146,7 +145,9 @@ class _HostReplay:
         record.tokens_saved.update({each.condition: each.tokens_saved for each in library.listings})
         return turn
 
-    def _compare(self, talk: _Talk, turn: Turn, loaded: list[Skill], exchange: Exchange) -> None:
+    def _compare(
+        self, workspace: Engine, talk: _Talk, turn: Turn, loaded: list[Skill], exchange: Exchange
+    ) -> None:
         message = turn.decision.message
         for each in turn.injection.deliveries:
             if each.form or each.cause == "host_loads":
@@ -162,7 +163,7 @@ class _HostReplay:
                 agreed = skill.id in talk.offered
                 self._report.note(skill.id, "both" if agreed else "only_agent", message)
                 if self._choices and not turn.step.is_small_talk:
-                    self._choices.add(turn, skill, exchange.conversation)
+                    self._choices.add(workspace, turn, skill, exchange.conversation)
 
     def _find_project(self, cwd: Path | None) -> Project | None:
         """A folder that is gone still belongs to the repository that it was in."""
@@ -182,4 +183,4 @@ class _HostReplay:
         seen = self._workspace.within(
             replace(scope, surroundings=around, project=project, host=self._host.name)
         )
-        return _Library(seen, seen.router(), host_listings(seen, self._host))
+        return _Library(seen, host_listings(seen, self._host))

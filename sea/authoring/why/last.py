@@ -70,10 +70,14 @@ def read_question(body: bytes) -> tuple[str | None, str | None]:
         raise UsageError("The question is of another version. Run `sea daemon stop`.") from error
 
 
-def answer_for(turn: Turn, name: str | None) -> bytes:
+def answer_for(workspace: Engine, turn: Turn, name: str | None) -> bytes:
     """The daemon's half of `why_last`."""
     late = not turn.taken
-    explained = [explain_named(turn, name, late=late)] if name else explain_all(turn, late=late)
+    explained = (
+        [explain_named(workspace, turn, name, late=late)]
+        if name
+        else explain_all(workspace, turn, late=late)
+    )
     host = turn.request.host.name if turn.request.host else ""
     return _ANSWER.dump_json(
         LastDecision(turn.time, host, encodable(turn.decision.message), tuple(explained))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sea.authoring.explanation import Explanation
 from sea.authoring.phrases import Fix, command, quote, quoted_series
+from sea.engine import Engine
 from sea.models.kinds import KINDS
 from sea.phrases import plural, series
 from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE
@@ -19,13 +20,13 @@ _NOTABLE_SHIFT = 0.2  # in log-odds
 _REAL_RIVAL = 0.2  # a rival that scores less has taken nothing from anyone
 
 
-def explain_routing(turn: Turn, key: str) -> Explanation:
-    return _Account(turn, key).told()
+def explain_routing(workspace: Engine, turn: Turn, key: str) -> Explanation:
+    return _Account(workspace, turn, key).told()
 
 
 class _Account:
-    def __init__(self, turn: Turn, key: str) -> None:
-        self.turn, self.key = turn, key
+    def __init__(self, workspace: Engine, turn: Turn, key: str) -> None:
+        self.workspace, self.turn, self.key = workspace, turn, key
         self.decision, self.trace = turn.decision, turn.decision.trace
         self.verdict = self.trace.verdict(key)
         self.skill, self.name = self.verdict.skill, self.verdict.skill.id
@@ -76,7 +77,7 @@ class _Account:
                     "the message speaks of the skill, and does not ask for it", by_name
                 )
             case "cold_topic":
-                state = self.turn.workspace.store.of(self.skill).where(STATE_FILE)
+                state = self.workspace.store.of(self.skill).where(STATE_FILE)
                 return self._say(
                     f"the message raises its cold topic {quoted_series(self.verdict.cold_topics)}",
                     Fix(f'Take that out of "cold_topics" in {state}.'),
@@ -114,7 +115,7 @@ class _Account:
 
     def _by_score(self) -> Explanation:
         verdict, settings = self.verdict, self.turn.router.settings
-        score, cuts, config = verdict.score, verdict.cuts, self.turn.workspace.home.config
+        score, cuts, config = verdict.score, verdict.cuts, self.workspace.home.config
         wrong = Fix("If it is wrong here, say so.", self._teach("--not"))
         scoring = f"it scores {score:.2f}"
         if verdict.kind:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sea.index.terms import terms_of
@@ -19,18 +18,18 @@ from sea.store.stored import hash_text
 if TYPE_CHECKING:
     from sea.routing.decision import Candidate, Decision
     from sea.routing.router import Router
-    from sea.routing.workspace import Workspace
     from sea.skills.skill import Skill
+    from sea.store.store import Store
 
 # The user settled these themselves, or the skill could not have been activated at all.
 _SETTLED = ("requested", "refused", "mentioned", "taught", "taught_not", "muted", "manual_only")
 
 
 def learn_from_verdicts(
-    workspace: Workspace, decision: Decision, judged: Sequence[Candidate]
+    store: Store, router: Router, decision: Decision, judged: Sequence[Candidate]
 ) -> None:
     """A verdict is on one skill, and says nothing of its rivals. A failure has none."""
-    learner = _Learner(workspace)
+    learner = _Learner(store, router)
     for each in judged:
         if each.judge and learner.is_open(decision, each.key):
             skill = decision.trace.skill(each.key)
@@ -39,25 +38,27 @@ def learn_from_verdicts(
 
 
 def learn_from_load(
-    workspace: Workspace, decision: Decision, skill: Skill, *, led_by_sea: bool
+    store: Store, router: Router, decision: Decision, skill: Skill, *, led_by_sea: bool
 ) -> None:
     """Learn from a skill that the agent loaded by itself after this decision.
 
     Following SEA's own pointer proves nothing. Nor does not loading what SEA had injected.
     """
-    learner = _Learner(workspace)
+    learner = _Learner(store, router)
     if not led_by_sea and learner.is_open(decision, skill.key):
         rivals = [each.key for each in decision.ranked if each.skill not in decision.activated]
         seen = learner.sight(decision, skill, rivals=rivals)
         learner.keep(skill, [_signal(seen, "agent", wanted=True)])
 
 
-def learn_from_choices(workspace: Workspace, choices: Iterable[tuple[Decision, Skill]]) -> int:
+def learn_from_choices(
+    store: Store, router: Router, choices: Iterable[tuple[Decision, Skill]]
+) -> int:
     """Learn from skills that an agent loaded with no word from SEA, oldest first.
 
     Return how many signals are new: none, if the same choices are given again.
     """
-    learner = _Learner(workspace)
+    learner = _Learner(store, router)
     signals: defaultdict[Skill, list[Signal]] = defaultdict(list)
     for decision, skill in choices:
         if learner.is_open(decision, skill.key):
@@ -65,46 +66,44 @@ def learn_from_choices(workspace: Workspace, choices: Iterable[tuple[Decision, S
     return sum(learner.keep(skill, each) for skill, each in signals.items())
 
 
-def remember_activations(workspace: Workspace, decision: Decision, message_hash: str) -> None:
+def remember_activations(
+    store: Store, router: Router, decision: Decision, message_hash: str
+) -> None:
     """Keep what `learn_from_feedback` needs, since the message itself is not kept."""
-    if not (workspace.settings.routing.learn and decision.activated):
+    if not (router.settings.learn and decision.activated):
         return
-    learner = _Learner(workspace)
+    learner = _Learner(store, router)
     for each in decision.candidates:
         if each.skill in decision.activated and each.key in learner.router.index.rows:
             skill = decision.trace.skill(each.key)
             seen = learner.sight(decision, skill, message_hash=message_hash)
-            learned.remember_activation(workspace.store.of(skill), seen)
+            learned.remember_activation(store.of(skill), seen)
 
 
 def learn_from_feedback(
-    workspace: Workspace, skill: Skill, message_hash: str, *, useful: bool, by: Source
+    store: Store, router: Router, skill: Skill, message_hash: str, *, useful: bool, by: Source
 ) -> bool:
     """Return False if learning is off, or nothing is left of that activation's message."""
-    if not workspace.settings.routing.learn:
+    if not router.settings.learn:
         return False
-    seen = learned.recall_activation(workspace.store.of(skill), message_hash)
+    seen = learned.recall_activation(store.of(skill), message_hash)
     if seen is None:
         return False
     if useful:  # that says nothing against its rivals, which may have been activated too
         seen = seen.model_copy(update={"scores": {skill.key: seen.scores.get(skill.key, 0.0)}})
-    _Learner(workspace).keep(skill, [_signal(seen, by, wanted=useful)])
+    _Learner(store, router).keep(skill, [_signal(seen, by, wanted=useful)])
     return True
 
 
 class _Learner:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, store: Store, router: Router) -> None:
+        self._store, self.router = store, router
         self._terms: dict[str, frozenset[int]] = {}
-
-    @cached_property
-    def router(self) -> Router:
-        return self._workspace.router(embed=False)
 
     def is_open(self, decision: Decision, key: str) -> bool:
         """Say whether the judge or the agent has anything to teach about this skill here."""
         return (
-            self._workspace.settings.routing.learn
+            self.router.settings.learn
             and key in decision.trace.index.rows
             and key in self.router.index.rows
             and bool(decision.trace.reading.terms)
@@ -120,18 +119,18 @@ class _Learner:
         message_hash: str | None = None,
     ) -> Sighting:
         """A hashed word is easily guessed, so only those that the skill itself has are kept."""
-        reading, vectors = decision.trace.reading, self._workspace.vectors
+        reading = decision.trace.reading
         if skill.key not in self._terms:
             self._terms[skill.key] = frozenset(terms_of(text_of(skill)))
         terms = sorted(self._terms[skill.key].intersection(reading.terms))[:MOST_TERMS]
         scores = plain_scores(without_lessons(self.router), reading, skill.key)
-        entities = self._workspace.store
+        entities = self._store
         message_hash = message_hash or entities.hash_message(decision.message)
         learned.replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
         return Sighting(
             message_hash=message_hash,
-            project=self._workspace.project_key,
-            model=vectors.embedder.name if vectors and reading.vector is not None else "",
+            project=self.router.project,
+            model=decision.trace.index.model if reading.vector is not None else "",
             vector=pack(reading.vector),
             terms=tuple(terms),
             other_terms=len(set(reading.terms)) - len(terms),
@@ -144,7 +143,7 @@ class _Learner:
         )
 
     def keep(self, skill: Skill, signals: list[Signal]) -> int:
-        entity = self._workspace.store.of(skill)
+        entity = self._store.of(skill)
         added = learned.add_signals(entity, signals)
         if added and isinstance(live := self.router.lessons, LiveLessons):
             # This reads the new signals on this thread, so that the next message does not have to.

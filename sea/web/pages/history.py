@@ -72,7 +72,7 @@ def roll_back(visit: Visit) -> Response:
     if _seen(line) != visit.text("seen"):
         return confirm_rollback(visit, stale=True)
     done = versions.rollback(visit.sea, name, version)
-    visit.keeper.relist()
+    visit.diagnostics.relist()
     said = f"{name} has the text of {version} already."
     if done.made:
         said = f"Rolled back to {version}, as version {done.made.version}."

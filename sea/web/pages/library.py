@@ -20,7 +20,7 @@ _FINDINGS = 25
 
 def show(visit: Visit) -> Response:
     query = _query(visit)
-    rows = visit.keeper.listing.select(
+    rows = visit.diagnostics.listing.select(
         query["view"],
         query["sort"],
         reverse=bool(query["reverse"]),
@@ -33,7 +33,7 @@ def show(visit: Visit) -> Response:
 
 
 def show_findings(visit: Visit) -> Response:
-    paged = page_of(visit.keeper.findings or (), visit.page_number, _FINDINGS)
+    paged = page_of(visit.diagnostics.findings or (), visit.page_number, _FINDINGS)
     return visit.render("findings.html", paged=paged)
 
 
@@ -51,7 +51,7 @@ def change_mutes(visit: Visit) -> Response:
         outcomes = control.mute(visit.sea, names, reason=reason, duration=duration, here=here)
     else:
         outcomes = control.unmute(visit.sea, names, here=here)
-    visit.keeper.relist()
+    visit.diagnostics.relist()
     errors = [each.error for each in outcomes if each.error]
     changed = [each.skill for each in outcomes if each.changed]
     said = [f"{action.capitalize()}d {series(changed)}." if changed else "Nothing was changed."]
@@ -70,7 +70,7 @@ def ticket(row: Row) -> str:
 def _redeem(visit: Visit, given: str) -> Row:
     revision, _, quoted = given.partition(":")
     key = unquote(quoted, errors="surrogateescape")
-    row = visit.keeper.listing.rows.get(key)
+    row = visit.diagnostics.listing.rows.get(key)
     if row is None or row.as_of_now(visit.sea).revision != revision:
         what = f"The mute of {row.skill.id} has changed" if row else f"{key} has left the library"
         typed = f" Your reason was: {visit.text('reason')}" if visit.text("reason") else ""

@@ -15,7 +15,7 @@ from sea.web.visit import Visit
 
 
 def show(visit: Visit) -> Response:
-    atlas = visit.keeper.atlas
+    atlas = visit.diagnostics.atlas
     sheets = page_of(atlas.sheets if atlas else (), visit.page_number, 1)
     drawn = _drawn(visit.site.renderer, sheets.items[0]) if sheets.items else None
     return visit.render("map.html", atlas=atlas, sheets=sheets, drawn=drawn)

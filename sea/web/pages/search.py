@@ -15,7 +15,7 @@ _FILTERS = {"": Filters(), "skill": Filters(kind="skill"), "note": Filters(kind=
 
 
 def show(visit: Visit) -> Response:
-    visit.keeper.embeds_passages = True
+    visit.diagnostics.background.embed_passages()
     query = {
         "q": visit.text("q").strip(),
         "by": visit.choice("by", "words", "meaning"),
@@ -45,6 +45,6 @@ def show(visit: Visit) -> Response:
 
 
 def show_note(visit: Visit) -> Response:
-    notebook = visit.sea.memory().notebook
+    notebook = visit.sea.notes.notebook
     note = notebook.find(visit.text("name"), "global" if visit.text("place") == "global" else None)
     return visit.render("note.html", view=notebook.view(note))

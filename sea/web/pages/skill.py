@@ -37,7 +37,7 @@ class Draft:
 def show(visit: Visit, draft: Draft | None = None, status: int = 200) -> Response:
     subject = find_subject(visit.sea, visit.text("id"))
     entity, line, state = subject.entity, Timeline.of(subject), state_shown(subject)
-    row, atlas = visit.keeper.listing.rows.get(entity.key), visit.keeper.atlas
+    row, atlas = visit.diagnostics.listing.rows.get(entity.key), visit.diagnostics.atlas
     return visit.render(
         "skill.html",
         status=status,
@@ -84,5 +84,5 @@ def _examples(subject: Subject) -> dict[str, Example]:
 
 
 def _neighbourhood(visit: Visit, subject: Subject) -> Neighbourhood | None:
-    graph = visit.keeper.graph
+    graph = visit.diagnostics.graph
     return neighbourhood(graph, subject.skill) if graph and subject.skill else None

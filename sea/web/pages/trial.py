@@ -14,7 +14,7 @@ from sea.manage.teach import forget, teach
 from sea.routing.trace import Verdict
 from sea.store.examples import read_examples, wording_of
 from sea.text.encoding import estimate_tokens
-from sea.turns.turn import Turn, preview
+from sea.turns.turn import Turn
 from sea.web.visit import Notice, Visit, status_of
 
 _LESSONS = {True: "right", False: "wrong", None: "none"}
@@ -62,15 +62,15 @@ def _teach(visit: Visit, message: str) -> Notice:
 
 
 def _page(visit: Visit, message: str, notice: Notice | None = None, status: int = 200) -> Response:
-    turn = preview(visit.sea, message) if message.strip() else None
+    turn = visit.sea.preview(message) if message.strip() else None
     asked, other = visit.text("about").strip(), None
-    contenders = {each.why.skill: each for each in _contenders(turn)} if turn else {}
+    contenders = {each.why.skill: each for each in _contenders(visit, turn)} if turn else {}
     if turn and asked:
         try:
-            other = explain_named(turn, asked)
+            other = explain_named(visit.sea, turn, asked)
             if other.skill not in contenders and other.cause != "not_loaded":
                 key = visit.sea.library.find(asked).key
-                contenders[other.skill] = _contender(turn, key)
+                contenders[other.skill] = _contender(visit, turn, key)
         except NotFoundError as error:
             other = other or Explanation(asked, "unknown", str(error))
     return visit.render(
@@ -87,7 +87,7 @@ def _page(visit: Visit, message: str, notice: Notice | None = None, status: int 
     )
 
 
-def _contenders(turn: Turn) -> Iterator[Contender]:
+def _contenders(visit: Visit, turn: Turn) -> Iterator[Contender]:
     decision, trace = turn.decision, turn.decision.trace
     keys = [
         *(each.key for each in decision.ranked),
@@ -95,20 +95,20 @@ def _contenders(turn: Turn) -> Iterator[Contender]:
         *(skill.key for skill in trace.muted),
         *(trace.index.skills[row].key for row, why in trace.causes.items() if why in _RULED_OUT),
     ]
-    return (_contender(turn, key) for key in dict.fromkeys(keys))
+    return (_contender(visit, turn, key) for key in dict.fromkeys(keys))
 
 
-def _contender(turn: Turn, key: str) -> Contender:
+def _contender(visit: Visit, turn: Turn, key: str) -> Contender:
     forms = {each.skill.key: each.form for each in turn.injection.deliveries}
     guidance, wording = turn.router.guidance.get(key), wording_of(turn.decision.message)
     examples = guidance.examples if guidance else ()
     wanted = next((each.wanted for each in examples if wording_of(each.message) == wording), None)
     verdict = turn.decision.trace.verdict(key)
-    return Contender(verdict, explain(turn, key), forms.get(key), _LESSONS[wanted])
+    return Contender(verdict, explain(visit.sea, turn, key), forms.get(key), _LESSONS[wanted])
 
 
 def _suggestions(visit: Visit) -> list[str]:
     """Offer what the most used skills say that they are for."""
-    skills = (row.skill for row in visit.keeper.listing.select("all", "use")[:40])
+    skills = (row.skill for row in visit.diagnostics.listing.select("all", "use")[:40])
     triggers = (max(s.profile.triggers, key=len, default="") for s in skills if s.automatic)
     return [each for each in triggers if " " in each and len(each) < 60][:_SUGGESTIONS]

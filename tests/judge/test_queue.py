@@ -3,8 +3,7 @@ import threading
 
 import pytest
 
-from sea.routing.judge import desk as judge_desk
-from sea.routing.judge.desk import JudgeDesk
+from sea.engine import judge_queue
 from sea.routing.judge.tally import judge_status
 from sea.turns.client import DaemonClient
 from tests.daemon.conftest import Hook, eventually
@@ -17,16 +16,11 @@ KEY = "sk-live-0123456789abcdef"
 
 
 @pytest.fixture
-def open_desk(sea):
-    desks, lessons = [], []
-
-    def open_desk():
-        desks.append(JudgeDesk(sea.home, sea.settings.judge, lambda *told: lessons.append(told)))
-        return desks[-1], lessons
-
-    yield open_desk
-    for desk in desks:
-        desk.close()
+def open_queue(sea, monkeypatch):
+    """Return the engine's queue, and the list of what it hands to the learning."""
+    lessons = []
+    monkeypatch.setattr(judge_queue, "learn_from_verdicts", lambda _, *told: lessons.append(told))
+    return lambda: (sea.judge_queue, lessons)
 
 
 @pytest.fixture
@@ -41,31 +35,31 @@ def counted(sea, result):
     return judge_status(sea.home, sea.settings.judge)[result]
 
 
-def test_verdicts_reach_the_learning(sea, open_desk):
-    desk, lessons = open_desk()
-    desk.after(sea, sea.route(MESSAGE))
+def test_verdicts_reach_the_learning(sea, open_queue):
+    queue, lessons = open_queue()
+    queue.after(sea, sea.route(MESSAGE))
     [(_, decision, judged)] = eventually(lambda: lessons)
     assert (decision.message, len(judged)) == (MESSAGE, 5)
     assert [each.skill for each in judged if each.judge.inject] == ["incident"]
 
 
-def test_failure_is_counted_and_teaches_nothing(sea, open_desk, model_server, events):
+def test_failure_is_counted_and_teaches_nothing(sea, open_queue, model_server, events):
     model_server.answer = Raw(500)
-    desk, lessons = open_desk()
-    desk.after(sea, sea.route(MESSAGE))
+    queue, lessons = open_queue()
+    queue.after(sea, sea.route(MESSAGE))
     eventually(lambda: counted(sea, "failed"))
     assert (lessons, events("incident")) == ([], [])
 
 
-def test_full_queue_drops_the_oldest(sea, open_desk, model_server, monkeypatch):
-    monkeypatch.setattr(judge_desk, "QUEUE_LENGTH", 2)
+def test_full_queue_drops_the_oldest(sea, open_queue, model_server, monkeypatch):
+    monkeypatch.setattr(judge_queue, "QUEUE_LENGTH", 2)
     go_on = threading.Event()
     model_server.answer = lambda _: {"score": float(go_on.wait(8))}
-    desk, lessons = open_desk()
+    queue, lessons = open_queue()
     decisions = [sea.route(f"message {number}", top_k=1) for number in range(6)]
 
     for decision in decisions:
-        desk.after(sea, decision)
+        queue.after(sea, decision)
         eventually(lambda: model_server.requests)
     go_on.set()
 
@@ -74,15 +68,15 @@ def test_full_queue_drops_the_oldest(sea, open_desk, model_server, monkeypatch):
     assert counted(sea, "dropped") == 3
 
 
-def test_a_sample_of_fast_pass_is_judged(sea, set_judge, open_desk):
+def test_a_sample_of_fast_pass_is_judged(sea, set_judge, open_queue):
     set_judge('scoring = "cosine"\nthreshold = 0')
-    desk, lessons = open_desk()
+    queue, lessons = open_queue()
     decisions = [sea.route(f"roll back release {number}", top_k=1) for number in range(100)]
-    sampled = [each for each in decisions if judge_desk.sample(each)]
+    sampled = [each for each in decisions if judge_queue.sample(each)]
     assert 4 <= len(sampled) <= 20
 
     for decision in decisions:
-        desk.after(sea, decision)
+        queue.after(sea, decision)
 
     eventually(lambda: len(lessons) == len(sampled))
     assert {each.tier for *_, judged in lessons for each in judged} == {"fast_pass"}
@@ -127,9 +121,9 @@ def test_hook_injects_on_the_judges_word_and_falls_back_when_it_stalls(
     assert "1 of 2 messages fell back to Tier 1 (1 out of time)" in cli("status").stdout
 
 
-def test_status_says_that_the_daemon_lacks_the_key(set_judge, open_desk, cli, monkeypatch):
+def test_status_says_that_the_daemon_lacks_the_key(set_judge, open_queue, cli, monkeypatch):
     set_judge(api_key_env="JUDGE_KEY")
-    open_desk()
+    open_queue()
     monkeypatch.setenv("JUDGE_KEY", KEY)  # this shell has it, which does not help the daemon
     assert "cannot see the key" in cli("status").stdout
     assert json.loads(cli("status", "--json").stdout)["judge"]["daemon_sees_key"] is False

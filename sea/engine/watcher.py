@@ -1,4 +1,4 @@
-"""Calls for a sweep when files may have changed. Events only hasten it; the sweep finds out."""
+"""Hot reload. A sweep compares the files with what is known; file events trigger an early one."""
 
 from __future__ import annotations
 
@@ -7,12 +7,19 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
+from sea.errors import SeaError
+from sea.store.recording import Change
 from sea.text.encoding import encodable
+
+if TYPE_CHECKING:
+    from sea.engine.engine import Engine
+    from sea.skills.library import Library
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +33,8 @@ _QUIET_MS = 25  # a burst of events is over once it has paused for this long
 _BURST_MS = 1000
 _TICK_MS = 100
 
+Report = Callable[["Engine", Sequence[Change]], None]
+
 
 @dataclass(frozen=True, slots=True)
 class Sweep:
@@ -33,7 +42,7 @@ class Sweep:
 
     folders: tuple[str, ...]  # to watch, without recursion, the most needed first
     changed: bool = False
-    again: bool = False  # something is left that time alone will settle
+    again: bool = False  # a half-written file is waiting for its version
 
 
 class Watched(Protocol):
@@ -142,3 +151,96 @@ class Watcher:
                     "Files cannot be watched (%s), so SEA looks every %g s.", cause, seconds
                 )
             self._failed_at, self._all_watched, self._due = time.monotonic(), False, 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Folders:
+    """Where a change to a library would show."""
+
+    library: Library
+    states: tuple[str, ...]
+    subfolders: tuple[str, ...]  # of scripts and references
+    awaited: tuple[Path, ...]  # roots that do not exist yet
+    thorough_at: float  # when a refresh is due for what no skill's file shows: log lines, and notes
+
+    @classmethod
+    def of(cls, engine: Engine, thorough_at: float) -> _Folders:
+        library = engine.library
+        return cls(
+            library,
+            engine.store.folders_of(library.skills),
+            engine.store.subfolders_of(library.skills),
+            tuple(root.path for root in library.roots if not root.exists),
+            thorough_at,
+        )
+
+
+class Reloader:
+    """Refreshes each of *engines*, which may come and go between sweeps, and tells *report*.
+
+    A failure is logged, and tried again.
+    """
+
+    def __init__(
+        self,
+        engines: Callable[[], Iterable[Engine]],
+        report: Report | None = None,
+        *,
+        record: bool = True,
+    ) -> None:
+        self._engines, self._report, self._record = engines, report, record
+        self._seen: dict[Engine, _Folders] = {}
+        self._skill_folders: frozenset[str] = frozenset()
+        self._failure = ""
+
+    def sweep(self, *, prompted: bool) -> Sweep:
+        before = self._seen
+        self._seen = seen = {
+            engine: self._refresh(engine, before.get(engine), prompted)
+            for engine in list(self._engines())
+        }
+        changed = any(e in before and before[e].library is not seen[e].library for e in seen)
+        return Sweep(self._folders(), changed, any(each.store.is_settling for each in seen))
+
+    def matters(self, path: str) -> bool:
+        folder = os.path.dirname(path)  # noqa: PTH120 - a checkout brings thousands
+        if folder in self._skill_folders or path in self._skill_folders:
+            return True
+        # Every activation writes in a skill's state folder, and must not cost a sweep.
+        return any(
+            engine.store.has_news(folder)
+            or any(root.is_relative_to(path) for root in folders.awaited)
+            for engine, folders in self._seen.items()
+        )
+
+    def _refresh(self, engine: Engine, last: _Folders | None, prompted: bool) -> _Folders:
+        quick = last is not None and not prompted and time.monotonic() < last.thorough_at
+        try:
+            changes = engine.refresh(record=self._record, patient=True, quick=quick)
+            if self._report:
+                self._report(engine, changes)
+            self._failure = ""
+            if last and quick and not changes and engine.library is last.library:
+                return last
+        except SeaError as error:
+            if str(error) != self._failure:
+                log.warning("%s", error)
+            self._failure = str(error)
+        interval_s = engine.settings.procedural.reconcile_interval_s
+        return _Folders.of(engine, time.monotonic() + interval_s)
+
+    def _folders(self) -> tuple[str, ...]:
+        libraries = self._seen.values()
+        above = [_nearest_folder(root) for each in libraries for root in each.awaited]
+        skills = [folder for each in libraries for folder in each.library.walked]
+        states = [folder for each in libraries for folder in each.states]
+        needed = dict.fromkeys([*above, *skills, *states])
+        # Routing does not read these, so they are not worth passing the limit on watches for.
+        subfolders = [folder for each in libraries for folder in each.subfolders]
+        subfolders = subfolders[: max(MOST_WATCHED - len(needed), 0)]
+        self._skill_folders = frozenset([*skills, *subfolders])
+        return tuple(dict.fromkeys([*needed, *subfolders]))
+
+
+def _nearest_folder(path: Path) -> str:
+    return str(next((each for each in path.parents if os.path.isdir(each)), path))  # noqa: PTH112

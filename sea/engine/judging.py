@@ -13,7 +13,7 @@ from sea.routing.judge.prompt import Brief, History
 from sea.store.events import Caller
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine.engine import Engine
     from sea.skills.skill import Skill
 
 
@@ -30,7 +30,7 @@ def doubtful(decision: Decision) -> list[Candidate]:
 
 
 def review(
-    workspace: Workspace,
+    engine: Engine,
     decision: Decision,
     history: History = (),
     *,
@@ -40,12 +40,12 @@ def review(
     """Judge the doubtful candidates, or those given. Nothing is recorded."""
     asked: list[tuple[Candidate, Brief]] = []
     for candidate in doubtful(decision) if candidates is None else candidates:
-        if brief := brief_unless_muted(workspace, decision.trace.skill(candidate.key)):
+        if brief := brief_unless_muted(engine, decision.trace.skill(candidate.key)):
             asked.append((candidate, brief))
     if not asked:
         return Review(decision)
     briefs = [brief for _, brief in asked]
-    outcomes = workspace.judge.assess(briefs, decision.message, history, patient=patient)
+    outcomes = engine.judge.assess(briefs, decision.message, history, patient=patient)
     judged = {
         candidate.key: replace(candidate, judge=outcome)
         for (candidate, _), outcome in zip(asked, outcomes, strict=True)
@@ -55,27 +55,27 @@ def review(
         decision, candidates=tuple(judged.get(each.key, each) for each in decision.candidates)
     )
     return Review(
-        replace(decision, activated=_activated(decision, workspace.settings.routing)),
+        replace(decision, activated=_activated(decision, engine.settings.routing)),
         tuple(judged.values()),
         tuple(outcome for outcome in outcomes if isinstance(outcome, ModelError)),
     )
 
 
-def brief_unless_muted(workspace: Workspace, skill: Skill) -> Brief | None:
+def brief_unless_muted(engine: Engine, skill: Skill) -> Brief | None:
     """Read the skill's folder now: a mute may have come while its message waited in the queue."""
-    if workspace.store.guidance([skill])[skill.key].is_muted(workspace.project_key):
+    if engine.store.guidance([skill])[skill.key].is_muted(engine.project_key):
         return None
-    return brief_of(workspace, skill)
+    return brief_of(engine, skill)
 
 
-def brief_of(workspace: Workspace, skill: Skill) -> Brief:
-    state = workspace.store.of(skill).state()
-    guidance = workspace.store.guidance([skill])[skill.key]
+def brief_of(engine: Engine, skill: Skill) -> Brief:
+    state = engine.store.of(skill).state()
+    guidance = engine.store.guidance([skill])[skill.key]
     return Brief.of(skill, guidance, state.hot_topics, state.cold_topics)
 
 
 def log_verdict(
-    workspace: Workspace,
+    engine: Engine,
     skill: Skill,
     message: str,
     result: ScoreResult,
@@ -83,10 +83,10 @@ def log_verdict(
     **fields: object,
 ) -> None:
     """The judge's reason is left out, since it may quote the message."""
-    workspace.store.of(skill).log_event(
+    engine.store.of(skill).log_event(
         "verdict",
         caller,
-        message_hash=workspace.store.hash_message(message),
+        message_hash=engine.store.hash_message(message),
         score=result.score,
         inject=result.inject,
         **fields,

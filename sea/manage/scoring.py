@@ -8,15 +8,15 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from sea.config import JudgeSettings
+from sea.engine.judging import brief_unless_muted, log_verdict
 from sea.errors import SeaError, StorageError, UsageError
 from sea.routing.decision import ScoreResult
 from sea.routing.judge.judge import Judge
 from sea.routing.judge.prompt import History
-from sea.routing.judge.review import brief_unless_muted, log_verdict
 from sea.store.events import Caller
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine.engine import Engine
     from sea.skills.skill import Skill
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ MUTED = ScoreResult(0.0, "The skill is muted, so the judge was not asked.", inje
 
 
 def score_skills(
-    workspace: Workspace,
+    engine: Engine,
     settings: JudgeSettings,
     names: Sequence[str],
     message: str,
@@ -34,7 +34,7 @@ def score_skills(
     """Return a result for each name, or the error in its place, and log each in its skill."""
     if not isinstance(message, str) or not message.strip():
         raise UsageError("There is no message to score. Give the user's message, as text.")
-    library = workspace.scan()
+    library = engine.scan()
     outcomes: dict[str, ScoreResult | SeaError] = {}
     skills: dict[str, Skill] = {}
     for name in names:
@@ -42,20 +42,20 @@ def score_skills(
             skills[name] = library.find(name)
         except SeaError as error:
             outcomes[name] = error
-    briefs = {n: brief for n, s in skills.items() if (brief := brief_unless_muted(workspace, s))}
+    briefs = {n: brief for n, s in skills.items() if (brief := brief_unless_muted(engine, s))}
     if briefs:
         assessed = _judge_for(settings).assess(list(briefs.values()), message, history)
         outcomes.update(zip(briefs, assessed, strict=True))
     for name, skill in skills.items():
         if isinstance(outcome := outcomes.setdefault(name, MUTED), ScoreResult):
-            _log(workspace, skill, message, outcome)
+            _log(engine, skill, message, outcome)
     return [outcomes[name] for name in names]
 
 
 def score_one(
-    workspace: Workspace, settings: JudgeSettings, name: str, message: str, history: History
+    engine: Engine, settings: JudgeSettings, name: str, message: str, history: History
 ) -> ScoreResult:
-    [outcome] = score_skills(workspace, settings, [name], message, history)
+    [outcome] = score_skills(engine, settings, [name], message, history)
     if isinstance(outcome, SeaError):
         raise outcome
     return outcome
@@ -63,19 +63,17 @@ def score_one(
 
 @lru_cache(maxsize=2)
 def _judge_for(settings: JudgeSettings) -> Judge:
-    """It outlives the workspace, so calls in a loop share its cache and spare a dead server."""
+    """It outlives the engine, so calls in a loop share its cache and spare a dead server."""
     return Judge(settings)
 
 
-def _log(workspace: Workspace, skill: Skill, message: str, result: ScoreResult) -> None:
-    caller = Caller(workspace.agent, workspace.project_key)
+def _log(engine: Engine, skill: Skill, message: str, result: ScoreResult) -> None:
+    caller = Caller(engine.agent, engine.project_key)
     try:
-        workspace.home.ensure()
+        engine.home.ensure()
         if result is MUTED:
-            workspace.store.of(skill).record_suppression(
-                workspace.store.hash_message(message), caller
-            )
+            engine.store.of(skill).record_suppression(engine.store.hash_message(message), caller)
         else:
-            log_verdict(workspace, skill, message, result, caller)
+            log_verdict(engine, skill, message, result, caller)
     except StorageError as error:
         log.warning("The verdict on %s was not logged. %s", skill.id, error)

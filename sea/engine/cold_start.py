@@ -1,4 +1,7 @@
-"""The few skills that a message may concern, found without reading the whole library."""
+"""A partial snapshot, of the few skills that one message may concern.
+
+Reading a thousand skills for the first time takes longer than a hook may wait.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,17 @@ import os
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sea.config import SkillSettings
 from sea.errors import LimitError, SeaError
+from sea.index.terms import split_words
+from sea.models.background import in_background
+from sea.routing.pastes import without_pastes
 from sea.skills.assembly import Assembly
 from sea.skills.files import read_skill_file
 from sea.skills.library import Library
@@ -22,7 +31,14 @@ from sea.skills.shelf import Shelf
 from sea.skills.walk import Found
 from sea.store.home import Home
 from sea.text.encoding import decode
+from sea.turns.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from sea.engine.engine import Engine
+
+_SKILLS = 10
+_EMBEDDING_S = 1.0  # with less time than this, embedding them is not begun
+_ANSWERING_S = 0.4
 _OPENING = 1200  # characters, which hold the name and the description
 _SEARCHED = 6000
 _OPENING_WEIGHT = 3
@@ -32,7 +48,23 @@ _STEM = 6  # letters of a word that must match
 _NAME = re.compile(r"^name\s*:\W*(.*\w)", re.MULTILINE)
 
 
-def shortlist(
+def partial_snapshot(engine: Engine, message: str, deadline: float) -> Snapshot:
+    """It has vectors if they can be had in time, and else ranks by keywords."""
+    words, settings = split_words(without_pastes(message)), engine.settings
+    library = _shortlist(engine.home, engine.scope, settings.skills, words, _SKILLS, deadline)
+    guidance = engine.store.guidance(library.skills)
+    build = partial(engine.indexer.build, library.skills, guidance, disabled=library.disabled)
+    index = build(embed=False)
+    spare_s = deadline - time.monotonic() - _ANSWERING_S
+    if engine.vectors and index.matrix is None and spare_s > _EMBEDDING_S:
+        embedded = in_background(build)
+        if wait([embedded], spare_s).done:
+            index = embedded.result()
+    router = engine.router_over(index, guidance, embed=False)
+    return Snapshot(engine.scope, settings, library, router)
+
+
+def _shortlist(
     home: Home,
     scope: Scope,
     settings: SkillSettings,

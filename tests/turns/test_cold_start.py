@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from sea.daemon import warm_library
-from sea.daemon.glance import Glance
-from sea.daemon.warm_library import WarmLibrary
+from sea.engine import background
+from sea.engine.background import Indexing
+from sea.engine.cold_start import partial_snapshot
 from sea.errors import LimitError
 
 ROLL_BACK = "the release broke prod, roll it back"
@@ -16,14 +16,14 @@ ROLL_BACK = "the release broke prod, roll it back"
 @pytest.fixture
 def never_read(monkeypatch, desk):
     """Hold the daemon's reading at its first skill, as if very many were still to come."""
-    over, note_progress = threading.Event(), WarmLibrary._note_progress
+    over, note_progress = threading.Event(), Indexing._note_progress
 
     def stall(*step):
         note_progress(*step)
         over.wait()
 
-    monkeypatch.setattr(WarmLibrary, "_note_progress", stall)
-    monkeypatch.setattr(warm_library, "_UNREAD_SKILL_S", 1000)
+    monkeypatch.setattr(Indexing, "_note_progress", stall)
+    monkeypatch.setattr(background, "_UNREAD_SKILL_S", 1000)
     yield over
     over.set()
 
@@ -33,10 +33,10 @@ def test_message_gets_its_skill_once_and_the_rest_are_still_read(starter_skills,
     assert desk.say("nice weather today", conversation="other")["context"] == ""
 
     never_read.set()
-    (library,) = desk.service.setups.current().libraries.all()
-    library.await_skills(deadline=2**31)
+    (library,) = desk.service.current().libraries()
+    library.await_read()
 
-    explained_from = desk.service.last_turn(library.sea.project_key).workspace
+    explained_from = desk.service.last_in(library.engine.project_key).engine
     assert desk.say(ROLL_BACK)["context"] == ""
     assert len(explained_from.library.skills) == len(list(starter_skills.iterdir()))
     assert desk.entries()[-1].mode == "hybrid"
@@ -56,7 +56,7 @@ def test_under_slim_a_message_that_gets_nothing_meanwhile_is_told_once(
 def test_message_does_not_wait_out_its_deadline_for_a_slow_load(
     keywords, starter_skills, desk, never_read, monkeypatch
 ):
-    monkeypatch.setattr(warm_library, "_UNREAD_SKILL_S", 0)
+    monkeypatch.setattr(background, "_UNREAD_SKILL_S", 0)
     desk.allowed_s = 0.2
 
     assert desk.say("/deploy")["activated"] == ["deploy"]
@@ -83,8 +83,8 @@ def test_muted_skill_stays_silent(keywords, starter_skills, cli, write_skill, de
 
 
 def test_large_library_is_not_looked_through_once_nobody_waits(starter_skills, sea, monkeypatch):
-    monkeypatch.setattr("sea.skills.shortlist._FILES_A_STEP", 2)
+    monkeypatch.setattr("sea.engine.cold_start._FILES_A_STEP", 2)
 
-    assert Glance(sea, ROLL_BACK, deadline=time.monotonic() + 60).library.find("rollback")
+    assert partial_snapshot(sea, ROLL_BACK, deadline=time.monotonic() + 60).library.find("rollback")
     with pytest.raises(LimitError, match="still reading"):
-        Glance(sea, ROLL_BACK, deadline=time.monotonic())
+        partial_snapshot(sea, ROLL_BACK, deadline=time.monotonic())

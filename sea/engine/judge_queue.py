@@ -1,4 +1,4 @@
-"""The judge at work in the daemon: before the hook answers, or from a queue after it."""
+"""The judge on live messages: before the hook answers, or from a queue after it."""
 
 from __future__ import annotations
 
@@ -6,98 +6,92 @@ import logging
 import threading
 import zlib
 from collections import deque
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sea.config import JudgeSettings
+from sea.engine.judging import Review, doubtful, log_verdict, review
 from sea.errors import ConfigError, SeaError
 from sea.models.faults import StallError
 from sea.routing.decision import Candidate, Decision
 from sea.routing.judge.prompt import History
-from sea.routing.judge.review import Review, doubtful, log_verdict, review
 from sea.routing.judge.tally import Result, TallyKeeper
+from sea.routing.learning.signals import learn_from_verdicts
 from sea.store.events import NOBODY, Caller
 from sea.store.home import Home
 
 if TYPE_CHECKING:
-    from sea.routing.workspace import Workspace
+    from sea.engine.engine import Engine
+    from sea.engine.jobs import Jobs
 
 log = logging.getLogger(__name__)
 
 QUEUE_LENGTH = 32
 FAST_PASS_ONE_IN = 10
 
-# It gets only candidates that have a verdict, in `Candidate.judge`, and runs on the queue's thread.
-OnVerdicts = Callable[["Workspace", Decision, Sequence[Candidate]], object]
-
 
 @dataclass(frozen=True, slots=True)
 class _Job:
-    workspace: Workspace
+    engine: Engine
     decision: Decision
     history: History
     caller: Caller
 
 
-class JudgeDesk:
+class JudgeQueue:
     """Call `before` and `after` for every message; each does what the settings ask, if anything."""
 
-    def __init__(
-        self, home: Home, settings: JudgeSettings, on_verdicts: OnVerdicts | None = None
-    ) -> None:
-        self._when = None if settings.backend == "off" else settings.when
-        self._on_verdicts = on_verdicts
+    def __init__(self, home: Home, settings: JudgeSettings, jobs: Jobs) -> None:
+        self._when = settings.when
+        self._jobs = jobs
         self._tally = TallyKeeper(home, settings)
-        self._jobs: deque[_Job] = deque(maxlen=QUEUE_LENGTH)
-        self._changed = threading.Condition()
+        self._waiting: deque[_Job] = deque()
+        self._lock = threading.Lock()
         self._closed = False
-        if self._when:
-            self._tally.save()
-            threading.Thread(target=self._work, name="sea-judge", daemon=True).start()
+        self._tally.save()
 
-    def before(self, workspace: Workspace, decision: Decision, history: History = ()) -> Decision:
+    def before(self, engine: Engine, decision: Decision, history: History = ()) -> Decision:
         """Settle the doubtful candidates within `timeout_s`. Where that fails, Tier 1 stands."""
         if self._when != "before":
             return decision
-        job = _Job(workspace, decision, history, NOBODY)
+        job = _Job(engine, decision, history, NOBODY)
         return self._review(job, doubtful(decision), patient=False, counted=True).decision
 
     def after(
         self,
-        workspace: Workspace,
+        engine: Engine,
         decision: Decision,
         history: History = (),
         caller: Caller = NOBODY,
     ) -> None:
         """Queue what `before` returned, to be judged, logged and learned from. Never waits."""
-        if self._when and (doubtful(decision) or sample(decision)):
-            with self._changed:
-                if len(self._jobs) == QUEUE_LENGTH and self._when == "after":
-                    self._tally.count("dropped")  # the oldest, which says least about the present
-                self._jobs.append(_Job(workspace, decision, tuple(history), caller))
-                self._changed.notify()
+        if not (doubtful(decision) or sample(decision)):
+            return
+        with self._lock:
+            self._waiting.append(_Job(engine, decision, tuple(history), caller))
+            if len(self._waiting) <= QUEUE_LENGTH:
+                self._jobs.submit(self, self._judge_next)
+                return
+            self._waiting.popleft()  # the oldest says least about the present
+            if self._when == "after":
+                self._tally.count("dropped")
 
     def close(self) -> None:
         """Messages still queued are let go, since they may not be stored."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._closed = True
 
-    def _work(self) -> None:
-        while job := self._next_job():
-            try:
-                self._finish(job)
-            except SeaError as error:
-                log.warning("A verdict was lost. %s", error)
-            except Exception as error:  # its text is not logged, as it might quote the message
-                log.warning("A verdict was lost to a bug in SEA (%s).", type(error).__name__)
-            self._tally.save()
-
-    def _next_job(self) -> _Job | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._jobs or self._closed)
-            return None if self._closed else self._jobs.popleft()
+    def _judge_next(self) -> None:
+        with self._lock:
+            job = self._waiting.popleft()
+        if self._closed:
+            return
+        try:
+            self._finish(job)
+        except SeaError as error:
+            log.warning("A verdict was lost. %s", error)
+        except Exception as error:  # its text is not logged, as it might quote the message
+            log.warning("A verdict was lost to a bug in SEA (%s).", type(error).__name__)
+        self._tally.save()
 
     def _finish(self, job: _Job) -> None:
         decision, afterwards = job.decision, self._when == "after"
@@ -107,7 +101,7 @@ class JudgeDesk:
         for each in judged:
             assert each.judge
             log_verdict(
-                job.workspace,
+                job.engine,
                 decision.trace.skill(each.key),
                 decision.message,
                 each.judge,
@@ -116,8 +110,9 @@ class JudgeDesk:
                 tier1_score=round(each.score, 4),
                 when="before" if each in settled else "after",
             )
-        if judged and self._on_verdicts:
-            self._on_verdicts(job.workspace, decision, judged)
+        if judged and job.engine.settings.routing.learn:
+            router = job.engine.router(embed=False)
+            learn_from_verdicts(job.engine.store, router, decision, judged)
 
     def _review(
         self, job: _Job, candidates: list[Candidate], *, patient: bool, counted: bool
@@ -125,7 +120,7 @@ class JudgeDesk:
         failure: SeaError | None
         try:
             done = review(
-                job.workspace, job.decision, job.history, candidates=candidates, patient=patient
+                job.engine, job.decision, job.history, candidates=candidates, patient=patient
             )
             failure = next(iter(done.failures), None)
         except ConfigError as error:

@@ -1,0 +1,223 @@
+"""What is written down once a message has its answer: the skills' logs, the journal, lessons."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sea.engine.jobs import Jobs
+from sea.errors import describe
+from sea.models.hurry import hurry
+from sea.routing.learning.signals import learn_from_load, remember_activations
+from sea.store.events import Caller, conversation_hash
+from sea.store.home import Home
+from sea.text.encoding import encodable, estimate_tokens
+from sea.turns.context import activated
+from sea.turns.conversations import Conversation, Conversations
+from sea.turns.injection import Delivery
+from sea.turns.journal import Entry, Journal, SkillOutcome
+from sea.turns.loads import Load
+from sea.turns.turn import Request, Turn
+
+if TYPE_CHECKING:
+    from sea.engine.engine import Engine
+    from sea.routing.decision import Decision
+
+log = logging.getLogger(__name__)
+
+_LONGEST_QUEUE = 500
+_LONGEST_DELAY_S = 0.25  # for the sake of other messages, which may never let up
+_HOOK_EXIT_S = 0.005  # after its answer, a hook still needs a processor for this long
+_EMBEDDING_S = 1.0  # a stalled server must hold up neither the other records nor a stop
+
+
+class Recorder:
+    """Writes in order, as jobs, so that no answer waits for the disk."""
+
+    def __init__(self, home: Home, jobs: Jobs) -> None:
+        self.journal = Journal(home)
+        self.conversations = Conversations(home)
+        self.problem: str | None = None  # of the last job; on a full disk it is kept only here
+        self._jobs = jobs
+
+    @property
+    def backlog(self) -> int:
+        return self._jobs.backlog(self)
+
+    def keep_up(self, deadline: float) -> bool:
+        """Hold back a flood of messages, which would otherwise fill the memory."""
+        return self._jobs.wait(self, deadline - time.monotonic(), down_to=_LONGEST_QUEUE)
+
+    def finish(self) -> None:
+        self._jobs.wait(self)
+
+    def close(self) -> None:
+        self.finish()
+        self.conversations.close()
+        self.journal.close()
+
+    def record_turn(
+        self,
+        engine: Engine,
+        turn: Turn,
+        removed_tokens: Callable[[], int],
+        *more: Callable[[], object],
+    ) -> None:
+        self._submit(
+            turn.request,
+            partial(self.conversations.save, turn.conversation),
+            partial(log_turn, engine, turn),
+            lambda: self.journal.add(entry_of(engine, turn, removed_tokens())),
+            partial(_pass_to_learning, engine, turn),
+            *more,
+        )
+
+    def record_loads(
+        self,
+        engine: Engine,
+        request: Request,
+        conversation: Conversation,
+        loads: Sequence[Load],
+        last: Turn | None,
+    ) -> None:
+        """*last* is the conversation's last message that said something."""
+        self._submit(
+            request,
+            partial(self.conversations.save, conversation),
+            partial(_log_loads, engine, request, loads, last),
+        )
+
+    def _submit(self, request: Request, *steps: Callable[[], object]) -> None:
+        """A step that fails becomes its host's last failure, and the others still run."""
+        host = request.host.name if request.host else ""
+        self._jobs.submit(self, partial(self._run, host, steps, time.monotonic()))
+
+    def _run(self, host: str, steps: Sequence[Callable[[], object]], since: float) -> None:
+        problem = None
+        for step in steps:
+            self._jobs.give_way(since + _LONGEST_DELAY_S - time.monotonic(), quiet_s=_HOOK_EXIT_S)
+            try:
+                with hurry(_EMBEDDING_S):
+                    step()
+            except Exception as error:
+                log.exception("A message was answered, but not recorded.")
+                problem = f"Answered, but not recorded. {describe(error)}"
+                self.journal.note_failure(host, problem)
+        self.problem = problem
+
+
+def log_turn(engine: Engine, turn: Turn) -> None:
+    """Log and count each activation, injection and suppression in its skill's folder."""
+    caller, message_hash = _caller_of(engine, turn.request), turn.request.message_hash
+    given = {each.skill.key: each for each in turn.injection.given if turn.taken}
+    _log_activations(engine, turn.decision, message_hash, caller, given)
+    for each in given.values():
+        engine.store.of(each.skill).log_event(
+            "injection", caller, message_hash=message_hash, form=each.form, tokens=each.tokens
+        )
+    if not turn.step.is_small_talk:
+        for skill in turn.decision.trace.muted:
+            engine.store.of(skill).record_suppression(message_hash, caller)
+
+
+def log_lookup(engine: Engine, decision: Decision) -> None:
+    """Log what an agent that asked for skills itself was told, so that feedback can mark it."""
+    if activated(decision):
+        message_hash = engine.store.hash_message(decision.message)
+        caller = Caller(engine.agent, engine.project_key, engine.scope.host)
+        _log_activations(engine, decision, message_hash, caller, ())
+        _remember(engine, decision, message_hash)
+
+
+def _caller_of(engine: Engine, request: Request) -> Caller:
+    host = request.host.name if request.host else None
+    return Caller(engine.agent, engine.project_key, host, request.event.conversation)
+
+
+def _log_activations(
+    engine: Engine, decision: Decision, message_hash: str, caller: Caller, given: Collection[str]
+) -> None:
+    for candidate in activated(decision):
+        verdict = decision.trace.verdict(candidate.key)
+        engine.store.of(verdict.skill).record_activation(
+            message_hash=message_hash,
+            score=candidate.score,
+            was_injected=candidate.key in given,
+            hot_topics_matched=verdict.hot_topics,
+            cold_topics_hit=len(verdict.cold_topics),
+            caller=caller,
+        )
+
+
+def _log_loads(engine: Engine, request: Request, loads: Sequence[Load], last: Turn | None) -> None:
+    for skill, led_by_sea in loads:
+        engine.store.of(skill).log_event("load", _caller_of(engine, request), led_by_sea=led_by_sea)
+        if last and last.request.event.from_person and skill.key in last.router.index.rows:
+            router = engine.router(embed=False)
+            learn_from_load(engine.store, router, last.decision, skill, led_by_sea=led_by_sea)
+
+
+def _remember(engine: Engine, decision: Decision, message_hash: str) -> None:
+    """After a partial snapshot this waits for the whole library, whose scores are the true ones."""
+    if engine.settings.routing.learn and decision.activated:
+        remember_activations(engine.store, engine.router(embed=False), decision, message_hash)
+
+
+def _pass_to_learning(engine: Engine, turn: Turn) -> None:
+    """Keep what `sea feedback` will need, and queue the decision for the judge."""
+    if turn.request.event.from_person:
+        _remember(engine, turn.decision, turn.request.message_hash)
+    if turn.is_for_judge and engine.judge_queue:
+        caller = _caller_of(engine, turn.request)
+        engine.judge_queue.after(engine, turn.decision, turn.history, caller)
+
+
+def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> Entry:
+    request = turn.request
+    project, conversation = engine.scope.project, request.event.conversation
+    return Entry(
+        time=turn.time,
+        host=request.host.name if request.host else "",
+        agent=engine.agent,
+        project=engine.project_key,
+        project_root=encodable(str(project.root)) if project else None,
+        conversation=conversation and conversation_hash(conversation),
+        message_hash=request.message_hash,
+        mode=turn.decision.mode,
+        relation=turn.step.relation,
+        skills=list(_outcomes(turn)),
+        taken=turn.taken,
+        observing=request.observing,
+        tokens=estimate_tokens(turn.injection.text) if turn.taken else 0,
+        removed_tokens=removed_tokens,
+        elapsed_ms=round(1000 * turn.elapsed_s, 1),
+    )
+
+
+def _outcomes(turn: Turn) -> Iterator[SkillOutcome]:
+    decision = turn.decision
+    deliveries = {each.skill.key: each for each in turn.injection.deliveries}
+    for candidate in decision.candidates:
+        yield SkillOutcome(
+            skill=candidate.skill,
+            key=candidate.key,
+            score=round(candidate.score, 4),
+            tier=candidate.tier,
+            verdict=decision.trace.verdict(candidate.key).cause,
+            activated=candidate.skill in decision.activated,
+            judge=candidate.judge.score if candidate.judge else None,
+        ).model_copy(update=_fate(deliveries.pop(candidate.key, None), taken=turn.taken))
+    for key, each in deliveries.items():
+        outcome = SkillOutcome(skill=each.skill.id, key=key, score=0, tier="none")
+        yield outcome.model_copy(update=_fate(each, taken=turn.taken))
+
+
+def _fate(delivery: Delivery | None, *, taken: bool) -> dict[str, object]:
+    if delivery is None:
+        return {}
+    if delivery.form and not taken:
+        return {"cause": "deadline"}
+    return {"form": delivery.form, "cause": delivery.cause, "tokens": delivery.tokens}

@@ -1,0 +1,279 @@
+"""What the dashboard shows that costs more in a larger library, so that no page waits for it."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sea.authoring.bench import Bench
+from sea.authoring.doctor.examine import check_skill, library_findings
+from sea.authoring.doctor.files import check_files, check_links
+from sea.authoring.findings import Finding, worst_first
+from sea.config import RoutingSettings
+from sea.engine import Engine
+from sea.engine.background import Background
+from sea.engine.jobs import Cancelled
+from sea.errors import SeaError, StorageError
+from sea.index.library import LibraryIndex
+from sea.index.progress import no_progress
+from sea.memory.collection import Step
+from sea.memory.graph.graph import Graph
+from sea.routing.overlap import Overlap, competing_pairs, rivals_of
+from sea.routing.router import Router
+from sea.skills.skill import Skill
+from sea.web.atlas import ALIKE, Atlas, Edge
+from sea.web.listing import Listing
+
+log = logging.getLogger(__name__)
+
+_MOST_MENDED = 100  # skills; above this, recompute everything
+_MOST_CONCERNED = 10  # a finding on more skills is about the library, and would mark every row
+_TICK_S = 0.25
+_PAUSE_AFTER_FAULT_S = 10.0
+_REST = 50  # times as long as reading the counters took, which keeps it to 2% of a core
+_REST_AFTER_SURVEY = 10  # so that a run of edits in a large library does not hold a core
+_SHORTEST_REST_S = 1.0
+_LONGEST_REST_S = 300.0
+
+
+class _Links(NamedTuple):
+    edges: Sequence[Edge] = ()
+    importance: Mapping[str, float] = {}
+
+
+class Diagnostics:
+    """Derived from the engine's latest library. Each result is replaced whole, so takes no lock.
+
+    One job keeps the listing current. What may take minutes is another, and does not delay it.
+    """
+
+    listing: Listing
+
+    def __init__(self, engine: Engine) -> None:
+        self.atlas: Atlas | None = None
+        self.graph: Graph | None = None
+        self.problem = ""
+        self.settled = threading.Event()  # set while no work is due
+        self._engine = engine
+        self._surveyor = engine.within(engine.scope)
+        self._surveyor.progress = self._note_progress
+        self._survey = Survey(self._surveyor)
+        self._step: Step | None = None
+        self._links = _Links()
+        self._stamps: dict[str, object] = {}
+        self._rests_until: dict[str, float] = {}
+        self._list_due = self._list_s = 0.0
+        self._listing_lock = threading.Lock()
+
+    @property
+    def findings(self) -> Sequence[Finding] | None:
+        return self._survey.findings
+
+    @property
+    def step(self) -> Step | None:
+        """Of the long work in hand."""
+        return self._step or self._indexing.step
+
+    def start(self) -> None:
+        """Return once there is something to show. Keywords answer while skills are embedded."""
+        engine = self._engine
+        engine.snapshot(embed=False)
+        _ = engine.notes, engine.graphs  # before two threads could each make one
+        self.relist()
+        engine.progress = no_progress
+        # Embedding the passages takes hours in a large library, so it waits for a first search.
+        self.background = Background(engine, record=False, passages=False)
+        self._indexing = self.background.load(engine.scope)
+        for work in (self._keep_listing, self._keep_survey):
+            engine.jobs.submit(work, partial(self._repeat, work))
+
+    def stop(self) -> None:
+        self.background.close()
+        for work in (self._keep_listing, self._keep_survey):
+            self._engine.jobs.wait(work, 5)
+
+    def relist(self) -> None:
+        """Call this after a change, so that the next page shows it."""
+        with self._listing_lock:
+            by_skill: dict[str, list[Finding]] = {}
+            for finding in self.findings or ():
+                for name in finding.skills if len(finding.skills) <= _MOST_CONCERNED else ():
+                    by_skill.setdefault(name, []).append(finding)
+            self.listing = Listing(self._engine, self._links.importance, by_skill)
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        pause = 0.0
+        while not self.background.closed.wait(pause):
+            try:
+                work()
+                pause = _TICK_S
+            except Exception as error:  # the pages say so, and it is tried again
+                log.warning("%s", error, exc_info=not isinstance(error, SeaError))
+                self.problem = f"This page may be out of date. {error}"
+                self._step, pause = None, _PAUSE_AFTER_FAULT_S
+
+    def _once(self, name: str, stamp: object, work: Callable[[], object], rest: float = 0) -> None:
+        """Do *work* unless it was last done for an equal *stamp*, or is still to *rest*.
+
+        The rest is that many times as long as the work last took.
+        """
+        began = time.monotonic()
+        if self._stamps.get(name) != (stamp,) and began >= self._rests_until.get(name, 0):
+            self.settled.clear()
+            work()
+            self._stamps[name], ended = (stamp,), time.monotonic()
+            self._rests_until[name] = ended + rest * (ended - began)
+
+    def _keep_listing(self) -> None:
+        """Counters and logs change without any signal, so they are read again now and then."""
+        engine = self._engine
+        stamp = engine.library, engine.signal.generation()
+        if time.monotonic() < self._list_due and self._stamps.get("listing") == stamp:
+            return
+        began = time.thread_time()
+        if engine.settings.procedural.enabled:
+            graph = self.graph = engine.graph(library=stamp[0])
+            importance = {each.skill.key: each.importance for each in graph.ranked()}
+            self._links = _Links(list(graph.edges()), importance)
+        self.relist()
+        self._stamps["listing"] = stamp
+        # The lesser of two, since the first time after an install reads every file.
+        before, self._list_s = self._list_s, time.thread_time() - began
+        rest_s = _REST * min(before, self._list_s)
+        self._list_due = time.monotonic() + min(max(rest_s, _SHORTEST_REST_S), _LONGEST_REST_S)
+
+    def _keep_survey(self) -> None:
+        if not self._indexing.is_watched:
+            return
+        engine, survey = self._surveyor, self._survey
+        snapshot = engine.snapshot()
+        router = snapshot.router
+        skills = router.index, snapshot.library  # a file that does not load changes only the second
+        texts = snapshot.library, engine.notes.notebook.notes(quick=True)
+        self._once("words", texts, lambda: engine.memory().catalogue.corpus())
+        self._once("edits", skills, lambda: self._mend(router))
+        self._once("overlaps", router.index, lambda: survey.compare_all(router), _REST_AFTER_SURVEY)
+        self._once("atlas", (survey.overlaps, self._links.edges, self.listing), self._draw)
+        self._once("findings", skills, self._examine, _REST_AFTER_SURVEY)
+        self._once("links", self.listing, self._recheck_links, _REST)
+        self._step, self.problem = None, ""
+        if "listing" in self._stamps:
+            self.settled.set()
+
+    def _mend(self, router: Router) -> None:
+        if self._survey.mend(router):
+            self.relist()
+        else:
+            self._rests_until.clear()
+
+    def _recheck_links(self) -> None:
+        if self._survey.recheck_links():
+            self.relist()
+
+    def _draw(self) -> None:
+        overlaps = self._survey.overlaps
+        self.atlas = Atlas.of(self.listing.rows, overlaps, self._links.edges, last=self.atlas)
+
+    def _examine(self) -> None:
+        self._survey.examine_all()
+        self.relist()
+
+    def _note_progress(self, label: str, done: int, total: int) -> None:
+        if self.background.closed.is_set():
+            raise Cancelled
+        self._step = (label, done, total) if done < total else None
+
+
+class Survey:
+    """Overlaps and findings: worked out whole at times, and patched after each edit."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.overlaps: Sequence[Overlap] = ()
+        self.findings: Sequence[Finding] | None = None  # None until they are first known
+        self._engine = engine
+        self._index: LibraryIndex | None = None
+        self._of_files: frozenset[Finding] = frozenset()
+
+    def compare_all(self, router: Router) -> None:
+        self.overlaps = competing_pairs(router, least=ALIKE, progress=self._engine.progress)
+
+    def examine_all(self) -> None:
+        self._of_files = frozenset(check_files(self._engine.library))
+        self.findings = library_findings(self._engine)
+
+    def mend(self, router: Router) -> bool:
+        """Look again at the skills that changed since the last call, unless they are too many.
+
+        What an edit does to other skills, such as taking their triggers, waits for the whole.
+        """
+        before, self._index = self._index, router.index
+        if before is None or self.findings is None:
+            return False
+        old, new = _missing_from(router.index, before), _missing_from(before, router.index)
+        if len(new) > _MOST_MENDED:
+            return False
+        self._mend_overlaps(router, old, new)
+        self._mend_findings(self.findings, router.index, old, new)
+        return True
+
+    def recheck_links(self) -> bool:
+        """Say if any was mended. A file that is added beside a skill changes no index."""
+        findings, skills = self.findings or (), {each.id: each for each in self._engine.library}
+        now: list[Finding] = []
+        for each in findings:
+            skill = skills.get(each.skills[0]) if each.kind == "broken_link" else None
+            now += _broken_links(skill) if skill else [each]
+        changed = now != list(findings)
+        if changed:
+            self.findings = now
+        return changed
+
+    def _mend_overlaps(self, router: Router, old: Sequence[Skill], new: Sequence[Skill]) -> None:
+        gone = {skill.key for skill in old}
+        kept = [each for each in self.overlaps if gone.isdisjoint(_pair(each))]
+        found = (each for skill in new for each in rivals_of(router, skill.key, least=ALIKE))
+        self.overlaps = [*kept, *{_pair(each): each for each in found}.values()]
+
+    def _mend_findings(
+        self,
+        findings: Sequence[Finding],
+        index: LibraryIndex,
+        old: Sequence[Skill],
+        new: Sequence[Skill],
+    ) -> None:
+        ids = {skill.id for skill in old}
+        mended = [
+            each
+            for each in findings
+            if each not in self._of_files and not (each.skills and ids.issuperset(each.skills))
+        ]
+        of_files = list(check_files(self._engine.library))
+        router = Bench(self._engine, RoutingSettings()).router(index)
+        for skill in new:
+            mended += check_skill(router, skill, index.guidance[index.rows[skill.key]])
+        self._of_files = frozenset(of_files)
+        self.findings = worst_first(dict.fromkeys([*of_files, *mended]))
+
+
+def _missing_from(index: LibraryIndex, other: LibraryIndex) -> list[Skill]:
+    """Return the skills of *other* that *index* lacks, or holds in another state."""
+    return [
+        skill
+        for skill, entry in zip(other.skills, other.held, strict=True)
+        if skill.key not in index.rows or index.held[index.rows[skill.key]] is not entry
+    ]
+
+
+def _pair(overlap: Overlap) -> frozenset[str]:
+    return frozenset((overlap.skill.key, overlap.rival.key))
+
+
+def _broken_links(skill: Skill) -> Iterable[Finding]:
+    try:
+        return check_links(skill, skill.body())
+    except StorageError:  # it is gone, and the next scan will say so
+        return ()
