@@ -37,8 +37,8 @@ from sea.engine import Engine
 from sea.engine.recording import entry_of, log_turn
 from sea.index.vectors import VectorStore
 from sea.memory import catalogue
+from sea.server.dashboard.server import Dashboard
 from sea.turns.journal import Journal
-from sea.web.server import Dashboard
 
 SMALL, LARGE = 100, 6700
 ROUNDS = 40

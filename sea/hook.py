@@ -165,7 +165,7 @@ def start_daemon(home: str, folder: str) -> "Popen[bytes]":
     import subprocess
 
     install = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    code = "import sys; sys.path.insert(0, sys.argv[1]); import sea.daemon.launch as d; d.main()"
+    code = "import sys; sys.path.insert(0, sys.argv[1]); import sea.server.launch as d; d.main()"
     with open(f"{folder}/daemon.log", "ab") as log:
         return subprocess.Popen(
             [sys.executable, "-I", "-c", code, install, home],

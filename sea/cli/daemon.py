@@ -65,12 +65,12 @@ def status(as_json: bool) -> None:
 @shared_options
 def run() -> None:
     """Run it in the foreground, for systemd or launchd."""
-    from sea.daemon import launch
-    from sea.daemon.diary import keep_diary
+    from sea.server import launch
+    from sea.server.log import start_logging
 
     home = _home_to_change()
     load_settings(home.config)
-    keep_diary()
+    start_logging()
     launch.run(home, detached=False)
     os._exit(0)  # all is recorded; a thread stuck on a model must not keep the process
 

@@ -27,8 +27,7 @@ def mcp(sea: Engine, http: bool, port: int | None) -> None:
     if port is not None and not http:
         raise UsageError("--port is for HTTP. Add --http, or leave it out for stdio.")
     from sea.engine.background import Background
-    from sea.mcp.http import HttpDoor
-    from sea.mcp.server import build_server
+    from sea.server.mcp import HttpDoor, build_server
 
     sea.progress = no_progress
     server = build_server(sea)

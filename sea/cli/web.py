@@ -31,7 +31,7 @@ def web(sea: Engine, *, port: int, no_browser: bool) -> None:
 
     The address holds a token that is good for this run. Whoever has it can change your skills.
     """
-    from sea.web.server import Dashboard
+    from sea.server.dashboard.server import Dashboard
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Dashboard(sea, port) as dashboard:

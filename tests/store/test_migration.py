@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from sea.mcp.tools import Tools
 from sea.routing.learning.signals import learn_from_choices
+from sea.server.mcp_tools import Tools
 from sea.store.learned import read_signals
 from tests.store.helpers import (
     entity_of,

@@ -16,8 +16,8 @@ from sea.cli import original
 from sea.cli.main import main
 from sea.cli.scorer import tier2_scorer
 from sea.config import Settings
-from sea.daemon import skills_api
-from sea.mcp.server import build_server
+from sea.server import skills_api
+from sea.server.mcp import build_server
 from tests.conftest import REPOSITORY
 
 SCRIPTS = sorted(REPOSITORY.glob("scripts/[a-z]*.py"))

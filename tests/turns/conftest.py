@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from sea.daemon.service import Call, Service
 from sea.hosts.registry import host_named
+from sea.server.hooks import Call, HookService
 
 
 class Desk:
     def __init__(self, home):
         self.home = home
-        self.service = Service(home)
+        self.service = HookService(home)
         self.allowed_s = 120
         self.slim = False
 

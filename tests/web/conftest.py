@@ -12,10 +12,10 @@ import pytest
 from sea.engine.recording import entry_of, log_turn
 from sea.hosts.events import HookEvent
 from sea.hosts.registry import host_named
+from sea.server.dashboard.server import Dashboard
 from sea.store.stored import hash_text
 from sea.turns.journal import Journal
 from sea.turns.turn import Request
-from sea.web.server import Dashboard
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sea.web.diagnostics import Survey
+from sea.server.dashboard.diagnostics import Survey
 
 
 @pytest.fixture

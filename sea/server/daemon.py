@@ -12,22 +12,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-import uvicorn
-
 from sea import hook
 from sea.config import Settings
-from sea.daemon.diary import trim_log
-from sea.daemon.install import PACKAGE, Install, installed_version
-from sea.daemon.listeners import Listeners
-from sea.daemon.routes import make_app
-from sea.daemon.service import Service
 from sea.engine.background import Indexing
 from sea.errors import ConfigError, StorageError, describe
+from sea.server.hooks import HookService
+from sea.server.http import STOPPING_S, Server
+from sea.server.launch import PACKAGE, Install, installed_version
+from sea.server.listeners import Listeners
+from sea.server.log import trim_log
+from sea.server.routes import make_app
 from sea.store.home import Home
 from sea.turns.client import DaemonStatus, LoadedLibrary
 from sea.turns.journal import find_run_folder
@@ -38,17 +37,9 @@ T = TypeVar("T")
 
 _WORKERS = 16  # most of them only ever wait for a judge
 _TICK_S = 0.25
-_TICKS_A_ROUND = 120  # for the chores that touch many files
+_TICKS_A_ROUND = 120  # between two runs of the chores that touch many files
 _WARMING_S = 30.0
 _STUCK_S = 120.0
-_LAST_WORDS_S = 3.0
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would end the process with the signal, before the queue is written."""
-        yield
 
 
 class Daemon:
@@ -65,25 +56,12 @@ class Daemon:
         self._working: dict[Future[Any], float] = {}
         with suppress(StorageError):  # all that it would store then lives in memory
             home.ensure()
-        self.service = Service(home)
+        self.service = HookService(home)
         self._port = self.service.settings.daemon.port
         self._key_variables = _key_variables(self.service.settings)
         self.listeners = Listeners(home, folder, self._port)
-        self._server = _Server(
-            uvicorn.Config(
-                make_app(self),
-                loop="asyncio",
-                http="h11",
-                ws="none",
-                lifespan="off",
-                log_config=None,
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                date_header=False,
-                timeout_graceful_shutdown=int(_LAST_WORDS_S),
-            )
-        )
+        # The signals are handled here, so that what is queued gets written before the end.
+        self._server = Server(make_app(self), self.listeners.check, handles_signals=False)
 
     def serve(self) -> None:
         # An answer waits this long for a thread that is indexing, after each of its system calls.
@@ -100,7 +78,7 @@ class Daemon:
         finally:
             self._stopping.set()
             self.listeners.close()
-            wait(list(self._working), _LAST_WORDS_S)
+            wait(list(self._working), STOPPING_S)
             self.service.close()
         if self._detached and self._port != self.service.settings.daemon.port:
             hook.start_daemon(str(self._home), str(self._folder))  # it waits for the lock
@@ -185,7 +163,7 @@ class Daemon:
                     self._do_chores(thorough=ticks % _TICKS_A_ROUND == 0)
             except Exception:
                 log.exception("Housekeeping failed.")
-        until = time.monotonic() + _LAST_WORDS_S
+        until = time.monotonic() + STOPPING_S
         while (self._working or self.service.awaits_receipts) and time.monotonic() < until:
             time.sleep(0.01)
         self._server.should_exit = True

@@ -7,9 +7,9 @@ import time
 from starlette.responses import Response
 
 from sea.manage.activity import totals_by_caller, totals_of
+from sea.server.dashboard.paging import page_of
+from sea.server.dashboard.visit import Visit
 from sea.store.stored import hash_text
-from sea.web.paging import page_of
-from sea.web.visit import Visit
 
 _ROWS = 40
 

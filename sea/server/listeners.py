@@ -9,13 +9,16 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
+from starlette.responses import Response
+from starlette.types import Scope
+
 from sea import hook
 from sea.config import Settings
-from sea.daemon.service import judging_s
-from sea.errors import StorageError
+from sea.errors import SeaError, StorageError
+from sea.server.hooks import judging_s
+from sea.server.http import check_bearer, lasting_token, listen
 from sea.store.home import Home
 from sea.text.files import file_stamp, storage_errors, write_atomically
-from sea.text.tokens import is_bearer, lasting_token
 from sea.turns.client import DaemonError
 
 log = logging.getLogger(__name__)
@@ -53,8 +56,10 @@ class Listeners:
     def proof(self) -> str:
         return self._key[32:]
 
-    def accepts(self, authorization: str) -> bool:
-        return is_bearer(authorization, self._tokens)
+    def check(self, scope: Scope) -> Response | None:
+        """Only the owner can reach the Unix socket. TCP needs a token."""
+        _, port = scope.get("server") or ("", 0)
+        return None if port is None else check_bearer(self._tokens, "run/token", scope)
 
     def publish(self, settings: Settings, *, warm: bool) -> None:
         """Tell hooks where the daemon is and how long to wait, now and after it has gone."""
@@ -116,15 +121,11 @@ class Listeners:
 
     def _bind_tcp(self, port: int) -> None:
         try:
-            listener = socket.create_server(("127.0.0.1", port))
-        except OSError as error:
-            self.problem = (
-                f"Cannot listen on port {port}: {error.strerror}. "
-                "Set another `port` under [daemon] in config.toml."
-            )
-            log.warning("%s", self.problem)
+            listener = listen(port, "Set another `port` under [daemon] in config.toml.")
+        except SeaError as error:
+            self.problem = str(error)
+            log.warning("%s", error)
             return
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.sockets.append(listener)
         self.port = listener.getsockname()[1]
         try:

@@ -93,7 +93,7 @@ class _Visit:
     probe: bool  # a test message, which is answered in any case and leaves no trace
 
 
-class Service:
+class HookService:
     """Safe to share between threads.
 
     A changed config.toml gets a new engine. A broken one leaves the last good settings in force.

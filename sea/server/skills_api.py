@@ -12,10 +12,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sea.daemon.bodies import read_body
 from sea.engine import Engine
 from sea.errors import ConfigError, LimitError, NotFoundError, SeaError, UsageError
 from sea.manage.usage import listed_skills, report_use, suggest_next
+from sea.server.http import read_body
 from sea.store.stored import parse_object
 
 MAX_BODY_BYTES = 64 * 1024

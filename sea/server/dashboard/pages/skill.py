@@ -13,14 +13,14 @@ from sea.manage.teach import forget
 from sea.manage.topics import edit_topics, state_shown
 from sea.manage.versions import Timeline
 from sea.memory.graph.related import Neighbourhood, neighbourhood
+from sea.server.dashboard.pages.history import edits_of
+from sea.server.dashboard.pages.library import ticket
+from sea.server.dashboard.visit import Notice, Visit, status_of
 from sea.store import topics
 from sea.store.examples import read_examples
 from sea.store.guidance import Example
 from sea.store.stored import hash_text
 from sea.text.encoding import decode
-from sea.web.pages.history import edits_of
-from sea.web.pages.library import ticket
-from sea.web.visit import Notice, Visit, status_of
 
 _DAYS = 30
 

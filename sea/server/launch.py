@@ -10,17 +10,44 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from sea import hook
-from sea.daemon.diary import keep_diary
-from sea.daemon.install import installed_version
 from sea.errors import ConflictError, SeaError
+from sea.server.log import start_logging
 from sea.store.home import Home
-from sea.text.files import locked, storage_errors
+from sea.text.files import Stamp, file_stamp, locked, storage_errors
 from sea.turns.client import START_TIMEOUT_S, DaemonClient, DaemonError
 
 log = logging.getLogger(__name__)
+
+
+PACKAGE = Path(__file__).absolute().parent.parent
+
+
+@cache
+def installed_version() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return version("sea-router")
+    except PackageNotFoundError:
+        return "0"
+
+
+class Install:
+    """An upgrade under a running daemon would have it import new modules into old ones."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, Stamp | None] = {
+            str(path): file_stamp(path) for path in PACKAGE.rglob("*.py")
+        }
+
+    def has_changed(self, *, thorough: bool) -> bool:
+        """An installer rewrites every file, so one tells. Only a checkout changes piecemeal."""
+        paths = self._stamps if thorough else [str(PACKAGE / "__init__.py")]
+        return any(file_stamp(path) != self._stamps.get(path) for path in paths)
 
 
 class AlreadyRunningError(DaemonError):
@@ -30,7 +57,7 @@ class AlreadyRunningError(DaemonError):
 def main() -> None:
     """Run as `sea.hook.start_daemon` starts it: detached, with the home as the last argument."""
     home, code = Home(Path(sys.argv[-1])), 0
-    keep_diary()
+    start_logging()
     try:
         run(home, detached=True)
     except AlreadyRunningError:
@@ -49,7 +76,7 @@ def run(home: Home, *, detached: bool) -> None:
     with storage_errors(home.run, "create"):
         folder = Path(hook.run_folder(str(home)))
     with _only_daemon(home, folder):
-        from sea.daemon.server import Daemon  # slow, so not for those that lose the race
+        from sea.server.daemon import Daemon  # slow, so not for those that lose the race
 
         Daemon(home, folder, detached=detached).serve()
 

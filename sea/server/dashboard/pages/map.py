@@ -7,11 +7,11 @@ from functools import lru_cache
 from markupsafe import Markup
 from starlette.responses import Response
 
-from sea.web import drawing
-from sea.web.atlas import Sheet
-from sea.web.paging import page_of
-from sea.web.rendering import Renderer
-from sea.web.visit import Visit
+from sea.server.dashboard import drawing
+from sea.server.dashboard.atlas import Sheet
+from sea.server.dashboard.paging import page_of
+from sea.server.dashboard.rendering import Renderer
+from sea.server.dashboard.visit import Visit
 
 
 def show(visit: Visit) -> Response:

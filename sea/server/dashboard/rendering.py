@@ -23,7 +23,7 @@ class Renderer:
     def __init__(self, base: str) -> None:
         self._base = base
         self._environment = Environment(
-            loader=PackageLoader("sea.web"),
+            loader=PackageLoader("sea.server.dashboard"),
             autoescape=True,
             auto_reload=False,
             undefined=StrictUndefined,

@@ -9,26 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from sea import hook
-from sea.daemon import skills_api
-from sea.daemon.bodies import read_body
-from sea.daemon.service import Call
 from sea.engine import Engine
 from sea.engine.recording import entry_of
 from sea.errors import LimitError, SeaError, UsageError, describe
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
+from sea.server import skills_api
+from sea.server.hooks import Call
+from sea.server.http import read_body
 from sea.skills.scope import Scope as LibraryScope
 from sea.turns.client import DaemonError, LastTurn
 
 if TYPE_CHECKING:
-    from sea.daemon.server import Daemon
+    from sea.server.daemon import Daemon
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ _LONGEST_DEADLINE_MS = 3_600_000
 
 def make_app(daemon: Daemon) -> ASGIApp:
     routes = _Routes(daemon)
-    app = Starlette(
+    return Starlette(
         routes=[
             Route("/hook/{host}", routes.hook, methods=["POST"]),
             Route("/taken/{call}", routes.taken, methods=["POST"]),
@@ -52,21 +51,6 @@ def make_app(daemon: Daemon) -> ASGIApp:
         ],
         exception_handlers={SeaError: _refuse, ClientDisconnect: _refuse},
     )
-
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        _, port = scope.get("server") or ("", 0)
-        on_private_socket = port is None
-        if on_private_socket or daemon.listeners.accepts(
-            Headers(scope=scope).get("authorization", "")
-        ):
-            await app(scope, receive, send)
-        else:
-            advice = "Send the header `Authorization: Bearer TOKEN`, with the token in run/token."
-            await PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})(
-                scope, receive, send
-            )
-
-    return guarded
 
 
 class _Routes:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from sea.routing.overlap import LEAST_STRENGTH, Overlap
-from sea.web.grouping import gather, titles
-from sea.web.listing import Row
+from sea.server.dashboard.grouping import gather, titles
+from sea.server.dashboard.listing import Row
 
 Edge = tuple[str, str, str]  # as `Graph.edges` gives them
 Kind = Literal["competes", "related", "alike"]

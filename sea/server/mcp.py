@@ -16,7 +16,9 @@ from mcp.types import INVALID_PARAMS, CallToolResult, InputRequiredResult, Tool,
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
 from sea.engine import Engine
 from sea.errors import SeaError
-from sea.mcp.tools import Tools
+from sea.server.http import LOOPBACK, Server, check_bearer, lasting_token, listen
+from sea.server.mcp_tools import Tools
+from sea.store.home import Home
 from sea.text.encoding import encodable
 
 _FOR_THE_CLIENT = ("wait_for_previous",)  # Gemini CLI adds this to every tool, and passes it on
@@ -74,6 +76,25 @@ def build_server(sea: Engine) -> MCPServer:
                 structured_output=False,
             )
     return server
+
+
+class HttpDoor:
+    """Streamable HTTP: on loopback only, and only for those with the token."""
+
+    def __init__(self, home: Home, port: int) -> None:
+        home.ensure()
+        self.token_file = home.run / "mcp-token"
+        self._token = lasting_token(self.token_file)
+        self._socket = listen(port)
+        self.url = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/mcp"
+
+    def serve(self, server: MCPServer) -> None:
+        # Told that it is on loopback, the SDK refuses any other Host or Origin. Its own token check
+        # presumes an OAuth server, and would send clients to look for one.
+        app = server.streamable_http_app(host=LOOPBACK, stateless_http=True)
+        check = functools.partial(check_bearer, [self._token], "run/mcp-token")
+        with self._socket:
+            Server(app, check, lifespan=True).run([self._socket])
 
 
 def _explaining_errors(function: Callable[..., str]) -> Callable[..., str]:

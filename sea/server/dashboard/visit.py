@@ -15,9 +15,10 @@ from starlette.types import Receive, Scope, Send
 
 from sea.engine import Engine
 from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
-from sea.web.diagnostics import Diagnostics
-from sea.web.feed import Feed
-from sea.web.rendering import Renderer
+from sea.server.dashboard.diagnostics import Diagnostics
+from sea.server.dashboard.feed import Feed
+from sea.server.dashboard.rendering import Renderer
+from sea.server.http import read_body
 
 Page = Callable[["Visit"], Response]
 
@@ -50,7 +51,8 @@ class Site:
             visit = Visit(self, _fields(request.scope["query_string"]))
             try:
                 if request.method == "POST":
-                    visit = Visit(self, {**visit.fields, **_fields(await _body(request))})
+                    body = await read_body(request, _LARGEST_FORM, drain=True)
+                    visit = Visit(self, {**visit.fields, **_fields(body)})
                 return await run_in_threadpool(page, visit)
             except SeaError as error:
                 return visit.failure(error)
@@ -116,13 +118,3 @@ def status_of(error: SeaError) -> int:
 def _fields(encoded: bytes) -> dict[str, list[str]]:
     """A folder's name may hold bytes that are not UTF-8, and they must survive a link."""
     return parse_qs(encoded.decode(errors="replace"), errors="surrogateescape")
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():  # to the end, or the browser shows no answer at all
-        if len(body) <= _LARGEST_FORM:
-            body += chunk
-    if len(body) > _LARGEST_FORM:
-        raise LimitError(f"That is over {_LARGEST_FORM:,} bytes. Send a shorter text.")
-    return bytes(body)

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from sea.errors import SeaError
 from sea.memory.search import Filters
-from sea.web.visit import Visit, status_of
+from sea.server.dashboard.visit import Visit, status_of
 
 _FILTERS = {"": Filters(), "skill": Filters(kind="skill"), "note": Filters(kind="note")}
 

@@ -24,9 +24,9 @@ from sea.memory.collection import Step
 from sea.memory.graph.graph import Graph
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
+from sea.server.dashboard.atlas import ALIKE, Atlas, Edge
+from sea.server.dashboard.listing import Listing
 from sea.skills.skill import Skill
-from sea.web.atlas import ALIKE, Atlas, Edge
-from sea.web.listing import Listing
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from sea.errors import ConflictError
 from sea.manage import control
 from sea.manage.wording import describe_mute
 from sea.phrases import series
-from sea.web.listing import ORDERS, VIEWS, Row
-from sea.web.paging import page_of
-from sea.web.visit import Notice, Visit
+from sea.server.dashboard.listing import ORDERS, VIEWS, Row
+from sea.server.dashboard.paging import page_of
+from sea.server.dashboard.visit import Notice, Visit
 
 _ROWS = 50
 _FINDINGS = 25

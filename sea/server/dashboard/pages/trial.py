@@ -12,10 +12,10 @@ from sea.authoring.why.explain import explain, explain_named
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.manage.teach import forget, teach
 from sea.routing.trace import Verdict
+from sea.server.dashboard.visit import Notice, Visit, status_of
 from sea.store.examples import read_examples, wording_of
 from sea.text.encoding import estimate_tokens
 from sea.turns.turn import Turn
-from sea.web.visit import Notice, Visit, status_of
 
 _LESSONS = {True: "right", False: "wrong", None: "none"}
 _RULED_OUT = ("taught_not", "cold_topic", "refused")  # unranked, but by this very message

@@ -10,10 +10,10 @@ from sea.authoring.impact_log import Noted, impact_of, noted_impacts
 from sea.errors import SeaError
 from sea.manage import versions
 from sea.manage.versions import UNRECORDED, Timeline
+from sea.server.dashboard.paging import Paged, page_of
+from sea.server.dashboard.visit import Notice, Visit
 from sea.store.contents import digest_of_files
 from sea.store.versions import hash_of
-from sea.web.paging import Paged, page_of
-from sea.web.visit import Notice, Visit
 
 _VERSIONS = 8
 _LONGEST_DIFF = 1500  # lines

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sea.web.atlas import Group, Node, Sheet, Tie
+from sea.server.dashboard.atlas import Group, Node, Sheet, Tie
 
 ROW = 26  # pixels; the same as `.atlas li` in the style sheet
 GUTTER = 64

@@ -16,7 +16,7 @@ MAX_LOG_BYTES = 1 << 20
 _REMEMBERED_WARNINGS = 2000
 
 
-class _Diary(logging.StreamHandler[Any]):
+class _Handler(logging.StreamHandler[Any]):
     def __init__(self) -> None:
         super().__init__()
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
@@ -36,9 +36,9 @@ class _Diary(logging.StreamHandler[Any]):
         super().emit(logging.makeLogRecord({"msg": printable(text), "levelname": record.levelname}))
 
 
-def keep_diary() -> None:
+def start_logging() -> None:
     """Log to stderr, which for a detached daemon is daemon.log."""
-    logging.basicConfig(handlers=[_Diary()], level=logging.WARNING, force=True)
+    logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, force=True)
     own = logging.getLogger("sea")
     own.handlers.clear()
     own.setLevel(logging.INFO)

@@ -1,1 +1,0 @@
-"""The long-lived process that answers hooks from a warm model and index."""
