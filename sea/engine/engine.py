@@ -144,8 +144,7 @@ class Engine:
         review: Callable[[Decision], Decision] | None = None,
     ) -> Decision:
         """*review* comes first, since only an activated skill brings those that it requires."""
-        from sea.turns.requirements import with_required
-        from sea.turns.turn import Query, Request
+        from sea.turns.turn import Query, Request, with_required
 
         query = Query(history, top_k, threshold, scoring)
         event = HookEvent("message", message=message, reply=reply)

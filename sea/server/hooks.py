@@ -337,7 +337,7 @@ class HookService:
         engine, conversation = visit.engine, self._conversation(visit)
         visit.indexing.await_read(visit.call.deadline)
         last = self._last_in_conversation.get((conversation.id, conversation.agent))
-        loads = note_loads(engine.library, engine.scope, visit.request, conversation)
+        loads = note_loads(engine.library, engine.scope, visit.request.event.used, conversation)
         self.recorder.record_loads(engine, visit.request, conversation, loads, last)
 
 

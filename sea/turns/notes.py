@@ -19,7 +19,7 @@ from sea.models.embedder import Vector
 from sea.models.hurry import hurry
 from sea.phrases import shortened
 from sea.text.encoding import printable, size
-from sea.turns.frames import framed
+from sea.turns.injection import framed
 
 if TYPE_CHECKING:
     from sea.routing.reading import Reading

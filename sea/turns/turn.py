@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
-import hashlib
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from sea.errors import StorageError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.registry import host_named
+from sea.memory.graph.directory import required_by
 from sea.models.hurry import hurry
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
-from sea.turns.context import Context, Step, clipped, context_of, follow, read_request
+from sea.store.guidance import NO_GUIDANCE
+from sea.turns.context import (
+    Context,
+    Step,
+    TaskSkill,
+    activated,
+    clipped,
+    context_of,
+    follow,
+    read_request,
+)
 from sea.turns.conversations import Answer, Conversation, Gift
 from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
-from sea.turns.mentions import loaded_by_host
+from sea.turns.loads import loaded_by_host, version_of
 from sea.turns.notes import NoteText, notes_for
-from sea.turns.requirements import required_wants
-from sea.turns.task import update_task
 
 if TYPE_CHECKING:
     from sea.config import Scoring
@@ -35,6 +42,7 @@ _EMBEDDING_SHARE = 0.6  # of the time left; after that, keywords stand in for a 
 _HISTORY_MESSAGES = 3
 _HISTORY_LENGTH = 1000
 _LONGEST_WAIT_S = 60.0
+MAX_REQUIRED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,14 +113,6 @@ class Turn:
         return self.conversation.holds(key, version, pointer=pointer, kept_turns=kept_turns)
 
 
-def version_of(skill: Skill) -> str | None:
-    """Read the file, so that an edit counts before any scan has seen it. None if it is gone."""
-    try:
-        return hashlib.sha256(skill.read_bytes()).hexdigest()[:16]
-    except StorageError:
-        return None
-
-
 def decide(snapshot: Snapshot, request: Request, conversation: Conversation | None) -> Turn:
     router, conversation = snapshot.router, conversation or Conversation()
     if query := request.query:
@@ -156,7 +156,7 @@ def inject(turn: Turn, memory: Memory) -> None:
     host = turn.request.host or host_named("json")
     recipient = Recipient(host, turn.request.event, turn.snapshot.scope, turn.router.settings)
     left_to_host = _loaded_by_host(turn)
-    wants = update_task(turn)
+    wants = _update_task(turn)
     wants += _missed(turn, wants)
     versions: dict[str, str] = {}
 
@@ -172,7 +172,7 @@ def inject(turn: Turn, memory: Memory) -> None:
         if _crowded_out(without) < _crowded_out(injection):  # the notes can come later
             injection, notes = without, []
     sure = [each.skill for each in injection.given if not each.is_suggestion]
-    required = required_wants(turn.snapshot, sure)
+    required = _required_wants(turn.snapshot, sure)
     turn.injection = deliver([w for w in required if w.skill.key not in versions], injection)
     for note in notes:
         turn.offer(note.key, note.version)
@@ -181,6 +181,55 @@ def inject(turn: Turn, memory: Memory) -> None:
     for skill in left_to_host:
         turn.offer(skill.key, version_of(skill) or "")
     turn.elapsed_s = time.monotonic() - turn.request.began
+
+
+def _update_task(turn: Turn) -> list[Want]:
+    """Add the judge's word to the conversation's task. Return the skills wanted, best first."""
+    event, context = turn.request.event, turn.step.context
+    verdicts = {each.key: each.judge.inject for each in turn.decision.candidates if each.judge}
+    task = {key: each for key, each in context.task.items() if verdicts.get(key, True)}
+    task |= {key: TaskSkill(context.turn, sure=True) for key, wanted in verdicts.items() if wanted}
+    if event.from_person:
+        turn.conversation.ledger.task = task
+    wanted = {
+        each.key: each.tier == "fast_pass" or (each.key in task and task[each.key].sure)
+        for each in activated(turn.decision)
+    }
+    # "Go ahead" brings nothing new, but a host that drops our text needs the old again.
+    if turn.step.relation == "assent" and event.kept_turns == 0:
+        wanted = {key: each.sure for key, each in task.items()}
+    return [Want(turn.decision.trace.skill(key), sure) for key, sure in wanted.items()]
+
+
+def _required_wants(snapshot: Snapshot, injected: Iterable[Skill]) -> list[Want]:
+    """Muted and manual-only skills stay away: another skill cannot ask for them."""
+    if not snapshot.settings.procedural.enabled:
+        return []
+    router, wants = snapshot.router, dict[str, Want]()
+    for skill in injected:
+        for other in required_by(skill, snapshot.library):
+            muted = router.guidance.get(other.key, NO_GUIDANCE).is_muted(router.project)
+            if other.automatic and not muted:
+                advice = "is required by a skill above; load it"
+                wants.setdefault(other.key, Want(other, sure=False, advice=advice))
+    return list(wants.values())[:MAX_REQUIRED]
+
+
+def with_required(snapshot: Snapshot, decision: Decision) -> Decision:
+    """Add to `activated` the pointers that the hook would bring along.
+
+    The original cosine rule activates only what passes its threshold, and so is left as it is.
+    """
+    if decision.mode == "cosine":
+        return decision
+    injected = [
+        decision.trace.verdict(each.key).skill
+        for each in decision.candidates
+        if each.skill in decision.activated
+        and (each.tier == "fast_pass" or (each.judge and each.judge.inject))
+    ]
+    required = [want.skill.id for want in _required_wants(snapshot, injected)]
+    return replace(decision, activated=tuple(dict.fromkeys([*decision.activated, *required])))
 
 
 def _missed(turn: Turn, wants: list[Want]) -> list[Want]:

@@ -23,8 +23,8 @@ from sea.skills.skill import Skill
 from sea.text.encoding import estimate_tokens
 from sea.turns.context import clipped
 from sea.turns.conversations import Conversation, Gift
-from sea.turns.loads import skill_used
-from sea.turns.turn import Request, Turn, version_of
+from sea.turns.loads import skill_used, version_of
+from sea.turns.turn import Request, Turn
 
 _LIBRARIES_KEPT = 4
 _FOLDERS_KEPT = 256
