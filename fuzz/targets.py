@@ -33,12 +33,12 @@ from sea.hosts.transcripts import Tally
 from sea.manage.control import parse_duration
 from sea.manage.enrich_prompt import checked
 from sea.manage.sources import parse_source
-from sea.memory.contents import Contents, entry_for
 from sea.memory.graph.references import references_of, references_of_note
 from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
 from sea.memory.query import parse_query, wanted_terms
 from sea.memory.snippets import snippet_of
+from sea.memory.writer import Contents, entry_for
 from sea.models.answers import AnswerError, extract_object
 from sea.models.bundle import default_bundle
 from sea.models.kinds import read_intent

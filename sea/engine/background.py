@@ -18,7 +18,7 @@ from sea.engine.cold_start import partial_snapshot
 from sea.engine.jobs import Cancelled
 from sea.engine.watcher import Reloader, Report, Watcher
 from sea.index.progress import no_progress
-from sea.models.hurry import hurry
+from sea.models.hurry import time_limit
 from sea.turns.client import DaemonError
 
 if TYPE_CHECKING:
@@ -140,7 +140,9 @@ class Background:
         with self._opening:
             if not self._is_open:
                 vectors = self.engine.vectors
-                with hurry(_NAMING_S):  # a server is asked which model it has, and may be stalled
+                with time_limit(
+                    _NAMING_S
+                ):  # a server is asked which model it has, and may be stalled
                     self.model = vectors.embedder.name if vectors else None
                 _ = self.engine.indexer, self.engine.learning
                 self._is_open = True

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from sea.engine.jobs import Jobs
 from sea.errors import describe
-from sea.models.hurry import hurry
+from sea.models.hurry import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.events import Caller, conversation_hash
 from sea.store.home import Home
@@ -100,7 +100,7 @@ class Recorder:
         for step in steps:
             self._jobs.give_way(since + _LONGEST_DELAY_S - time.monotonic(), quiet_s=_HOOK_EXIT_S)
             try:
-                with hurry(_EMBEDDING_S):
+                with time_limit(_EMBEDDING_S):
                     step()
             except Exception as error:
                 log.exception("A message was answered, but not recorded.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sea.errors import SeaError
 from sea.manage.add import Added
 from sea.manage.enrich import Outcome, enrich, is_thin
-from sea.memory.graph.directory import missing_for
+from sea.memory.graph.references import missing_for
 from sea.routing.overlap import rivals_of
 from sea.skills.library import Library
 from sea.skills.skill import Skill

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
 from sea.manage.installed import all_skills, changing_installed, place_of
-from sea.memory.graph.directory import required_by
+from sea.memory.graph.references import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.metadata import read_provenance, write_provenance

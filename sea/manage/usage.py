@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sea.memory.graph.graph import Standing
 from sea.memory.graph.related import Neighbour, suggest
-from sea.memory.graph.usage import REPORTED_USE
+from sea.memory.graph.store import REPORTED_USE
 from sea.skills.skill import Skill
 from sea.store.events import Caller, conversation_hash
 

@@ -18,11 +18,10 @@ from sea.memory.catalogue import BATCH, Catalogue, Only
 from sea.memory.collection import Step
 from sea.memory.corpus import Corpus, Flags
 from sea.memory.drafts import Draft
-from sea.memory.links import Links
 from sea.memory.matching import match_meaning, match_words
 from sea.memory.meaning import cosines
 from sea.memory.note import Note, Place
-from sea.memory.notebook import Notebook, NoteView
+from sea.memory.notebook import Links, Notebook, NoteView
 from sea.memory.proposals import Preview, Proposal, compare, gist, nearest_notes, propose
 from sea.memory.ranking import rank
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Recall, fill

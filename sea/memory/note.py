@@ -1,4 +1,4 @@
-"""One note, read from whatever a person or another tool saved."""
+"""Parsing one note, as a person or another tool saved it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from sea.memory.dates import readings
 from sea.phrases import one_line, shortened
 from sea.text.encoding import decode
 from sea.text.frontmatter import split_front_matter
@@ -59,9 +58,7 @@ class Note:
     @property
     def text(self) -> str:
         """The body without its title."""
-        found = TITLE_LINE.match(self.body)
-        titled = found and one_line(found[1]).casefold() == self.title.casefold()
-        return (self.body[found.end() :] if found and titled else self.body).strip()
+        return without_title(self.body, self.title).strip()
 
     @property
     def links(self) -> tuple[str, ...]:
@@ -114,6 +111,12 @@ def parse_note(data: bytes, folder: Path, address: str, place: Place, modified: 
     )
 
 
+def without_title(text: str, title: str) -> str:
+    heading = TITLE_LINE.match(text)
+    repeats = heading and one_line(heading[1]).casefold() == title.casefold()
+    return text[heading.end() :].lstrip("\n") if heading and repeats else text
+
+
 def category_named(name: str) -> Category | None:
     """Accept any case, and the singular."""
     singular = name.strip().lower().removesuffix("s")
@@ -122,7 +125,7 @@ def category_named(name: str) -> Category | None:
 
 def _created(fields: Mapping[str, Any]) -> tuple[date | None, str | None]:
     written = _text(fields.get("created") or fields.get("date"))
-    days = readings(written[:100])
+    days = possible_dates(written[:100])
     if len(days) == 1 or not written:
         return (days[0] if days else None), None
     if days:  # the earlier reading errs towards calling the note stale
@@ -150,3 +153,36 @@ def _text(value: object) -> str:
 def _items(value: object) -> tuple[str, ...]:
     items = map(_text, value if isinstance(value, list) else _text(value).split(","))
     return tuple(dict.fromkeys(filter(None, items)))
+
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_YEAR_FIRST = re.compile(r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)")
+_COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?!\d)")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
+
+
+def possible_dates(written: str) -> list[date]:
+    """Return the days that *written* can mean, earliest first: 03/04/2026 has two."""
+    days = set()
+    for year, month, day in _year_month_day(written.strip().lower()):
+        try:
+            days.add(date(year + 2000 * (year < 100), month, day))
+        except ValueError:
+            continue
+    return sorted(days)
+
+
+def _year_month_day(text: str) -> list[tuple[int, int, int]]:
+    if found := _YEAR_FIRST.match(text) or _COMPACT.match(text):
+        return [(int(found[1]), int(found[2]), int(found[3]))]
+    if found := _YEAR_LAST.match(text):
+        first, second, year = int(found[1]), int(found[3]), int(found[4])
+        day_first = [(year, second, first)]
+        return day_first if found[2] == "." else [*day_first, (year, first, second)]
+    months = [word[:3] for word in re.findall("[a-z]+", text) if word[:3] in _MONTHS]
+    numbers = re.findall(r"\d{1,4}", _TIME.sub("", text))
+    if not months or len(numbers) < 2:
+        return []
+    day, year_written = reversed(numbers[:2]) if len(numbers[0]) == 4 else numbers[:2]
+    return [(int(year_written), _MONTHS.index(months[0]) + 1, int(day))]

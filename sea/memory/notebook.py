@@ -1,33 +1,186 @@
-"""The notes that one request can see: its project's, and the user's own."""
+"""The notes that one request can see (its project's and the user's own), and their links."""
 
 from __future__ import annotations
 
+import os
+import re
+import threading
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from sea.errors import NotFoundError, UsageError, did_you_mean
-from sea.memory.folder import (
-    PROJECT_FOLDER,
-    Listing,
-    NoteFolder,
-    OtherCheckouts,
-    Trouble,
-    project_folder,
-)
-from sea.memory.links import Links
-from sea.memory.mentions import Mentions
-from sea.memory.note import Category, Note, Place
-from sea.memory.staleness import Staleness
+from sea.errors import LimitError, NotFoundError, UsageError, did_you_mean
+from sea.memory.note import Category, Note, Place, parse_note
+from sea.memory.related_files import Mentions, Staleness
+from sea.phrases import kebab
+from sea.skills.project import Project
 from sea.skills.scope import Scope
+from sea.skills.skill import folder_key
+from sea.store import project_notes
+from sea.store.home import Home
+from sea.store.notes import Notes, StoredNote, StoredNotes
 from sea.store.store import Store
-from sea.text.files import file_stamp
+from sea.text.files import Stamp, file_stamp
+from sea.text.git import git_output
+
+PROJECT_FOLDER = ".memory"
+
+NoteProblem = tuple[Path, str]
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedNotes:
+    notes: tuple[Note, ...] = ()
+    problems: tuple[NoteProblem, ...] = ()
+
+
+class NoteFolder:
+    """Parses the notes that *stored* holds, each once."""
+
+    def __init__(self, stored: Notes, place: Place) -> None:
+        self.stored = stored
+        self.root = Path(stored.where())  # a note's path is its name in messages, and its identity
+        self.place: Place = place
+        self._lock = threading.Lock()
+        self._last = StoredNotes(), ParsedNotes()
+        self._parsed: dict[StoredNote, Note] = {}
+
+    def scan(self, *, quick: bool = False) -> ParsedNotes:
+        """Return the notes: the same object as last time, if nothing has changed."""
+        found = self.stored.scan(quick=quick)
+        with self._lock:
+            if found is not self._last[0]:
+                self._last = found, self._parse(found)
+            return self._last[1]
+
+    def _parse(self, found: StoredNotes) -> ParsedNotes:
+        parsed, problems = {}, [(Path(where), why) for where, why in found.problems]
+        for each in found.notes:
+            try:
+                parsed[each] = self._parsed.get(each) or parse_note(
+                    each.data, self.root, each.address, self.place, each.modified
+                )
+            except LimitError as error:
+                problems.append((self.root / each.address, str(error)))
+        self._parsed = parsed
+        return ParsedNotes(tuple(parsed.values()), tuple(problems))
+
+
+def project_folder(home: Home, project: Project) -> NoteFolder:
+    """Old versions stay with a project that moves, and not with a new project at its old path."""
+    first_root = project.first_root or project.root
+    suffix = "" if project.main else project.key.removeprefix(folder_key(first_root))
+    folder = project.root / PROJECT_FOLDER
+    return NoteFolder(project_notes(home, folder, first_root=first_root, suffix=suffix), "project")
+
+
+class OtherCheckouts:
+    """The untracked notes in a project's other checkouts. Tracked ones arrive through git."""
+
+    def __init__(self, home: Home, scope: Scope) -> None:
+        self._home, self._scope = home, scope
+        self._stamp: Stamp | None = None
+        self._folders: list[NoteFolder] = []
+        self._untracked: dict[Path, tuple[ParsedNotes, ParsedNotes]] = {}  # all, and untracked
+
+    def scan(self, *, quick: bool) -> list[ParsedNotes]:
+        project = self._scope.project
+        if project is None or project.git_folder is None:
+            return []
+        stamp = file_stamp(project.git_folder / "worktrees")
+        if stamp != self._stamp:
+            self._folders = [
+                NoteFolder(project_notes(self._home, each / PROJECT_FOLDER), "project")
+                for each in project.other_checkouts()
+            ]
+            self._stamp, self._untracked = stamp, {}
+        listings = ((each, each.scan(quick=quick)) for each in self._folders)
+        return [
+            self._untracked_in(folder, whole)
+            for folder, whole in listings
+            if whole.notes and not self._scope.distrusts(folder.root.parent)
+        ]
+
+    def _untracked_in(self, folder: NoteFolder, whole: ParsedNotes) -> ParsedNotes:
+        known = self._untracked.get(folder.root)
+        if known is None or known[0] is not whole:
+            addresses = _untracked_files(folder.root)
+            notes = tuple(note for note in whole.notes if note.address in addresses)
+            known = self._untracked[folder.root] = whole, ParsedNotes(notes)
+        return known[1]
+
+
+def _untracked_files(folder: Path) -> set[str]:
+    """Include the files that git ignores."""
+    return set(os.fsdecode(git_output(folder, "ls-files", "-z", "--others") or b"").split("\0"))
+
+
+_ENDING = re.compile(r"(?i)\.(md|markdown)$")
+
+
+class Links:
+    """Resolves the names of notes, and so their [[links]]."""
+
+    def __init__(self, notes: Sequence[Note]) -> None:
+        self._notes = notes
+
+    def named(self, name: str) -> list[Note]:
+        """Return the notes of that address or slug; failing that, of that spelling or title."""
+        written = _ENDING.sub("", name.strip().replace("\\", "/"))
+        if ".." in written.split("/"):
+            return []
+        exact, loose = self._tables
+        return exact.get(written) or loose.get(kebab(written), [])
+
+    def follow(self, source: Note, name: str) -> Note | None:
+        """A global note is read in every project, so its links lead only to other global ones."""
+        reachable = [
+            note
+            for note in self.named(name)
+            if source.place == "project" or note.place == source.place
+        ]
+        return min(
+            reachable,
+            key=lambda note: (note.place != source.place, note.category != source.category),
+            default=None,
+        )
+
+    def targets(self, note: Note) -> dict[str, Note | None]:
+        return {name: self.follow(note, name) for name in note.links}
+
+    def broken(self, note: Note) -> list[str]:
+        return [name for name, target in self.targets(note).items() if target is None]
+
+    def backlinks(self, note: Note) -> list[Note]:
+        return self._backlinks.get(note.path, [])
+
+    @cached_property
+    def _backlinks(self) -> dict[Path, list[Note]]:
+        linking: dict[Path, list[Note]] = {}
+        for note in self._notes:
+            for path in {each.path for each in self.targets(note).values() if each} - {note.path}:
+                linking.setdefault(path, []).append(note)
+        return linking
+
+    @cached_property
+    def _tables(self) -> tuple[dict[str, list[Note]], dict[str, list[Note]]]:
+        exact: dict[str, list[Note]] = {}
+        loose: dict[str, list[Note]] = {}
+        for note in self._notes:
+            names = {note.slug, _ENDING.sub("", note.address)}
+            for name in names:
+                exact.setdefault(name, []).append(note)
+            for name in set(map(kebab, {*names, note.title})) - {""}:
+                loose.setdefault(name, []).append(note)
+        return exact, loose
 
 
 @dataclass(frozen=True, slots=True)
 class NoteView:
-    """A note, with what only the other notes and the project's files can tell about it."""
+    """A note with its links, its backlinks and the reasons why it may be stale."""
 
     note: Note
     stale: tuple[str, ...]
@@ -80,8 +233,8 @@ class Overview:
 
 
 @dataclass(frozen=True)
-class _Shelf:
-    listings: tuple[Listing, ...]
+class _AllNotes:
+    listings: tuple[ParsedNotes, ...]
     notes: tuple[Note, ...]
     links: Links
 
@@ -110,7 +263,7 @@ class Notebook:
             self._folders["project"] = project_folder(home, project)
         self._other_checkouts = OtherCheckouts(home, scope)
         self._folders["global"] = NoteFolder(store.notes, "global")
-        self._shelf = _Shelf((), (), Links(()))
+        self._last = _AllNotes((), (), Links(()))
 
     @property
     def is_trusted(self) -> bool:
@@ -130,11 +283,11 @@ class Notebook:
     def overview(self) -> Overview:
         return self._current(quick=True).overview
 
-    def problems(self) -> list[Trouble]:
+    def problems(self) -> list[NoteProblem]:
         """Return what was left out, repaired or guessed at."""
-        shelf = self._current()
-        left_out = [problem for listing in shelf.listings for problem in listing.problems]
-        return left_out + [(note.path, text) for note in shelf.notes for text in note.warnings]
+        current = self._current()
+        left_out = [problem for listing in current.listings for problem in listing.problems]
+        return left_out + [(note.path, text) for note in current.notes for text in note.warnings]
 
     def folder(self, place: Place) -> NoteFolder:
         if place not in self._folders:
@@ -151,8 +304,8 @@ class Notebook:
 
     def find(self, name: str, place: Place | None = None) -> Note:
         """Take a slug, category/slug, a title or a path. With no *place*, the project's wins."""
-        shelf = self._current()
-        named = [note for note in shelf.notes if str(note.path) == name] or shelf.links.named(
+        current = self._current()
+        named = [note for note in current.notes if str(note.path) == name] or current.links.named(
             name.removeprefix(f"{PROJECT_FOLDER}/")
         )
         wanted = place or (named[0].place if named else None)
@@ -165,7 +318,7 @@ class Notebook:
         if named:
             advice = "Add" if named[0].place == "global" else "Leave out"
             raise NotFoundError(f'"{name}" is a {named[0].place} note. {advice} --global.')
-        hint = did_you_mean(name, (note.slug for note in shelf.notes))
+        hint = did_you_mean(name, (note.slug for note in current.notes))
         raise NotFoundError(f'There is no note "{name}".{hint or " `sea note list` shows them."}')
 
     def was_edited(self, note: Note) -> bool:
@@ -182,16 +335,16 @@ class Notebook:
             note, self.staleness.reasons(note), links.targets(note), tuple(links.backlinks(note))
         )
 
-    def _current(self, quick: bool = False) -> _Shelf:
-        shelf = self._shelf
-        listings: tuple[Listing, ...] = (self._folders["global"].scan(quick=quick),)
+    def _current(self, quick: bool = False) -> _AllNotes:
+        current = self._last
+        listings: tuple[ParsedNotes, ...] = (self._folders["global"].scan(quick=quick),)
         if self.is_trusted:
             own = self._folders["project"].scan(quick=quick)
             listings = own, *self._other_checkouts.scan(quick=quick), *listings
-        if list(map(id, listings)) != list(map(id, shelf.listings)):
+        if list(map(id, listings)) != list(map(id, current.listings)):
             by_address: dict[tuple[Place, str], Note] = {}
             for note in (note for listing in listings for note in listing.notes):
                 by_address.setdefault((note.place, note.address), note)
             notes = tuple(by_address.values())
-            shelf = self._shelf = _Shelf(listings, notes, Links(notes))
-        return shelf
+            current = self._last = _AllNotes(listings, notes, Links(notes))
+        return current

@@ -1,4 +1,4 @@
-"""Agentic writing: how a drafted note stands to its neighbours. SEA proposes; the agent decides."""
+"""Agentic writing: comparing a draft with similar notes, to propose what the agent should do."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Action = Literal["create", "link", "update", "skip"]
 MAX_NEIGHBOURS = 5
 _NEIGHBOUR, _SAME_SUBJECT = 0.34, 0.58
 _NOTHING_NEW = 0.9  # of the draft's words are in the other note already
-# One of these, or a number, is all that a correction may add.
+# A correction may differ from the old note only by one of these words, or by a number.
 _DENIALS = frozenset({"not", "no", "never", "nor", "t", "cannot", "without"})
 _ORDER = frozenset({"before", "after", "above", "below", "only", "more", "most", "until"})
 
@@ -95,7 +95,7 @@ def gist(note: Note) -> str:
 
 
 def nearest_notes(draft: Note, evidence: Evidence) -> list[Note]:
-    """Return those worth comparing. A global note cannot lean on a project's."""
+    """Return those worth comparing. A global draft is compared only with global notes."""
     corpus = evidence.corpus
     best = corpus.best_of_each_document(fused(evidence))
     ranked = (corpus.sources[document] for document in (-best).argsort())
@@ -110,8 +110,10 @@ def compare(draft: Note, other: Note, cosine: float | None) -> Neighbour:
     likeness = by_words if cosine is None else (2 * cosine + by_words) / 3
     said = set(map(token_of, telling_words(draft.text)))
     nothing_new = len(said & theirs) >= _NOTHING_NEW * len(said)
-    ours, others = _pivots(draft.text), _pivots(gist(other))
-    agrees = ours <= others and bool(ours & _DENIALS) == bool(_pivots(other.text) & _DENIALS)
+    ours, others = _decisive_words(draft.text), _decisive_words(gist(other))
+    agrees = ours <= others and bool(ours & _DENIALS) == bool(
+        _decisive_words(other.text) & _DENIALS
+    )
     return Neighbour(other, likeness, nothing_new and agrees)
 
 
@@ -128,5 +130,5 @@ def _repeats(neighbour: Neighbour) -> bool:
     return neighbour.covers_draft and neighbour.likeness >= _SAME_SUBJECT
 
 
-def _pivots(text: str) -> set[str]:
+def _decisive_words(text: str) -> set[str]:
     return {word for word in words_of(text) if word in _DENIALS | _ORDER or word[0].isdigit()}

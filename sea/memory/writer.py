@@ -1,4 +1,4 @@
-"""Every change to a note: planned, then applied in one step, with the old version kept."""
+"""Writing, deleting and restoring notes. Each change keeps the old version and updates index.md."""
 
 from __future__ import annotations
 
@@ -6,19 +6,20 @@ import difflib
 import hashlib
 import itertools
 import logging
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 from sea.errors import ConflictError, LimitError, NotFoundError, StorageError
-from sea.memory.contents import Contents
 from sea.memory.drafts import Draft, new_note, revised_note, slug_for, with_fields
 from sea.memory.note import Category, Note, Place, category_named, parse_note
 from sea.memory.notebook import Notebook
-from sea.phrases import kebab
+from sea.phrases import kebab, one_line
 from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote
 from sea.text.encoding import decode
 
@@ -36,7 +37,7 @@ class Edit:
 
     @property
     def token(self) -> str:
-        """Names this very change to this very version."""
+        """Identifies this change together with the version that it applies to."""
         parts = (str(self.note.path).encode(errors="replace"), self.old_data, self.data)
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
 
@@ -78,13 +79,13 @@ class NoteWriter:
                     f"{edit.note.path} or the draft has changed since that preview, "
                     "so nothing was written. Preview it again."
                 )
-            return self._apply(edit, vouched=draft.text is not None)
+            return self._apply(edit, confirmed=draft.text is not None)
 
     def confirm(self, name: str) -> Note:
         with self._stored.editing():
             old, saved = self._read(name)
             data = with_fields(old, saved, {"created": date.today().isoformat()}).to_bytes()
-            return self._apply(self._edit(old.address, data, old, saved), vouched=True)
+            return self._apply(self._edit(old.address, data, old, saved), confirmed=True)
 
     def delete(self, name: str) -> tuple[Note, str]:
         """Return the note, and where its copy is kept."""
@@ -97,7 +98,7 @@ class NoteWriter:
             return note, kept
 
     def restore(self, name: str) -> Note:
-        """Bring back the last version that was deleted or overwritten. Again undoes that."""
+        """Bring back the last version that was deleted or overwritten. A repeat undoes that."""
         with self._stored.editing():
             latest = self._latest_version(name)
             if latest is None:
@@ -109,7 +110,7 @@ class NoteWriter:
             old, saved = None, b""
             if self._exists(address):
                 old, saved = self._read(address)
-            return self._apply(self._edit(address, data, old, saved), vouched=False, entry=entry)
+            return self._apply(self._edit(address, data, old, saved), confirmed=False, entry=entry)
 
     def _latest_version(self, name: str) -> EarlierNote | None:
         """Find it by the note's slug or address."""
@@ -130,7 +131,7 @@ class NoteWriter:
         return self._stored.read(address) is not None
 
     def _plan_new(self, draft: Draft) -> Edit:
-        """A title that is in use gets a numbered slug, unless the very note is there already."""
+        """A title that is in use gets a numbered slug, unless an identical note exists."""
         data, slug = new_note(draft), slug_for(draft)
         folder = self._folder_for(draft.category_or("context"))
         by_slug = {note.slug.casefold(): note for note in self._folder.scan().notes}
@@ -170,7 +171,7 @@ class NoteWriter:
         tops = (PurePosixPath(note.address).parts[0] for note in self._folder.scan().notes)
         return max((top for top in tops if category_named(top) == category), default=category)
 
-    def _apply(self, edit: Edit, *, vouched: bool, entry: bytes | None = None) -> Note:
+    def _apply(self, edit: Edit, *, confirmed: bool, entry: bytes | None = None) -> Note:
         note, old = edit.note, edit.old
         moved = old is not None and old.address != note.address
         with self._contents() as contents:
@@ -188,7 +189,7 @@ class NoteWriter:
                 contents.revise(old, note)
             elif entry:
                 contents.add(note.category, decode(entry).text.splitlines())
-        self._notebook.staleness.record(note, earlier=None if vouched else old or note)
+        self._notebook.staleness.record(note, earlier=None if confirmed else old or note)
         return note
 
     @contextmanager
@@ -203,3 +204,102 @@ class NoteWriter:
                 self._stored.write(INDEX, contents.to_bytes(), expected=saved)
         except StorageError as error:
             log.warning("The note is changed, but not its index. %s", error)
+
+
+_TITLE = "# Memory Index"
+_ENTRY = re.compile(r"\s*[-*+]\s+\[(?:\\.|[^\]\\])*\]\(<?(?:\./)?([^)>]+)>?\)")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_UNSAFE_IN_LINK = re.compile(r"[\s%()<>]")
+
+
+def entry_for(note: Note) -> str:
+    label = re.sub(r"[\[\]\\]", r"\\\g<0>", one_line(note.slug))
+    target = _UNSAFE_IN_LINK.sub(_percent_encoded, note.address)
+    return f"- [{label}]({target}) — {note.summary}"
+
+
+class Contents:
+    """index.md, the table of contents. People edit it too, so it is changed line by line."""
+
+    def __init__(self, saved: bytes) -> None:
+        wide = b"\0" in saved[:64]  # UTF-16, as PowerShell writes it
+        text = decode(saved).text if wide else saved.decode(errors="surrogateescape")
+        self._ending = found[0] if (found := _LINE_END.search(text)) else "\n"
+        self._lines = _LINE_END.split(text.rstrip("\r\n")) if text.strip() else [_TITLE]
+
+    def to_bytes(self) -> bytes:
+        return "".join(line + self._ending for line in self._lines).encode(errors="surrogateescape")
+
+    def include(self, notes: Iterable[Note]) -> None:
+        listed = set(map(_target, self._lines))
+        missing: dict[Category, list[str]] = {}
+        for note in notes:
+            if note.address not in listed:
+                missing.setdefault(note.category, []).append(entry_for(note))
+        for category, entries in missing.items():
+            self.add(category, entries)
+
+    def revise(self, old: Note, new: Note) -> None:
+        """Follow a note's new title or place. A summary that a person wrote is kept."""
+        places = [n for n, line in enumerate(self._lines) if _target(line) == old.address]
+        if not places:
+            return
+        line = self._lines[places[0]]
+        if line == entry_for(old):
+            line = entry_for(new)
+        elif new.address != old.address:
+            line = _link_of(entry_for(new)) + line.removeprefix(_link_of(line))
+        if new.category == old.category:
+            self._lines[places[0]] = line
+        else:
+            del self._lines[places[0]]
+            self._drop_if_empty(old.category)
+            self.add(new.category, [line])
+
+    def remove(self, note: Note) -> list[str]:
+        """Take out the note's entries, and return those that a person had reworded."""
+        entries = [line for line in self._lines if _target(line) == note.address]
+        self._lines = [line for line in self._lines if line not in entries]
+        self._drop_if_empty(note.category)
+        return [line for line in entries if line != entry_for(note)]
+
+    def add(self, category: Category, entries: list[str]) -> None:
+        section = self._section(category)
+        if section is None:
+            gap = [""] if self._lines and self._lines[-1].strip() else []
+            self._lines += [*gap, f"## {category.title()}", "", *entries]
+            return
+        last = max(n for n in section if self._lines[n].strip())
+        gap = [] if _target(self._lines[last]) else [""]
+        self._lines[last + 1 : last + 1] = [*gap, *entries]
+
+    def _section(self, category: Category) -> range | None:
+        """Return the lines from the category's heading up to the next heading."""
+        headings = [n for n, line in enumerate(self._lines) if re.match(r"#+\s", line)]
+        for start, end in zip(headings, [*headings[1:], len(self._lines)], strict=False):
+            if category_named(self._lines[start].removeprefix("##")) == category:
+                return range(start, end)
+        return None
+
+    def _drop_if_empty(self, category: Category) -> None:
+        section = self._section(category)
+        if section is None or any(self._lines[n].strip() for n in section[1:]):
+            return
+        if not "".join(self._lines[section.stop : section.stop + 1]).startswith("###"):
+            del self._lines[section.start : section.stop]
+        while self._lines and not self._lines[-1].strip():
+            self._lines.pop()
+
+
+def _link_of(line: str) -> str:
+    found = _ENTRY.match(line)
+    return found[0] if found else ""
+
+
+def _target(line: str) -> str | None:
+    found = _ENTRY.match(line)
+    return unquote(found[1]) if found else None
+
+
+def _percent_encoded(found: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in found[0].encode())

@@ -16,7 +16,7 @@ from sea.memory.memory import Memory
 from sea.memory.note import Category, Note
 from sea.memory.recall import best_part
 from sea.models.embedder import Vector
-from sea.models.hurry import hurry
+from sea.models.hurry import time_limit
 from sea.phrases import shortened
 from sea.text.encoding import printable, size
 from sea.turns.injection import framed
@@ -131,7 +131,7 @@ def _vector(memory: Memory, snapshot: Snapshot, reading: Reading) -> Vector | No
         return reading.vector
     if not (vectors := memory.model.open()):
         return None
-    with suppress(ModelError), hurry(_EMBEDDING_S):
+    with suppress(ModelError), time_limit(_EMBEDDING_S):
         return vectors.embedder.embed(reading.text)
     return None
 

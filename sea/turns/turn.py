@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.registry import host_named
-from sea.memory.graph.directory import required_by
-from sea.models.hurry import hurry
+from sea.memory.graph.references import required_by
+from sea.models.hurry import time_limit
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
 from sea.store.guidance import NO_GUIDANCE
@@ -125,7 +125,7 @@ def decide(snapshot: Snapshot, request: Request, conversation: Conversation | No
             scoring=query.scoring,
         )
         return Turn(snapshot, request, conversation, step, (), 0, step.decision)
-    with hurry(request.seconds_left * _EMBEDDING_SHARE):
+    with time_limit(request.seconds_left * _EMBEDDING_SHARE):
         return _follow_conversation(snapshot, request, conversation)
 
 

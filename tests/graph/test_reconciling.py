@@ -9,7 +9,7 @@ import pytest
 from sea import SeaError
 from sea.engine import Engine
 from sea.memory.graph.related import neighbourhood
-from sea.memory.graph.schema import MIGRATIONS
+from sea.memory.graph.store import MIGRATIONS
 from sea.store.sqlite import Database
 
 

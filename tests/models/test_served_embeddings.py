@@ -9,7 +9,7 @@ from sea.engine import Engine
 from sea.errors import ConfigError, ModelError
 from sea.models import measured, server
 from sea.models.embedder import embed_all, open_embedder
-from sea.models.hurry import hurry
+from sea.models.hurry import time_limit
 from sea.models.scale import BUILT_IN_COSINES, probe
 from tests.servers.mock import Raw
 
@@ -125,7 +125,7 @@ def test_hook_does_not_wait_for_a_stalled_server(served, model_server):
     running = served()
     running.embed("hello")
     model_server.embed = model_server.stall
-    with hurry(0.1), pytest.raises(ModelError, match="in time"):
+    with time_limit(0.1), pytest.raises(ModelError, match="in time"):
         running.embed("hello")
 
 

@@ -23,7 +23,7 @@ from sea.hosts.values import text_at
 from sea.hosts.wiring import Site
 from sea.manage.connect.check import find_connections, is_present
 from sea.manage.connect.connection import as_host_sees, host_listings
-from sea.memory.graph.directory import missing_for
+from sea.memory.graph.references import missing_for
 from sea.phrases import plural, series
 from sea.skills.library import Library
 from sea.skills.skill import Skill

@@ -1,25 +1,62 @@
-"""The graph as one agent sees it in one library. Nothing of another's is in any answer."""
+"""Reading the graph for one agent and one library."""
 
 from __future__ import annotations
 
 import json
+import math
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sea.config import ProceduralSettings
-from sea.memory.graph.importance import importance
 from sea.memory.graph.metadata import Metadata
-from sea.memory.graph.references import Kind
-from sea.memory.graph.text_edges import Relation, TextEdges
+from sea.memory.graph.references import Kind, name_index
 from sea.memory.note import Note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.sqlite import Database
 from sea.text.encoding import encodable
+
+Relation = Literal["requires", "required_by", "names", "named_by"]
+
+_REVERSE: dict[Relation, Relation] = {"requires": "required_by", "names": "named_by"}
+
+
+@dataclass(frozen=True, slots=True)
+class TextEdges:
+    """The stored names, resolved within one library. Both mappings are by a skill's key."""
+
+    skills: dict[str, dict[str, set[Relation]]] = field(default_factory=dict)
+    notes: dict[str, dict[str, Note]] = field(default_factory=dict)
+
+    def join(self, source: str, relation: Relation, target: str) -> None:
+        self.skills.setdefault(source, {}).setdefault(target, set()).add(relation)
+        self.skills.setdefault(target, {}).setdefault(source, set()).add(_REVERSE[relation])
+
+
+def note_key(note: Note) -> str:
+    return json.dumps(str(note.path))
+
+
+def read_text_edges(database: Database, library: Library, notes: Sequence[Note]) -> TextEdges:
+    names = name_index(library)
+    visible = {note_key(note): note for note in notes}
+    edges = TextEdges()
+    for written_in, key, relation, name in database.read(
+        """SELECT type, key, kind, target FROM edges JOIN entities ON id = entity
+        WHERE target IN (SELECT value FROM json_each(?)) AND kind IN ('requires', 'names')""",
+        (json.dumps(list(names.by_name)),),
+    ):
+        if written_in == "note":
+            if key in visible and (target := names.resolve(name)):
+                edges.notes.setdefault(target.key, {})[key] = visible[key]
+        elif (writer := library.get(key)) and (target := names.resolve(name, writer)):
+            edges.join(key, relation, target.key)
+    return edges
+
 
 _SKILL = "(SELECT id FROM entities WHERE type = 'skill' AND key = :key)"
 
@@ -41,7 +78,7 @@ class Standing:
         }
 
 
-class Company(NamedTuple):
+class CoUse(NamedTuple):
     """How often another skill was used in the same conversation as this one."""
 
     conversations: int
@@ -79,13 +116,13 @@ class Graph:
 
     def standing(self, skill: Skill) -> Standing:
         usage = self._usage(f"AND id = {_SKILL}", skill)
-        return self._standing(skill, usage.get(skill.key, _Usage()), self.company(skill))
+        return self._standing(skill, usage.get(skill.key, _Usage()), self.co_use(skill))
 
     def ranked(self) -> list[Standing]:
         """Return every skill, the most important first."""
-        usage, company = self._usage(), self._all_company
+        usage, co_use = self._usage(), self._all_co_use
         standings = [
-            self._standing(skill, usage.get(skill.key, _Usage()), company.get(skill.key, {}))
+            self._standing(skill, usage.get(skill.key, _Usage()), co_use.get(skill.key, {}))
             for skill in self.library.skills
         ]
         return sorted(standings, key=lambda each: (-each.importance, -each.uses, each.skill.id))
@@ -97,9 +134,9 @@ class Graph:
     def mentions(self, skill: Skill) -> list[Note]:
         return [note for _, note in sorted(self._text.notes.get(skill.key, {}).items())]
 
-    def company(self, skill: Skill) -> Mapping[str, Company]:
+    def co_use(self, skill: Skill) -> Mapping[str, CoUse]:
         """Return, by key, the skills that this agent used in a conversation with this one."""
-        return self._company(f"AND one.entity = {_SKILL}", skill).get(skill.key, {})
+        return self._co_use(f"AND one.entity = {_SKILL}", skill).get(skill.key, {})
 
     def conversations(self, skill: Skill) -> int:
         mine = f"entity = {_SKILL} AND agent_id = :agent AND conversation != ''"
@@ -137,11 +174,11 @@ class Graph:
                 yield from (
                     (key, each, other) for each in ("requires", "names") if each in relations
                 )
-        for key, company in sorted(self._all_company.items()):
-            yield from ((key, "used_with", other) for other in sorted(company) if key < other)
+        for key, co_use in sorted(self._all_co_use.items()):
+            yield from ((key, "used_with", other) for other in sorted(co_use) if key < other)
 
-    def _standing(self, skill: Skill, usage: _Usage, company: Mapping[str, Company]) -> Standing:
-        links = len({*self.relations(skill), *company}) + len(self._text.notes.get(skill.key, ()))
+    def _standing(self, skill: Skill, usage: _Usage, co_use: Mapping[str, CoUse]) -> Standing:
+        links = len({*self.relations(skill), *co_use}) + len(self._text.notes.get(skill.key, ()))
         active_at = usage.last_at or usage.installed_at or self._now
         value = importance(
             self._settings, uses=usage.uses, links=links, idle_s=self._now - active_at
@@ -159,13 +196,13 @@ class Graph:
         return {key: _Usage(*usage) for key, *usage in rows}
 
     @cached_property
-    def _all_company(self) -> dict[str, dict[str, Company]]:
-        return self._company()
+    def _all_co_use(self) -> dict[str, dict[str, CoUse]]:
+        return self._co_use()
 
-    def _company(
+    def _co_use(
         self, condition: str = "", skill: Skill | None = None
-    ) -> dict[str, dict[str, Company]]:
-        company: dict[str, dict[str, Company]] = {}
+    ) -> dict[str, dict[str, CoUse]]:
+        co_use: dict[str, dict[str, CoUse]] = {}
         for key, other, *counts in self._read(
             f"""SELECT (SELECT key FROM entities WHERE id = one.entity),
                 (SELECT key FROM entities WHERE id = other.entity),
@@ -176,8 +213,24 @@ class Graph:
             skill,
         ):
             if self.library.get(key) and self.library.get(other):
-                company.setdefault(key, {})[other] = Company(*counts)
-        return company
+                co_use.setdefault(key, {})[other] = CoUse(*counts)
+        return co_use
 
     def _read(self, sql: str, skill: Skill | None, **more: str) -> list[Any]:
         return self._database.read(sql, {"agent": self.agent, "key": skill and skill.key, **more})
+
+
+_DAY_S = 24 * 3600
+_HALFWAY = 10  # the uses that lift a skill halfway from where it started to 1
+
+
+def importance(settings: ProceduralSettings, *, uses: int, links: int, idle_s: float) -> float:
+    """How much a skill matters to an agent. It orders lists, and is never an input to routing.
+
+    Links count by their logarithm, so that a table of contents cannot outrank real use.
+    """
+    weight = uses + math.log2(1 + links)
+    start = settings.importance_on_install
+    peak = start + (1 - start) * weight / (weight + _HALFWAY)
+    idle_days = max(0, int(idle_s // _DAY_S))
+    return round(max(settings.min_importance, peak * settings.decay_rate**idle_days), 4)

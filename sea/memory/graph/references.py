@@ -1,4 +1,8 @@
-"""The skills, tools and files that a text names."""
+"""The skills, tools and files that a text names, and which skill of a library a name means.
+
+"code-review" counts as a name anywhere. "deploy" counts only where it is marked as one. Every skill
+is searched, so each pattern begins with a fixed character or runs only on likely words.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +10,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from sea.memory.graph.metadata import declared, permissions, texts
-from sea.memory.graph.names import MAX_CHARS, all_words, marked_names, plain_name, prose_of
 from sea.memory.note import Note
+from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.text.encoding import encodable
+from sea.text.markdown import without_code
 
 Kind = Literal["requires", "names", "tool", "file"]
 Reference = tuple[Kind, str]
@@ -102,3 +108,126 @@ def _files(body: str) -> Iterator[str]:
         is_file = "/" in path or path.endswith(_BARE_FILE_ENDINGS)  # `os.path` is not
         if is_file and not path.lower().endswith("skill.md"):
             yield path
+
+
+MAX_CHARS = 128
+
+_WORD = r"[^\W_]{1,64}+"
+_NAME = rf"{_WORD}(?:[-_:]{_WORD}){{0,12}}+"
+_COMPOUND = re.compile(rf"(?<![\w-]){_WORD}(?:[-:]{_WORD}){{1,12}}+(?![\w-])")
+# The name is all of the verb's object: "run deploy first", but not "run deploy scripts".
+_CLAUSE_END = (
+    r"(?=[.,;)](?!\w)|[ \t]*+(?:\n|$)| (?:after(?:wards)?|and|before|first|for|if|instead|next"
+    r"|once|or|to|when|with)\b)"
+)
+_LEAD_INS = ("see", "see also", "use", "run", "invoke", "load", "hand over to", "hand off to")
+_MARKED = tuple(
+    map(
+        re.compile,
+        (
+            rf"`[/$]?([^`\n]{{1,{MAX_CHARS}}})`",
+            rf"\[\[([^\[\]|#\n]{{1,{MAX_CHARS}}})",
+            rf"/(?<![^\s(]/)({_NAME})(?![/\w])",
+            rf"\$(?<![^\s(]\$)({_NAME})(?![/\w])",
+            rf"\.\./({_NAME})(?![.\w])",
+            r"\*\*([a-z]{2,64})\*\*",  # in lower case; with a capital, it is only a label
+            rf"skills/({_NAME})(?![.\w])",
+            rf"kill(?<=\b[Ss]kill):? [*\"'“‘]{{1,2}}({_NAME})",
+            *(
+                rf"{lead[1:]}(?<=\b(?i:{lead})) ([a-z]{_NAME}){_CLAUSE_END}"  # fixed start
+                for lead in _LEAD_INS
+            ),
+        ),
+    )
+)
+_THE_WORD_SKILL = re.compile(r" skill\b")
+_WORDS_IN_A_TITLE = 4
+_LIST_OF_SKILLS = re.compile(
+    r"(?:elated(?<=\b[Rr]elated)(?: [Ss]kills)?|ee(?<=\b[Ss]ee) [Aa]lso)(?=[:*\r\n])"
+    r"[:*]*+(.*+(?:\s*\n *[-*+] .*+)*+)"
+)
+_LIST_ITEM = re.compile(rf"(?:^|,(?: and| or)?|\n *[-*+]) *+[*\[]*+({_NAME})(?! \w)")
+_SPELT_AS_NAME = re.compile(rf"{_WORD}(?:[-:/]{_WORD})*+")
+_ADDRESS = re.compile(r"://\S+")
+
+
+def plain_name(name: str) -> str:
+    """One spelling for "Code Review", "code_review" and "code-review"."""
+    return "-".join(encodable(name).casefold().replace("_", " ").split())
+
+
+def prose_of(lead: str, body: str) -> str:
+    """Leave out code and web addresses, which are full of words that only look like names."""
+    return _ADDRESS.sub(" ", f"{lead}\n{without_code(body)}")
+
+
+def marked_names(prose: str) -> Iterator[str]:
+    marked = [name for pattern in _MARKED for name in pattern.findall(prose)]
+    marked += [name for each in _LIST_OF_SKILLS.findall(prose) for name in _LIST_ITEM.findall(each)]
+    names = map(plain_name, dict.fromkeys([*marked, *_called_a_skill(prose)]))
+    yield from (name for name in names if name.count("-") < 8 and _SPELT_AS_NAME.fullmatch(name))
+    likely = dict.fromkeys([word for word in prose.split() if "-" in word or ":" in word])
+    yield from _COMPOUND.findall(" ".join(likely).casefold())
+
+
+def all_words(prose: str) -> Iterator[str]:
+    return map(plain_name, re.findall(_NAME, prose))
+
+
+def _called_a_skill(prose: str) -> Iterator[str]:
+    """Yield "deploy" for "the deploy skill", and a title such as "the Code Review skill" whole."""
+    for found in _THE_WORD_SKILL.finditer(prose):
+        before = prose[max(found.start() - MAX_CHARS, 0) : found.start()].split()
+        words = [word.strip("*\"'“”‘’") for word in before[-_WORDS_IN_A_TITLE:]]
+        yield from words[-1:]
+        for start in reversed(range(len(words) - 1)):
+            if not words[start][:1].isupper():
+                break
+            yield " ".join(words[start:])
+
+
+class NameIndex:
+    """Resolves a written name to a skill of one library."""
+
+    def __init__(self, library: Library) -> None:
+        self.by_name: dict[str, list[Skill]] = {}
+        for skill in library.skills:
+            for name in names_of(skill):
+                self.by_name.setdefault(name, []).append(skill)
+
+    def resolve(self, name: str, writer: Skill | None = None) -> Skill | None:
+        """A plugin's skills call each other by their short names, so the writer's own come first.
+
+        A name that could still mean several skills means none, and so does the writer's own.
+        """
+        skills = self.by_name.get(name, [])
+        if len(skills) > 1:
+            beside = [each for each in skills if writer and each.origin == writer.origin]
+            skills = beside or skills
+        if len(skills) > 1:
+            skills = [each for each in skills if plain_name(each.id) == name]
+        return skills[0] if len(skills) == 1 and skills[0] is not writer else None
+
+
+_NAME_INDEXES: WeakKeyDictionary[Library, NameIndex] = WeakKeyDictionary()
+
+
+def name_index(library: Library) -> NameIndex:
+    if library not in _NAME_INDEXES:
+        _NAME_INDEXES[library] = NameIndex(library)
+    return _NAME_INDEXES[library]
+
+
+def names_of(skill: Skill) -> set[str]:
+    return set(map(plain_name, (skill.id, *skill.aliases)))
+
+
+def required_by(skill: Skill, library: Library) -> list[Skill]:
+    """Return the skills that *skill* requires. It reads no file, so the hook can afford it."""
+    found = (name_index(library).resolve(name, skill) for name in required_names(skill))
+    return list({each.key: each for each in found if each and each.key != skill.key}.values())
+
+
+def missing_for(skill: Skill, library: Library) -> list[str]:
+    """Return what *skill* requires, and no skill of the library is called."""
+    return [name for name in required_names(skill) if name not in name_index(library).by_name]

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sea.memory.graph.directory import missing_for
-from sea.memory.graph.graph import Graph
-from sea.memory.graph.references import Kind
-from sea.memory.graph.text_edges import Relation
+from sea.memory.graph.graph import Graph, Relation
+from sea.memory.graph.references import Kind, missing_for
 from sea.memory.note import Note
 from sea.phrases import plural
 from sea.skills.skill import Skill
 
-# What an author wrote is a guess at how likely the other skill is to be wanted; use is a count.
+# The assumed chance that the other skill is wanted too. For co-use, it is counted instead.
 _WRITTEN: dict[Relation, tuple[float, str]] = {
     "requires": (0.9, "required by {}"),
     "required_by": (0.2, "requires {}"),
@@ -41,11 +40,8 @@ class Neighbour:
 
     @property
     def strength(self) -> float:
-        """From 0 to 1: each reason closes its share of what the others leave."""
-        doubt = 1.0
-        for reason in self.reasons:
-            doubt *= 1 - reason.strength
-        return 1 - doubt
+        """From 0 to 1. The reasons combine as independent probabilities."""
+        return 1 - math.prod(1 - reason.strength for reason in self.reasons)
 
     @property
     def weight(self) -> float:
@@ -89,7 +85,7 @@ def neighbourhood(graph: Graph, skill: Skill) -> Neighbourhood:
         *_sharing(graph, "file", [file for file in files if not _is_bundled(file, skill)]),
     ]
     return Neighbourhood(
-        skills=_gathered(graph, reasons, {skill.key}),
+        skills=_neighbours(graph, reasons, {skill.key}),
         notes=graph.mentions(skill),
         tools=tools,
         files=files,
@@ -100,17 +96,17 @@ def neighbourhood(graph: Graph, skill: Skill) -> Neighbourhood:
 def suggest(
     graph: Graph, in_use: Sequence[Skill], *, muted: Collection[str] = (), limit: int = 5
 ) -> list[Neighbour]:
-    """Return what tends to come next. With nothing in use, that is what matters most."""
+    """Return what tends to come next. With nothing in use, the most important skills."""
     if in_use:
         reasons = [each for s in in_use for each in (*_written(graph, s), *_used_after(graph, s))]
-        found: Iterable[Neighbour] = _gathered(graph, reasons, {skill.key for skill in in_use})
+        found: Iterable[Neighbour] = _neighbours(graph, reasons, {skill.key for skill in in_use})
     else:
         reason = Reason("important", "among the most important", 1)
         found = (Neighbour(each.skill, (reason,), each.importance) for each in graph.ranked())
     return [each for each in found if each.skill.automatic and each.skill.key not in muted][:limit]
 
 
-def _gathered(
+def _neighbours(
     graph: Graph, reasons: Iterable[tuple[str, Reason]], left_out: Collection[str]
 ) -> list[Neighbour]:
     by_key: dict[str, list[Reason]] = {}
@@ -136,20 +132,20 @@ def _written(graph: Graph, skill: Skill) -> Iterator[tuple[str, Reason]]:
 
 def _used_with(graph: Graph, skill: Skill) -> Iterator[tuple[str, Reason]]:
     total = graph.conversations(skill)
-    for key, company in graph.company(skill).items():
-        text = f"used with {skill.id} in {_share(company.conversations, total)}"
-        yield key, Reason("used_with", text, company.conversations / (total + 1))
+    for key, co_use in graph.co_use(skill).items():
+        text = f"used with {skill.id} in {_share(co_use.conversations, total)}"
+        yield key, Reason("used_with", text, co_use.conversations / (total + 1))
 
 
 def _used_after(graph: Graph, skill: Skill) -> Iterator[tuple[str, Reason]]:
     total = graph.conversations(skill)
-    for key, company in graph.company(skill).items():
-        if company.afterwards:
-            text = f"used after {skill.id} in {_share(company.afterwards, total)}"
-            yield key, Reason("used_after", text, company.afterwards / (total + 1))
+    for key, co_use in graph.co_use(skill).items():
+        if co_use.afterwards:
+            text = f"used after {skill.id} in {_share(co_use.afterwards, total)}"
+            yield key, Reason("used_after", text, co_use.afterwards / (total + 1))
         else:
-            text = f"used before {skill.id} in {_share(company.conversations, total)}"
-            yield key, Reason("used_with", text, company.conversations / (total + 1) / 4)
+            text = f"used before {skill.id} in {_share(co_use.conversations, total)}"
+            yield key, Reason("used_with", text, co_use.conversations / (total + 1) / 4)
 
 
 def _is_bundled(file: str, skill: Skill) -> bool:

@@ -1,7 +1,8 @@
-"""Whether a note may be out of date: it is old, or a file that it is about has changed or gone.
+"""The files that a note is about: finding notes by a file's name, and detecting stale notes.
 
-A clone or a checkout gives files new times, so times are the last resort. SEA remembers what the
-files held when it wrote or confirmed a note, and for other notes asks git where times cannot tell.
+A note may be stale if it is old, or if a file that it is about has changed or gone. A clone or a
+checkout resets file times, so times are the last resort. SEA stores the files' hashes when it
+writes or confirms a note, and for other notes asks git when the times are ambiguous.
 """
 
 from __future__ import annotations
@@ -12,11 +13,11 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel, ValidationError
 
@@ -77,7 +78,7 @@ class Staleness:
         return tuple(reasons)
 
     def record(self, note: Note, *, earlier: Note | None = None) -> None:
-        """Take the note to be true of its files as they are. What *earlier* had seen stands."""
+        """Store the hashes of the note's files. Those stored for *earlier* are kept."""
         seen = self._recorded(earlier) if earlier else {}
         known = set(map(path_in, earlier.related)) if earlier else set()
         for name, path, stamp in self._files(note):
@@ -86,11 +87,11 @@ class Staleness:
         kept = _record_of(self._records, note.path)
         if seen or kept.exists():
             record = _Seen(created=note.created, files=seen).model_dump_json()
-            with suppress(StorageError):  # the files' times will serve
+            with suppress(StorageError):  # file times are the fallback
                 write_atomically(kept, record.encode(), durable=False)
 
     def _files(self, note: Note) -> Iterator[tuple[str, Path, Stamp | None]]:
-        """A project's note speaks only of the project's files, and a global one of no project's."""
+        """A project's note can name only the project's files, and a global one absolute paths."""
         for name in dict.fromkeys(map(path_in, note.related)):
             if not name or "://" in name or not name.isprintable():
                 continue
@@ -120,7 +121,7 @@ class Staleness:
         return commits.get(name, written) > written if isinstance(commits, dict) else True
 
 
-# The opening asks about some fifty notes, and building and resolving paths was most of its time.
+# A conversation's first message checks some fifty notes, and resolving paths is the main cost.
 @lru_cache(maxsize=4096)
 def _within(project: Path, name: str, stamp: Stamp | None) -> Path | None:
     """A link that is pointed elsewhere gives another *stamp*, and so is resolved again."""
@@ -153,7 +154,7 @@ def _fingerprint(path: Path, stamp: Stamp) -> str:
 
 @lru_cache(maxsize=16)
 def _last_commits(project: Path, period: int) -> dict[str, date] | None:
-    """Return the day of each file's last committed edit, of late. None if there is no history.
+    """Return the day of each file's last recent commit. None if there is no history.
 
     *period* is only a part of the cache's key, so that an answer goes out of date.
     """
@@ -184,3 +185,73 @@ def _last_commits(project: Path, period: int) -> dict[str, date] | None:
         else:
             days.setdefault(item, day)
     return days
+
+
+_PATH = re.compile(r"[A-Za-z0-9_./\\-]+|[^\x00-\x7f]+")
+_WORD_OR_PATH = re.compile(r"[\w./\\-]+")
+_BUILD_FILE = re.compile(r"(.*/)?[A-Z]\w+file")  # Makefile, Dockerfile
+_READ_CHARS = 8000
+
+Parts = tuple[str, ...]
+
+
+class Mentions:
+    """Finds the notes about the files that a message names."""
+
+    def __init__(self, notes: Sequence[Note]) -> None:
+        self._files: dict[str, dict[Parts, list[Note]]] = {}  # by the file's name
+        self._folders: dict[Parts, list[Note]] = {}
+        for note in notes:
+            for parts, is_file in _places(note.related, note.body[:_READ_CHARS]):
+                table = self._files.setdefault(parts[-1], {}) if is_file else self._folders
+                table.setdefault(parts, []).append(note)
+
+    def notes_for(self, message: str) -> list[Note]:
+        """Notes about the file itself come before notes about a folder that holds it."""
+        named = [PurePosixPath(name).parts for name in dict.fromkeys(_paths(message))]
+        found = [note for parts in named for note in self._about_file(parts)]
+        found += [note for parts in named for note in self._about_folder(parts)]
+        return list({note.path: note for note in found}.values())
+
+    def _about_file(self, named: Parts) -> list[Note]:
+        fitting = {
+            known: notes
+            for known, notes in self._files.get(named[-1], {}).items()
+            if known[-len(named) :] == named or named[-len(known) :] == known
+        }
+        # index.ts alone says nothing about which of several is meant.
+        if len(named) == 1 and sum(len(known) > 1 for known in fitting) > 1:
+            return fitting.get(named, [])
+        return [note for notes in fitting.values() for note in notes]
+
+    def _about_folder(self, named: Parts) -> Iterator[Note]:
+        for folder, notes in self._folders.items() if len(named) > 1 else ():
+            if any(named[start : start + len(folder)] == folder for start in range(len(named))):
+                yield from notes
+
+
+@lru_cache(maxsize=4096)  # so that one new note does not make the hook parse all the others
+def _places(related: tuple[str, ...], body: str) -> list[tuple[Parts, bool]]:
+    """Return the files and folders that a note is about, each with whether it is a file."""
+    listed = [name for name in map(path_in, related) if "/" in name or _is_file(name)]
+    # In prose, a bare name with a dot is as likely a method or a host.
+    in_text = [name for name in _paths(body) if "/" in name and _is_file(name)]
+    names = dict.fromkeys([*listed, *in_text])
+    return [(parts, _is_file(name)) for name in names if (parts := PurePosixPath(name).parts)]
+
+
+def _is_file(name: str) -> bool:
+    is_script = name.endswith(".js")  # if it is Node.js, a message that names that fits as well
+    return not name.endswith("/") and bool(
+        looks_like_file(name) or is_script or _BUILD_FILE.fullmatch(name)
+    )
+
+
+def _paths(text: str) -> Iterator[str]:
+    text = text[:_READ_CHARS]
+    # Chinese and Japanese put no space around a file's name, and a name may itself be in either.
+    words = _WORD_OR_PATH.findall(text) + ([] if text.isascii() else _PATH.findall(text))
+    for word in words:
+        name = word.replace("\\", "/").rstrip(".").removeprefix("./")
+        if ("." in name or "/" in name or name.endswith("file")) and name.strip("./"):
+            yield name
