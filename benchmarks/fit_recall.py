@@ -1,4 +1,4 @@
-"""Fit the weights in sea/memory/answering.py, and judge them leaving one library out."""
+"""Fit the weights in sea/memory/ranking.py, and judge them leaving one library out."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from benchmarks.common import (
     write_skills,
 )
 from sea.engine import Engine
-from sea.memory.answering import Signs, holds_every_word, is_near, signs_of
 from sea.memory.drafts import Draft
+from sea.memory.ranking import AnswerFeatures, answer_features, holds_every_word, is_near
 
 Question = tuple[str, str]  # its kind, and its text
 
@@ -29,14 +29,17 @@ Question = tuple[str, str]  # its kind, and its text
 WORTH = {"wanted": 1, "section": 3, "note": 10, "off-topic": 1, "everyday": 1, "chatter": 0.5}
 ANSWERABLE = ("wanted", "section", "note")
 # For each model: the signs that it reads, and the percent of answerable questions it may turn away.
-MODELS = {"BY_MEANING": (len(Signs._fields), 3.5), "BY_WORDS": (Signs._fields.index("cosine"), 4)}
+MODELS = {
+    "BY_MEANING": (len(AnswerFeatures._fields), 3.5),
+    "BY_WORDS": (AnswerFeatures._fields.index("cosine"), 4),
+}
 RIDGE = 0.05
 
 
 class Sample(NamedTuple):
     library: str
     kind: str
-    signs: Signs
+    signs: AnswerFeatures
     every_word: bool
 
 
@@ -50,11 +53,11 @@ def samples(
                 sea.memory().write(Draft(**note))
             sea.memory().index()
             for kind, text in questions:
-                evidence = sea.memory().catalogue.weigh(text).evidence
-                if evidence.words:
-                    rows = np.ones(evidence.corpus.size, dtype=bool)
-                    signs = signs_of(evidence, rows)
-                    yield Sample(library, kind, signs, bool(holds_every_word(evidence).any()))
+                features = sea.memory().catalogue.score(text).features
+                if features.words:
+                    rows = np.ones(features.corpus.size, dtype=bool)
+                    signs = answer_features(features, rows)
+                    yield Sample(library, kind, signs, bool(holds_every_word(features).any()))
 
 
 def some(kind: str, texts: Sequence[str], count: int) -> list[Question]:
@@ -116,9 +119,9 @@ def report(name: str, found: Sequence[Sample]) -> None:
     for library in set(libraries) - {"notes"}:  # there is no second set of notes to fit on
         left_out = libraries == library
         answered[left_out] = signs[left_out] @ fitted(~left_out) >= 0
-    answered |= every_word | [is_near(Signs(*each)) for each in signs]
-    pairs = zip(Signs._fields, weights, strict=False)
-    print(f"{name} = Signs({', '.join(f'{sign}={weight:.2f}' for sign, weight in pairs)})")
+    answered |= every_word | [is_near(AnswerFeatures(*each)) for each in signs]
+    pairs = zip(AnswerFeatures._fields, weights, strict=False)
+    print(f"{name} = AnswerFeatures({', '.join(f'{sign}={weight:.2f}' for sign, weight in pairs)})")
     print("# answered:", *(f"{kind} {answered[kinds == kind].mean():.1%}" for kind in WORTH))
 
 

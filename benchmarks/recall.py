@@ -52,12 +52,12 @@ def with_typo(message: str) -> str:
 
 
 def ranking_by(sea: Engine, weights: Weights) -> Recaller:
-    """Recall with part of the evidence left out of the ranking, and all else the same."""
+    """Recall with part of the features left out of the ranking, and all else the same."""
 
     def recall(question: str) -> Sequence[Passage]:
-        evidence = sea.memory().catalogue.weigh(question).evidence
-        everything = np.ones(len(evidence.corpus.sources), dtype=bool)
-        return fill(evidence, rank(evidence, everything, weights), DEFAULT_TOKENS, lambda _: ())
+        features = sea.memory().catalogue.score(question).features
+        everything = np.ones(len(features.corpus.sources), dtype=bool)
+        return fill(features, rank(features, everything, weights), DEFAULT_TOKENS, lambda _: ())
 
     return recall
 

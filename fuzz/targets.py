@@ -36,8 +36,7 @@ from sea.manage.sources import parse_source
 from sea.memory.graph.references import references_of, references_of_note
 from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
-from sea.memory.query import parse_query, wanted_terms
-from sea.memory.snippets import snippet_of
+from sea.memory.search import parse_query, snippet_of, wanted_terms
 from sea.memory.writer import Contents, entry_for
 from sea.models.answers import AnswerError, extract_object
 from sea.models.bundle import default_bundle

@@ -7,7 +7,7 @@ from sea.errors import LimitError
 from sea.hosts.settings.json_syntax import without_comments
 from sea.manage.sources import without_secrets
 from sea.memory.passages import split_passages
-from sea.memory.snippets import snippet_of
+from sea.memory.search import snippet_of
 from sea.skills.paths import in_play
 from sea.store import open_store
 from sea.store.examples import read_examples

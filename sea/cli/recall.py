@@ -9,9 +9,9 @@ from sea.cli.listing import mention_starters, mention_warnings
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.engine import Engine
 from sea.memory.catalogue import Only
+from sea.memory.passages import Kind
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import MAX_PAGE, Filters, Hit
-from sea.memory.sources import Kind
 from sea.phrases import plural
 
 

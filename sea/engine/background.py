@@ -23,7 +23,7 @@ from sea.turns.client import DaemonError
 
 if TYPE_CHECKING:
     from sea.engine.engine import Engine
-    from sea.memory.collection import Step
+    from sea.memory.catalogue import Step
     from sea.skills.scope import Scope
     from sea.store.recording import Change
     from sea.turns.snapshot import Snapshot

@@ -1,32 +1,37 @@
-"""The skills and notes that one library can see, indexed and kept up to date."""
+"""The skills and notes that one library can see, with their word index and vectors kept current."""
 
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from sea.errors import ModelError, UsageError
+from sea.errors import LimitError, ModelError, StorageError, UsageError
 from sea.index.progress import Progress, no_progress
-from sea.index.vectors import LazyVectors
-from sea.memory.collection import Collection, Step, embed_missing
-from sea.memory.corpus import Corpus, Flags, Part
-from sea.memory.evidence import (
-    Evidence,
+from sea.index.signs import Signs
+from sea.index.vectors import LazyVectors, VectorStore
+from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus
+from sea.memory.note import Note
+from sea.memory.notebook import Notebook
+from sea.memory.passages import ParsedDocument, Source, file_of, read_source
+from sea.memory.ranking import (
+    RowFeatures,
     documents_by_words,
-    gather,
-    likely_slips,
+    estimate_best,
+    keyword_features,
+    likely_typos,
     with_corrections,
     words_asked,
 )
-from sea.memory.note import Note
-from sea.memory.notebook import Notebook
 from sea.memory.recall import Indexed
-from sea.memory.sources import Source
-from sea.memory.store import PassageStores, has_fts5
-from sea.models.embedder import Vector
+from sea.memory.store import Ids, PassageStore, PassageStores, has_fts5
+from sea.models.embedder import Embedder, Matrix, Vector
 
 if TYPE_CHECKING:
     from sea.skills.skill import Skill
@@ -38,13 +43,15 @@ Only = Literal["skills", "notes"]
 Admit = Callable[[Corpus], Flags]
 
 BATCH = 64  # documents or passages a step, when someone is waiting for them all
-_MOSTLY = 0.8  # with fewer of the passages embedded, vectors would favour those that came first
+_MIN_EMBEDDED = (
+    0.8  # with fewer of the passages embedded, vectors would favour those that came first
+)
 EXACT_UP_TO = 25_000  # rows; past that, reading every vector would be most of an answer's time
-_WHILE_WAITING = 10  # changed notes that the hook will read in itself
+_MAX_NOTES_IN_HOOK = 10  # changed notes that the hook will read in itself
 
 
-class Weighing(NamedTuple):
-    evidence: Evidence
+class Scored(NamedTuple):
+    features: RowFeatures
     allowed: Flags  # by document
     corrections: dict[str, str]
     indexed: Indexed | None
@@ -83,51 +90,54 @@ class Catalogue:
             return None
         return self._collection(None).vectors(self.corpus(), store).indexed
 
-    def weigh(
-        self, question: str, only: Only | None = None, admit: Admit | None = None
-    ) -> Weighing:
+    def score(self, question: str, only: Only | None = None, admit: Admit | None = None) -> Scored:
         """*admit* says which documents may answer. By default, all but the muted ones may.
 
-        Of a large corpus, the evidence covers only the part that is likeliest to answer.
+        Of a large corpus, the features covers only the part that is likeliest to answer.
         """
         corpus, words = self.corpus(only), words_asked(question)
         allowed = admit(corpus) if admit else ~self.muted(corpus)
-        corrections = corpus.corrections(likely_slips(words))
+        corrections = corpus.corrections(likely_typos(words))
         store = self._model.open()
         rows = self._collection(only).vectors(corpus, store) if store else None
         vector = None
-        if store and rows and words and np.count_nonzero(rows.present) > _MOSTLY * corpus.size:
+        if (
+            store
+            and rows
+            and words
+            and np.count_nonzero(rows.present) > _MIN_EMBEDDED * corpus.size
+        ):
             try:
                 vector = store.embedder.embed(with_corrections(question, corrections))
             except ModelError as error:
                 log.warning("%s Until then SEA recalls by keywords.", error)
         if not (store and rows) or vector is None:
-            evidence = gather(corpus, words, corrections)
-            return Weighing(evidence, allowed, corrections, rows.indexed if rows else None)
+            features = keyword_features(corpus, words, corrections)
+            return Scored(features, allowed, corrections, rows.indexed if rows else None)
         if corpus.size > EXACT_UP_TO:
             chosen = rows.shortlist(documents_by_words(corpus, words, corrections), vector, allowed)
-            corpus, allowed = Part(corpus, chosen), allowed[chosen]
-        evidence = rows.add_to(gather(corpus, words, corrections), store.embedder, vector)
-        return Weighing(evidence, allowed, corrections, rows.indexed)
+            corpus, allowed = SubCorpus(corpus, chosen), allowed[chosen]
+        features = rows.add_to(keyword_features(corpus, words, corrections), store.embedder, vector)
+        return Scored(features, allowed, corrections, rows.indexed)
 
-    def weigh_for_hook(
+    def score_for_hook(
         self, notes: Sequence[Note], message: str, vector: Vector | None
-    ) -> Evidence | None:
+    ) -> RowFeatures | None:
         """Embed nothing, guess no spelling, and give up rather than wait."""
         if not has_fts5():
             return None
         collection = self._collection("notes")
         outdated = collection.outdated([notes])
-        if len(outdated) > _WHILE_WAITING:
+        if len(outdated) > _MAX_NOTES_IN_HOOK:
             return None
-        list(collection.read_in(outdated, _WHILE_WAITING))
+        list(collection.read_in(outdated, _MAX_NOTES_IN_HOOK))
         corpus = collection.corpus([notes])
-        evidence = gather(corpus, words_asked(message), {})
+        features = keyword_features(corpus, words_asked(message), {})
         if vector is not None and (store := self._model.open()):
             rows = collection.vectors(corpus, store)
             if rows.present.any():
-                return rows.add_to(evidence, store.embedder, vector)
-        return evidence
+                return rows.add_to(features, store.embedder, vector)
+        return features
 
     def catch_up(self, only: Only | None, at_once: int) -> Iterator[Step]:
         if not has_fts5():
@@ -136,7 +146,7 @@ class Catalogue:
         if collection.is_finished(groups):
             return
         yield from collection.read_in(collection.outdated(groups), at_once)
-        collection.forget_deleted()
+        collection.store.forget_deleted()
         corpus = collection.corpus(groups)
         if store := self._model.open():
             yield from embed_missing(corpus, store, at_once)
@@ -159,3 +169,169 @@ class Catalogue:
         if only != "skills":
             groups.append(self._notebook.notes())
         return groups
+
+
+SHORTLIST = 200  # documents
+_CENTRE_FROM = 1024  # rows
+
+
+@dataclass(frozen=True)
+class RowVectors:
+    """The vectors of a corpus's rows."""
+
+    corpus: Corpus
+    model: str
+    matrix: Matrix  # zeros where a row is not embedded yet
+    present: Flags
+
+    @cached_property
+    def indexed(self) -> Indexed:
+        passages = np.delete(self.present, self.corpus.cards)
+        return Indexed(int(passages.sum()), len(passages))
+
+    def add_to(self, features: RowFeatures, embedder: Embedder, vector: Vector) -> RowFeatures:
+        """Add each row's cosine with *vector*."""
+        matrix, present = self.matrix, self.present
+        if isinstance(features.corpus, SubCorpus):
+            rows = features.corpus.rows_in_whole
+            matrix, present = matrix.take(rows, axis=0), present[rows]
+        return replace(features, cosines=cosines(embedder, matrix, vector), embedded=present)
+
+    def shortlist(self, by_words: Scores, vector: Vector, allowed: Flags) -> Ids:
+        """Return the likeliest of the *allowed* documents, in the corpus's order."""
+        cards = self.corpus.cards
+        rough = self._signs.rough_cosines(vector > self._centre)
+        rough *= self.present
+        nearest = np.maximum.reduceat(rough, cards).astype(np.float64)
+        scores = estimate_best(by_words, nearest, rough[cards].astype(np.float64))
+        return np.sort(np.argsort(np.where(allowed, -scores, np.inf))[:SHORTLIST])
+
+    @cached_property
+    def _centre(self) -> Vector:
+        rows = np.flatnonzero(self.present)
+        centre: Vector = self.matrix[rows[:: 1 + len(rows) // _CENTRE_FROM]].mean(axis=0)
+        return centre
+
+    @cached_property
+    def _signs(self) -> Signs:
+        return Signs(self.matrix > self._centre)
+
+
+def cosines(embedder: Embedder, matrix: Matrix, vector: Vector) -> Scores:
+    """Return them on the built-in model's scale, which the cuts here were chosen for."""
+    # Not `@`: its threads wait for each other, which on a busy machine takes ten times as long.
+    plain: Scores = np.einsum("ij,j->i", matrix, vector).astype(np.float64)
+    return embedder.scale(plain)
+
+
+log = logging.getLogger(__name__)
+
+Step = tuple[str, int, int]  # what is being done, how much is done, and of how much
+
+_LOADED_AT_ONCE = 2000  # rows, so that their texts are never all in memory
+
+
+class Collection:
+    """Keeps a corpus and its vectors up to date, redoing only what has changed.
+
+    Sources come in groups, each of which stays the same object while it is unchanged.
+    """
+
+    def __init__(self, store: PassageStore) -> None:
+        self.store = store
+        self._lock = threading.Lock()
+        self._built: tuple[Sequence[Sequence[Source]], int, Corpus] | None = None
+        self._vectors: RowVectors | None = None
+        self.finished: Corpus | None = None  # the last that had nothing left to embed
+
+    def is_current(self, groups: Sequence[Sequence[Source]]) -> bool:
+        built = self._built
+        return (
+            built is not None
+            and list(map(id, built[0])) == list(map(id, groups))
+            and built[1] == self.store.epoch()
+        )
+
+    def is_finished(self, groups: Sequence[Sequence[Source]]) -> bool:
+        return self.is_current(groups) and self.corpus(groups) is self.finished
+
+    def outdated(self, groups: Sequence[Sequence[Source]]) -> list[Source]:
+        if self.is_current(groups):
+            return []
+        stored = {path: each.sha256 for path, each in self.store.documents().items()}
+        sources = (source for group in groups for source in group)
+        return [each for each in sources if stored.get(str(file_of(each))) != each.sha256]
+
+    def read_in(self, sources: Sequence[Source], at_once: int) -> Iterator[Step]:
+        for start in range(0, len(sources), at_once):
+            self.store.add(list(_parsed(sources[start : start + at_once])))
+            yield "ParsedDocument passages", min(start + at_once, len(sources)), len(sources)
+
+    def corpus(self, groups: Sequence[Sequence[Source]]) -> Corpus:
+        """Return the corpus of those of the sources that have been read in."""
+        with self._lock:
+            if self._built is None or not self.is_current(groups):
+                epoch, stored = self.store.epoch(), self.store.documents()
+                by_file = {str(file_of(source)): source for group in groups for source in group}
+                held = [(each, stored[path]) for path, each in by_file.items() if path in stored]
+                self._built = groups, epoch, Corpus(self.store, held)
+            return self._built[2]
+
+    def vectors(self, corpus: Corpus, store: VectorStore) -> RowVectors:
+        """Return what has been embedded so far, by whichever process. This embeds nothing."""
+        last = self._vectors
+        if last and last.model != store.embedder.name:
+            last = None
+        if last and last.corpus is corpus and not _has_advanced(last, store):
+            return last
+        self._vectors = _loaded(corpus, store, last)
+        return self._vectors
+
+
+def embed_missing(corpus: Corpus, store: VectorStore, at_once: int) -> Iterator[Step]:
+    """Embed in the corpus's order, a few rows a step. Stopping at any step loses nothing."""
+    missing: list[int] = []
+    for rows in _in_batches(np.arange(corpus.size), 50 * at_once):
+        by_text = dict(zip(corpus.texts_to_embed(rows), rows.tolist(), strict=True))
+        missing += (by_text[text] for text in store.missing(list(by_text)))
+        yield "Checking passages", int(rows[-1]) + 1, corpus.size
+    done = 0
+    for rows in _in_batches(np.array(missing, dtype=np.int64), at_once):
+        store.get(corpus.texts_to_embed(rows))
+        done += len(rows)
+        yield "Embedding passages", done, len(missing)
+
+
+def _parsed(sources: Sequence[Source]) -> Iterator[tuple[Path, ParsedDocument]]:
+    for source in sources:
+        try:
+            yield file_of(source), read_source(source)
+        except (StorageError, LimitError) as error:
+            log.warning("%s is left out of recall and search. %s", source.path, error)
+
+
+def _in_batches(rows: Ids, size: int) -> Iterator[Ids]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _has_advanced(vectors: RowVectors, store: VectorStore) -> bool:
+    """Rows are embedded in order, so it is enough to check the first and last missing ones."""
+    missing = np.flatnonzero(~vectors.present)
+    return bool(missing.size and store.stored(vectors.corpus.texts_to_embed(missing[[0, -1]])))
+
+
+def _loaded(corpus: Corpus, store: VectorStore, last: RowVectors | None) -> RowVectors:
+    matrix = np.zeros((corpus.size, last.matrix.shape[1] if last else 0), dtype=np.float32)
+    present = np.zeros(corpus.size, dtype=bool)
+    if last and last.corpus.lineage == corpus.lineage:
+        _, old, new = np.intersect1d(last.corpus.ids, corpus.ids, return_indices=True)
+        matrix[new], present[new] = last.matrix[old], last.present[old]
+    for rows in _in_batches(np.flatnonzero(~present), _LOADED_AT_ONCE):
+        texts = corpus.texts_to_embed(rows)
+        stored = store.stored(texts)
+        for row, text in zip(rows.tolist(), texts, strict=True):
+            if (vector := stored.get(text)) is not None:
+                if not matrix.shape[1]:
+                    matrix = np.zeros((corpus.size, len(vector)), dtype=np.float32)
+                matrix[row], present[row] = vector, True
+    return RowVectors(corpus, store.embedder.name, matrix, present)

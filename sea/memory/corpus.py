@@ -1,4 +1,4 @@
-"""The documents that one request can see, with word statistics that no other document touches."""
+"""The documents that one request can see, and BM25 statistics over those documents alone."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.memory.note import Note
-from sea.memory.passages import Piece
-from sea.memory.sources import Source, text_to_embed
+from sea.memory.passages import Piece, Source, text_to_embed
 from sea.memory.spelling import Vocabulary
 from sea.memory.store import ROW_BITS, Ids, PassageStore, Stored
 from sea.memory.words import token_of
@@ -142,7 +141,7 @@ class Corpus:
         )
 
 
-class Part(Corpus):
+class SubCorpus(Corpus):
     """Some of a corpus's documents, in its order. Words weigh what they do in the whole."""
 
     def __init__(self, whole: Corpus, documents: Ids) -> None:

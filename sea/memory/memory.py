@@ -14,19 +14,24 @@ from sea.config import Settings
 from sea.errors import ModelError, UsageError
 from sea.index.progress import Progress
 from sea.index.vectors import LazyVectors
-from sea.memory.catalogue import BATCH, Catalogue, Only
-from sea.memory.collection import Step
+from sea.memory.catalogue import BATCH, Catalogue, Only, Step, cosines
 from sea.memory.corpus import Corpus, Flags
 from sea.memory.drafts import Draft
-from sea.memory.matching import match_meaning, match_words
-from sea.memory.meaning import cosines
 from sea.memory.note import Note, Place
 from sea.memory.notebook import Links, Notebook, NoteView
+from sea.memory.passages import Source
 from sea.memory.proposals import Preview, Proposal, compare, gist, nearest_notes, propose
 from sea.memory.ranking import rank
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Recall, fill
-from sea.memory.search import Filters, Hit, Results, best_snippet, check_paging
-from sea.memory.sources import Source
+from sea.memory.search import (
+    Filters,
+    Hit,
+    Results,
+    best_snippet,
+    check_paging,
+    match_meaning,
+    match_words,
+)
 from sea.memory.store import PassageStores
 from sea.memory.writer import NoteWriter
 from sea.skills.scope import Scope
@@ -69,10 +74,10 @@ class Memory:
                 f"A budget of {max_tokens} tokens is out of range. "
                 f"Give {MIN_TOKENS} to {MAX_TOKENS:,}."
             )
-        evidence, allowed, corrections, indexed = self.catalogue.weigh(question, only)
-        ranked = rank(evidence, allowed)
-        passages = fill(evidence, ranked, max_tokens, self._stale)
-        mode: Literal["hybrid", "keyword"] = "hybrid" if evidence.embedded.any() else "keyword"
+        features, allowed, corrections, indexed = self.catalogue.score(question, only)
+        ranked = rank(features, allowed)
+        passages = fill(features, ranked, max_tokens, self._stale)
+        mode: Literal["hybrid", "keyword"] = "hybrid" if features.embedded.any() else "keyword"
         return Recall(passages, mode, corrections if passages else {}, indexed)
 
     def search(
@@ -88,9 +93,9 @@ class Memory:
         filters = filters or Filters()
         only: Only | None = "notes" if filters.kind == "note" else None
         if by == "meaning":
-            weighed = self.catalogue.weigh(query, only, partial(self._admitted, filters))
-            corpus = weighed.evidence.corpus
-            matches = match_meaning(weighed.evidence, weighed.corrections, weighed.allowed)
+            weighed = self.catalogue.score(query, only, partial(self._admitted, filters))
+            corpus = weighed.features.corpus
+            matches = match_meaning(weighed.features, weighed.corrections, weighed.allowed)
         else:
             corpus = self.catalogue.corpus(only)
             matches = match_words(corpus, query, self._admitted(filters, corpus))
@@ -103,7 +108,7 @@ class Memory:
 
         hits = tuple(map(hit, matches.documents[(page - 1) * limit : page * limit]))
         total = len(matches.documents)
-        return Results(hits, total, page, -(-total // limit), matches.manner, matches.corrections)
+        return Results(hits, total, page, -(-total // limit), matches.kind, matches.corrections)
 
     def write(
         self,
@@ -153,7 +158,7 @@ class Memory:
         return self.notebook.staleness.reasons(source) if isinstance(source, Note) else ()
 
     def _propose(self, draft: Note) -> Proposal:
-        notes = nearest_notes(draft, self.catalogue.weigh(gist(draft), "notes").evidence)
+        notes = nearest_notes(draft, self.catalogue.score(gist(draft), "notes").features)
         nearness: Sequence[float | None] = [None] * len(notes)
         if notes and (store := self.model.open()):
             with suppress(ModelError):

@@ -1,12 +1,19 @@
-"""Cutting a document into passages: short enough to be worth their tokens, and whole in sense."""
+"""Cutting a skill or a note into a card and passages, the rows that recall and search index."""
 
 from __future__ import annotations
 
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
+from typing import Literal
 
+from sea.memory.note import Note
+from sea.skills.skill import Skill
+from sea.text.encoding import decode
+from sea.text.frontmatter import split_front_matter
 from sea.text.markdown import Section, code_spans, split_sections
 
 MAX_CHARS = 1400  # only a code fence is ever longer, since half of one is of no use
@@ -86,7 +93,7 @@ def _cut(prose: str, cuts: tuple[re.Pattern[str], ...]) -> Iterator[str]:
 
 
 def _packed(blocks: Iterable[str]) -> list[str]:
-    """Fill passages in order. A scrap, such as a heading, stays with what it belongs to."""
+    """Fill passages in order. A tiny part, such as a heading, joins its neighbour."""
     parts = [""]
     for block in _blanks_joined(blocks):
         if len(parts[-1]) + len(block) <= MAX_CHARS or len(parts[-1].strip()) < _TINY_CHARS:
@@ -99,7 +106,57 @@ def _packed(blocks: Iterable[str]) -> list[str]:
 
 
 def _blanks_joined(blocks: Iterable[str]) -> Iterator[str]:
-    """Each of a million blanks would otherwise have the passage so far measured again."""
+    """Join runs of blank blocks, which would otherwise make packing take quadratic time."""
     for is_blank, run in groupby(blocks, str.isspace):
         together = list(run)
         yield from ["".join(together)] if is_blank else together
+
+
+Kind = Literal["skill", "note"]
+Source = Skill | Note
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedDocument:
+    """A document's rows. The first is its card: what it says that it is about."""
+
+    sha256: str
+    pieces: tuple[Piece, ...]
+    labels: str  # name, tags and triggers, which are searched but not shown
+
+
+def kind_of(source: Source) -> Kind:
+    return "note" if isinstance(source, Note) else "skill"
+
+
+def name_of(source: Source) -> str:
+    return source.slug if isinstance(source, Note) else source.id
+
+
+def tags_of(source: Source) -> Sequence[str]:
+    return (*source.tags, *source.keywords) if isinstance(source, Note) else source.profile.tags
+
+
+def file_of(source: Source) -> Path:
+    return source.path if isinstance(source, Note) else source.real_path
+
+
+def read_source(source: Source) -> ParsedDocument:
+    """A skill is read as it is now, which may be later than its scan."""
+    if isinstance(source, Note):
+        card = "\n".join(filter(None, (source.title, source.context)))
+        labels = [source.slug, *tags_of(source), *source.related]
+        sha256, body = source.sha256, source.body
+    else:
+        data = source.read_bytes()
+        card = source.description
+        labels = [source.id, *source.profile.tags, *source.profile.triggers]
+        sha256, body = hashlib.sha256(data).hexdigest(), split_front_matter(decode(data).text).body
+    passages = split_passages(body) or [Piece((), card[:MAX_CHARS])]
+    return ParsedDocument(sha256, (Piece((), card), *passages), "\n".join(labels))
+
+
+def text_to_embed(source: Source, piece: Piece) -> str:
+    """A passage seldom repeats its subject, so the name and the headings above it go first."""
+    name = name_of(source).replace("-", " ").replace("_", " ")
+    return " > ".join((name, *piece.heading[1:-1])) + "\n" + piece.text

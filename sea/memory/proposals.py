@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sea.memory.evidence import Evidence
 from sea.memory.note import Note
-from sea.memory.ranking import fused
-from sea.memory.words import telling_words, token_of, words_of
+from sea.memory.ranking import RowFeatures, fused
+from sea.memory.words import content_words, token_of, words_of
 from sea.memory.writer import Edit
 
 Action = Literal["create", "link", "update", "skip"]
@@ -94,21 +93,21 @@ def gist(note: Note) -> str:
     return f"{note.title}\n{note.text}"
 
 
-def nearest_notes(draft: Note, evidence: Evidence) -> list[Note]:
+def nearest_notes(draft: Note, features: RowFeatures) -> list[Note]:
     """Return those worth comparing. A global draft is compared only with global notes."""
-    corpus = evidence.corpus
-    best = corpus.best_of_each_document(fused(evidence))
+    corpus = features.corpus
+    best = corpus.best_of_each_document(fused(features))
     ranked = (corpus.sources[document] for document in (-best).argsort())
     notes = [n for n in ranked if isinstance(n, Note) and draft.place in ("project", n.place)]
     return notes[: 2 * MAX_NEIGHBOURS]
 
 
 def compare(draft: Note, other: Note, cosine: float | None) -> Neighbour:
-    mine, theirs = (set(map(token_of, telling_words(gist(each)))) for each in (draft, other))
+    mine, theirs = (set(map(token_of, content_words(gist(each)))) for each in (draft, other))
     shared = len(mine & theirs) / ((len(mine) * len(theirs)) ** 0.5 or 1)
     by_words = shared**0.5  # on about the scale of a cosine
     likeness = by_words if cosine is None else (2 * cosine + by_words) / 3
-    said = set(map(token_of, telling_words(draft.text)))
+    said = set(map(token_of, content_words(draft.text)))
     nothing_new = len(said & theirs) >= _NOTHING_NEW * len(said)
     ours, others = _decisive_words(draft.text), _decisive_words(gist(other))
     agrees = ours <= others and bool(ours & _DENIALS) == bool(

@@ -1,15 +1,215 @@
-"""Fusing the evidence into one order of passages."""
+"""Scoring passages for a question: their features, whether any answers it, and their order."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from sea.memory.answering import holds_every_word, is_answered
-from sea.memory.corpus import Flags, Scores
-from sea.memory.evidence import Evidence
+from sea.index.background import word_facts
+from sea.index.terms import term_of
+from sea.memory.corpus import Corpus, Flags, Scores
+from sea.memory.note import Note
+from sea.memory.words import content_words, token_of
+
+_MAX_WORDS = 64  # the rarest; a pasted log would otherwise cost a look-up for each of its words
+_READ_CHARS = 2000  # from each end of a long question
+_GUESSED = 0.7  # what a corrected word counts for: it may be a real word from another field
+_PLAIN_ENGLISH = 4e-6  # of running words; a typo such as "runing" has a rarer stem than that
+
+
+@dataclass(frozen=True, slots=True)
+class RowFeatures:
+    """How each row of a corpus matches one question, by words and by vectors."""
+
+    corpus: Corpus
+    words: Sequence[str]
+    row_bm25: Scores
+    document_bm25: Scores
+    coverage: Scores  # the share of the question's words, by rarity, in the row or its card
+    found: Scores  # how many of them that is
+    subject: Scores  # how specific those words are, by the shipped word statistics
+    subject_asked: float  # the same for the whole question
+    absent: float  # the share of the question that no row holds
+    cosines: Scores  # 0 where there is no vector
+    embedded: Flags
+
+
+def words_asked(question: str) -> list[str]:
+    if len(question) > 2 * _READ_CHARS:
+        question = f"{question[:_READ_CHARS]}\n{question[-_READ_CHARS:]}"
+    return content_words(question)
+
+
+def likely_typos(words: Sequence[str]) -> list[str]:
+    """Leave out everyday words: "cake" is no typo for "case", though a library lacks it."""
+    return [word for word in words if word_facts(term_of(word)).english < _PLAIN_ENGLISH]
+
+
+def with_corrections(question: str, corrections: Mapping[str, str]) -> str:
+    """The model reads both spellings, since the unknown word may be the one that was meant."""
+    return " ".join([question, *corrections.values()])
+
+
+def keyword_features(
+    corpus: Corpus, words: Sequence[str], corrections: Mapping[str, str]
+) -> RowFeatures:
+    """Leave the cosines at 0, for `RowVectors.add_to` to fill in."""
+    weights = _word_weights(corpus, words, corrections)
+    row_bm25, coverage, found, subject = np.zeros((4, corpus.size))
+    document_bm25, card_coverage, card_found, card_subject = np.zeros((4, len(corpus.sources)))
+    total = absent = rarity = subject_asked = 0.0
+    for word, weight in islice(weights.items(), _MAX_WORDS):
+        postings, facts = corpus.postings(word), word_facts(term_of(word))
+        row_bm25[postings.rows] += weight * postings.row_scores
+        document_bm25[postings.documents] += weight * postings.document_scores
+        for rows, cards, amount in (
+            (coverage, card_coverage, weight * postings.weight),
+            (found, card_found, 1),
+            (subject, card_subject, weight * facts.rarity * facts.subject),
+        ):
+            rows[postings.uncarded_rows] += amount
+            cards[postings.carded] += amount
+        total += postings.weight
+        rarity += facts.rarity
+        subject_asked += facts.rarity * facts.subject
+        absent += facts.rarity * (1 - weight if postings.found_in else 1)
+    coverage = (coverage + corpus.spread(card_coverage)) / (total or 1)
+    found += corpus.spread(card_found)
+    subject += corpus.spread(card_subject)
+    return RowFeatures(
+        corpus=corpus,
+        words=list(weights),
+        row_bm25=row_bm25,
+        document_bm25=document_bm25,
+        coverage=coverage,
+        found=found,
+        subject=subject,
+        subject_asked=subject_asked,
+        absent=absent / (rarity or 1),
+        cosines=np.zeros(corpus.size),
+        embedded=np.zeros(corpus.size, dtype=bool),
+    )
+
+
+def documents_by_words(
+    corpus: Corpus, words: Sequence[str], corrections: Mapping[str, str]
+) -> Scores:
+    """Return only the documents' BM25, which needs no work for each row."""
+    scores = np.zeros(len(corpus.sources))
+    for word, weight in islice(_word_weights(corpus, words, corrections).items(), _MAX_WORDS):
+        postings = corpus.postings(word)
+        scores[postings.documents] += weight * postings.document_scores
+    return scores
+
+
+def _word_weights(
+    corpus: Corpus, words: Sequence[str], corrections: Mapping[str, str]
+) -> dict[str, float]:
+    """Return one form of each word with what it counts for, the rarest first."""
+    weights = dict.fromkeys(corrections.values(), _GUESSED)
+    weights |= {word: 1.0 for word in words if word not in corrections}
+    distinct = {token_of(word): word for word in weights}.values()
+    asked = sorted(distinct, key=lambda word: corpus.postings(word).found_in or corpus.whole.size)
+    return {word: weights[word] for word in asked}
+
+
+class AnswerFeatures(NamedTuple):
+    """The best value of each feature over the rows. Counts and amounts are logarithms.
+
+    Some passage is always the nearest, so ranking cannot tell whether any answers the question. Two
+    logistic models over these decide that, one for rows with vectors and one for rows without.
+    `benchmarks/fit_recall.py` prints their weights.
+    """
+
+    bias: float
+    notes: float  # 1 for notes, which are in plainer words than skills
+    rows: float
+    words: float
+    absent: float
+    subject: float
+    subject_share: float
+    card_subject: float
+    cosine: float = 0.0
+    card_cosine: float = 0.0
+
+
+BY_MEANING = AnswerFeatures(
+    bias=-4.43,
+    notes=1.31,
+    rows=-0.83,
+    words=-1.43,
+    absent=-2.57,
+    subject=2.71,
+    subject_share=0.14,
+    card_subject=1.03,
+    cosine=13.21,
+    card_cosine=4.70,
+)
+BY_WORDS = AnswerFeatures(
+    bias=-3.85,
+    notes=3.43,
+    rows=-0.69,
+    words=-0.92,
+    absent=-3.35,
+    subject=3.04,
+    subject_share=3.91,
+    card_subject=1.65,
+)
+_NEAR_AT_SIZE = {10: 0.32, 200: 0.45, 3000: 0.5}  # among more rows, chance brings one nearer
+_EVERY_WORD = 0.999
+_MOST_ROWS = 8000  # the weights have seen no larger library
+
+
+def is_answered(features: RowFeatures, visible: Flags) -> bool:
+    if (visible & holds_every_word(features)).any():
+        return True
+    with_vector = visible & features.embedded
+    with_word = visible & ~features.embedded & (features.found > 0)
+    # Each kind by itself, or installing more skills would raise the bar for the notes.
+    for kind in (~features.corpus.of_notes, features.corpus.of_notes):
+        for weights, rows in ((BY_MEANING, kind & with_vector), (BY_WORDS, kind & with_word)):
+            if rows.any():
+                best = answer_features(features, rows)
+                if is_near(best) or np.dot(weights, best) >= 0:
+                    return True
+    return False
+
+
+def is_near(best: AnswerFeatures) -> bool:
+    """Accept a high cosine alone. The training data has few answers that share no word."""
+    sizes, cosines = zip(*_NEAR_AT_SIZE.items(), strict=True)
+    return bool(best.cosine >= np.interp(best.rows, np.log(sizes), cosines))
+
+
+def holds_every_word(features: RowFeatures) -> Flags:
+    """An error code means nothing to the model, so this is always enough."""
+    return features.coverage >= _EVERY_WORD
+
+
+def answer_features(features: RowFeatures, rows: Flags) -> AnswerFeatures:
+    """*rows* are those to look at: all are skills', or all are notes'."""
+    corpus = features.corpus
+    cards = corpus.cards[np.logical_or.reduceat(rows, corpus.cards)]
+    subject = features.subject.max(where=rows, initial=0)
+    are_notes, whole = bool(corpus.of_notes[cards[0]]), corpus.whole
+    of_kind = whole.note_rows if are_notes else whole.size - whole.note_rows
+    return AnswerFeatures(
+        bias=1.0,
+        notes=float(are_notes),
+        rows=math.log(min(of_kind, _MOST_ROWS)),
+        words=math.log(len(features.words) or 1),
+        absent=features.absent,
+        subject=math.log1p(subject),
+        subject_share=subject / (features.subject_asked or 1),
+        card_subject=math.log1p(features.subject[cards].max(initial=0)),
+        cosine=features.cosines.max(where=rows, initial=0),
+        card_cosine=features.cosines[cards].max(initial=0),
+    )
 
 
 class Weights(NamedTuple):
@@ -26,8 +226,8 @@ WEIGHTS = Weights()
 _SHORTLIST = 400
 _COVERAGE_WORTH, _WORD_WORTH, _WORDS_COUNTED = 0.3, 0.03, 6  # in cosine
 # The relevance asked of a passage. Among more rows, chance alone brings one nearer.
-_BEARS_AT_SIZE = {10: 0.2, 200: 0.33, 3000: 0.38}
-_BEARS_BY_WORDS = 0.27
+_RELEVANT_AT_SIZE = {10: 0.2, 200: 0.33, 3000: 0.38}
+_RELEVANT_BY_WORDS = 0.27
 _NEAR_BEST = 0.9  # this share of the best passage's is enough in any case
 
 
@@ -37,15 +237,15 @@ class Ranked:
     score: float
 
 
-def rank(evidence: Evidence, allowed: Flags, weights: Weights = WEIGHTS) -> list[Ranked]:
-    """Return the passages of the *allowed* documents that bear on the question, best first."""
-    corpus = evidence.corpus
+def rank(features: RowFeatures, allowed: Flags, weights: Weights = WEIGHTS) -> list[Ranked]:
+    """Return the passages of the *allowed* documents that are relevant to the question, best first."""
+    corpus = features.corpus
     visible = corpus.spread(allowed)
-    if not is_answered(evidence, visible):
+    if not is_answered(features, visible):
         return []
-    eligible = _bearing(evidence, visible)
-    scores = fused(evidence, weights)
-    # A document whose card alone fits is answered for by its best passage.
+    eligible = _relevant(features, visible)
+    scores = fused(features, weights)
+    # If only a document's card fits, its best passage stands in for the card.
     lone = eligible[corpus.cards] & (np.add.reduceat(eligible, corpus.cards) == 1)
     eligible[corpus.cards] = False
     scores[corpus.cards] = -np.inf
@@ -67,42 +267,62 @@ def rank(evidence: Evidence, allowed: Flags, weights: Weights = WEIGHTS) -> list
     return sorted(ranked, key=lambda each: -each.score)
 
 
-def fused(evidence: Evidence, weights: Weights = WEIGHTS) -> Scores:
-    corpus = evidence.corpus
-    words = _against_best(evidence.row_bm25)
+def fused(features: RowFeatures, weights: Weights = WEIGHTS) -> Scores:
+    corpus = features.corpus
+    words = _share_of_best(features.row_bm25)
     # A row that is still to be embedded is taken to be as near as its words suggest.
-    meaning = np.where(evidence.embedded, evidence.cosines, words * evidence.cosines.max(initial=0))
+    meaning = np.where(features.embedded, features.cosines, words * features.cosines.max(initial=0))
     of_document = (
-        weights.document_words * _against_best(evidence.document_bm25)
-        + weights.card_words * _against_best(evidence.row_bm25[corpus.cards])
+        weights.document_words * _share_of_best(features.document_bm25)
+        + weights.card_words * _share_of_best(features.row_bm25[corpus.cards])
         + weights.card_meaning * meaning[corpus.cards]
     )
     of_passage = weights.passage_words * words + weights.passage_meaning * meaning
     return of_passage + corpus.spread(of_document)
 
 
-def promise(by_words: Scores, nearest_row: Scores, card: Scores) -> Scores:
+def estimate_best(by_words: Scores, nearest_row: Scores, card: Scores) -> Scores:
     """Guess at each document's best in `fused`, from its BM25 and two rough cosines."""
     words = WEIGHTS.passage_words + WEIGHTS.document_words + WEIGHTS.card_words
     meaning = WEIGHTS.passage_meaning * nearest_row + WEIGHTS.card_meaning * card
-    return words * _against_best(by_words) + meaning
+    return words * _share_of_best(by_words) + meaning
 
 
-def relevance(evidence: Evidence) -> Scores:
+def relevance(features: RowFeatures) -> Scores:
     """How well each row fits, whatever the others do. With no vector, the scale is another."""
-    by_share = np.where(evidence.embedded, _COVERAGE_WORTH, 1) * evidence.coverage
-    return evidence.cosines + by_share + _WORD_WORTH * np.minimum(evidence.found, _WORDS_COUNTED)
+    by_share = np.where(features.embedded, _COVERAGE_WORTH, 1) * features.coverage
+    return features.cosines + by_share + _WORD_WORTH * np.minimum(features.found, _WORDS_COUNTED)
 
 
-def _bearing(evidence: Evidence, visible: Flags) -> Flags:
-    fit, sizes = relevance(evidence), _BEARS_AT_SIZE
+def _relevant(features: RowFeatures, visible: Flags) -> Flags:
+    fit, sizes = relevance(features), _RELEVANT_AT_SIZE
     usual = np.interp(
-        np.log1p(evidence.corpus.whole.size), np.log(list(sizes)), list(sizes.values())
+        np.log1p(features.corpus.whole.size), np.log(list(sizes)), list(sizes.values())
     )
-    least = np.where(evidence.embedded, usual, _BEARS_BY_WORDS)
+    least = np.where(features.embedded, usual, _RELEVANT_BY_WORDS)
     enough: Flags = fit >= np.minimum(least, _NEAR_BEST * fit[visible].max())
-    return visible & (enough | holds_every_word(evidence))
+    return visible & (enough | holds_every_word(features))
 
 
-def _against_best(scores: Scores) -> Scores:
+def _share_of_best(scores: Scores) -> Scores:
     return scores / (float(scores.max(initial=0)) or 1)
+
+
+_FITS, _FITS_BY_WORDS = 0.55, 0.6
+_LEAST_WORDS = 2  # that the message and the note share: one is too often chance
+_SURE_COSINE = 0.55  # needs no word in common
+_BEHIND_BEST = 0.15
+
+
+def clear_fits(features: RowFeatures) -> list[Note]:
+    """Return the notes to inject for a message, best first. Nobody asked, so the bar is high."""
+    corpus = features.corpus
+    if len(features.words) < _LEAST_WORDS or not corpus.size:
+        return []
+    fit = relevance(features)
+    clear = fit >= np.where(features.embedded, _FITS, _FITS_BY_WORDS)
+    clear = (clear & (features.found >= _LEAST_WORDS)) | (features.cosines >= _SURE_COSINE)
+    best = corpus.best_of_each_document(fit * clear)
+    chosen = np.flatnonzero((best > 0) & (best >= best.max() - _BEHIND_BEST))
+    ranked = (corpus.sources[n] for n in chosen[np.argsort(-best[chosen], kind="stable")])
+    return [each for each in ranked if isinstance(each, Note)]

@@ -1,4 +1,4 @@
-"""What recall answers, and filling a budget with it."""
+"""Recall's result types, and filling a token budget with the best passages."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from sea.memory.evidence import Evidence
-from sea.memory.ranking import Ranked
-from sea.memory.sources import Kind, Source, kind_of, name_of
+from sea.memory.passages import Kind, Source, kind_of, name_of
+from sea.memory.ranking import Ranked, RowFeatures
 from sea.memory.words import token_of, words_of
 from sea.text.encoding import estimate_tokens
 from sea.text.markdown import code_spans
@@ -105,7 +104,7 @@ def correction_remarks(corrections: dict[str, str]) -> list[str]:
 
 
 def fill(
-    evidence: Evidence,
+    features: RowFeatures,
     ranked: Sequence[Ranked],
     budget: int,
     stale: Callable[[Source], tuple[str, ...]],
@@ -113,9 +112,9 @@ def fill(
     """Take passages in order while they fit. The best is cut down if it alone is too large."""
     chosen: dict[str, Passage] = {}
     misfits = 0
-    for passage in _passages(evidence, ranked, stale):
+    for passage in _passages(features, ranked, stale):
         if not chosen and passage.tokens > budget:
-            passage = cut_down(passage, evidence.words, budget)
+            passage = cut_down(passage, features.words, budget)
         if not passage.text or passage.text in chosen:  # skills of one family share boilerplate
             continue
         if passage.tokens <= budget:
@@ -134,7 +133,7 @@ def cut_down(passage: Passage, words: Sequence[str], budget: int) -> Passage:
 
 
 def best_part(text: str, words: Sequence[str], room: int) -> str:
-    """Return at most *room* bytes of *text*. If only too much code is left, its start is closed."""
+    """Return at most *room* bytes of *text*. Code that is too long is cut, and its fence closed."""
     parts = list(_unbreakable(text))
     wanted = set(map(token_of, words))
     hits = [wanted.intersection(map(token_of, words_of(part))) for part in parts]
@@ -168,9 +167,9 @@ def _unbreakable(text: str) -> Iterator[str]:
 
 
 def _passages(
-    evidence: Evidence, ranked: Sequence[Ranked], stale: Callable[[Source], tuple[str, ...]]
+    features: RowFeatures, ranked: Sequence[Ranked], stale: Callable[[Source], tuple[str, ...]]
 ) -> Iterator[Passage]:
-    corpus = evidence.corpus
+    corpus = features.corpus
     for start in range(0, len(ranked), _READ_AT_ONCE):
         some = ranked[start : start + _READ_AT_ONCE]
         for each, piece in zip(some, corpus.pieces([each.row for each in some]), strict=True):

@@ -1,21 +1,263 @@
-"""What a search may be narrowed by, and what it answers."""
+"""Search: parsing a query, matching it, and the filters, snippets and results.
+
+Any text is a valid query: what is not syntax is words. If nothing matches a query without syntax,
+it is loosened step by step.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
 from sea.errors import UsageError
-from sea.memory.corpus import Corpus
-from sea.memory.matching import Manner, Matches
+from sea.index.terms import split_words
+from sea.memory.corpus import Corpus, Flags, Scores
 from sea.memory.note import Note, category_named
+from sea.memory.passages import Kind, Source, kind_of, name_of, tags_of
+from sea.memory.ranking import RowFeatures, fused, rank
 from sea.memory.recall import correction_remarks
-from sea.memory.snippets import Snippet, snippet_of
-from sea.memory.sources import Kind, Source, kind_of, name_of, tags_of
-from sea.memory.words import token_of
+from sea.memory.words import find_words, is_unspaced, token_of, words_of
+from sea.text.encoding import printable
+
+_TOKEN = re.compile(r'["“]([^"“”]*)["”](\*?)|([()])|([^\s()"“”]+)')
+_OPERATORS = ("AND", "OR", "NOT")
+_MAX_TOKENS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """Words that stand together, such as blue-green or "cold start"."""
+
+    words: tuple[str, ...]
+    prefix: bool = False  # the last word is only a beginning
+    quoted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    operator: Literal["AND", "OR", "NOT"]
+    parts: tuple[Query, ...]
+
+
+Query = Term | Group
+
+
+def parse_query(text: str) -> tuple[Query, bool]:
+    """Return the query, and whether it uses syntax, in which case it must not be loosened."""
+    tokens = list(_tokens(text))[:_MAX_TOKENS]
+    if any(each in _OPERATORS or _is_exact(each) for each in tokens):
+        for attempt in (tokens, [each for each in tokens if each not in ("(", ")")]):
+            try:
+                return _Parser(attempt).whole(), True
+            except SyntaxError:
+                continue
+    terms = [Term((each.lower(),)) if isinstance(each, str) else each for each in tokens]
+    terms = [term for term in terms if term.words[0] not in "()"]
+    return Group("AND", tuple(terms)), any(map(_is_exact, terms))
+
+
+def wanted_terms(query: Query) -> Iterator[Term]:
+    """Yield the terms that a match may hold: all but those under NOT."""
+    if isinstance(query, Term):
+        yield query
+    elif query.operator != "NOT":
+        for part in query.parts:
+            yield from wanted_terms(part)
+
+
+def _is_exact(token: Term | str) -> bool:
+    return isinstance(token, Term) and (token.prefix or token.quoted)
+
+
+def _tokens(text: str) -> Iterator[Term | str]:
+    for found in _TOKEN.finditer(text):
+        phrase, star, bracket, bare = found.groups()
+        if bracket or bare in _OPERATORS:
+            yield found[0]
+        elif words := tuple(words_of(bare or phrase)):
+            yield Term(words, prefix=bare.endswith("*") if bare else bool(star), quoted=not bare)
+
+
+class _Parser:
+    """NOT binds tightest, then AND, which may be left out, then OR."""
+
+    def __init__(self, tokens: list[Term | str]) -> None:
+        self._ahead = tokens[::-1]
+
+    def whole(self) -> Query:
+        query = self._any()
+        if self._ahead:
+            raise SyntaxError
+        return query
+
+    def _any(self) -> Query:
+        parts = [self._all()]
+        while self._take("OR"):
+            parts.append(self._all())
+        return Group("OR", tuple(parts))
+
+    def _all(self) -> Query:
+        parts = [self._one()]
+        while self._take("AND") or (self._ahead and self._ahead[-1] not in ("OR", ")")):
+            parts.append(self._one())
+        return Group("AND", tuple(parts))
+
+    def _one(self) -> Query:
+        if self._take("NOT"):
+            return Group("NOT", (self._one(),))
+        if self._take("("):
+            inner = self._any()
+            if self._take(")"):
+                return inner
+        elif self._ahead and isinstance(term := self._ahead.pop(), Term):
+            return term
+        raise SyntaxError
+
+    def _take(self, token: str) -> bool:
+        found = self._ahead[-1:] == [token]
+        if found:
+            self._ahead.pop()
+        return found
+
+
+MatchKind = Literal["literal", "all", "any", "corrected", "meaning"]
+
+_PHRASE_WORTH = 3.0  # in BM25: a snippet should show the phrase, and not its words apart
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    kind: MatchKind
+    documents: list[int]  # best first
+    row_scores: Scores
+    words: list[str]  # to highlight
+    corrections: dict[str, str] = field(default_factory=dict)
+
+
+def match_words(corpus: Corpus, text: str, allowed: Flags) -> Matches:
+    query, literal = parse_query(text)
+    for kind, attempt, corrections in _attempts(corpus, query, literal):
+        found = allowed & _documents(corpus, attempt)
+        if found.any():
+            return _ranked(corpus, attempt, found, kind, corrections)
+    return Matches("literal" if literal else "all", [], np.zeros(corpus.size), [])
+
+
+def match_meaning(features: RowFeatures, corrections: dict[str, str], allowed: Flags) -> Matches:
+    """List the documents in the order in which recall would first quote them."""
+    rows = [each.row for each in rank(features, allowed)]
+    documents = list(dict.fromkeys(features.corpus.document_of[rows].tolist()))
+    return Matches("meaning", documents, fused(features), list(features.words), corrections)
+
+
+def _attempts(
+    corpus: Corpus, query: Query, literal: bool
+) -> Iterator[tuple[MatchKind, Query, dict[str, str]]]:
+    yield "literal" if literal else "all", query, {}
+    if literal:
+        return
+    words = list(dict.fromkeys(word for term in wanted_terms(query) for word in term.words))
+    telling = [word for word in words if split_words(word)]
+    terms = tuple(term for term in wanted_terms(query) if set(term.words) & set(telling))
+    yield "any", Group("OR", terms), {}
+    yield "any", Group("OR", tuple(Term((word,)) for word in telling)), {}
+    if corrections := corpus.corrections(telling):
+        corrected = tuple(Term((word,)) for word in corrections.values())
+        yield "corrected", Group("AND", corrected), corrections
+        yield "corrected", Group("OR", corrected), corrections
+
+
+def _documents(corpus: Corpus, query: Query) -> Flags:
+    found = np.zeros(len(corpus.sources), dtype=bool)
+    if isinstance(query, Term):
+        for words in _spellings(corpus, query):
+            found[corpus.document_of[corpus.rows_with_phrase(words)]] = True
+    elif query.parts:
+        each = np.array([_documents(corpus, part) for part in query.parts])
+        found |= each.any(axis=0) if query.operator == "OR" else each.all(axis=0)
+    return ~found if isinstance(query, Group) and query.operator == "NOT" else found
+
+
+def _spellings(corpus: Corpus, term: Term) -> list[tuple[str, ...]]:
+    """Return the phrases that *term* stands for: several, if its last word is only a part."""
+    *start, last = term.words
+    endings = [last]
+    if term.prefix:
+        endings = corpus.vocabulary.starting_with(last)
+    elif len(last) == 1 and is_unspaced(last):
+        endings = corpus.vocabulary.containing(last)
+    return [(*start, word) for word in {token_of(word): word for word in endings}.values()]
+
+
+def _ranked(
+    corpus: Corpus, query: Query, found: Flags, kind: MatchKind, corrections: dict[str, str]
+) -> Matches:
+    phrases = [each for term in wanted_terms(query) for each in _spellings(corpus, term)]
+    words = list(dict.fromkeys(word for phrase in phrases for word in phrase))
+    words = [word for word in words if split_words(word)] or words
+    row_scores, scores = np.zeros(corpus.size), np.zeros(len(corpus.sources))
+    for postings in map(corpus.postings, words):
+        row_scores[postings.rows] += postings.row_scores
+        scores[postings.documents] += postings.document_scores
+    for phrase in phrases:
+        if len(phrase) > 1:
+            row_scores[corpus.rows_with_phrase(phrase)] += _PHRASE_WORTH * len(phrase)
+    # Words that stand close together, or in the name, count more than scattered words.
+    scores += (corpus.best_of_each_document(row_scores) + row_scores[corpus.cards]) / 2
+    documents = np.flatnonzero(found)
+    order = documents[np.argsort(-scores[documents], kind="stable")]
+    return Matches(kind, order.tolist(), row_scores, words, corrections)
+
+
+_WIDTH, _LEAD = 200, 50
+_MARKUP = re.compile(r"(?m)^[^\S\n]*+(?:#{1,6} |`{3,}\w*|\|[-:| ]+$)|\*\*")
+
+
+@dataclass(frozen=True, slots=True)
+class Snippet:
+    """Plain text, never markup. A highlight is a start and an end, counted in characters."""
+
+    text: str
+    highlights: tuple[tuple[int, int], ...] = ()
+
+    def parts(self) -> Iterator[tuple[str, bool]]:
+        """Yield the text in runs, each with whether it is highlighted."""
+        position = 0
+        for start, end in self.highlights:
+            yield self.text[position:start], False
+            yield self.text[start:end], True
+            position = end
+        yield self.text[position:], False
+
+
+def snippet_of(text: str, tokens: Set[str]) -> Snippet:
+    """Show the stretch of *text* that holds most of the different *tokens*."""
+    line = printable(" ".join(_MARKUP.sub("", text).split()))
+    hits = [(token, a, b) for word, a, b in find_words(line) if (token := token_of(word)) in tokens]
+
+    def variety(first: int) -> int:
+        return len({token for token, a, b in hits if first <= a and b <= first + _WIDTH - _LEAD})
+
+    first = max((a for _, a, _ in hits[:200]), key=variety, default=0)
+    start = max(0, min(first - _LEAD, len(line) - _WIDTH))
+    end = start + _WIDTH
+    if start:
+        start = line.find(" ", start, first) + 1 or start
+    if end < len(line) and (space := line.rfind(" ", end - _LEAD, end)) > 0:
+        end = space
+    before, after = "…" * (start > 0), "…" * (end < len(line))
+    shift = len(before) - start
+    spans: list[tuple[int, int]] = []
+    for a, b in ((a + shift, b + shift) for _, a, b in hits if start <= a and b <= end):
+        if spans and a <= spans[-1][1]:  # pairs of CJK characters overlap
+            a = spans.pop()[0]
+        spans.append((a, b))
+    return Snippet(before + line[start:end] + after, tuple(spans))
+
 
 MAX_PAGE = 200
 
@@ -80,7 +322,7 @@ class Results:
     total: int
     page: int  # from 1
     pages: int
-    matched: Manner
+    matched: MatchKind
     corrections: dict[str, str]
 
     @property

@@ -21,8 +21,7 @@ from numpy.typing import NDArray
 
 from sea.errors import StorageError
 from sea.index.terms import TERMS_VERSION
-from sea.memory.passages import Piece
-from sea.memory.sources import Reading
+from sea.memory.passages import ParsedDocument, Piece
 from sea.memory.words import token_of, words_of
 from sea.skills.profile import PROFILE_VERSION
 from sea.store.home import Home
@@ -96,19 +95,19 @@ class PassageStore:
             for path, number, sha256, lengths in rows
         }
 
-    def add(self, readings: Sequence[tuple[Path, Reading]]) -> None:
+    def add(self, documents: Sequence[tuple[Path, ParsedDocument]]) -> None:
         """Each replaces what was stored for its file."""
-        prepared = [(os.fsencode(path), each, _words_by_row(each)) for path, each in readings]
+        prepared = [(os.fsencode(path), each, _words_by_row(each)) for path, each in documents]
         with self._database.transaction() as connection:
-            for path, reading, rows in prepared:
+            for path, parsed, rows in prepared:
                 held = connection.execute(
                     "SELECT id, format, sha256 FROM documents WHERE path = ?", (path,)
                 ).fetchone()
-                if held and held[1:] == (_FORMAT, reading.sha256):
+                if held and held[1:] == (_FORMAT, parsed.sha256):
                     continue  # another process was quicker
                 if held:
                     _remove(connection, held[0])
-                _insert(connection, path, reading, rows)
+                _insert(connection, path, parsed, rows)
 
     def forget_deleted(self) -> None:
         rows = self._database.read("SELECT id, path FROM documents")
@@ -143,24 +142,24 @@ class PassageStore:
         return np.fromstring(listed, dtype=np.int64, sep=",")
 
 
-def _words_by_row(reading: Reading) -> list[list[str]]:
-    card, *passages = reading.pieces[: 1 << ROW_BITS]
+def _words_by_row(parsed: ParsedDocument) -> list[list[str]]:
+    card, *passages = parsed.pieces[: 1 << ROW_BITS]
     texts = ["\n".join((*each.heading, each.text)) for each in passages]
-    return [words_of(text) for text in (f"{reading.labels}\n{card.text}", *texts)]
+    return [words_of(text) for text in (f"{parsed.labels}\n{card.text}", *texts)]
 
 
 def _insert(
-    connection: sqlite3.Connection, path: bytes, reading: Reading, rows: list[list[str]]
+    connection: sqlite3.Connection, path: bytes, parsed: ParsedDocument, rows: list[list[str]]
 ) -> None:
     lengths = np.array(list(map(len, rows)), dtype=np.uint32).tobytes()
     number = connection.execute(
-        "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?)", (path, _FORMAT, reading.sha256, lengths)
+        "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?)", (path, _FORMAT, parsed.sha256, lengths)
     ).lastrowid
     assert number
     vocabulary = " ".join({word for words in rows for word in words})
     connection.execute("INSERT INTO vocabularies VALUES (?, ?)", (number, vocabulary))
     for row, (piece, words) in enumerate(
-        zip(reading.pieces, rows, strict=False), start=number << ROW_BITS
+        zip(parsed.pieces, rows, strict=False), start=number << ROW_BITS
     ):
         heading = orjson.dumps(list(map(encodable, piece.heading))).decode()
         connection.execute(

@@ -36,7 +36,7 @@ def words_of(text: str) -> list[str]:
     return [word for word, _, _ in find_words(text)]
 
 
-def telling_words(text: str) -> list[str]:
+def content_words(text: str) -> list[str]:
     """Return the distinct words of *text* that are not stop words."""
     return [word for word in dict.fromkeys(words_of(text)) if split_words(word)]
 

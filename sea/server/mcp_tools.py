@@ -17,10 +17,10 @@ from sea.memory.catalogue import Only
 from sea.memory.drafts import Draft
 from sea.memory.note import Category
 from sea.memory.notebook import NoteView
+from sea.memory.passages import Kind
 from sea.memory.proposals import Preview
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
-from sea.memory.sources import Kind
 from sea.routing.decision import Decision
 from sea.skills.skill import Skill
 from sea.turns.turn import Query, Request

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
 from sea.errors import ModelError, SeaError
-from sea.memory.choice import clear_fits
-from sea.memory.evidence import words_asked
 from sea.memory.memory import Memory
 from sea.memory.note import Category, Note
+from sea.memory.ranking import clear_fits, words_asked
 from sea.memory.recall import best_part
 from sea.models.embedder import Vector
 from sea.models.hurry import time_limit
@@ -108,13 +107,13 @@ def _chosen(
     memory: Memory, snapshot: Snapshot, notes: Sequence[Note], reading: Reading
 ) -> list[Note]:
     try:
-        evidence = memory.catalogue.weigh_for_hook(
+        features = memory.catalogue.score_for_hook(
             notes, reading.text, _vector(memory, snapshot, reading)
         )
     except SeaError as error:
         log.warning("%s", error)
-        evidence = None
-    fitting = clear_fits(evidence) if evidence else []
+        features = None
+    fitting = clear_fits(features) if features else []
     named = memory.notebook.mentions().notes_for(reading.message)
     both = {note.path for note in fitting} & {note.path for note in named}
     named.sort(key=lambda note: (note.path not in both, note.category != "gotchas"))

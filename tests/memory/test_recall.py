@@ -116,7 +116,9 @@ def test_name_and_tags_weigh_more_than_the_body(sea, write_skill):
 @pytest.mark.parametrize(
     "body",
     [
-        "".join(f"## Part {n}\n\n{f'Kafka lag grows in case {n}. ' * 45}\n\n" for n in range(20)),
+        "".join(
+            f"## SubCorpus {n}\n\n{f'Kafka lag grows in case {n}. ' * 45}\n\n" for n in range(20)
+        ),
         "## Lag\n\n```sh\n" + "kafka --describe lag\n" * 900 + "```\n",
         "Kafka lag " + "字" * 5000,
     ],
@@ -202,7 +204,7 @@ def test_without_fts5_recall_explains_and_the_rest_works(cli, monkeypatch):
 def shortlist_of_two(monkeypatch):
     def narrow():
         monkeypatch.setattr("sea.memory.catalogue.EXACT_UP_TO", 0)
-        monkeypatch.setattr("sea.memory.meaning.SHORTLIST", 2)
+        monkeypatch.setattr("sea.memory.catalogue.SHORTLIST", 2)
 
     return narrow
 
@@ -212,12 +214,12 @@ def test_a_shortlist_has_the_same_evidence_as_the_whole_corpus_has_for_it(
 ):
     question = "production is on fire and customers are shouting"
     sea.memory().index()
-    whole = sea.memory().catalogue.weigh(question).evidence
+    whole = sea.memory().catalogue.score(question).features
     best = sea.recall(question).passages[0]
 
     shortlist_of_two()
 
-    short = sea.memory().catalogue.weigh(question).evidence
+    short = sea.memory().catalogue.score(question).features
     rows = short.corpus.rows_in_whole
     assert len(short.corpus.sources) == 2
     assert short.corpus.pieces(range(len(rows))) == whole.corpus.pieces(rows)
@@ -233,7 +235,7 @@ def test_a_muted_skill_takes_no_place_on_the_shortlist(cli, sea, starter_skills,
     cli("mute", "rollback", "deploy")
     shortlist_of_two()
 
-    evidence = sea.memory().catalogue.weigh("roll back the bad deploy").evidence
+    features = sea.memory().catalogue.score("roll back the bad deploy").features
 
-    names = {each.id for each in evidence.corpus.sources}
+    names = {each.id for each in features.corpus.sources}
     assert len(names) == 2 and names.isdisjoint({"rollback", "deploy"})

@@ -20,7 +20,7 @@ from sea.engine.jobs import Cancelled
 from sea.errors import SeaError, StorageError
 from sea.index.library import LibraryIndex
 from sea.index.progress import no_progress
-from sea.memory.collection import Step
+from sea.memory.catalogue import Step
 from sea.memory.graph.graph import Graph
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
