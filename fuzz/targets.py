@@ -38,8 +38,8 @@ from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
 from sea.memory.search import parse_query, snippet_of, wanted_terms
 from sea.memory.writer import Contents, entry_for
-from sea.models.answers import AnswerError, extract_object
 from sea.models.bundle import default_bundle
+from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
 from sea.routing.judge.prompt import Brief, read_answer
 from sea.routing.pastes import without_pastes

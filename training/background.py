@@ -12,8 +12,7 @@ from benchmarks.common import read_rows
 from sea.index.background import BACKGROUND_FILE
 from sea.index.entry import profile_text
 from sea.index.terms import split_words, term_of, terms_of
-from sea.models.hub import model_folder
-from sea.models.onnx import DEFAULT_MODEL
+from sea.models.onnx import DEFAULT_MODEL, model_folder
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin
 

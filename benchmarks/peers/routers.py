@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import CACHE, REPOSITORY
-from sea.models.hub import model_folder
-from sea.models.onnx import DEFAULT_MODEL, MAX_TOKENS
+from sea.models.onnx import DEFAULT_MODEL, MAX_TOKENS, model_folder
 
 ENVIRONMENTS = CACHE / "peers"
 MODEL_FILES = "onnx/model_quantized.onnx", "tokenizer.json"

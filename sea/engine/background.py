@@ -18,7 +18,7 @@ from sea.engine.cold_start import partial_snapshot
 from sea.engine.jobs import Cancelled
 from sea.engine.watcher import Reloader, Report, Watcher
 from sea.index.progress import no_progress
-from sea.models.hurry import time_limit
+from sea.models.deadline import time_limit
 from sea.turns.client import DaemonError
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from sea.config import SkillSettings
 from sea.errors import LimitError, SeaError
 from sea.index.terms import split_words
-from sea.models.background import in_background
+from sea.models.deadline import in_background
 from sea.routing.pastes import without_pastes
 from sea.skills.assembly import Assembly
 from sea.skills.files import read_skill_file

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from sea.engine.jobs import Jobs
 from sea.errors import describe
-from sea.models.hurry import time_limit
+from sea.models.deadline import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.events import Caller, conversation_hash
 from sea.store.home import Home

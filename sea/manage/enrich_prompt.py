@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from sea.models.answers import AnswerError
-from sea.models.chat import ChatModel, Question
+from sea.models.chat import AnswerError, ChatModel, Question
 from sea.phrases import one_line
 from sea.skills.skill import Skill
 from sea.store.metadata import Enrichment

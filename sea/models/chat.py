@@ -1,20 +1,21 @@
-"""Asking a chat model for one JSON object. The judge and enrichment both do so through here."""
+"""Asking a chat model for one JSON object, and finding it in the reply. For the judge and enrich."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from sea.config import JudgeSettings
-from sea.errors import ConfigError
-from sea.models.answers import AnswerError, extract_object
+from sea.errors import ConfigError, ModelError
 from sea.models.endpoint import Endpoint
 from sea.text.encoding import encodable
 
 if TYPE_CHECKING:
-    from sea.models.server import Server
+    from sea.models.server import Client
 
 NO_CHAT_MODEL = (
     'No chat model is set. In config.toml, under [judge], set backend = "ollama" or "openai", '
@@ -24,7 +25,7 @@ NO_CHAT_MODEL = (
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """Only `instructions` speaks to the model. Text that others wrote goes in `data`."""
+    """`instructions` is the system prompt. Text that others wrote goes in `data`, never there."""
 
     instructions: str
     data: Mapping[str, Any]
@@ -51,25 +52,13 @@ class Reply:
     cut_off: bool
 
 
-class Client(Protocol):
-    """One server protocol. Its methods run inside `Server.call`, which explains what they raise."""
-
-    server: Server
-
-    def chat(self, question: Question) -> Reply: ...
-
-    def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]: ...
-
-    def close(self) -> None: ...
-
-
 class ChatModel:
     """Thread-safe. It remembers that its server is down, so keep one for as long as you can."""
 
     def __init__(self, client: Client, timeout_s: float) -> None:
         self._client = client
         self._timeout_s = timeout_s
-        self.name = client.server.endpoint.model
+        self.name = client.endpoint.model
 
     def ask(
         self,
@@ -83,7 +72,7 @@ class ChatModel:
 
         Not every server enforces the schema, so the caller checks the values.
         """
-        reply = self._client.server.call(
+        reply = self._client.call(
             lambda: self._client.chat(question),
             timeout_s=timeout_s or self._timeout_s,
             patient=patient,
@@ -101,15 +90,60 @@ def open_chat(settings: JudgeSettings) -> ChatModel:
     """Nothing is sent until the first question."""
     if settings.backend == "off":
         raise ConfigError(NO_CHAT_MODEL)
+    from sea.models.server import open_client  # httpx is slow to import
+
     client = open_client(settings.backend, Endpoint.of(settings, settings.model))
     return ChatModel(client, settings.timeout_s)
 
 
-def open_client(backend: str, endpoint: Endpoint) -> Client:
-    if backend == "ollama":
-        from sea.models.ollama import OllamaClient
+_END_OF_THOUGHT = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+_START_OF_THOUGHT = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_START_OF_OBJECT = re.compile(r'\{\s*"')
+_MAX_STARTS = 100  # each start may be read to the end, so trying them all could take n² steps
 
-        return OllamaClient(endpoint)
-    from sea.models.openai import OpenAIClient
 
-    return OpenAIClient(endpoint)
+class AnswerError(ModelError):
+    """The server works, but the model's answer cannot be used. The message never quotes it."""
+
+    def __init__(self, model: str, fault: str) -> None:
+        super().__init__(
+            f'The model "{model}" {fault}. If that happens often, set another as [judge] model.'
+        )
+
+
+def extract_object(text: str, required: Collection[str], *, model: str) -> dict[str, Any]:
+    """Return the first JSON object with the *required* keys, in fences, prose or neither.
+
+    Whatever the model wrote while thinking is a draft, and never counts as its answer.
+    """
+    answer = text if _is_json(text) else _after_thoughts(text)
+    if not answer.strip():
+        thought = bool(text.strip())
+        raise AnswerError(model, "thought, and never answered" if thought else "answered nothing")
+    for found in _objects(answer):
+        if all(key in found for key in required):
+            return found
+    keys = " and ".join(f'"{key}"' for key in required)
+    raise AnswerError(model, f"answered with no JSON object{keys and f' that has {keys}'}")
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _after_thoughts(text: str) -> str:
+    # Some models leave out the opening tag, and one that runs out of tokens the closing one.
+    return _START_OF_THOUGHT.split(_END_OF_THOUGHT.split(text)[-1])[0]
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    decoder = json.JSONDecoder(strict=False)  # models put raw line breaks in strings
+    for start in islice(_START_OF_OBJECT.finditer(text), _MAX_STARTS):
+        try:
+            yield decoder.raw_decode(text, start.start())[0]
+        except (ValueError, RecursionError):
+            continue

@@ -1,4 +1,4 @@
-"""What SEA asks of an embedding model, and the choice among them."""
+"""The `Embedder` protocol, and opening the configured one."""
 
 from __future__ import annotations
 
@@ -59,12 +59,12 @@ def open_embedder(
             return local
         embed: EmbedMany = partial(embed_all, local)
     else:
+        from sea.models.custom_embedder import ServedModel
         from sea.models.endpoint import Endpoint
-        from sea.models.served import ServedModel
 
         model = _served_model(settings)
         embed = ServedModel(settings.backend, Endpoint.of(settings, model)).embed_many
-    from sea.models.measured import MeasuredEmbedder
+    from sea.models.custom_embedder import MeasuredEmbedder
 
     folder = home.cache / "embedders" if home else None
     return MeasuredEmbedder(f"{settings.backend}:{model}", embed, folder)

@@ -1,4 +1,4 @@
-"""How a model server fails, in words that are safe to log."""
+"""A model server's errors, worded so that they are safe to log."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ _MINIMAX_STATUSES = (
 
 
 class ServerError(ModelError):
-    """The server gave no answer. With no status, it gave not even a refusal."""
+    """The call failed. `status` is None if there was no HTTP response."""
 
     status: int | None = None
 
@@ -56,7 +56,7 @@ class StallError(ServerError):
     """The time ran out."""
 
 
-class RestingError(ServerError):
+class BackoffError(ServerError):
     """The server failed a moment ago, and was not asked."""
 
 

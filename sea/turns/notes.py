@@ -14,8 +14,8 @@ from sea.memory.memory import Memory
 from sea.memory.note import Category, Note
 from sea.memory.ranking import clear_fits, words_asked
 from sea.memory.recall import best_part
+from sea.models.deadline import time_limit
 from sea.models.embedder import Vector
-from sea.models.hurry import time_limit
 from sea.phrases import shortened
 from sea.text.encoding import printable, size
 from sea.turns.injection import framed

@@ -12,7 +12,7 @@ from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.registry import host_named
 from sea.memory.graph.references import required_by
-from sea.models.hurry import time_limit
+from sea.models.deadline import time_limit
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
 from sea.store.guidance import NO_GUIDANCE

@@ -10,9 +10,8 @@ import pytest
 from huggingface_hub import constants
 
 from sea.errors import ModelError
-from sea.models import hub as hubs
-from sea.models.hub import model_folder
-from sea.models.onnx import DEFAULT_MODEL, OnnxEmbedder
+from sea.models import onnx
+from sea.models.onnx import DEFAULT_MODEL, OnnxEmbedder, model_folder
 
 MODEL = "maker/model"
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
@@ -69,7 +68,7 @@ def revisions_in(folder):
 def test_built_in_model_is_fetched_at_the_revision_that_the_gate_was_fitted_to(hub):
     folder = model_folder(DEFAULT_MODEL, FILES, download=True)
 
-    assert revisions_in(folder) == {hubs.PINNED_REVISIONS[DEFAULT_MODEL]}
+    assert revisions_in(folder) == {onnx.PINNED_REVISIONS[DEFAULT_MODEL]}
     assert model_folder(DEFAULT_MODEL, FILES, download=False) == folder
 
 
@@ -97,7 +96,7 @@ def test_fetch_that_stopped_halfway_counts_as_none_and_can_be_finished(hub):
 
 def test_slow_mirror_gets_the_time_that_the_hub_s_variable_allows(hub, monkeypatch):
     hub.delay_s = 0.1
-    monkeypatch.setattr(hubs, "_REACH_TIMEOUT_S", 0.01)
+    monkeypatch.setattr(onnx, "_REACH_TIMEOUT_S", 0.01)
     monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 60)
 
     assert revisions_in(model_folder(MODEL, FILES, download=True)) == {OLD}

@@ -8,8 +8,8 @@ from sea.config import EmbeddingSettings
 from sea.engine import Engine
 from sea.errors import ConfigError, ModelError
 from sea.models import measured, server
+from sea.models.deadline import time_limit
 from sea.models.embedder import embed_all, open_embedder
-from sea.models.hurry import time_limit
 from sea.models.scale import BUILT_IN_COSINES, probe
 from tests.servers.mock import Raw
 

@@ -11,8 +11,8 @@ from functools import partial
 
 from sea.config import JudgeSettings
 from sea.errors import ModelError
-from sea.models.background import in_background
 from sea.models.chat import ChatModel, Question, open_chat
+from sea.models.deadline import in_background
 from sea.models.faults import StallError
 from sea.routing.decision import ScoreResult
 from sea.routing.judge.prompt import Brief, History, question_about, read_answer

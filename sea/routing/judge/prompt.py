@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sea.errors import UsageError
-from sea.models.answers import AnswerError
-from sea.models.chat import Question
+from sea.models.chat import AnswerError, Question
 from sea.text.encoding import encodable
 from sea.text.markdown import split_sentences
 

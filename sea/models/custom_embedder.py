@@ -1,4 +1,4 @@
-"""Any embedding model but the built-in one: known by what it answers, and measured once."""
+"""Any embedding model but the built-in one: identifying it, scaling it, and calling its server."""
 
 from __future__ import annotations
 
@@ -11,18 +11,23 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from sea.errors import ModelError, StorageError
-from sea.models.background import in_background
+from sea.errors import ConfigError, ModelError, StorageError
 from sea.models.bundle import default_bundle
+from sea.models.deadline import in_background, seconds_left
 from sea.models.embedder import Vector
-from sea.models.hurry import seconds_left
+from sea.models.endpoint import Endpoint
+from sea.models.faults import RefusalError
 from sea.models.scale import FINGERPRINT_TEXT, EmbedMany, Scale, fit_scale
+from sea.text.encoding import encodable
 from sea.text.files import locked, write_atomically
+
+if TYPE_CHECKING:
+    from sea.models.server import Client
 
 T = TypeVar("T")
 
@@ -64,7 +69,7 @@ class MeasuredEmbedder:
         self._checking = threading.Lock()
         self._checked_until = 0.0
         self._overdue: Future[Any] | None = None
-        self._name: str | None = None  # once told, it never changes
+        self._name: str | None = None  # never changes once it has been returned
         self._model: _Known | None = None
 
     @property
@@ -152,4 +157,68 @@ class MeasuredEmbedder:
         return ModelError(
             f"{self._label} is no longer the model that made the stored vectors. "
             "Run `sea index`, then `sea daemon stop`, to start again with the new one."
+        )
+
+
+TIMEOUT_S = 60.0  # the server may have to load the model first
+_MAX_CHARACTERS = 4096
+_SHORTEST_HALF = 64
+_BATCH_TEXTS = 16  # a message may have to wait behind one batch
+_BATCHED_BYTES = 500
+
+
+class ServedModel:
+    """Gets vectors from a model server."""
+
+    def __init__(self, backend: str, endpoint: Endpoint) -> None:
+        self._backend = backend
+        self._endpoint = endpoint
+
+    def embed_many(self, texts: Sequence[str]) -> list[Vector]:
+        """Long texts go singly, because one that is too long fails its whole batch."""
+        sent = [encodable(text.strip()[:_MAX_CHARACTERS]) or "." for text in texts]  # never empty
+        distinct = list(dict.fromkeys(sent))
+        short = [text for text in distinct if len(text.encode()) <= _BATCHED_BYTES]
+        batches = [short[at : at + _BATCH_TEXTS] for at in range(0, len(short), _BATCH_TEXTS)]
+        batches += [[text] for text in distinct if len(text.encode()) > _BATCHED_BYTES]
+        vectors: dict[str, Vector] = {}
+        for batch in batches:
+            vectors.update(zip(batch, self._embed_what_fits(batch), strict=True))
+        return [vectors[text] for text in sent]
+
+    @cached_property
+    def _client(self) -> Client:
+        from sea.models.server import open_client  # httpx is slow to import
+
+        try:
+            return open_client(self._backend, self._endpoint)
+        except ConfigError as error:  # routing can go on without vectors
+            raise ModelError(str(error)) from None
+
+    def _embed_what_fits(self, texts: list[str]) -> list[Vector]:
+        try:
+            return self._ask(texts)
+        except RefusalError as error:
+            if len(texts) > 1 and error.blames_request:
+                return [vector for text in texts for vector in self._embed_what_fits([text])]
+            # llama.cpp never truncates, and Ollama often fails to.
+            if error.is_too_long and len(texts[0]) >= _SHORTEST_HALF:
+                return self._embed_what_fits([texts[0][: len(texts[0]) // 2]])
+            raise
+
+    def _ask(self, texts: list[str]) -> list[Vector]:
+        client = self._client
+        rows = client.call(
+            lambda: np.array(client.embed(texts), dtype=np.float64),
+            timeout_s=TIMEOUT_S,
+            patient=True,
+            private=" ".join(texts),
+        )
+        if rows.ndim == 2 and len(rows) == len(texts):
+            lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+            if lengths.all() and np.isfinite(lengths).all():
+                return list((rows / lengths).astype(np.float32))
+        raise ModelError(
+            f"{self._endpoint.address} did not send one finite vector for each text. "
+            "Check that [embedding] model names an embedding model, and that the server pools."
         )
