@@ -15,7 +15,7 @@ from benchmarks.common import Row, Suite, parser, read_suites, scratch, write_sk
 from sea.engine import Engine
 from sea.index.vectors import VectorStore
 from sea.routing.decision import Decision
-from sea.routing.learning.shelf import StoredEmbedder
+from sea.routing.learning.lessons import StoredEmbedder
 from sea.routing.reading import Reading
 from sea.routing.router import Router
 from sea.store.examples import wording_of

@@ -21,8 +21,7 @@ from benchmarks.common import (
 )
 from sea.engine import Engine
 from sea.routing.learning.advice import plain_scores, without_lessons
-from sea.routing.learning.lesson import MOST_TERMS, pack
-from sea.routing.learning.shelf import StoredEmbedder
+from sea.routing.learning.lessons import MOST_TERMS, StoredEmbedder, pack
 from sea.routing.reading import read_message
 from sea.store.learned import MOST_SIGNALS, Signal, Source, add_signals, read_signals
 

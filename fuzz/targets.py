@@ -41,7 +41,7 @@ from sea.memory.writer import Contents, entry_for
 from sea.models.bundle import default_bundle
 from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
-from sea.routing.judge.prompt import Brief, read_answer
+from sea.routing.judge import Brief, read_answer
 from sea.routing.pastes import without_pastes
 from sea.routing.requests import find_namings
 from sea.skills.paths import in_play

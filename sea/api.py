@@ -16,7 +16,7 @@ from sea.results import Candidate, Decision, Passage, Recall
 
 if TYPE_CHECKING:
     from sea.routing.decision import ScoreResult
-    from sea.routing.judge.prompt import History
+    from sea.routing.judge import History
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from sea.engine.judging import brief_of
 from sea.errors import SeaError, UsageError
 from sea.manage.scoring import score_one, score_skills
 from sea.routing.decision import ScoreResult
-from sea.routing.judge.prompt import History, question_about
+from sea.routing.judge import History, question_about
 from sea.skills.skill import Skill
 from sea.text.encoding import estimate_tokens
 

@@ -16,7 +16,7 @@ from sea.errors import UsageError
 from sea.manage.status import Facts, library_status, recent_decisions, skill_status
 from sea.manage.wording import ago, describe_mute, file_size, local_time
 from sea.phrases import one_line, plural
-from sea.routing.judge.tally import describe_judge
+from sea.routing.judge_stats import describe_judge
 from sea.store.guidance import Mute
 from sea.turns.client import LoadedLibrary, daemon_status
 from sea.turns.journal import Entry

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from sea.memory.recall import Recall
     from sea.memory.store import PassageStores
     from sea.routing.decision import Decision
-    from sea.routing.judge.judge import Judge
+    from sea.routing.judge import Judge
     from sea.routing.learning.advice import Learning
     from sea.routing.router import Router
     from sea.turns.conversations import Conversation
@@ -406,7 +406,7 @@ class Engine:
 
     @cached_property
     def judge(self) -> Judge:
-        from sea.routing.judge.judge import Judge
+        from sea.routing.judge import Judge
 
         return Judge(self.settings.judge)
 

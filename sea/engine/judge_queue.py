@@ -14,8 +14,8 @@ from sea.engine.judging import Review, doubtful, log_verdict, review
 from sea.errors import ConfigError, SeaError
 from sea.models.faults import StallError
 from sea.routing.decision import Candidate, Decision
-from sea.routing.judge.prompt import History
-from sea.routing.judge.tally import Result, TallyKeeper
+from sea.routing.judge import History
+from sea.routing.judge_stats import JudgeStatsWriter, Result
 from sea.routing.learning.signals import learn_from_verdicts
 from sea.store.events import NOBODY, Caller
 from sea.store.home import Home
@@ -44,7 +44,7 @@ class JudgeQueue:
     def __init__(self, home: Home, settings: JudgeSettings, jobs: Jobs) -> None:
         self._when = settings.when
         self._jobs = jobs
-        self._tally = TallyKeeper(home, settings)
+        self._tally = JudgeStatsWriter(home, settings)
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
         self._closed = False

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sea.config import RoutingSettings
 from sea.errors import ModelError
 from sea.routing.decision import Candidate, Decision, ScoreResult
-from sea.routing.judge.prompt import Brief, History
+from sea.routing.judge import Brief, History
 from sea.store.events import Caller
 
 if TYPE_CHECKING:

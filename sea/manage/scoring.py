@@ -11,8 +11,7 @@ from sea.config import JudgeSettings
 from sea.engine.judging import brief_unless_muted, log_verdict
 from sea.errors import SeaError, StorageError, UsageError
 from sea.routing.decision import ScoreResult
-from sea.routing.judge.judge import Judge
-from sea.routing.judge.prompt import History
+from sea.routing.judge import History, Judge
 from sea.store.events import Caller
 
 if TYPE_CHECKING:

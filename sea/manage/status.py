@@ -20,7 +20,7 @@ from sea.manage.subjects import absent_subjects, find_subject
 from sea.manage.topics import state_shown
 from sea.manage.versions import Timeline
 from sea.models.embedder import open_embedder
-from sea.routing.judge.tally import judge_status
+from sea.routing.judge_stats import judge_status
 from sea.skills.skill import Skill
 from sea.store.files.layout import Layout
 from sea.store.files.original import NOTICE_FILE

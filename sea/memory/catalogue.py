@@ -224,8 +224,6 @@ def cosines(embedder: Embedder, matrix: Matrix, vector: Vector) -> Scores:
     return embedder.scale(plain)
 
 
-log = logging.getLogger(__name__)
-
 Step = tuple[str, int, int]  # what is being done, how much is done, and of how much
 
 _LOADED_AT_ONCE = 2000  # rows, so that their texts are never all in memory

@@ -108,7 +108,7 @@ class Memory:
 
         hits = tuple(map(hit, matches.documents[(page - 1) * limit : page * limit]))
         total = len(matches.documents)
-        return Results(hits, total, page, -(-total // limit), matches.kind, matches.corrections)
+        return Results(hits, total, page, -(-total // limit), matches.matched, matches.corrections)
 
     def write(
         self,

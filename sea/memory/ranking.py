@@ -238,7 +238,7 @@ class Ranked:
 
 
 def rank(features: RowFeatures, allowed: Flags, weights: Weights = WEIGHTS) -> list[Ranked]:
-    """Return the passages of the *allowed* documents that are relevant to the question, best first."""
+    """Return the relevant passages of the *allowed* documents, best first."""
     corpus = features.corpus
     visible = corpus.spread(allowed)
     if not is_answered(features, visible):

@@ -131,7 +131,7 @@ _PHRASE_WORTH = 3.0  # in BM25: a snippet should show the phrase, and not its wo
 
 @dataclass(frozen=True, slots=True)
 class Matches:
-    kind: MatchKind
+    matched: MatchKind
     documents: list[int]  # best first
     row_scores: Scores
     words: list[str]  # to highlight
@@ -140,10 +140,10 @@ class Matches:
 
 def match_words(corpus: Corpus, text: str, allowed: Flags) -> Matches:
     query, literal = parse_query(text)
-    for kind, attempt, corrections in _attempts(corpus, query, literal):
+    for matched, attempt, corrections in _attempts(corpus, query, literal):
         found = allowed & _documents(corpus, attempt)
         if found.any():
-            return _ranked(corpus, attempt, found, kind, corrections)
+            return _ranked(corpus, attempt, found, matched, corrections)
     return Matches("literal" if literal else "all", [], np.zeros(corpus.size), [])
 
 
@@ -194,7 +194,7 @@ def _spellings(corpus: Corpus, term: Term) -> list[tuple[str, ...]]:
 
 
 def _ranked(
-    corpus: Corpus, query: Query, found: Flags, kind: MatchKind, corrections: dict[str, str]
+    corpus: Corpus, query: Query, found: Flags, matched: MatchKind, corrections: dict[str, str]
 ) -> Matches:
     phrases = [each for term in wanted_terms(query) for each in _spellings(corpus, term)]
     words = list(dict.fromkeys(word for phrase in phrases for word in phrase))
@@ -210,7 +210,7 @@ def _ranked(
     scores += (corpus.best_of_each_document(row_scores) + row_scores[corpus.cards]) / 2
     documents = np.flatnonzero(found)
     order = documents[np.argsort(-scores[documents], kind="stable")]
-    return Matches(kind, order.tolist(), row_scores, words, corrections)
+    return Matches(matched, order.tolist(), row_scores, words, corrections)
 
 
 _WIDTH, _LEAD = 200, 50

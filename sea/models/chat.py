@@ -1,4 +1,4 @@
-"""Asking a chat model for one JSON object, and finding it in the reply. For the judge and enrich."""
+"""Asking a chat model for one JSON object, and finding that object in its reply."""
 
 from __future__ import annotations
 

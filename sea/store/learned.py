@@ -21,7 +21,7 @@ Source = Literal["agent", "judge", "person"]  # the least trusted first
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Sighting(BaseModel):
+class QueryRecord(BaseModel):
     """A message as one skill may remember it."""
 
     model_config = ConfigDict(
@@ -38,7 +38,7 @@ class Sighting(BaseModel):
     kinds: dict[str, Probability] = {}  # of work, that the message seemed to ask for
 
 
-class Signal(Sighting):
+class Signal(QueryRecord):
     """Somebody's word on whether the skill was wanted for that message."""
 
     wanted: bool
@@ -49,7 +49,7 @@ class Signal(Sighting):
         return get_args(Source).index(self.source)
 
 
-_Kept = TypeVar("_Kept", bound=Sighting)
+_Kept = TypeVar("_Kept", bound=QueryRecord)
 
 
 def read_signals(entity: Entity) -> list[Signal]:
@@ -97,18 +97,18 @@ def write_topics_basis(entity: Entity, basis: str) -> None:
     entity.update(TOPICS_BASIS_FILE, lambda _: basis.encode() or None)
 
 
-def remember_activation(entity: Entity, sighting: Sighting) -> None:
+def remember_activation(entity: Entity, sighting: QueryRecord) -> None:
     """Keep the last activation in each of a few projects, in case feedback comes for it."""
 
-    def change(held: list[Sighting]) -> list[Sighting]:
+    def change(held: list[QueryRecord]) -> list[QueryRecord]:
         others = [each for each in held if each.project != sighting.project]
         return [*others, sighting][-MOST_RECENT:]
 
-    _update(entity, RECENT_FILE, Sighting, change)
+    _update(entity, RECENT_FILE, QueryRecord, change)
 
 
-def recall_activation(entity: Entity, message_hash: str) -> Sighting | None:
-    held = _parse(entity, RECENT_FILE, entity.read(RECENT_FILE), Sighting)
+def recall_activation(entity: Entity, message_hash: str) -> QueryRecord | None:
+    held = _parse(entity, RECENT_FILE, entity.read(RECENT_FILE), QueryRecord)
     return next((each for each in reversed(held) if each.message_hash == message_hash), None)
 
 

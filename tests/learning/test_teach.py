@@ -7,7 +7,7 @@ import pytest
 from sea.engine import Engine
 from sea.manage.teach import LONGEST_EXAMPLE, teach
 from sea.routing.learning.advice import without_lesson, without_lessons
-from sea.routing.learning.kinship import Kinship
+from sea.routing.learning.shifts import SkillSimilarity
 from sea.store.examples import read_examples, write_example
 from sea.store.guidance import Example
 
@@ -62,7 +62,7 @@ def test_lesson_about_one_skill_lifts_those_that_are_like_it(sea):
     key = {skill.id: skill.key for skill in router.index.skills}
     taught = dict.fromkeys(key.values(), 0.0) | {key["write-tests"]: 1.0}
 
-    spread = Kinship(router.index).spread(taught)
+    spread = SkillSimilarity(router.index).spread(taught)
 
     assert spread[key["write-tests"]] > spread[key["flaky-tests"]] > 0 > spread[key["deploy"]]
 

@@ -18,7 +18,7 @@ from sea.manage.connect.check import check_connections, is_present
 from sea.models.chat import Question
 from sea.models.embedder import open_embedder
 from sea.phrases import series
-from sea.routing.judge.tally import judge_status
+from sea.routing.judge_stats import judge_status
 from sea.turns.client import DaemonClient
 from sea.turns.journal import Journal
 

@@ -1,4 +1,4 @@
-"""What was taught and learned, as advice to a router."""
+"""Applying lessons to a router: score shifts, pinned messages and taught kinds of work."""
 
 from __future__ import annotations
 
@@ -12,12 +12,9 @@ from itertools import chain
 from sea.index.vectors import VectorStore
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.learning.kinds import taught_kinds
-from sea.routing.learning.kinship import Kinship
-from sea.routing.learning.lesson import Lesson
-from sea.routing.learning.search import LessonSearch
-from sea.routing.learning.shelf import Shelf
-from sea.routing.learning.shifts import shifts_from
-from sea.routing.learning.topics import TopicKeeper
+from sea.routing.learning.lessons import Lesson, LessonCache, LessonSearch
+from sea.routing.learning.shifts import SkillSimilarity, shifts_from
+from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.examples import wording_of
@@ -35,15 +32,15 @@ class Learning:
 
     def __init__(self, entities: Store, vectors: VectorStore | None) -> None:
         self._entities = entities
-        self._shelf = Shelf(vectors)
-        self._topics = TopicKeeper()
+        self._cache = LessonCache(vectors)
+        self._topics = TopicUpdater()
 
     def advised(self, router: Router, *, embed: bool = True) -> Router:
         """Return *router* with its library's lessons. Without *embed*, never wait for vectors."""
-        return _with(router, LiveLessons(router, self._entities, self._shelf, embed=embed))
+        return _with(router, LiveLessons(router, self._entities, self._cache, embed=embed))
 
     def record(self, router: Router) -> None:
-        """Have the learned topics follow any hand edit."""
+        """Update the learned topics, since a skill or its examples may have been edited by hand."""
         live = router.lessons
         if not (isinstance(live, LiveLessons) and router.settings.learn):
             return
@@ -54,7 +51,7 @@ class Learning:
 
 
 class Scorer:
-    """What the router says of a lesson's message by itself. An example is routed when needed."""
+    """The scores of a lesson's message with no lessons applied. An example is routed on demand."""
 
     def __init__(self, router: Router) -> None:
         self._router = without_lessons(router)
@@ -73,19 +70,19 @@ class Scorer:
 class LiveLessons:
     """One generation's examples, and the signals as they are now, for one `stat` a message."""
 
-    def __init__(self, router: Router, store: Store, shelf: Shelf, *, embed: bool) -> None:
+    def __init__(self, router: Router, store: Store, cache: LessonCache, *, embed: bool) -> None:
         self._router = router
         self._known_hashes = store.known_hashes
-        self._shelf = shelf
+        self._cache = cache
         self._scorer = Scorer(router)
-        self._kinship = Kinship(router.index)
+        self._similarity = SkillSimilarity(router.index)
         self._pins: defaultdict[str, dict[str, bool]] = defaultdict(dict)
         self._hashes: defaultdict[str, set[str]] = defaultdict(set)  # by wording, like the pins
         self._taught: list[Lesson] = []
         for key in router.index.rows:
             if examples := router.guidance.get(key, NO_GUIDANCE).examples:
                 dense = router.embedder is not None
-                self._taught += shelf.taught(key, examples, dense=dense, embed=embed)
+                self._taught += cache.taught(key, examples, dense=dense, embed=embed)
                 for example in examples:
                     wording = wording_of(example.message)
                     self._pins[wording][key] = example.wanted
@@ -133,10 +130,10 @@ class LiveLessons:
         neighbours = search.nearest(reading, scale, self._known_hashes(reading.message))
         if hidden:
             neighbours = [each for each in neighbours if each.lesson.message_hash not in hidden]
-        return shifts_from(neighbours, self._scorer, self._kinship, scale)
+        return shifts_from(neighbours, self._scorer, self._similarity, scale)
 
     def _read(self, keys: Iterable[str]) -> bool:
-        fresh = {key: self._shelf.learned(self.entities[key]) for key in keys}
+        fresh = {key: self._cache.learned(self.entities[key]) for key in keys}
         changed = {key: each for key, each in fresh.items() if each != self._learned.get(key, ())}
         self._learned |= changed
         return bool(changed)

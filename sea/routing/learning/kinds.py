@@ -10,7 +10,7 @@ import numpy as np
 from sea.index.library import LibraryIndex
 from sea.models.classifier import Floats
 from sea.models.kinds import GENERAL, KIND_NAMES, KINDS
-from sea.routing.learning.lesson import WEIGHTS, Lesson
+from sea.routing.learning.lessons import WEIGHTS, Lesson
 
 _PRIOR = 0.5  # the skill's own text, counted in lessons
 _AGAINST = 0.3  # one wrong message says little against a whole kind of work

@@ -1,8 +1,8 @@
 """How far the lessons near a message move each skill's log-odds.
 
-A lesson counts by how much it differs from what the router, with no lessons, said of its message.
-So what the router already gets right moves little, however it ranks. benchmarks/learning.py
-measures the constants.
+A lesson counts by how much it differs from the score that the router gives its message without
+lessons. So what the router already gets right moves little. benchmarks/learning.py measures the
+constants.
 """
 
 from __future__ import annotations
@@ -10,66 +10,94 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
+import numpy as np
+
+from sea.index.library import LibraryIndex
+from sea.models.embedder import Vector
 from sea.models.scale import Scale
-from sea.routing.learning.kinship import Kinship
-from sea.routing.learning.lesson import WEIGHTS, Lesson
-from sea.routing.learning.search import Neighbour
+from sea.routing.learning.lessons import WEIGHTS, Lesson, Neighbour
+
+
+class SkillSimilarity:
+    """Two skills are similar if their vectors differ from the library's mean in the same way."""
+
+    def __init__(self, index: LibraryIndex) -> None:
+        self._rows = index.rows
+        self._matrix = index.matrix
+
+    @cached_property
+    def _average(self) -> Vector:
+        assert self._matrix is not None
+        average: Vector = self._matrix.mean(axis=0)
+        return average
+
+    def spread(self, amounts: Mapping[str, float]) -> dict[str, float]:
+        """Give each of these skills the sum of all their amounts, each times its similarity."""
+        keys = [key for key in amounts if key in self._rows]
+        if self._matrix is None or not keys:
+            return {}
+        vectors = self._matrix.take([self._rows[key] for key in keys], axis=0)
+        vectors -= self._average
+        direction = np.array([amounts[key] for key in keys], dtype=np.float32).dot(vectors)
+        return dict(zip(keys, vectors.dot(direction).tolist(), strict=True))
+
 
 Scores = Callable[[Lesson], Mapping[str, float]]
 
 MOST_TREND = 3.0
 MOST_CORRECTION = 12.0
 
-_UNRELATED = 0.075  # a likeness that says nothing
-_PRIOR = 0.4  # the router's own word, counted in lessons on the very same message
-_OWN, _KIN = 1.1, 15.0  # turn the router's error on a skill, and on its kin, into log-odds
+_UNRELATED = 0.075  # the likeness of unrelated messages
+_PRIOR = 0.4  # the weight of the router's own score, in lessons on an identical message
+_OWN, _SIMILAR = 1.1, 15.0  # turn the router's error on it, and on similar skills, into log-odds
 _FALL = 0.5  # a wrong "no" does more harm than a wrong "yes"
 
 _PARAPHRASE_FROM, _PARAPHRASE_AT = 0.4, 0.65  # in likeness
 _OTHER_WORDS = 0.15  # a paraphrase may share no word, so its cosine will do, less this much
-# The log-odds, for or against, that a person's word calls for. Their "no" must fall below the
+# The log-odds, for or against, that a person's lesson sets. Their "no" must fall below the
 # review cut, or the judge could bring the skill back.
 _SETTLED_ODDS = 3.5
 _LEAST_NO_SKILL = 0.01
 
 
 def shifts_from(
-    neighbours: Sequence[Neighbour], scores: Scores, kinship: Kinship, scale: Scale
+    neighbours: Sequence[Neighbour], scores: Scores, similarity: SkillSimilarity, scale: Scale
 ) -> dict[str, float]:
-    """All the lessons set a gentle trend. A person's then overrules it, for a paraphrase."""
+    """All lessons give a small shift. A person's lesson on a close paraphrase overrides it."""
     related = [each for each in neighbours if each.likeness > _UNRELATED]
-    shifts = _trends(related, scores, kinship, scale)
+    shifts = _trends(related, scores, similarity, scale)
     personal = [each for each in related if each.lesson.source == "person"]
     by_likeness = sorted(personal, key=lambda each: each.likeness)
     nearest = {each.lesson.key: each for each in by_likeness if _closeness(each)}
     for key, paraphrase in nearest.items():
         before, trend = scores(paraphrase.lesson), shifts[key]
         trust = _closeness(paraphrase) * _agreement(paraphrase.lesson, personal) ** 4
-        shifts[key] += trust * (_called_for(paraphrase.lesson, before, trend) - trend)
+        shifts[key] += trust * (_target_shift(paraphrase.lesson, before, trend) - trend)
         if not paraphrase.lesson.wanted:
-            for other, shift in _vacating(key, shifts[key], before).items():
+            for other, shift in _shifts_to_no_skill(key, shifts[key], before).items():
                 if other == key or other not in nearest:
                     shifts[other] = shifts.get(other, 0.0) + trust * shift
     return {key: _within(MOST_CORRECTION, shift) for key, shift in shifts.items()}
 
 
 def _trends(
-    neighbours: Sequence[Neighbour], scores: Scores, kinship: Kinship, scale: Scale
+    neighbours: Sequence[Neighbour], scores: Scores, similarity: SkillSimilarity, scale: Scale
 ) -> dict[str, float]:
-    """Compare how often a skill, and its kin, were wanted and expected for such messages."""
-    observed, expected, total = _tally(neighbours, scores)
-    errors = kinship.spread({key: observed[key] - each for key, each in expected.items()})
-    from_kin = _KIN * scale.slope / (1 + total)
+    """Compare how often a skill, and similar ones, were wanted and predicted for such messages."""
+    observed, expected, total = _totals(neighbours, scores)
+    errors = similarity.spread({key: observed[key] - each for key, each in expected.items()})
+    from_similar = _SIMILAR * scale.slope / (1 + total)
     trends = {}
     for key, expectation in expected.items():
         surprise = math.log((_PRIOR + observed[key]) / (_PRIOR + expectation))
-        trend = _OWN * surprise + from_kin * errors.get(key, 0.0)
+        trend = _OWN * surprise + from_similar * errors.get(key, 0.0)
         trends[key] = _within(MOST_TREND, trend if trend > 0 else _FALL * trend)
     return trends
 
 
-def _tally(
+def _totals(
     neighbours: Sequence[Neighbour], scores: Scores
 ) -> tuple[Mapping[str, float], Mapping[str, float], float]:
     """Return the lessons' weight for each skill, the router's forecast of it, and all weight."""
@@ -93,7 +121,7 @@ def _tally(
     return observed, expected, total
 
 
-def _called_for(lesson: Lesson, before: Mapping[str, float], trend: float) -> float:
+def _target_shift(lesson: Lesson, before: Mapping[str, float], trend: float) -> float:
     """Return the shift that settles a person's message, however far off the router or trend is."""
     score, tiny = before.get(lesson.key, 0.0), math.exp(-MOST_CORRECTION)
     odds = math.log((score + tiny) / (1 - score + tiny))
@@ -102,7 +130,7 @@ def _called_for(lesson: Lesson, before: Mapping[str, float], trend: float) -> fl
     return min(-_SETTLED_ODDS - odds, trend, 0.0)
 
 
-def _vacating(key: str, shift: float, before: Mapping[str, float]) -> dict[str, float]:
+def _shifts_to_no_skill(key: str, shift: float, before: Mapping[str, float]) -> dict[str, float]:
     """Return the further shifts that give what a skill loses to "no skill", and not to its rivals.
 
     That one skill is wrong does not make the next one right.
@@ -116,7 +144,7 @@ def _vacating(key: str, shift: float, before: Mapping[str, float]) -> dict[str, 
 
 
 def _agreement(lesson: Lesson, personal: Sequence[Neighbour]) -> float:
-    """Return the share of people's other lessons nearby that bear it out, since people slip too."""
+    """Return the share of people's other lessons nearby that agree, since people make mistakes."""
     told = {each.message_hash for each, _, _ in personal if each.key == lesson.key}
     agreeing = total = 0.0
     for other, likeness, _ in personal:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from sea.index.terms import terms_of
 from sea.routing.learning.advice import LiveLessons, plain_scores, without_lessons
-from sea.routing.learning.lesson import MOST_TERMS, pack
+from sea.routing.learning.lessons import MOST_TERMS, pack
 from sea.routing.learning.topics import follow_lessons, text_of
 from sea.store import learned
 from sea.store.guidance import NO_GUIDANCE
-from sea.store.learned import Sighting, Signal, Source
+from sea.store.learned import QueryRecord, Signal, Source
 from sea.store.stored import hash_text
 
 if TYPE_CHECKING:
@@ -31,9 +31,9 @@ def learn_from_verdicts(
     """A verdict is on one skill, and says nothing of its rivals. A failure has none."""
     learner = _Learner(store, router)
     for each in judged:
-        if each.judge and learner.is_open(decision, each.key):
+        if each.judge and learner.can_learn(decision, each.key):
             skill = decision.trace.skill(each.key)
-            seen = learner.sight(decision, skill, rivals=())
+            seen = learner.query_record(decision, skill, rivals=())
             learner.keep(skill, [_signal(seen, "judge", wanted=each.judge.inject)])
 
 
@@ -45,24 +45,26 @@ def learn_from_load(
     Following SEA's own pointer proves nothing. Nor does not loading what SEA had injected.
     """
     learner = _Learner(store, router)
-    if not led_by_sea and learner.is_open(decision, skill.key):
+    if not led_by_sea and learner.can_learn(decision, skill.key):
         rivals = [each.key for each in decision.ranked if each.skill not in decision.activated]
-        seen = learner.sight(decision, skill, rivals=rivals)
+        seen = learner.query_record(decision, skill, rivals=rivals)
         learner.keep(skill, [_signal(seen, "agent", wanted=True)])
 
 
 def learn_from_choices(
     store: Store, router: Router, choices: Iterable[tuple[Decision, Skill]]
 ) -> int:
-    """Learn from skills that an agent loaded with no word from SEA, oldest first.
+    """Learn from skills that an agent loaded with no pointer from SEA, oldest first.
 
     Return how many signals are new: none, if the same choices are given again.
     """
     learner = _Learner(store, router)
     signals: defaultdict[Skill, list[Signal]] = defaultdict(list)
     for decision, skill in choices:
-        if learner.is_open(decision, skill.key):
-            signals[skill].append(_signal(learner.sight(decision, skill), "agent", wanted=True))
+        if learner.can_learn(decision, skill.key):
+            signals[skill].append(
+                _signal(learner.query_record(decision, skill), "agent", wanted=True)
+            )
     return sum(learner.keep(skill, each) for skill, each in signals.items())
 
 
@@ -76,7 +78,7 @@ def remember_activations(
     for each in decision.candidates:
         if each.skill in decision.activated and each.key in learner.router.index.rows:
             skill = decision.trace.skill(each.key)
-            seen = learner.sight(decision, skill, message_hash=message_hash)
+            seen = learner.query_record(decision, skill, message_hash=message_hash)
             learned.remember_activation(store.of(skill), seen)
 
 
@@ -100,7 +102,7 @@ class _Learner:
         self._store, self.router = store, router
         self._terms: dict[str, frozenset[int]] = {}
 
-    def is_open(self, decision: Decision, key: str) -> bool:
+    def can_learn(self, decision: Decision, key: str) -> bool:
         """Say whether the judge or the agent has anything to teach about this skill here."""
         return (
             self.router.settings.learn
@@ -110,14 +112,14 @@ class _Learner:
             and decision.trace.verdict(key).cause not in _SETTLED
         )
 
-    def sight(
+    def query_record(
         self,
         decision: Decision,
         skill: Skill,
         *,
         rivals: Collection[str] | None = None,
         message_hash: str | None = None,
-    ) -> Sighting:
+    ) -> QueryRecord:
         """A hashed word is easily guessed, so only those that the skill itself has are kept."""
         reading = decision.trace.reading
         if skill.key not in self._terms:
@@ -127,7 +129,7 @@ class _Learner:
         entities = self._store
         message_hash = message_hash or entities.hash_message(decision.message)
         learned.replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
-        return Sighting(
+        return QueryRecord(
             message_hash=message_hash,
             project=self.router.project,
             model=decision.trace.index.model if reading.vector is not None else "",
@@ -152,5 +154,5 @@ class _Learner:
         return added
 
 
-def _signal(seen: Sighting, source: Source, *, wanted: bool) -> Signal:
+def _signal(seen: QueryRecord, source: Source, *, wanted: bool) -> Signal:
     return Signal(**dict(seen), wanted=wanted, source=source)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sea.errors import StorageError
 from sea.index.terms import split_words, term_of, terms_of
-from sea.routing.learning.lesson import WEIGHTS, Lesson
+from sea.routing.learning.lessons import WEIGHTS, Lesson
 from sea.skills.skill import Skill
 from sea.store import learned
 from sea.store.entity import Entity
@@ -27,13 +27,13 @@ _READ_LENGTH = 20_000
 Terms = frozenset[int]
 
 
-class _Witness(NamedTuple):
+class _Vote(NamedTuple):
     terms: Terms
     wanted: bool
     weight: float
 
 
-class TopicKeeper:
+class TopicUpdater:
     """Works a skill's topics out again only when its text or its lessons have changed."""
 
     def __init__(self) -> None:
@@ -61,9 +61,9 @@ def follow_lessons(
 def learned_topics(
     skill: Skill, examples: Sequence[Example], signals: Sequence[Lesson]
 ) -> tuple[list[str], list[str]]:
-    witnesses = [
-        *(_Witness(frozenset(terms_of(e.message)), e.wanted, WEIGHTS["person"]) for e in examples),
-        *(_Witness(frozenset(s.terms), s.wanted, WEIGHTS[s.source]) for s in signals),
+    votes = [
+        *(_Vote(frozenset(terms_of(e.message)), e.wanted, WEIGHTS["person"]) for e in examples),
+        *(_Vote(frozenset(s.terms), s.wanted, WEIGHTS[s.source]) for s in signals),
     ]
     phrases: dict[Terms, str] = {}
     for text in (skill.description, *(each.message for each in examples), text_of(skill)):
@@ -72,7 +72,7 @@ def learned_topics(
     # What the skill says that it is for is never called wrong for it.
     own = frozenset(terms_of(f"{skill.id} {skill.profile.purpose}"))
     foreign = {terms: phrase for terms, phrase in phrases.items() if not terms <= own}
-    return _telling(phrases, witnesses, wanted=True), _telling(foreign, witnesses, wanted=False)
+    return _best_phrases(phrases, votes, wanted=True), _best_phrases(foreign, votes, wanted=False)
 
 
 def text_of(skill: Skill) -> str:
@@ -100,30 +100,28 @@ def _phrases(text: str) -> Iterator[tuple[str, Terms]]:
         yield word, frozenset([term_of(word)])
 
 
-def _telling(phrases: dict[Terms, str], witnesses: list[_Witness], *, wanted: bool) -> list[str]:
-    """Pick the phrase that most lessons bear out, then the best for the lessons that remain."""
+def _best_phrases(phrases: dict[Terms, str], votes: list[_Vote], *, wanted: bool) -> list[str]:
+    """Pick the phrase that most lessons support, then the best for the lessons that remain."""
     chosen: list[str] = []
     while len(chosen) < MOST_LEARNED:
-        support = _support(phrases, witnesses, wanted=wanted)
+        support = _support(phrases, votes, wanted=wanted)
         if not support:
             break
         best = max(support, key=lambda t: (support[t] * _PAIR_BONUS ** len(t), len(phrases[t])))
         chosen.append(phrases[best])
-        witnesses = [w for w in witnesses if w.wanted != wanted or not best <= w.terms]
+        votes = [w for w in votes if w.wanted != wanted or not best <= w.terms]
     return chosen
 
 
-def _support(
-    phrases: Iterable[Terms], witnesses: list[_Witness], *, wanted: bool
-) -> dict[Terms, float]:
-    """Return the phrases that have enough. A lesson against one costs it double."""
+def _support(phrases: Iterable[Terms], votes: list[_Vote], *, wanted: bool) -> dict[Terms, float]:
+    """Return the phrases with enough support. A lesson against a phrase counts double."""
     holders: defaultdict[int, set[int]] = defaultdict(set)
-    for number, witness in enumerate(witnesses):
-        for term in witness.terms:
+    for number, vote in enumerate(votes):
+        for term in vote.terms:
             holders[term].add(number)
-    votes = [each.weight * (1 if each.wanted == wanted else -2) for each in witnesses]
+    signed = [each.weight * (1 if each.wanted == wanted else -2) for each in votes]
     support = {
-        terms: sum(votes[number] for number in set.intersection(*(holders[t] for t in terms)))
+        terms: sum(signed[number] for number in set.intersection(*(holders[t] for t in terms)))
         for terms in phrases
     }
     return {terms: total for terms, total in support.items() if total >= _LEAST_SUPPORT}

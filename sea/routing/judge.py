@@ -1,13 +1,23 @@
-"""What the judge is asked about one skill, and how its answer is read."""
+"""Tier 2: the prompt with which a chat model scores a skill for a message, and the calls to it."""
 
 from __future__ import annotations
 
+import hashlib
+import threading
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sea.errors import UsageError
-from sea.models.chat import AnswerError, Question
+from cachetools import LRUCache
+
+from sea.config import JudgeSettings
+from sea.errors import ModelError, UsageError
+from sea.models.chat import AnswerError, ChatModel, Question, open_chat
+from sea.models.deadline import in_background
+from sea.models.faults import StallError
+from sea.routing.decision import ScoreResult
 from sea.text.encoding import encodable
 from sea.text.markdown import split_sentences
 
@@ -162,3 +172,84 @@ def _shorten(text: str, limit: int) -> str:
     if len(data) > limit:
         data = data[: limit * 2 // 3] + " … ".encode() + data[-limit // 3 :]
     return data.decode(errors="ignore")
+
+
+Outcome = ScoreResult | ModelError
+
+CALLS_AT_ONCE = 5
+CACHED_ANSWERS = 2048
+_GRACE_S = 0.05  # lets a call report its own timeout, and so start the backoff, first
+
+
+class Judge:
+    """Thread-safe, and shared by every library of a home.
+
+    Each skill gets a call of its own, side by side with the others. So one skill's text cannot
+    sway another's score, a bad answer costs one verdict, and an answer holds for any shortlist.
+    """
+
+    def __init__(self, settings: JudgeSettings) -> None:
+        self.settings = settings
+        self._lock = threading.Lock()
+        self._chat: ChatModel | None = None
+        # Only in memory: a reason may quote the message.
+        self._answers: LRUCache[bytes, tuple[float, str]] = LRUCache(CACHED_ANSWERS)
+
+    @property
+    def chat(self) -> ChatModel:
+        """The model. With none set, this raises a ConfigError that says how to set one."""
+        with self._lock:
+            self._chat = self._chat or open_chat(self.settings)
+            return self._chat
+
+    def require(self) -> None:
+        """Raise ConfigError unless a model is set. No server is asked."""
+        _ = self.chat
+
+    def assess(
+        self, briefs: Sequence[Brief], message: str, history: History = (), *, patient: bool = True
+    ) -> list[Outcome]:
+        """Return each skill's result, or the error in its place.
+
+        Five skills take `timeout_s` at most. Unless *patient*, a call that fails is not repeated.
+        """
+        chat = self.chat
+        outcomes: list[Outcome] = []
+        for start in range(0, len(briefs), CALLS_AT_ONCE):
+            asks = [
+                partial(self._score, chat, brief, question_about(brief, message, history), patient)
+                for brief in briefs[start : start + CALLS_AT_ONCE]
+            ]
+            calls = [in_background(ask) for ask in asks]
+            wait(calls, self.settings.timeout_s + _GRACE_S)
+            outcomes += map(self._outcome, calls)
+        return outcomes
+
+    def close(self) -> None:
+        if self._chat:
+            self._chat.close()
+
+    def _score(
+        self, chat: ChatModel, brief: Brief, question: Question, patient: bool
+    ) -> ScoreResult:
+        key = hashlib.sha256(f"{brief.version}{question.text}".encode()).digest()
+        with self._lock:
+            known = self._answers.get(key)
+        if known is None:
+            answer = chat.ask(question, required=("score",), patient=patient)
+            known = read_answer(answer, brief, model=chat.name)
+            with self._lock:
+                self._answers[key] = known
+        score, reason = known
+        return ScoreResult(score, reason, inject=score >= brief.calibration)
+
+    def _outcome(self, call: Future[ScoreResult]) -> Outcome:
+        try:
+            return call.result(timeout=0)
+        except ModelError as error:
+            return error
+        except TimeoutError:
+            return StallError(
+                f"The judge did not answer within {self.settings.timeout_s:g} s. "
+                "Check its server, or raise [judge] timeout_s."
+            )

@@ -22,7 +22,7 @@ from sea.text.files import write_atomically
 Result = Literal["judged", "timed_out", "failed", "dropped"]
 
 
-class Tally(BaseModel):
+class JudgeStats(BaseModel):
     """Messages that had candidates for the judge, since its settings last changed."""
 
     settings: str = ""
@@ -40,30 +40,30 @@ class Tally(BaseModel):
         return self.judged + self.timed_out + self.failed + self.dropped
 
 
-class TallyKeeper:
+class JudgeStatsWriter:
     """Counting is cheap enough for the hook's own thread; `save` is for afterwards."""
 
     def __init__(self, home: Home, settings: JudgeSettings) -> None:
         self._path = _path(home)
         self._lock = threading.Lock()
-        self._tally = _read(home, settings)
-        self._tally.since = self._tally.since or datetime.now(UTC)
+        self._stats = _read(home, settings)
+        self._stats.since = self._stats.since or datetime.now(UTC)
         with suppress(ConfigError):  # `judge_status` reports it
-            self._tally.daemon_sees_key = Endpoint.of(settings, settings.model).sees_key
+            self._stats.daemon_sees_key = Endpoint.of(settings, settings.model).sees_key
 
     def count(self, result: Result, failure: str | None = None) -> bool:
         """Return whether the failure differs from the last one."""
         with self._lock:
-            tally = self._tally
-            setattr(tally, result, getattr(tally, result) + 1)
-            is_news = failure not in (None, tally.last_failure)
+            stats = self._stats
+            setattr(stats, result, getattr(stats, result) + 1)
+            is_news = failure not in (None, stats.last_failure)
             if failure:
-                tally.last_failure, tally.last_failure_at = failure, datetime.now(UTC)
+                stats.last_failure, stats.last_failure_at = failure, datetime.now(UTC)
             return is_news
 
     def save(self) -> None:
         with self._lock:
-            data = self._tally.model_dump_json().encode()
+            data = self._stats.model_dump_json().encode()
         with suppress(StorageError):
             write_atomically(self._path, data, durable=False)
 
@@ -72,9 +72,9 @@ def judge_status(home: Home, settings: JudgeSettings) -> dict[str, Any]:
     """Return the judge's part of `sea status --json`. No server is asked."""
     if settings.backend == "off":
         return {"backend": "off"}
-    tally = _read(home, settings)
+    stats = _read(home, settings)
     status = settings.model_dump(include={"backend", "model", "when"}) | {"url": None}
-    status |= tally.model_dump(mode="json", exclude={"settings"}) | {"messages": tally.messages}
+    status |= stats.model_dump(mode="json", exclude={"settings"}) | {"messages": stats.messages}
     try:
         return status | {"url": Endpoint.of(settings, settings.model).address}
     except ConfigError as error:
@@ -106,10 +106,10 @@ def _path(home: Home) -> Path:
     return Layout.of(home).logs / "judge.json"
 
 
-def _read(home: Home, settings: JudgeSettings) -> Tally:
+def _read(home: Home, settings: JudgeSettings) -> JudgeStats:
     digest = sha256(settings.model_dump_json().encode()).hexdigest()[:16]
     with suppress(OSError, ValueError):
-        tally = Tally.model_validate_json(_path(home).read_bytes())
-        if tally.settings == digest:
-            return tally
-    return Tally(settings=digest)
+        stats = JudgeStats.model_validate_json(_path(home).read_bytes())
+        if stats.settings == digest:
+            return stats
+    return JudgeStats(settings=digest)
