@@ -140,9 +140,7 @@ class Background:
         with self._opening:
             if not self._is_open:
                 vectors = self.engine.vectors
-                with time_limit(
-                    _NAMING_S
-                ):  # a server is asked which model it has, and may be stalled
+                with time_limit(_NAMING_S):  # this asks a server, which may be stalled
                     self.model = vectors.embedder.name if vectors else None
                 _ = self.engine.indexer, self.engine.learning
                 self._is_open = True

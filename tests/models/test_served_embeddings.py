@@ -7,7 +7,7 @@ import pytest
 from sea.config import EmbeddingSettings
 from sea.engine import Engine
 from sea.errors import ConfigError, ModelError
-from sea.models import measured, server
+from sea.models import custom_embedder, server
 from sea.models.deadline import time_limit
 from sea.models.embedder import embed_all, open_embedder
 from sea.models.scale import BUILT_IN_COSINES, probe
@@ -30,7 +30,7 @@ def crowded(minilm):
 @pytest.fixture
 def served(model_server, home, minilm, monkeypatch):
     monkeypatch.setattr(server, "RETRY_PAUSES_S", ())
-    monkeypatch.setattr(server, "FIRST_REST_S", 0)
+    monkeypatch.setattr(server, "FIRST_BACKOFF_S", 0)
     model_server.embed = minilm
 
     def open_served(backend="openai"):
@@ -113,7 +113,7 @@ def test_other_model_under_the_same_name_gets_a_name_of_its_own(served, model_se
 def test_model_swapped_under_a_running_process_is_refused(
     served, model_server, minilm, monkeypatch
 ):
-    monkeypatch.setattr(measured, "RECHECK_S", 0)
+    monkeypatch.setattr(custom_embedder, "RECHECK_S", 0)
     running = served()
     running.embed("hello")
     model_server.embed = lambda text: minilm(text)[::-1]
