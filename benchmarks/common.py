@@ -19,6 +19,7 @@ from typing import Any
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Vector
 from sea.models.onnx import OnnxEmbedder
+from sea.store.files.tables import VectorTable
 
 Row = dict[str, Any]
 
@@ -85,7 +86,7 @@ def write_skills(skills: Iterable[Row], root: Path) -> Path:
 
 def kept_vectors() -> VectorStore:
     """Open the vectors that benchmarks keep between runs. What it embeds, every home can use."""
-    return VectorStore(KEPT_VECTORS, OnnxEmbedder(download=True))
+    return VectorStore(VectorTable(KEPT_VECTORS), OnnxEmbedder(download=True))
 
 
 def copy_kept_vectors(path: Path) -> None:

@@ -152,7 +152,7 @@ class Benchmark:
                     entity = sea.store.of(sea.library.find(ids[wanted[0]]))
                     count += write_example(entity, Example(message["text"], wanted=True))
                     given.add(wanted[0])
-        sea.signal.raise_for(ids.values())
+        sea.store.announce(ids.values())
         return count
 
     def _translation(self, path: Path) -> list[Row]:

@@ -38,7 +38,8 @@ from sea.engine.recording import entry_of, log_turn
 from sea.index.vectors import VectorStore
 from sea.memory import catalogue
 from sea.server.dashboard.server import Dashboard
-from sea.turns.journal import Journal
+from sea.store import open_store
+from sea.store.files.tables import VectorTable
 
 SMALL, LARGE = 100, 6700
 ROUNDS = 40
@@ -91,7 +92,7 @@ def used_library(data: Path, folder: Path, size: int, messages: Sequence[str]) -
     copy_kept_vectors(folder / "cache/vectors.sqlite")  # the stand-ins must not be kept
     sea = Engine(home=folder, skills=write_skills(real_skills(data, size), folder / "skills"))
     sea.refresh()
-    with Journal(sea.home) as journal:
+    with closing(open_store(sea.home).decisions) as journal:
         for message in messages:
             turn = sea.preview(message)
             turn.hand_over()
@@ -110,7 +111,7 @@ def store_stand_ins(sea: Engine) -> None:
     path = sea.home.cache / "vectors.sqlite"
     made: dict[str, np.ndarray] = {}
     embedder = SimpleNamespace(name=sea.vectors.embedder.name, embed=made.__getitem__)
-    with closing(VectorStore(path, embedder)) as store:
+    with closing(VectorStore(VectorTable(path), embedder)) as store:
         for skill, start, end in zip(corpus.sources, corpus.cards, corpus.ends, strict=True):
             own = index.matrix[index.rows[skill.key]]
             texts = corpus.texts_to_embed(np.arange(start, end))

@@ -36,9 +36,9 @@ from benchmarks.common import (
 from sea import hook
 from sea.engine import Engine
 from sea.hosts.command import HookCommand
+from sea.store import open_store
 from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
-from sea.turns.journal import Journal
 from tests.servers.mock import MockServer
 
 HOST = "claude-code"
@@ -99,8 +99,8 @@ class Bench:
 
     def failures(self) -> list[str]:
         """Return the last failure since this was last asked, if there was one."""
-        with Journal(self.home) as journal:
-            found = [each.last_failure.cause for each in journal.hosts() if each.last_failure]
+        with closing(open_store(self.home)) as store:
+            found = [each.last_failure.cause for each in store.host_activity() if each.last_failure]
         (self.home.run / f"failure-{HOST}").unlink(missing_ok=True)
         return found
 

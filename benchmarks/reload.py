@@ -96,10 +96,10 @@ def _wait_for_edit(sea: Engine, skill: Skill) -> float:
     fresh = f"{DESCRIPTION} Firing {time.time_ns()}. {' '.join(skill.description.split())}"
     text = f"---\nname: {skill.id}\ndescription: >\n  {fresh}\n---\n{skill.body()}"
     assert skill.id not in sea.route(MESSAGE).activated
-    generation = sea.signal.generation()
+    cursor = sea.store.changes().cursor
     start = time.perf_counter()
     skill.path.write_text(text, encoding="utf-8")
-    while sea.signal.generation() == generation:
+    while not sea.store.changes(cursor).skills:
         time.sleep(0.002)
     decision = sea.route(MESSAGE)
     seconds = time.perf_counter() - start

@@ -13,18 +13,18 @@ from sea.cli.listing import mention_starters
 from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.errors import UsageError
-from sea.manage.status import Facts, library_status, recent_decisions, skill_status
+from sea.manage.status import Facts, library_status, skill_status
 from sea.manage.wording import ago, describe_mute, file_size, local_time
 from sea.phrases import one_line, plural
 from sea.routing.judge_stats import describe_judge
+from sea.store.decisions import LoggedDecision
 from sea.store.guidance import Mute
 from sea.turns.client import LoadedLibrary, daemon_status
-from sea.turns.journal import Entry
 
 Sections = Mapping[str, Iterable[object]]
 
 _MOST_NAMED = 8
-# What --recent --json promises. The rest of the journal is free to change.
+# What --recent --json promises. The rest of a logged decision is free to change.
 _OF_AN_ENTRY: dict[str, Any] = {
     **dict.fromkeys(("time", "host", "agent", "conversation", "message_hash", "mode"), True),
     **dict.fromkeys(("project_root", "taken", "observing", "tokens", "elapsed_ms"), True),
@@ -42,7 +42,7 @@ def status(sea: Engine, name: str | None, *, recent: bool, as_json: bool) -> Non
     if recent:
         if name:
             raise UsageError("Give either a SKILL or --recent.")
-        _show_recent(recent_decisions(sea.home), as_json)
+        _show_recent(sea.store.decisions.recent(), as_json)
         return
     if name:
         facts = skill_status(sea, name)
@@ -192,7 +192,7 @@ def _first_few(names: Sequence[str]) -> list[str]:
     return [*names[:_MOST_NAMED], *([f"and {more:,} more"] if more > 0 else [])]
 
 
-def _show_recent(entries: Sequence[Entry], as_json: bool) -> None:
+def _show_recent(entries: Sequence[LoggedDecision], as_json: bool) -> None:
     if as_json:
         print_json({"recent": [e.model_dump(mode="json", include=_OF_AN_ENTRY) for e in entries]})
     elif entries:
@@ -204,7 +204,7 @@ def _show_recent(entries: Sequence[Entry], as_json: bool) -> None:
         say("The hook has decided nothing yet. `sea connect` puts it on a host's messages.")
 
 
-def _outcome(entry: Entry) -> object:
+def _outcome(entry: LoggedDecision) -> object:
     late = "" if entry.taken else "too late for the hook: "
     observing = "only observed: " if entry.observing else ""
     chosen = [

@@ -16,7 +16,6 @@ from sea.hosts.events import HookEvent
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.index.progress import Progress, no_progress
-from sea.index.signal import ReloadSignal
 from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope
@@ -24,6 +23,7 @@ from sea.store import open_store
 from sea.store.guidance import Guidance
 from sea.store.home import Home
 from sea.store.recording import Change
+from sea.store.store import Cursor
 from sea.turns.snapshot import Snapshot
 
 # What needs NumPy is imported where it is first used, so that `sea list` starts at once.
@@ -51,7 +51,7 @@ class _Latest:
     """The latest of each thing that is known about one scope. Each is replaced whole."""
 
     library: Library | None = None
-    guidance: tuple[int, Library, Mapping[str, Guidance]] | None = None  # with what it was read for
+    guidance: tuple[Cursor, Library, Mapping[str, Guidance]] | None = None
     snapshot: Snapshot | None = None
     recorded: Library | None = None
     exported: LibraryIndex | None = None
@@ -86,7 +86,6 @@ class Engine:
         self.progress: Progress = no_progress
         self.scanner = Scanner(self.home)
         self.store = open_store(self.home)
-        self.signal = ReloadSignal(self.home)
         self.background: Background | None = None
         self._download = download
         self._latest = _Latest()
@@ -104,6 +103,7 @@ class Engine:
         for name in opened:
             if each := vars(self).get(name):
                 each.close()
+        self.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -166,19 +166,19 @@ class Engine:
         return self.scan() if self._latest.library is None else self._latest.library
 
     def snapshot(self, *, embed: bool = True) -> Snapshot:
-        """Refresh first if the reload signal has risen. Without *embed*, never wait for vectors."""
+        """Refresh first if a change was announced. Without *embed*, never wait for vectors."""
         latest = self._latest
         last = latest.snapshot
-        if last and last.generation == self.signal.generation():
+        if last and self._is_current(last):
             return last
         if not latest.refreshing.acquire(blocking=last is None):
             assert last  # an index is being built, and a mute must not wait for it
             guidance = self.store.guidance(last.library.skills)
             return replace(last, router=self.router_over(last.router.index, guidance, embed=False))
         try:
-            snapshot, generation = latest.snapshot, self.signal.generation()
-            if not (snapshot and snapshot.generation == generation and snapshot.finished >= embed):
-                snapshot = self._index(generation, self.scan(), embed=embed)
+            snapshot = latest.snapshot
+            if not (snapshot and self._is_current(snapshot) and snapshot.finished >= embed):
+                snapshot = self._index(self.store.changes().cursor, self.scan(), embed=embed)
             if last is None and embed:  # otherwise the next `refresh` saves them
                 self._save_caches(snapshot)
             return snapshot
@@ -192,7 +192,7 @@ class Engine:
     def is_up_to_date(self) -> bool:
         """Say whether `finish_index` has nothing to do, short of trying a failed model again."""
         last = self._latest.snapshot
-        return bool(last and last.finished and last.generation == self.signal.generation())
+        return bool(last and last.finished and self._is_current(last))
 
     @property
     def notes(self) -> Memory:
@@ -207,11 +207,11 @@ class Engine:
 
     def memory(self) -> Memory:
         """Return recall and search over the notes and the skills. It builds no routing index."""
-        latest, generation = self._latest, self.signal.generation()
-        last = latest.guidance
-        library = self.scan() if last and last[0] != generation else self.library
-        if last is None or last[:2] != (generation, library):
-            last = latest.guidance = generation, library, self.store.guidance(library.skills)
+        latest, last = self._latest, self._latest.guidance
+        cursor, changed, _ = self.store.changes(last[0] if last else None)
+        library = self.scan() if last and changed else self.library
+        if last is None or changed or last[1] != library:
+            last = latest.guidance = cursor, library, self.store.guidance(library.skills)
         return self.notes.over(library.skills, last[2], self.progress)
 
     def graph(self, *, fresh: bool = True, library: Library | None = None) -> Graph:
@@ -234,7 +234,7 @@ class Engine:
         """Scan, then give new skills their state and edited ones a version. It loads no model."""
         changes = self._record(self.scan(), patient=False)
         if changes:
-            self.signal.raise_for(change.skill for change in changes)
+            self.store.announce(change.skill for change in changes)
         return changes
 
     def refresh(
@@ -252,7 +252,7 @@ class Engine:
         """
         latest = self._latest
         with latest.refreshing:
-            generation = self.signal.generation()  # first, so that no later change counts as seen
+            cursor = self.store.changes().cursor
             before, library = latest.snapshot, self.scan()
             is_known = not record or latest.recorded is library
             if before and before.library is library and is_known and self.is_up_to_date and quick:
@@ -261,8 +261,8 @@ class Engine:
                     return changes
                 snapshot = before
             else:
-                snapshot = self._index(generation, library, embed=embed)
-                # Last, so that whoever sees the signal finds the new vectors stored.
+                snapshot = self._index(cursor, library, embed=embed)
+                # Last, so that whoever hears of the change finds the new vectors stored.
                 changes = self._record(library, patient=patient) if record else []
             if record:
                 snapshot = self._announce(snapshot, changes, embed=embed)
@@ -274,11 +274,11 @@ class Engine:
         return changes
 
     def finish_index(self) -> None:
-        """Embed what the snapshot lacks. It scans only if the reload signal has risen."""
+        """Embed what the snapshot lacks. It scans only if a change was announced."""
         with self._latest.refreshing:
-            last, generation = self._latest.snapshot, self.signal.generation()
-            library = self.library if last and last.generation == generation else self.scan()
-            self._save_caches(self._index(generation, library, embed=True))
+            last, cursor = self._latest.snapshot, self.store.changes().cursor
+            library = self.library if last and self._is_current(last) else self.scan()
+            self._save_caches(self._index(cursor, library, embed=True))
 
     def router_over(
         self, index: LibraryIndex, guidance: Mapping[str, Guidance], *, embed: bool
@@ -294,10 +294,13 @@ class Engine:
         )
         return self.learning.advised(router, embed=embed)
 
-    def _index(self, generation: int, library: Library, *, embed: bool) -> Snapshot:
+    def _is_current(self, snapshot: Snapshot) -> bool:
+        return not self.store.changes(snapshot.cursor).skills
+
+    def _index(self, cursor: Cursor, library: Library, *, embed: bool) -> Snapshot:
         latest, last = self._latest, self._latest.snapshot
         guidance = self.store.guidance(library.skills)
-        latest.guidance = generation, library, guidance
+        latest.guidance = cursor, library, guidance
         index = self.indexer.build(
             library.skills,
             guidance,
@@ -310,13 +313,13 @@ class Engine:
             last
             and last.router.index is index
             and last.router.guidance is guidance
-            and last.generation == generation
+            and self._is_current(last)
             and last.finished >= embed
         ):
             snapshot = last if last.library is library else replace(last, library=library)
         else:
             router = self.router_over(index, guidance, embed=embed)
-            snapshot = Snapshot(self.scope, self.settings, library, router, generation, embed)
+            snapshot = Snapshot(self.scope, self.settings, library, router, cursor, embed)
         latest.snapshot = snapshot
         return snapshot
 
@@ -327,7 +330,7 @@ class Engine:
         return self.store.record(library.skills, is_gone=library.is_gone, patient=patient)
 
     def _announce(self, snapshot: Snapshot, changes: Sequence[Change], *, embed: bool) -> Snapshot:
-        """Raise the signal for other processes, in such a way that this one need not scan again."""
+        """Tell other processes, in such a way that this one need not scan again."""
         latest, library = self._latest, snapshot.library
         before, latest.recorded = latest.recorded, library
         names = {change.skill for change in changes}
@@ -336,13 +339,13 @@ class Engine:
         if not names:
             return snapshot
         only_texts = self._are_only_edits(snapshot, changes)
-        generation = self.signal.raise_for(names)
-        if generation != snapshot.generation + 1:  # another process has raised it too
-            return self._index(generation, self.scan(), embed=embed)
+        cursor = self.store.announce(names, seen=snapshot.cursor)
+        if cursor is None:  # another process has announced a change too
+            return self._index(self.store.changes().cursor, self.scan(), embed=embed)
         if not only_texts:
-            return self._index(generation, library, embed=embed)
-        latest.guidance = generation, library, snapshot.router.guidance
-        latest.snapshot = replace(snapshot, generation=generation)
+            return self._index(cursor, library, embed=embed)
+        latest.guidance = cursor, library, snapshot.router.guidance
+        latest.snapshot = replace(snapshot, cursor=cursor)
         return latest.snapshot
 
     def _are_only_edits(self, snapshot: Snapshot, changes: Sequence[Change]) -> bool:
@@ -353,16 +356,14 @@ class Engine:
         return self.store.guidance(skills).items() <= snapshot.router.guidance.items()
 
     def _save_caches(self, snapshot: Snapshot) -> None:
-        """No answer needs these, so they come after the signal."""
-        from sea.index.matrix import publish_matrix
-
+        """No answer needs these, so they come after the announcement."""
         self.scanner.save()
         index = snapshot.router.index
         if index is not self._latest.exported and self.vectors and index.matrix is not None:
             self._latest.exported = index  # first, which frees the last one
             with suppress(StorageError):  # routing goes on from memory
                 model = self.vectors.embedder.name
-                publish_matrix(self.home, model, snapshot.library, index.matrix)
+                self.store.publish_matrix(model, snapshot.library.skills, index.matrix)
 
     # What all the scopes of a home share. Each is opened when it is first needed.
 
@@ -374,7 +375,7 @@ class Engine:
     def model(self) -> LazyVectors:
         from sea.index.vectors import LazyVectors
 
-        return LazyVectors(self.home, self.settings.embedding, download=self._download)
+        return LazyVectors(self.store, self.settings.embedding, download=self._download)
 
     @property
     def vectors(self) -> VectorStore | None:
@@ -416,7 +417,7 @@ class Engine:
             return None
         from sea.engine.judge_queue import JudgeQueue
 
-        return JudgeQueue(self.home, self.settings.judge, self.jobs)
+        return JudgeQueue(self.store, self.settings.judge, self.jobs)
 
     @cached_property
     def jobs(self) -> Jobs:

@@ -18,7 +18,7 @@ from sea.routing.judge import History
 from sea.routing.judge_stats import JudgeStatsWriter, Result
 from sea.routing.learning.signals import learn_from_verdicts
 from sea.store.events import NOBODY, Caller
-from sea.store.home import Home
+from sea.store.store import Store
 
 if TYPE_CHECKING:
     from sea.engine.engine import Engine
@@ -41,14 +41,14 @@ class _Job:
 class JudgeQueue:
     """Call `before` and `after` for every message; each does what the settings ask, if anything."""
 
-    def __init__(self, home: Home, settings: JudgeSettings, jobs: Jobs) -> None:
+    def __init__(self, store: Store, settings: JudgeSettings, jobs: Jobs) -> None:
         self._when = settings.when
         self._jobs = jobs
-        self._tally = JudgeStatsWriter(home, settings)
+        self._stats = JudgeStatsWriter(store, settings)
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
         self._closed = False
-        self._tally.save()
+        self._stats.save()
 
     def before(self, engine: Engine, decision: Decision, history: History = ()) -> Decision:
         """Settle the doubtful candidates within `timeout_s`. Where that fails, Tier 1 stands."""
@@ -74,7 +74,7 @@ class JudgeQueue:
                 return
             self._waiting.popleft()  # the oldest says least about the present
             if self._when == "after":
-                self._tally.count("dropped")
+                self._stats.count("dropped")
 
     def close(self) -> None:
         """Messages still queued are let go, since they may not be stored."""
@@ -91,7 +91,7 @@ class JudgeQueue:
             log.warning("A verdict was lost. %s", error)
         except Exception as error:  # its text is not logged, as it might quote the message
             log.warning("A verdict was lost to a bug in SEA (%s).", type(error).__name__)
-        self._tally.save()
+        self._stats.save()
 
     def _finish(self, job: _Job) -> None:
         decision, afterwards = job.decision, self._when == "after"
@@ -127,10 +127,10 @@ class JudgeQueue:
             done, failure = Review(job.decision), error
         if counted and failure:
             result: Result = "timed_out" if isinstance(failure, StallError) else "failed"
-            if self._tally.count(result, str(failure)):
+            if self._stats.count(result, str(failure)):
                 log.warning("The judge gave no verdict. %s", failure)
         elif counted and done.judged:
-            self._tally.count("judged")
+            self._stats.count("judged")
         return done
 
 

@@ -1,4 +1,4 @@
-"""What is written down once a message has its answer: the skills' logs, the journal, lessons."""
+"""What is written down once a message has its answer: events, the decision, lessons."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from sea.engine.jobs import Jobs
 from sea.errors import describe
 from sea.models.deadline import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
+from sea.store.decisions import LoggedDecision, SkillOutcome
 from sea.store.events import Caller, conversation_hash
-from sea.store.home import Home
+from sea.store.store import Store
 from sea.text.encoding import encodable, estimate_tokens
 from sea.turns.context import activated
 from sea.turns.conversations import Conversation, Conversations
 from sea.turns.injection import Delivery
-from sea.turns.journal import Entry, Journal, SkillOutcome
 from sea.turns.loads import Load
 from sea.turns.turn import Request, Turn
 
@@ -37,9 +37,9 @@ _EMBEDDING_S = 1.0  # a stalled server must hold up neither the other records no
 class Recorder:
     """Writes in order, as jobs, so that no answer waits for the disk."""
 
-    def __init__(self, home: Home, jobs: Jobs) -> None:
-        self.journal = Journal(home)
-        self.conversations = Conversations(home)
+    def __init__(self, store: Store, jobs: Jobs) -> None:
+        self.store = store
+        self.conversations = Conversations(store.conversations)
         self.problem: str | None = None  # of the last job; on a full disk it is kept only here
         self._jobs = jobs
 
@@ -56,8 +56,7 @@ class Recorder:
 
     def close(self) -> None:
         self.finish()
-        self.conversations.close()
-        self.journal.close()
+        self.store.close()
 
     def record_turn(
         self,
@@ -70,7 +69,7 @@ class Recorder:
             turn.request,
             partial(self.conversations.save, turn.conversation),
             partial(log_turn, engine, turn),
-            lambda: self.journal.add(entry_of(engine, turn, removed_tokens())),
+            lambda: self.store.decisions.add(entry_of(engine, turn, removed_tokens())),
             partial(_pass_to_learning, engine, turn),
             *more,
         )
@@ -105,7 +104,7 @@ class Recorder:
             except Exception as error:
                 log.exception("A message was answered, but not recorded.")
                 problem = f"Answered, but not recorded. {describe(error)}"
-                self.journal.note_failure(host, problem)
+                self.store.home.note_failure(host, problem)
         self.problem = problem
 
 
@@ -175,10 +174,10 @@ def _pass_to_learning(engine: Engine, turn: Turn) -> None:
         engine.judge_queue.after(engine, turn.decision, turn.history, caller)
 
 
-def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> Entry:
+def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecision:
     request = turn.request
     project, conversation = engine.scope.project, request.event.conversation
-    return Entry(
+    return LoggedDecision(
         time=turn.time,
         host=request.host.name if request.host else "",
         agent=engine.agent,

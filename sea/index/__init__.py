@@ -1,1 +1,1 @@
-"""Caches that make routing fast: vectors, keywords, the reload signal, the watcher."""
+"""What makes routing fast: each skill's terms and vectors, and their caches."""

@@ -14,8 +14,8 @@ from sea.hosts.agent_host import AgentHost
 from sea.hosts.wiring import Site
 from sea.index.library import LibraryIndex
 from sea.manage.connect.connection import host_listings
+from sea.store.decisions import LoggedDecision
 from sea.store.entity import Entity
-from sea.turns.journal import Entry
 from sea.turns.turn import Turn
 
 _removed: WeakKeyDictionary[LibraryIndex, dict[str, int]] = WeakKeyDictionary()
@@ -68,7 +68,7 @@ def tokens_removed(workspace: Engine, turn: Turn) -> int:
     return by_host[host.name]
 
 
-def totals_of(entries: Sequence[Entry]) -> Totals:
+def totals_of(entries: Sequence[LoggedDecision]) -> Totals:
     listings: Counter[tuple[str, str | int]] = Counter()
     for each in entries:
         conversation = each.host, each.conversation or each.number
@@ -84,9 +84,9 @@ def totals_of(entries: Sequence[Entry]) -> Totals:
     )
 
 
-def totals_by_caller(entries: Sequence[Entry]) -> dict[tuple[str, str], Totals]:
+def totals_by_caller(entries: Sequence[LoggedDecision]) -> dict[tuple[str, str], Totals]:
     """Return the totals by host and agent, the busiest first."""
-    groups: dict[tuple[str, str], list[Entry]] = {}
+    groups: dict[tuple[str, str], list[LoggedDecision]] = {}
     for each in entries:
         groups.setdefault((each.host, each.agent), []).append(each)
     busiest = sorted(groups, key=lambda caller: (-len(groups[caller]), caller))

@@ -83,7 +83,7 @@ def add(
             added += _install_with_inner(own, plan, others)
             workspace.progress("Installing", done, len(plans))
     if changed := [each.skill.id for each in added if each.outcome != "unchanged"]:
-        workspace.signal.raise_for(changed)
+        workspace.store.announce(changed)
     return added
 
 

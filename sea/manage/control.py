@@ -162,5 +162,5 @@ def _apply(
         except StorageError as error:
             outcomes.append(Outcome(subject.id, error=str(error)))
     if changed_ids := [each.skill for each in outcomes if each.changed]:
-        workspace.signal.raise_for(changed_ids)
+        workspace.store.announce(changed_ids)
     return outcomes

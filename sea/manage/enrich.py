@@ -142,7 +142,7 @@ def _enrich_one(workspace: Engine, model: ChatModel, skill: Skill) -> Outcome:
             raise
         return Outcome(skill, "failed", error=str(error))
     store_enrichment(workspace.store.of(skill), enrichment)
-    workspace.signal.raise_for([skill.id])
+    workspace.store.announce([skill.id])
     return Outcome(skill, "enriched", enrichment)
 
 

@@ -52,7 +52,7 @@ def remove(workspace: Engine, patterns: Sequence[str]) -> list[TrashItem]:
                 items.append(trash.put(place, each.id, "removed", provenance))
                 if entity:  # a skill written later under this name did not come from there
                     write_provenance(entity, None)
-    workspace.signal.raise_for(each.id for each in doomed)
+    workspace.store.announce(each.id for each in doomed)
     return items
 
 
@@ -74,7 +74,7 @@ def restore(workspace: Engine, name: str) -> Restored:
             if entity.key == label.skill:
                 write_provenance(entity, label.provenance)
         trash.take_out(item, place)
-    workspace.signal.raise_for([label.skill])
+    workspace.store.announce([label.skill])
     return Restored(label.skill, place, trashed)
 
 

@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from sea.engine import Engine
 from sea.errors import SeaError
-from sea.index.matrix import matrix_path
 from sea.manage.connect.check import check_connections
 from sea.manage.control import mute_on, mutes_of
 from sea.manage.subjects import absent_subjects, find_subject
@@ -21,20 +15,14 @@ from sea.manage.topics import state_shown
 from sea.manage.versions import Timeline
 from sea.models.embedder import open_embedder
 from sea.routing.judge_stats import judge_status
-from sea.skills.skill import Skill
-from sea.store.files.layout import Layout
-from sea.store.files.original import NOTICE_FILE
-from sea.store.home import Home
 from sea.store.learned import read_signals
 from sea.store.state import State
-from sea.store.versions import short_hash
+from sea.store.store import Store
 from sea.text.files import file_stamp
-from sea.turns.journal import Entry, Journal
 
 Facts = dict[str, Any]
 
 _MOST_USED = 5
-_RECENT_DECISIONS = 20
 _ORIGINAL_FIELDS = (
     "total_activations",
     "useful_activations",
@@ -53,11 +41,11 @@ def library_status(workspace: Engine) -> Facts:
     states = [entity.state() for entity in entities]
     guidance = workspace.store.guidance(library.skills)
     model = _model(workspace)
-    notice = Layout.of(home).root / NOTICE_FILE
+    stored = workspace.store.status()
     return {
         "home": str(home),
         "project": workspace.scope.project and workspace.scope.project.root,
-        "imported": notice if file_stamp(notice) else None,
+        "imported": stored.imported,
         "skills": len(library.skills),
         "not_loaded": len(library.left_out),
         "warnings": len(library.warnings),
@@ -68,13 +56,13 @@ def library_status(workspace: Engine) -> Facts:
         ],
         "model": model,
         "index": {
-            "indexed": _count_indexed(home, library.skills, model["name"]),
-            "generation": workspace.signal.generation(),
+            "indexed": workspace.store.count_published(model["name"], library.skills),
+            "generation": stored.generation,
         },
-        "judge": judge_status(home, workspace.settings.judge),
+        "judge": judge_status(workspace.store, workspace.settings.judge),
         "connections": [each.to_dict() for each in check_connections(home, workspace.scope)],
-        "hosts": _host_activity(home),
-        "disk": _disk(home),
+        "hosts": _host_activity(workspace.store),
+        "disk": stored.disk,
         "muted": [
             {"skill": skill.id, **asdict(mute)}
             for skill in library.skills
@@ -110,22 +98,16 @@ def skill_status(workspace: Engine, name: str) -> Facts:
     }
 
 
-def recent_decisions(home: Home) -> list[Entry]:
-    with Journal(home) as journal:
-        return journal.recent(_RECENT_DECISIONS)
-
-
-def _host_activity(home: Home) -> list[Facts]:
+def _host_activity(store: Store) -> list[Facts]:
     """Each host's last message and last failure."""
-    with Journal(home) as journal:
-        return [
-            {
-                "host": each.host,
-                "last_message": each.last_message and each.last_message.time,
-                "last_failure": each.last_failure and asdict(each.last_failure),
-            }
-            for each in journal.hosts()
-        ]
+    return [
+        {
+            "host": each.host,
+            "last_message": each.last_message and each.last_message.time,
+            "last_failure": each.last_failure and asdict(each.last_failure),
+        }
+        for each in store.host_activity()
+    ]
 
 
 def _use(states: Sequence[State]) -> Facts:
@@ -147,24 +129,3 @@ def _model(workspace: Engine) -> Facts:
     except SeaError as error:
         return facts | {"problem": str(error)}
     return facts | {"name": embedder and embedder.name}
-
-
-def _count_indexed(home: Home, skills: Sequence[Skill], model: str | None) -> int:
-    """A cache that is missing, foreign or damaged holds none of them; `sea index` sees to it."""
-    with suppress(Exception), matrix_path(home).open("rb") as file, np.load(file) as cache:
-        if cache["model"].item() == model:
-            hashes = set(cache["hashes"].tolist())
-            return sum(short_hash(skill.sha256) in hashes for skill in skills)
-    return 0
-
-
-def _disk(home: Home) -> dict[str, int]:
-    """Bytes of what SEA itself stores. An original home holds much else."""
-    home = Layout.of(home)
-    folders = (home.memory, home.cache, home.logs, home.trash, home.backups)
-    return {folder.name: _size(folder) for folder in folders}
-
-
-def _size(folder: Path) -> int:
-    files = (f"{above}/{name}" for above, _, names in os.walk(folder) for name in names)
-    return sum(stamp[0] for stamp in map(file_stamp, files) if stamp)

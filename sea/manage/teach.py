@@ -67,7 +67,7 @@ def teach(
                 wanted=wanted,
             )
         finally:
-            workspace.signal.raise_for([skill.id])
+            workspace.store.announce([skill.id])
     return _outcome(workspace, skill, message, wanted, changed=changed, case_file=case_file)
 
 
@@ -80,7 +80,7 @@ def forget(workspace: Engine, name: str, message: str) -> Taught:
             f"{skill.id} was not taught that message. "
             f"Its examples, if it has any, are in {entity.where(EXAMPLES_FILE)}."
         )
-    workspace.signal.raise_for([skill.id])
+    workspace.store.announce([skill.id])
     return _outcome(workspace, skill, message, None, changed=True)
 
 

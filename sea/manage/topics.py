@@ -26,4 +26,4 @@ def edit_topics(
     subject = find_subject(workspace, name)
     subject.entity.set_topics(hot=hot, cold=cold, revision=revision)
     if not workspace.record():
-        workspace.signal.raise_for([subject.id])
+        workspace.store.announce([subject.id])

@@ -266,7 +266,7 @@ def rollback(workspace: Engine, name: str, version: str | None = None) -> Rollba
     elif seen.copy.place in seen.history.restoring:
         made, replaced, changed = line.at, seen.copy.last(seen.history), seen.changed_files(target)
     if made and not workspace.record():
-        workspace.signal.raise_for([subject.id])
+        workspace.store.announce([subject.id])
     # The old text may bear another name.
     ids = (skill.id for skill in workspace.library.skills if skill.path == path)
     has_files = any(each.is_kept for each in line.copy.files.values())
@@ -316,7 +316,7 @@ def write_skill(
         subject.entity, subject.path, data, source=source, changes=changes, expected=expected
     )
     if not workspace.record():
-        workspace.signal.raise_for([subject.id])
+        workspace.store.announce([subject.id])
     return made
 
 

@@ -1,4 +1,4 @@
-"""How the daemon's judge has fared, kept in a file so that `sea status` needs no daemon."""
+"""How the daemon's judge has fared, stored so that `sea status` needs no daemon."""
 
 from __future__ import annotations
 
@@ -7,46 +7,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
-from pathlib import Path
 from typing import Any, Literal
-
-from pydantic import BaseModel
 
 from sea.config import JudgeSettings
 from sea.errors import ConfigError, StorageError
 from sea.models.endpoint import Endpoint
-from sea.store.files.layout import Layout
-from sea.store.home import Home
-from sea.text.files import write_atomically
+from sea.store.decisions import JudgeStats
+from sea.store.store import Store
 
 Result = Literal["judged", "timed_out", "failed", "dropped"]
-
-
-class JudgeStats(BaseModel):
-    """Messages that had candidates for the judge, since its settings last changed."""
-
-    settings: str = ""
-    since: datetime | None = None
-    judged: int = 0
-    timed_out: int = 0
-    failed: int = 0
-    dropped: int = 0  # the queue was full
-    daemon_sees_key: bool | None = None  # when it last started; None if no key is named
-    last_failure: str | None = None
-    last_failure_at: datetime | None = None
-
-    @property
-    def messages(self) -> int:
-        return self.judged + self.timed_out + self.failed + self.dropped
 
 
 class JudgeStatsWriter:
     """Counting is cheap enough for the hook's own thread; `save` is for afterwards."""
 
-    def __init__(self, home: Home, settings: JudgeSettings) -> None:
-        self._path = _path(home)
+    def __init__(self, store: Store, settings: JudgeSettings) -> None:
+        self._store = store
         self._lock = threading.Lock()
-        self._stats = _read(home, settings)
+        self._stats = _read(store, settings)
         self._stats.since = self._stats.since or datetime.now(UTC)
         with suppress(ConfigError):  # `judge_status` reports it
             self._stats.daemon_sees_key = Endpoint.of(settings, settings.model).sees_key
@@ -63,16 +41,16 @@ class JudgeStatsWriter:
 
     def save(self) -> None:
         with self._lock:
-            data = self._stats.model_dump_json().encode()
+            stats = self._stats.model_copy()
         with suppress(StorageError):
-            write_atomically(self._path, data, durable=False)
+            self._store.save_judge_stats(stats)
 
 
-def judge_status(home: Home, settings: JudgeSettings) -> dict[str, Any]:
+def judge_status(store: Store, settings: JudgeSettings) -> dict[str, Any]:
     """Return the judge's part of `sea status --json`. No server is asked."""
     if settings.backend == "off":
         return {"backend": "off"}
-    stats = _read(home, settings)
+    stats = _read(store, settings)
     status = settings.model_dump(include={"backend", "model", "when"}) | {"url": None}
     status |= stats.model_dump(mode="json", exclude={"settings"}) | {"messages": stats.messages}
     try:
@@ -102,14 +80,7 @@ def describe_judge(status: dict[str, Any]) -> Iterator[str]:
         yield f"last failure{when and f', {when} UTC'}: {failure}"
 
 
-def _path(home: Home) -> Path:
-    return Layout.of(home).logs / "judge.json"
-
-
-def _read(home: Home, settings: JudgeSettings) -> JudgeStats:
+def _read(store: Store, settings: JudgeSettings) -> JudgeStats:
     digest = sha256(settings.model_dump_json().encode()).hexdigest()[:16]
-    with suppress(OSError, ValueError):
-        stats = JudgeStats.model_validate_json(_path(home).read_bytes())
-        if stats.settings == digest:
-            return stats
-    return JudgeStats(settings=digest)
+    stats = store.judge_stats()
+    return stats if stats.settings == digest else JudgeStats(settings=digest)

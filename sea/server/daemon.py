@@ -29,7 +29,6 @@ from sea.server.log import trim_log
 from sea.server.routes import make_app
 from sea.store.home import Home
 from sea.turns.client import DaemonStatus, LoadedLibrary
-from sea.turns.journal import find_run_folder
 
 log = logging.getLogger(__name__)
 
@@ -192,7 +191,7 @@ class Daemon:
 
     def _reason_to_leave(self, *, thorough: bool) -> str | None:
         settings, now = self.service.settings, time.monotonic()
-        if not self.listeners.are_reachable() or find_run_folder(self._home) != self._folder:
+        if not self.listeners.are_reachable() or self._home.find_run_folder() != self._folder:
             return "hooks can no longer find this daemon"
         if self._detached and now - self._last_call > 60 * settings.daemon.idle_minutes:
             return "idle"

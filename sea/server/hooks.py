@@ -28,13 +28,14 @@ from sea.hosts.surroundings import Surroundings
 from sea.manage.activity import tokens_removed
 from sea.models.embedder import open_embedder
 from sea.skills.scope import Scope
+from sea.store import open_store
 from sea.store.home import Home
 from sea.store.recording import Change
+from sea.store.store import Cursor
 from sea.text.files import file_stamp
 from sea.turns.client import DaemonError
 from sea.turns.context import clipped
 from sea.turns.conversations import Answer, Conversation
-from sea.turns.journal import find_run_folder
 from sea.turns.loads import note_loads
 from sea.turns.turn import Request, Turn
 
@@ -103,7 +104,8 @@ class HookService:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.jobs = Jobs()
-        self.recorder = Recorder(home, self.jobs)
+        # A home in a newer format is refused with each message, where the user sees it.
+        self.recorder = Recorder(open_store(home, check=False), self.jobs)
         self.settings = Settings()  # as written
         self.background: Background | None = None
         self.problem: str | None = None  # with config.toml
@@ -112,7 +114,7 @@ class HookService:
         self._lock = threading.Lock()
         self._opening = threading.Lock()
         self._config_stamp = file_stamp(home.config)
-        self._generation = 0  # when the model was last looked for
+        self._cursor: Cursor | None = None  # when the model was last looked for
         self._told: dict[tuple[str, str | None, str], bool] = {}
         self._unclaimed: dict[str, tuple[float, Answered]] = {}  # with the hook's deadline
         self._last_in_project: dict[str | None, Answered] = {}
@@ -183,8 +185,8 @@ class HookService:
         """Take up a model that was missing, once `sea index` has fetched it."""
         if not (self.background and self.background.engine.model.problem):
             return
-        before, self._generation = self._generation, self.background.engine.signal.generation()
-        if thorough or before != self._generation:
+        self._cursor, changed, _ = self.background.engine.store.changes(self._cursor)
+        if thorough or changed:
             with suppress(ModelError):
                 if open_embedder(self.settings.embedding, download=False):
                     with self._opening:
@@ -239,7 +241,7 @@ class HookService:
     def _visit(self, call: Call, event: HookEvent, surroundings: Surroundings) -> _Visit:
         background, host = self.current(), call.host
         if problem := self.problem:
-            self.recorder.journal.note_failure(host.name, f"Used the earlier settings. {problem}")
+            self.home.note_failure(host.name, f"Used the earlier settings. {problem}")
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
             surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
@@ -330,7 +332,7 @@ class HookService:
     def _end_outage(self, turn: Turn) -> None:
         """The hook tells of a failure once. After an answer, the next failure is a new one."""
         if turn.taken and (host := turn.request.host):
-            for told in find_run_folder(self.home).glob(f"{hook.TOLD}{host.name}-*"):
+            for told in self.home.find_run_folder().glob(f"{hook.TOLD}{host.name}-*"):
                 told.unlink(missing_ok=True)
 
     def _note_loads(self, visit: _Visit) -> None:

@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from sea.store.store import Store
 
 
-def open_store(home: Home) -> Store:
-    """Open the store that *home* uses. One in a newer format is refused, and nothing is written."""
-    from sea.store.files.layout import Layout
+def open_store(home: Home, *, check: bool = True) -> Store:
+    """Open the store that *home* uses. Nothing is written. *check* refuses a newer format."""
+    from sea.store.files.layout import Layout, check_format
     from sea.store.files.store import FileStore
 
-    return FileStore(Layout.of(home))
+    layout = Layout.of(home)
+    if check:
+        check_format(layout)
+    return FileStore(layout)
 
 
 def project_notes(

@@ -49,6 +49,9 @@ class Recordable(Protocol):
     def path(self) -> Path: ...
 
     @property
+    def real_path(self) -> Path: ...
+
+    @property
     def sha256(self) -> str: ...
 
     @property

@@ -7,9 +7,11 @@ import re
 import stat
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+from sea import hook
 from sea.errors import ConfigError, StorageError
 from sea.text.files import locked, read_if_present, storage_errors, write_atomically
 
@@ -37,6 +39,12 @@ _GITIGNORE = """\
 _OURS = frozenset(
     {"config.toml", "skills", "skill-memory", "notes", "cache", "logs", ".git", ".gitignore"}
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    time: datetime
+    cause: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +121,29 @@ class Home:
     def lock(self, name: str) -> AbstractContextManager[None]:
         """Keep out this machine's other processes. The store does its own locking."""
         return locked(self.run / f"{name}.lock")
+
+    def find_run_folder(self) -> Path:
+        """Return `run`, or the spare folder that a read-only home uses. Nothing is made."""
+        if os.name != "nt" and not os.access(self.run, os.W_OK):
+            with suppress(OSError):
+                return Path(hook.spare_folder(str(self), make=False))
+        return self.run
+
+    def note_failure(self, host: str, cause: str) -> None:
+        """Leave *cause* where the hook leaves its own, for a message that was still answered."""
+        with suppress(OSError):
+            path = self.find_run_folder() / f"failure-{host}"
+            path.write_bytes(cause.encode(errors="replace"))
+
+    def failures(self) -> dict[str, Failure]:
+        """Return each host's last failure."""
+        found = {}
+        for path in self.find_run_folder().glob("failure-*"):
+            with suppress(OSError):
+                when = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                cause = path.read_text("utf-8", "replace")
+                found[path.name.removeprefix("failure-")] = Failure(when, cause)
+        return found
 
     def _complete_gitignore(self) -> None:
         """An older or hand-written .gitignore stays as it is. What it lacks goes one level down."""

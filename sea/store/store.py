@@ -5,11 +5,13 @@ from __future__ import annotations
 import hmac
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, NewType
 
 from sea.errors import ConflictError, StorageError
+from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
 from sea.store.entity import Entity, Recordable
 from sea.store.guidance import Guidance
 from sea.store.home import Home
@@ -17,6 +19,61 @@ from sea.store.notes import Notes
 from sea.store.recording import Change
 from sea.store.stored import hash_text
 from sea.store.trash import Trash
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Matrix = NDArray[np.float32]
+
+
+Cursor = NewType("Cursor", object)  # a point in a store's changes; only that store can read it
+
+
+class Changes(NamedTuple):
+    """What any process has changed after a cursor."""
+
+    cursor: Cursor  # to ask with next time
+    skills: bool  # a skill or its overrides, so the library must be read again
+    lessons: frozenset[str] | None  # keys of the skills with new lessons; None if any may have
+
+
+class Vectors(ABC):
+    """Embeddings, by a key that covers both model and text. Long unused ones may be dropped."""
+
+    @abstractmethod
+    def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        """Return those that are there. Ask for at most a few hundred at a time."""
+
+    @abstractmethod
+    def put(self, vectors: Mapping[bytes, bytes]) -> None:
+        """A failure is only logged, since they can be computed again."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release what is open. The next call opens it again."""
+
+
+class ConversationStates(ABC):
+    """What each agent of a conversation has been given, as JSON. Old ones may be dropped."""
+
+    @abstractmethod
+    def load(self, conversation: str, agent: str) -> str | None: ...
+
+    @abstractmethod
+    def save(self, conversation: str, agent: str, state: str) -> None: ...
+
+    @abstractmethod
+    def forget(self, conversation: str) -> None:
+        """Delete it for every agent."""
+
+
+class StoreStatus(NamedTuple):
+    """The store's part of `sea status`."""
+
+    generation: int  # rises with each `announce`
+    disk: dict[str, int]  # bytes, by part
+    imported: str | None  # where the notice is, if the original scripts once kept this home
 
 
 class Store(ABC):
@@ -29,6 +86,16 @@ class Store(ABC):
     home: Home
     notes: Notes  # the user's own
     trash: Trash
+    vectors: Vectors
+    decisions: DecisionLog
+    conversations: ConversationStates
+
+    @abstractmethod
+    def status(self) -> StoreStatus: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release what is open. The next call opens it again."""
 
     # Skills
 
@@ -65,6 +132,31 @@ class Store(ABC):
     @abstractmethod
     def is_settling(self) -> bool: ...
 
+    @abstractmethod
+    def publish_matrix(self, model: str, skills: Sequence[Recordable], matrix: Matrix) -> None:
+        """Store each skill's whole-file vector for other programs. Other libraries' rows stay."""
+
+    @abstractmethod
+    def count_published(self, model: str | None, skills: Sequence[Recordable]) -> int:
+        """Return how many of *skills* have a published vector of their present text."""
+
+    # Changes
+
+    @abstractmethod
+    def changes(self, cursor: Cursor | None = None) -> Changes:
+        """Cheap enough to ask for each message. Counters and events are no change.
+
+        With no *cursor*, all has changed. Take a cursor first and read afterwards, so that no
+        change in between counts as seen.
+        """
+
+    @abstractmethod
+    def announce(self, skill_ids: Iterable[str], *, seen: Cursor | None = None) -> Cursor | None:
+        """Tell every process that these skills or their overrides have changed.
+
+        If nothing else was announced after *seen*, return that cursor moved past this change.
+        """
+
     # Edits by hand, which nothing announces
 
     @abstractmethod
@@ -80,6 +172,20 @@ class Store(ABC):
         return False
 
     # Messages
+
+    def host_activity(self) -> list[HostActivity]:
+        """Return each host's last decision, with its last failure on this machine."""
+        decisions, failures = self.decisions.last_by_host(), self.home.failures()
+        return [
+            HostActivity(host, decisions.get(host), failures.get(host))
+            for host in sorted(decisions.keys() | failures.keys())
+        ]
+
+    @abstractmethod
+    def judge_stats(self) -> JudgeStats: ...
+
+    @abstractmethod
+    def save_judge_stats(self, stats: JudgeStats) -> None: ...
 
     def hash_message(self, message: str) -> str:
         """Return the HMAC-SHA-256 that stands for *message* in anything that is stored."""

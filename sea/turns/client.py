@@ -15,9 +15,9 @@ from pydantic import BaseModel, ValidationError
 from sea import hook
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.phrases import plural
+from sea.store.decisions import LoggedDecision
 from sea.store.home import Home
 from sea.text.files import file_stamp, locked, storage_errors
-from sea.turns.journal import Entry, find_run_folder
 
 ANSWER_TIMEOUT_S = 5.0
 START_TIMEOUT_S = 60.0
@@ -67,7 +67,7 @@ class DaemonStatus(BaseModel):
 
 class LastTurn(BaseModel):
     message: str
-    entry: Entry
+    entry: LoggedDecision
 
 
 def daemon_status(home: Home) -> dict[str, Any]:
@@ -85,11 +85,11 @@ class DaemonClient:
 
     @property
     def log_path(self) -> Path:
-        return find_run_folder(self.home) / "daemon.log"
+        return self.home.find_run_folder() / "daemon.log"
 
     def pid(self) -> int | None:
         """Return the daemon's process id. Its lock, which dies with it, is the proof of life."""
-        folder = find_run_folder(self.home)
+        folder = self.home.find_run_folder()
         if not (folder / "pid").exists():
             return None
         with suppress(ConflictError), locked(folder / "daemon.lock", timeout_s=0):
@@ -118,7 +118,7 @@ class DaemonClient:
 
     def ask(self, target: str, body: bytes = b"") -> bytes | None:
         """Call one of the daemon's private routes. Return None if no daemon listens."""
-        address = hook.Address(str(find_run_folder(self.home)))
+        address = hook.Address(str(self.home.find_run_folder()))
         try:
             with closing(address.connect(ANSWER_TIMEOUT_S)) as link:
                 done, answer = address.exchange(link, target, body)
@@ -168,7 +168,7 @@ class DaemonClient:
 
     def _own_pid(self) -> int:
         """Ask a daemon that found the disk full. Raises OSError or ValueError if it cannot say."""
-        address = hook.Address(str(find_run_folder(self.home)))
+        address = hook.Address(str(self.home.find_run_folder()))
         with closing(address.connect(ANSWER_TIMEOUT_S)) as link:
             return DaemonStatus.model_validate_json(address.exchange(link, "/status")[1]).pid
 
@@ -187,7 +187,7 @@ class DaemonClient:
 
     def _is_leaving_unnamed(self) -> bool:
         """`pid` deletes the file once the lock is free, so an empty one is a live daemon's."""
-        stamp = file_stamp(find_run_folder(self.home) / "pid")
+        stamp = file_stamp(self.home.find_run_folder() / "pid")
         return stamp is not None and stamp[0] == 0
 
     def _last_words(self) -> str:

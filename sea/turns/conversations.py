@@ -18,24 +18,13 @@ from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.skills.scope import Scope
-from sea.store.home import Home
-from sea.store.sqlite import Database
+from sea.store.store import ConversationStates
 from sea.turns.context import TaskSkill
 
 KEPT_IN_MEMORY = 256
-KEPT_ON_DISK = 5000
-_KEPT_DAYS = 30
 _KEPT_GIFTS = 200
 _KEPT_PACKAGES = 32
 _RECEIPT_S = 0.5
-_TRIM_EVERY = 200
-_MIGRATIONS = (
-    (
-        "CREATE TABLE conversations (id TEXT NOT NULL, agent TEXT NOT NULL, used REAL NOT NULL,"
-        " ledger TEXT NOT NULL, PRIMARY KEY (id, agent))",
-        "CREATE INDEX conversations_by_use ON conversations (used)",
-    ),
-)
 
 
 class Gift(BaseModel, frozen=True):
@@ -170,11 +159,11 @@ def conversation_id(host: str, name: str) -> str:
 class Conversations:
     """Safe to share between threads. Agents that share a conversation each have their own."""
 
-    def __init__(self, home: Home) -> None:
-        self._database = Database(home.cache / "conversations.sqlite", _MIGRATIONS)
+    def __init__(self, stored: ConversationStates) -> None:
+        self._stored = stored
         self._open: OrderedDict[tuple[str, str], Conversation] = OrderedDict()
         self._lock = threading.Lock()
-        self._saves = 0
+        self._writing = threading.Lock()  # or a save could bring back what was just forgotten
 
     def __len__(self) -> int:
         return len(self._open)
@@ -193,35 +182,23 @@ class Conversations:
     def save(self, conversation: Conversation) -> None:
         if conversation.id is None:
             return
-        with self._database.transaction() as connection:
-            ledger = conversation.ledger.model_dump_json(exclude_defaults=True)
-            row = conversation.id, conversation.agent, time.time(), ledger
-            connection.execute("INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
-            if self._saves % _TRIM_EVERY == 0:
-                connection.execute(
-                    "DELETE FROM conversations WHERE used < ? OR used <"
-                    " (SELECT used FROM conversations ORDER BY used DESC LIMIT 1 OFFSET ?)",
-                    (time.time() - _KEPT_DAYS * 24 * 3600, KEPT_ON_DISK),
-                )
-            self._saves += 1
+        with self._writing:
+            state = conversation.ledger.model_dump_json(exclude_defaults=True)
+            self._stored.save(conversation.id, conversation.agent, state)
 
     def forget(self, host: str, name: str, *, subject_too: bool) -> None:
         """Note that what was injected is gone. After a compaction, the subject goes on."""
         hashed = conversation_id(host, name)
-        with self._lock:
+        with self._lock, self._writing:
             for conversation in [each for each in self._open.values() if each.id == hashed]:
                 conversation.forget_gifts()
                 if subject_too:
                     conversation.drop_subject()
-            self._database.write("DELETE FROM conversations WHERE id = ?", [(hashed,)])
-
-    def close(self) -> None:
-        self._database.close()
+            self._stored.forget(hashed)
 
     def _load(self, hashed: str, agent: str) -> Conversation:
         ledger = Ledger()
         with suppress(StorageError, ValidationError):
-            sql = "SELECT ledger FROM conversations WHERE id = ? AND agent = ?"
-            for (text,) in self._database.read(sql, (hashed, agent)):
+            if text := self._stored.load(hashed, agent):
                 ledger = Ledger.model_validate_json(text)
         return Conversation(hashed, agent, ledger)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sea.routing.router import Router
     from sea.skills.library import Library
     from sea.skills.scope import Scope
+    from sea.store.store import Cursor
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,5 +21,5 @@ class Snapshot:
     settings: Settings
     library: Library
     router: Router  # the index of `library`, with its overrides and lessons
-    generation: int = 0  # of the reload signal, read before the library was
+    cursor: Cursor | None = None  # in the store's changes, taken before the library was read
     finished: bool = False  # indexing waited for the model, and did not only use stored vectors

@@ -4,13 +4,14 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import sea
+from sea.store import open_store
 from sea.turns.client import DaemonClient
-from sea.turns.journal import Journal
 
 PACKAGE = Path(sea.__file__).parent
 # Tests are not timed, so the deadline is long. Most need no model, and start sooner without one.
@@ -55,8 +56,8 @@ class Hook:
         (self.home.run / "address").write_text(f"0 {deadline_ms} {deadline_ms} 0 - /gone\n")
 
     def failure(self, host="json"):
-        with Journal(self.home) as journal:
-            failures = {each.host: each.last_failure for each in journal.hosts()}
+        with closing(open_store(self.home, check=False)) as store:
+            failures = {each.host: each.last_failure for each in store.host_activity()}
         return failures[host].cause if failures.get(host) else None
 
 

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -14,8 +15,8 @@ import pytest
 
 from sea.errors import NotFoundError
 from sea.skills.project import Project
+from sea.store import open_store
 from sea.store.files.layout import Layout
-from sea.turns.journal import Journal
 from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT, eventually
 
 
@@ -27,7 +28,7 @@ def test_first_message_starts_the_daemon_and_gets_its_skill(hook, starter_skills
     assert answer["activated"][0] == "rollback"
     assert "Restore service first" in answer["context"]
     assert hook.send("nice weather today") == NOTHING
-    with Journal(hook.home) as journal:
+    with closing(open_store(hook.home).decisions) as journal:
         eventually(lambda: len(journal.recent()) == 2)
         silent, first = journal.recent()
     assert (first.mode, first.given[0].skill, silent.given) == ("hybrid", "rollback", [])
@@ -124,7 +125,7 @@ def test_daemon_takes_roots_and_agent_from_each_request(hook, daemon, write_skil
     assert hook.send("/private") == NOTHING
     daemon.stop()
 
-    with Journal(hook.home) as journal:
+    with closing(open_store(hook.home).decisions) as journal:
         assert [entry.agent for entry in journal.recent()] == ["default", "first"]
 
 
@@ -210,7 +211,7 @@ def test_run_stays_in_the_foreground_until_a_signal(hook, daemon, cli_process):
 
     assert (process.returncode, second.returncode) == (0, 1)
     assert "already serves" in second.stderr
-    with Journal(hook.home) as journal:
+    with closing(open_store(hook.home).decisions) as journal:
         assert len(journal.recent()) == 1
 
 

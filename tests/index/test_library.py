@@ -11,6 +11,7 @@ from sea.errors import ModelError
 from sea.index.library import Indexer
 from sea.index.spill import Spilled
 from sea.index.vectors import VectorStore
+from sea.store.files.tables import VectorTable
 from sea.store.guidance import Guidance
 
 MESSAGE = "prune the tomato plants"
@@ -25,7 +26,7 @@ def skills(write_skill, sea):
 
 @pytest.fixture
 def store(embedder):
-    return VectorStore(None, embedder)
+    return VectorStore(VectorTable(None), embedder)
 
 
 class FullDisk(io.BytesIO):

@@ -4,9 +4,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sea.index.signal import ReloadSignal
 from sea.index.vectors import VectorStore
 from sea.models.onnx import OnnxEmbedder
+from sea.store.files.tables import VectorTable
 from sea.store.sqlite import Database
 
 TEXTS = [f"text number {number}" for number in range(150)]
@@ -18,7 +18,7 @@ def path(tmp_path):
 
 
 def embedded_by_a_new_start(path, embedder, texts=TEXTS):
-    with closing(VectorStore(path, embedder)) as store:
+    with closing(VectorStore(VectorTable(path), embedder)) as store:
         assert store.get(texts).shape == (len(texts), 384)
         return store.embedded
 
@@ -42,7 +42,10 @@ def test_an_interrupted_build_resumes(path, embedder):
         if done > 100:
             raise KeyboardInterrupt
 
-    with closing(VectorStore(path, embedder)) as store, pytest.raises(KeyboardInterrupt):
+    with (
+        closing(VectorStore(VectorTable(path), embedder)) as store,
+        pytest.raises(KeyboardInterrupt),
+    ):
         store.get(TEXTS, progress=interrupt)
 
     assert 0 < embedded_by_a_new_start(path, embedder) < 50
@@ -89,16 +92,6 @@ def test_migrations_run_once_and_a_newer_file_is_left_alone(path):
 
     with closing(sqlite3.connect(path)) as file:
         assert file.execute("SELECT * FROM a").fetchall() == [(1,)]
-
-
-def test_the_generation_rises_even_after_the_signal_is_lost(home):
-    writer, reader = ReloadSignal(home), ReloadSignal(home)
-    first = writer.raise_for(["a"])
-    assert reader.generation() == first
-
-    writer.path.write_text("{torn")
-    assert reader.generation() != first
-    assert writer.raise_for(["b"]) == reader.generation() != 0
 
 
 @pytest.mark.parametrize("damage", [bytes(1536), b"\xff" * 1536, b"x" * 1536, b"torn!", None])

@@ -32,7 +32,7 @@ def hook(home):
 
 
 def counted(sea, result):
-    return judge_status(sea.home, sea.settings.judge)[result]
+    return judge_status(sea.store, sea.settings.judge)[result]
 
 
 def test_verdicts_reach_the_learning(sea, open_queue):

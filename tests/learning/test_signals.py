@@ -13,7 +13,7 @@ from sea.routing.learning.lessons import Lesson, LessonSearch, pack
 from sea.routing.learning.shifts import MOST_TREND
 from sea.routing.learning.signals import learn_from_choices, learn_from_load
 from sea.routing.reading import Reading
-from sea.store import learned
+from sea.store import learned, open_store
 from sea.store.learned import MOST_SIGNALS, Signal, add_signals, read_signals
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
@@ -89,7 +89,7 @@ def test_router_that_missed_more_news_than_is_kept_still_catches_up(sea, home, j
         before = other.route(MISSED).trace.verdict(UPGRADE).score
         judge(UPGRADE, MISSED, inject=True)
         for number in range(120):
-            learned.News(home).announce(f"elsewhere-{number}")
+            open_store(home).change_files.announce_lessons(f"elsewhere-{number}")
         assert other.route(MISSED).trace.verdict(UPGRADE).score > before
 
 

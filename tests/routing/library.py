@@ -11,13 +11,14 @@ from sea.models.onnx import OnnxEmbedder
 from sea.routing.router import Router
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin
+from sea.store.files.tables import VectorTable
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 
 @cache
 def vectors():
-    return VectorStore(None, OnnxEmbedder(download=True))
+    return VectorStore(VectorTable(None), OnnxEmbedder(download=True))
 
 
 @cache

@@ -4,6 +4,7 @@ import pytest
 from sea.index.library import Indexer
 from sea.index.vectors import VectorStore
 from sea.models.scale import FINGERPRINT_TEXT, Scale
+from sea.store.files.tables import VectorTable
 from tests.routing.library import router, skill, starter, vectors
 
 PERSPECTIVES = [
@@ -40,7 +41,7 @@ def test_weights_meet_no_other_encoders_vectors():
         def embed(self, text):
             return vectors().embedder.embed(text)[::-1].copy()
 
-    index = Indexer(None, VectorStore(None, Shuffled())).build(PERSPECTIVES, {})
+    index = Indexer(None, VectorStore(VectorTable(None), Shuffled())).build(PERSPECTIVES, {})
 
     assert index.matrix is not None and not index.perspectives.found
     assert not index.bundle.is_encoder(Shuffled().embed(FINGERPRINT_TEXT))

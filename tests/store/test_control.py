@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,7 +8,8 @@ import sea as package
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.manage.control import parse_duration
-from sea.turns.journal import Entry, Journal, SkillOutcome
+from sea.store import open_store
+from sea.store.decisions import LoggedDecision, SkillOutcome
 from tests.store.helpers import (
     DEPLOY,
     SHIP,
@@ -161,10 +163,12 @@ def test_status_shows_the_hooks_last_decisions_and_failures(starter_skills, cli,
     given = SkillOutcome(
         skill="deploy", key="deploy", score=0.9, tier="fast_pass", activated=True, form="whole"
     )
-    with Journal(home) as journal:
+    with closing(open_store(home).decisions) as journal:
         for skill in (near, given):
             fields = {"agent": "a", "message_hash": "0", "mode": "hybrid", "relation": "new"}
-            journal.add(Entry(time=datetime.now(UTC), host="codex", skills=[skill], **fields))
+            journal.add(
+                LoggedDecision(time=datetime.now(UTC), host="codex", skills=[skill], **fields)
+            )
         journal.note_failure("codex", "the deadline passed")
 
     recent, glance = cli("status", "--recent").stdout, cli("status").stdout

@@ -6,6 +6,7 @@ out, and "{root}" stands for the folder that it is in.
 """
 
 import json
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,9 +14,9 @@ from urllib.parse import unquote
 import pytest
 
 from sea.index.terms import terms_of
+from sea.store import open_store
 from sea.store.learned import read_signals, recall_activation
 from sea.store.metadata import read_provenance
-from sea.turns.journal import Journal
 from tests.store.helpers import SHIP, entity_of, files_under
 
 STORED = Path(__file__).with_name("format-1")
@@ -48,7 +49,7 @@ def test_state_and_logs_are_read(ask, sea):
     assert (status["total_activations"], status["useful_activations"]) == (2, 1)
     assert (status["hot_topics"][0], status["confidence_calibration"]) == ("friday train", 0.75)
     assert events == ["activation", "injection", "feedback", "teach", "teach", "activation"]
-    with Journal(sea.home) as journal:
+    with closing(open_store(sea.home).decisions) as journal:
         assert [each.agent for each in journal.recent()] == ["main"] * 3
 
 

@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import closing
 from datetime import datetime
 
 import pytest
 
 from sea.engine import Engine
 from sea.errors import ConfigError, ConflictError
+from sea.store import open_store
+from sea.store.decisions import LoggedDecision
 from sea.store.events import Caller
 from sea.store.topics import revision_of
 from tests.store.helpers import (
@@ -127,12 +130,12 @@ def test_useful_feedback_and_suppressions_are_counted(deploy):
 
 
 def test_counters_never_raise_the_signal(deploy, sea):
-    generation = sea.signal.generation()
+    generation = sea.store.status().generation
 
     activate(deploy)
 
     assert sea.record() == []
-    assert sea.signal.generation() == generation
+    assert sea.store.status().generation == generation
 
 
 def test_recording_changes_no_score(starter_skills, sea):
@@ -369,3 +372,20 @@ def test_reset_also_deletes_what_a_killed_writer_left_of_its_lessons(deploy):
     deploy.reset()
 
     assert not draft.exists()
+
+
+def test_decision_log_is_bounded_and_keeps_each_hosts_last_message(home, monkeypatch):
+    monkeypatch.setattr("sea.store.files.tables.KEPT_DECISIONS", 10)
+    fields = {"time": 0, "agent": "a", "message_hash": "", "mode": "keyword", "relation": "new"}
+    with closing(open_store(home)) as store:
+        log = store.decisions
+        assert (log.recent(), store.host_activity(), home.root.exists()) == ([], [], False)
+        for host in ["codex", *["gemini"] * 199]:
+            log.add(LoggedDecision(host=host, **fields))
+
+        assert len(log.recent(1000)) == 11
+        assert [each.number for each in log.recent(after=198)] == [200, 199]
+        assert [(each.host, each.last_message.number) for each in store.host_activity()] == [
+            ("codex", 1),
+            ("gemini", 200),
+        ]

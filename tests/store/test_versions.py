@@ -100,11 +100,11 @@ def test_rollback_restores_exact_bytes_through_a_link_and_keeps_the_mode(home, t
 def test_rollback_keeps_an_unrecorded_edit_and_can_be_undone(path, folder, cli, sea):
     first = path.read_bytes()
     append(path, "Not yet recorded.\n")
-    edited, generation = path.read_bytes(), sea.signal.generation()
+    edited, generation = path.read_bytes(), sea.store.status().generation
 
     assert "sea rollback deploy 1.0.1" in cli("rollback", "deploy").stdout
     assert path.read_bytes() == first
-    assert sea.signal.generation() > generation
+    assert sea.store.status().generation > generation
 
     cli("rollback", "deploy")
     assert path.read_bytes() == edited

@@ -44,7 +44,7 @@ class Desk:
         """Return the journal, newest first, once all is recorded."""
         self.service.give_up_on_overdue(everything=True)
         self.service.recorder.finish()
-        return self.service.recorder.journal.recent()
+        return self.service.recorder.store.decisions.recent()
 
 
 @pytest.fixture

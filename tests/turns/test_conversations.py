@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from sea.turns import conversations, journal
-from sea.turns.journal import Entry, Journal
+from sea.turns import conversations
 from tests.hosts.real.drivers import write
 
 ROLL_BACK = "roll back the release in production"
@@ -240,19 +239,3 @@ def test_conversation_pushed_out_of_memory_keeps_its_gifts(deploy, desk, monkeyp
 
     assert len(desk.service.recorder.conversations) == 2
     assert desk.say("/deploy", conversation=0)["context"] == ""
-
-
-def test_journal_is_bounded_and_keeps_each_hosts_last_message(home, monkeypatch):
-    monkeypatch.setattr(journal, "KEPT_ENTRIES", 10)
-    fields = {"time": 0, "agent": "a", "message_hash": "", "mode": "keyword", "relation": "new"}
-    with Journal(home) as opened:
-        assert (opened.recent(), opened.hosts(), home.root.exists()) == ([], [], False)
-        for host in ["codex", *["gemini"] * 199]:
-            opened.add(Entry(host=host, **fields))
-
-        assert len(opened.recent(1000)) == 11
-        assert [entry.number for entry in opened.recent(after=198)] == [200, 199]
-        assert [(each.host, each.last_message.number) for each in opened.hosts()] == [
-            ("codex", 1),
-            ("gemini", 200),
-        ]

@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
@@ -13,8 +13,8 @@ from sea.engine.recording import entry_of, log_turn
 from sea.hosts.events import HookEvent
 from sea.hosts.registry import host_named
 from sea.server.dashboard.server import Dashboard
+from sea.store import open_store
 from sea.store.stored import hash_text
-from sea.turns.journal import Journal
 from sea.turns.turn import Request
 
 
@@ -66,7 +66,7 @@ def hook_turn(sea):
         turn = engine.handle(request)
         turn.hand_over()
         log_turn(engine, turn)
-        with Journal(sea.home) as journal:
+        with closing(open_store(sea.home).decisions) as journal:
             return journal.add(entry_of(engine, turn))
 
     return send

@@ -20,7 +20,6 @@ from sea.models.embedder import open_embedder
 from sea.phrases import series
 from sea.routing.judge_stats import judge_status
 from sea.turns.client import DaemonClient
-from sea.turns.journal import Journal
 
 Results = Iterator[Finding | str]
 
@@ -77,8 +76,7 @@ def _check_hooks(workspace: Engine) -> Results:
             yield Finding("error", "hook", problem, Fix(each.problem), path=settings)
         else:
             yield f"{each.host.title} connected{', observing' * each.command.observe}"
-    with Journal(workspace.home) as journal:
-        activity = journal.hosts()
+    activity = workspace.store.host_activity()
     for host in activity:
         if (failure := host.standing_failure) and datetime.now(UTC) - failure.time < _RECENT:
             problem = f"The last message from {host.host} went without SEA: {failure.cause}"
@@ -116,7 +114,7 @@ def _check_daemon(workspace: Engine) -> Results:
 
 
 def _check_judge(workspace: Engine) -> Results:
-    status = judge_status(workspace.home, workspace.settings.judge)
+    status = judge_status(workspace.store, workspace.settings.judge)
     if status["backend"] == "off":
         yield "no judge"
         return

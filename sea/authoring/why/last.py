@@ -14,9 +14,10 @@ from sea.authoring.why.explain import explain_all, explain_named
 from sea.authoring.why.left_out import explain_left_out
 from sea.engine import Engine
 from sea.errors import NotFoundError, UsageError
+from sea.store.decisions import LoggedDecision, SkillOutcome
+from sea.store.home import Failure
 from sea.text.encoding import encodable
 from sea.turns.client import DaemonClient, DaemonError
-from sea.turns.journal import Entry, Failure, Journal, SkillOutcome
 from sea.turns.turn import Turn
 
 
@@ -37,14 +38,14 @@ def why_last(workspace: Engine, name: str | None = None) -> LastDecision:
     """Explain the last decision: for one skill, or for all that played a part."""
     question = _QUESTION.dump_json((workspace.project_key, name and encodable(name)))
     answer = DaemonClient(workspace.home).ask("/why", question)
-    with Journal(workspace.home) as journal:
-        entry, activity = journal.last_in(workspace.project_key), journal.hosts()
+    entry = workspace.store.decisions.last_in(workspace.project_key)
+    activity = workspace.store.host_activity()
     failures = [each.last_failure for each in activity if each.last_failure]
     failure = max(failures, key=lambda each: each.time, default=None)
     if answer:
         last = _parse(answer)
     elif entry:
-        last = LastDecision(entry.time, entry.host, None, _from_journal(workspace, entry, name))
+        last = LastDecision(entry.time, entry.host, None, _from_log(workspace, entry, name))
     else:
         advice = _mishap(workspace, failure) if failure else "Check it with: sea doctor"
         raise NotFoundError(f"The hook has decided on no message in this project. {advice}")
@@ -91,7 +92,9 @@ def _parse(answer: bytes) -> LastDecision:
         raise DaemonError("The daemon is of another version. Run `sea daemon stop`.") from error
 
 
-def _from_journal(workspace: Engine, entry: Entry, name: str | None) -> tuple[Explanation, ...]:
+def _from_log(
+    workspace: Engine, entry: LoggedDecision, name: str | None
+) -> tuple[Explanation, ...]:
     outcomes = entry.skills
     if name:
         try:

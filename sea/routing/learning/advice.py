@@ -18,8 +18,6 @@ from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.examples import wording_of
-from sea.store.files.changes import News
-from sea.store.files.layout import Layout
 from sea.store.guidance import NO_GUIDANCE
 from sea.store.store import Store
 from sea.store.stored import hash_text
@@ -68,7 +66,7 @@ class Scorer:
 
 
 class LiveLessons:
-    """One generation's examples, and the signals as they are now, for one `stat` a message."""
+    """One snapshot's examples, and the signals as they are now."""
 
     def __init__(self, router: Router, store: Store, cache: LessonCache, *, embed: bool) -> None:
         self._router = router
@@ -90,9 +88,8 @@ class LiveLessons:
         skills = router.index.skills if router.settings.learn else ()
         self.entities = {s.key: e for s, e in zip(skills, store.of_each(skills), strict=True)}
         self._lock = threading.Lock()
-        self._news = News(Layout.of(store.home))
-        self._stamp = self._news.stamp()  # first, so that a signal meanwhile is not taken as seen
-        self._serial, _ = self._news.since(0)
+        self._changes = store.changes
+        self._cursor = store.changes().cursor
         self._learned: dict[str, tuple[Lesson, ...]] = {}
         self._read(self.entities)
         self._gather()
@@ -109,14 +106,13 @@ class LiveLessons:
         return Advice(self._shifts(reading, hidden), pins, taught_kinds(self._router.index, others))
 
     def catch_up(self) -> None:
-        if not self.entities or self._news.stamp() == self._stamp:
+        if not self.entities or self._changes(self._cursor).lessons == frozenset():
             return
         with self._lock:
-            if (stamp := self._news.stamp()) != self._stamp:
-                self._serial, keys = self._news.since(self._serial)
-                if self._read(self.entities if keys is None else self.entities.keys() & keys):
-                    self._gather()
-                self._stamp = stamp
+            cursor, _, keys = self._changes(self._cursor)
+            if self._read(self.entities if keys is None else self.entities.keys() & keys):
+                self._gather()
+            self._cursor = cursor
 
     def signals_of(self, key: str) -> tuple[Lesson, ...]:
         self.catch_up()

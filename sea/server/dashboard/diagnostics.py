@@ -27,6 +27,7 @@ from sea.routing.router import Router
 from sea.server.dashboard.atlas import ALIKE, Atlas, Edge
 from sea.server.dashboard.listing import Listing
 from sea.skills.skill import Skill
+from sea.store.store import Cursor
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class Diagnostics:
         self._step: Step | None = None
         self._links = _Links()
         self._stamps: dict[str, object] = {}
+        self._cursor: Cursor | None = None
         self._rests_until: dict[str, float] = {}
         self._list_due = self._list_s = 0.0
         self._listing_lock = threading.Lock()
@@ -129,18 +131,20 @@ class Diagnostics:
             self._rests_until[name] = ended + rest * (ended - began)
 
     def _keep_listing(self) -> None:
-        """Counters and logs change without any signal, so they are read again now and then."""
+        """Counters and logs are never announced, so they are read again now and then."""
         engine = self._engine
-        stamp = engine.library, engine.signal.generation()
-        if time.monotonic() < self._list_due and self._stamps.get("listing") == stamp:
+        library = engine.library
+        cursor, changed, _ = engine.store.changes(self._cursor)
+        is_current = not changed and self._stamps.get("listing") == library
+        if is_current and time.monotonic() < self._list_due:
             return
         began = time.thread_time()
         if engine.settings.procedural.enabled:
-            graph = self.graph = engine.graph(library=stamp[0])
+            graph = self.graph = engine.graph(library=library)
             importance = {each.skill.key: each.importance for each in graph.ranked()}
             self._links = _Links(list(graph.edges()), importance)
         self.relist()
-        self._stamps["listing"] = stamp
+        self._stamps["listing"], self._cursor = library, cursor
         # The lesser of two, since the first time after an install reads every file.
         before, self._list_s = self._list_s, time.thread_time() - began
         rest_s = _REST * min(before, self._list_s)

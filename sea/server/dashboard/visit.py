@@ -41,7 +41,7 @@ class Site:
         self.sea = sea
         self.diagnostics = diagnostics
         self.base = base
-        self.feed = Feed(sea.home)
+        self.feed = Feed(sea.store)
         self.renderer = Renderer(base)
         # An address names a notice, and does not spell it out, so a link cannot make one up.
         self.notices: deque[tuple[str, Notice]] = deque(maxlen=_NOTICES_KEPT)

@@ -3,41 +3,87 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 import orjson
 
 from sea.store.files.layout import Layout
-from sea.text.files import Stamp, file_stamp, locked, write_atomically
+from sea.store.store import Changes, Cursor
+from sea.text.files import Stamp, file_stamp, write_atomically
 
 _NEWS_LENGTH = 100
+_HINTED_SKILLS = 100
+_LAST_GENERATION = 2**53  # past this it is damage, and one more might not be written as JSON
 
 
-class News:
-    """Which skills have new signals. The reload signal would have every router scan again."""
+class _Cursor(NamedTuple):
+    generation: int
+    serial: int  # of the lessons
+
+
+class ChangeFiles:
+    """reload-signal.json for skills, and learned-news.json for lessons, which need no new scan."""
 
     def __init__(self, home: Layout) -> None:
-        self._path = home.memory / "learned-news.json"
-        self._lock_path = home.run / "learned-news.lock"
+        self._home = home
+        self._signal_path = home.memory / "reload-signal.json"
+        self._news_path = home.memory / "learned-news.json"
+        self._signal: tuple[Stamp | None, int] = None, 0
+        self._news: tuple[Stamp | None, int, list[str]] = None, 0, []
 
-    def stamp(self) -> Stamp | None:
-        return file_stamp(self._path)
+    def generation(self) -> int:
+        seen, generation = self._signal
+        if (stamp := file_stamp(self._signal_path)) != seen:
+            generation = self._read_generation()
+            self._signal = stamp, generation
+        return generation
 
-    def announce(self, key: str) -> None:
-        with locked(self._lock_path):
-            serial, keys = self._read()
-            # After a lost file, the clock gives a number that no reader has seen.
-            serial = (serial or time.time_ns() // 1000) + 1
+    def after(self, cursor: Cursor | None) -> Changes:
+        seen, serial, keys = self._news
+        if (stamp := file_stamp(self._news_path)) != seen:
+            serial, keys = self._read_news()
+            self._news = stamp, serial, keys
+        now = _Cursor(self.generation(), serial)
+        if not isinstance(cursor, _Cursor):
+            return Changes(Cursor(now), True, None)
+        missed = serial - cursor.serial
+        lessons = frozenset(keys[len(keys) - missed :]) if 0 <= missed <= len(keys) else None
+        return Changes(Cursor(now), now.generation != cursor.generation, lessons)
+
+    def announce_skills(self, skill_ids: Iterable[str], seen: Cursor | None) -> Cursor | None:
+        with self._home.lock("reload-signal"):
+            before = self._read_generation()
+            # After a lost file, the clock gives a number that no running router has seen.
+            generation = (before or int(time.time() * 1000)) + 1
+            signal = {
+                "generation": generation,
+                "skills": sorted(set(skill_ids))[:_HINTED_SKILLS],
+                "timestamp": datetime.now(UTC).isoformat(),
+            }
+            write_atomically(self._signal_path, orjson.dumps(signal) + b"\n", durable=False)
+        if isinstance(seen, _Cursor) and seen.generation == before:
+            return Cursor(seen._replace(generation=generation))
+        return None
+
+    def announce_lessons(self, key: str) -> None:
+        with self._home.lock("learned-news"):
+            serial, keys = self._read_news()
+            serial = (serial or time.time_ns() // 1000) + 1  # the clock, as above
             news = {"serial": serial, "skills": [*keys, key][-_NEWS_LENGTH:]}
-            write_atomically(self._path, orjson.dumps(news), durable=False)
+            write_atomically(self._news_path, orjson.dumps(news), durable=False)
 
-    def since(self, seen: int) -> tuple[int, list[str] | None]:
-        """Return the latest serial, and the keys after *seen*: None if some are no longer known."""
-        serial, keys = self._read()
-        return serial, keys[seen - serial :] if 0 < serial - seen <= len(keys) else None
+    def _read_generation(self) -> int:
+        try:
+            generation = int(orjson.loads(self._signal_path.read_bytes())["generation"])
+        except (OSError, ValueError, TypeError, LookupError):
+            return 0
+        return generation if 0 < generation < _LAST_GENERATION else 0
 
-    def _read(self) -> tuple[int, list[str]]:
+    def _read_news(self) -> tuple[int, list[str]]:
         with suppress(OSError, ValueError, TypeError, LookupError):
-            news = orjson.loads(self._path.read_bytes())
+            news = orjson.loads(self._news_path.read_bytes())
             return int(news["serial"]), list(map(str, news["skills"]))
         return 0, []

@@ -14,7 +14,6 @@ from sea.store import topics
 from sea.store.entity import Entity, Recordable
 from sea.store.events import NOBODY, Caller, Event, EventPage
 from sea.store.examples import EXAMPLES_FILE
-from sea.store.files.changes import News
 from sea.store.files.layout import set_damaged_aside
 from sea.store.files.log import ActivationLog
 from sea.store.files.versions import VersionFiles
@@ -43,7 +42,7 @@ class FileEntity(Entity):
 
     def __init__(self, store: FileStore, folder: Path, skill_id: str, origin: str) -> None:
         super().__init__(store, skill_id, origin, folder.name)
-        self._home = store.home
+        self._home, self._change_files = store.home, store.change_files
         self.folder = folder
         self.log = ActivationLog(folder)
         self.versions = VersionFiles(store.home, folder, skill_id)
@@ -79,7 +78,7 @@ class FileEntity(Entity):
             elif after != before:
                 write_atomically(path, after, expected=before or b"")
         if document == SIGNALS_FILE and after != before:
-            News(self._home).announce(self.key)
+            self._change_files.announce_lessons(self.key)
 
     def revision(self, *documents: str) -> str:
         stamps = [file_stamp(f"{self.folder}/{name}") for name in documents]

@@ -48,6 +48,10 @@ class Layout(Home):
         return self.root / "logs"
 
     @property
+    def matrix_file(self) -> Path:
+        return self.memory / "embedding-cache.npz"
+
+    @property
     def format_file(self) -> Path:
         return self.memory / "format.json"
 

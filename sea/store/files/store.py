@@ -3,31 +3,40 @@
 from __future__ import annotations
 
 import logging
+import os
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sea.errors import StorageError
+from sea.store.decisions import JudgeStats
 from sea.store.entity import Recordable
+from sea.store.files.changes import ChangeFiles
 from sea.store.files.entity import FileEntity
 from sea.store.files.folders import Origins, all_folders, owner_of
 from sea.store.files.layout import FORMAT, Layout, check_format, migrate
 from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
 from sea.store.files.overrides import CachedOverrides, Copies
+from sea.store.files.tables import ConversationTable, DecisionTable, VectorTable
 from sea.store.files.tracking import Locations, RecordedCache
 from sea.store.files.trash import TrashFolder
 from sea.store.guidance import NO_GUIDANCE, Guidance
 from sea.store.metadata import WrittenProfile
 from sea.store.recording import Change, list_files, record_removal
-from sea.store.store import Store
+from sea.store.store import Changes, Cursor, Store, StoreStatus
 from sea.store.stored import format_object, hash_text, parse_object, warn_once
 from sea.text.files import file_stamp, read_if_present, write_atomically
 from sea.text.skill_folder import is_single_file
+
+if TYPE_CHECKING:
+    from sea.store.store import Matrix
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +45,16 @@ _FOLDERS_A_SWEEP = 500  # a watcher lists a larger library's folders in turns
 
 
 class FileStore(Store):
-    """Opening it refuses a home of a newer format."""
-
     def __init__(self, home: Layout) -> None:
         self.home: Layout = home
-        self._original = None if check_format(home) else OriginalHome.read(home)
         self.notes = NoteFolder(home, home.notes)
         self.trash = TrashFolder(home)
+        self.vectors = VectorTable(home.cache / "vectors.sqlite")
+        self.decisions: DecisionTable = DecisionTable(home.logs / "journal.sqlite")
+        self.conversations: ConversationTable = ConversationTable(
+            home.cache / "conversations.sqlite"
+        )
+        self.change_files = ChangeFiles(home)
         self._readings: dict[str, CachedOverrides] = {}
         self._guidance: dict[tuple[str, ...], dict[str, Guidance]] = {}
         self._copies = Copies(home)
@@ -57,6 +69,16 @@ class FileStore(Store):
         self._settling: dict[Path, str] = {}
         self._unrecorded: set[tuple[Path, str]] = set()  # texts that routers were told of
         self._locations: Locations | None = None
+
+    def status(self) -> StoreStatus:
+        home, notice = self.home, self.home.root / NOTICE_FILE
+        # An original home holds much that is not SEA's.
+        folders = (home.memory, home.cache, home.logs, home.trash, home.backups)
+        return StoreStatus(
+            generation=self.change_files.generation(),
+            disk={folder.name: _size(folder) for folder in folders},
+            imported=str(notice) if file_stamp(notice) else None,
+        )
 
     def of_each(self, skills: Sequence[Recordable]) -> list[FileEntity]:
         origins = Origins(self.home.memory)
@@ -114,6 +136,35 @@ class FileStore(Store):
     def is_settling(self) -> bool:
         return bool(self._settling)
 
+    def publish_matrix(self, model: str, skills: Sequence[Recordable], matrix: Matrix) -> None:
+        from sea.store.files.matrix import publish_matrix  # NumPy is slow to import
+
+        publish_matrix(self.home, model, skills, matrix)
+
+    def count_published(self, model: str | None, skills: Sequence[Recordable]) -> int:
+        from sea.store.files.matrix import count_published
+
+        return count_published(self.home, model, skills)
+
+    def changes(self, cursor: Cursor | None = None) -> Changes:
+        return self.change_files.after(cursor)
+
+    def announce(self, skill_ids: Iterable[str], *, seen: Cursor | None = None) -> Cursor | None:
+        return self.change_files.announce_skills(skill_ids, seen)
+
+    def judge_stats(self) -> JudgeStats:
+        with suppress(OSError, ValueError):
+            return JudgeStats.model_validate_json((self.home.logs / "judge.json").read_bytes())
+        return JudgeStats()
+
+    def save_judge_stats(self, stats: JudgeStats) -> None:
+        data = stats.model_dump_json().encode()
+        write_atomically(self.home.logs / "judge.json", data, durable=False)
+
+    def close(self) -> None:
+        for table in (self.vectors, self.decisions, self.conversations):
+            table.close()
+
     def folders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         readings = (self._recorded.get(skill.path) for skill in skills)
         return tuple(reading.paths[0] for reading in readings if reading)
@@ -126,6 +177,10 @@ class FileStore(Store):
         if last is None or last.is_current():
             return False
         return CachedOverrides.of(last.entity, last.sha256).guidance != last.guidance
+
+    @cached_property
+    def _original(self) -> OriginalHome | None:
+        return None if check_format(self.home) else OriginalHome.read(self.home)
 
     def _message_key(self, *, create: bool) -> bytes | None:
         path = self.home.keys / "message"
@@ -284,3 +339,8 @@ class FileStore(Store):
 
 def _digest(guidance: Guidance) -> str:
     return "" if guidance == NO_GUIDANCE else hash_text(repr(guidance))[:16]
+
+
+def _size(folder: Path) -> int:
+    files = (f"{above}/{name}" for above, _, names in os.walk(folder) for name in names)
+    return sum(stamp[0] for stamp in map(file_stamp, files) if stamp)

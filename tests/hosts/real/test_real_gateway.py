@@ -3,11 +3,12 @@
 import json
 import subprocess
 import uuid
+from contextlib import closing
 
 import pytest
 
 from sea.hosts.settings.file import parse_loosely
-from sea.turns.journal import Journal
+from sea.store import open_store
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import MARKER, REQUEST, SMALL_TALK, only
 from tests.store.helpers import eventually
@@ -68,7 +69,7 @@ def test_skill_stays_for_a_task_and_goes_with_a_reset(real_host, pdf_skill, conn
         gateway.payloads.read_text().count('"reply":"ok"') == 2
     )  # none at first, or after a reset
     assert "SEA: pdf-tools" in gateway.log.read_text()
-    with Journal(home) as journal:
+    with closing(open_store(home).decisions) as journal:
         eventually(lambda: len(journal.recent()) >= 4)
         relations = [entry.relation for entry in journal.recent()]
     assert relations[:3] == ["assent", "assent", "new"]

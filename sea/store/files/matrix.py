@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import io
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sea.models.embedder import Matrix
-from sea.skills.library import Library
+from sea.store.entity import Recordable
 from sea.store.files.layout import Layout
-from sea.store.home import Home
+from sea.store.versions import short_hash
 from sea.text.files import file_stamp, set_aside, storage_errors, write_atomically
+
+if TYPE_CHECKING:
+    from sea.store.store import Matrix
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +31,10 @@ class _Label(NamedTuple):
     hash: str
 
 
-def matrix_path(home: Home) -> Path:
-    return Layout.of(home).memory / "embedding-cache.npz"
-
-
-def publish_matrix(home: Home, model: str, library: Library, matrix: Matrix) -> None:
+def publish_matrix(home: Layout, model: str, skills: Sequence[Recordable], matrix: Matrix) -> None:
     """Bring one library's rows up to date. Other libraries' rows stay."""
-    path = matrix_path(home)
-    labels = [_Label(str(s.real_path), s.id, f"sha256:{s.sha256[:16]}") for s in library.skills]
+    path = home.matrix_file
+    labels = [_Label(str(s.real_path), s.id, short_hash(s.sha256)) for s in skills]
     matrix = matrix[: len(labels)]
     with home.lock("embedding-cache"):
         before, own = _read_labels(path, model), {label.path for label in labels}
@@ -49,6 +49,15 @@ def publish_matrix(home: Home, model: str, library: Library, matrix: Matrix) -> 
                 with storage_errors(path, "read"), np.load(path, allow_pickle=False) as cache:
                     matrix = np.concatenate([matrix, cache["embeddings"][list(others)]])
             write_atomically(path, _pack(model, labels, matrix), durable=False)
+
+
+def count_published(home: Layout, model: str | None, skills: Sequence[Recordable]) -> int:
+    """A cache that is missing, foreign or damaged holds none of them."""
+    with suppress(Exception), home.matrix_file.open("rb") as file, np.load(file) as cache:
+        if cache["model"].item() == model:
+            hashes = set(cache["hashes"].tolist())
+            return sum(short_hash(skill.sha256) in hashes for skill in skills)
+    return 0
 
 
 def _read_labels(path: Path, model: str) -> list[_Label] | None:

@@ -1,0 +1,102 @@
+"""What is kept of the hook's recent decisions and of the judge. It holds no message's text."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from sea.store.home import Failure
+
+KEPT_DECISIONS = 5000
+
+
+class SkillOutcome(BaseModel):
+    """One candidate of a decision, and what became of it."""
+
+    skill: str
+    key: str
+    score: float
+    tier: str
+    verdict: str | None = None  # `trace.Cause`
+    activated: bool = False  # one that is given but not activated serves a task that goes on
+    form: str | None = None  # `injection.Form`; None if nothing of it reached the agent
+    cause: str | None = None  # `injection.Cause`
+    tokens: int = 0
+    judge: float | None = None
+
+
+class LoggedDecision(BaseModel):
+    number: int = 0  # rises with each decision
+    time: datetime
+    host: str
+    agent: str
+    project: str | None = None  # its key
+    project_root: str | None = None
+    conversation: str | None = None  # hashed
+    message_hash: str
+    mode: str
+    relation: str  # `context.Relation`
+    skills: list[SkillOutcome] = []  # the best first
+    taken: bool = True  # False if the hook had given up by the time of the answer
+    observing: bool = False
+    tokens: int = 0  # injected, in all
+    removed_tokens: int = 0  # what --slim takes out of the host's own listing
+    elapsed_ms: float = 0
+
+    @property
+    def given(self) -> list[SkillOutcome]:
+        return [each for each in self.skills if each.form]
+
+
+@dataclass(frozen=True, slots=True)
+class HostActivity:
+    host: str
+    last_message: LoggedDecision | None
+    last_failure: Failure | None
+
+    @property
+    def standing_failure(self) -> Failure | None:
+        """The last failure, unless a message has been answered since."""
+        failure, last = self.last_failure, self.last_message
+        return None if failure and last and last.time > failure.time else failure
+
+
+class JudgeStats(BaseModel):
+    """Messages that had candidates for the judge, since its settings last changed."""
+
+    settings: str = ""
+    since: datetime | None = None
+    judged: int = 0
+    timed_out: int = 0
+    failed: int = 0
+    dropped: int = 0  # the queue was full
+    daemon_sees_key: bool | None = None  # when it last started; None if no key is named
+    last_failure: str | None = None
+    last_failure_at: datetime | None = None
+
+    @property
+    def messages(self) -> int:
+        return self.judged + self.timed_out + self.failed + self.dropped
+
+
+class DecisionLog(ABC):
+    """It keeps at least the last `KEPT_DECISIONS`, and each host's last, and does not grow."""
+
+    @abstractmethod
+    def add(self, decision: LoggedDecision) -> LoggedDecision:
+        """Return it with its number."""
+
+    @abstractmethod
+    def recent(
+        self, limit: int = 20, *, after: int = 0, host: str | None = None
+    ) -> list[LoggedDecision]:
+        """Return the newest first, and only those whose number is over *after*."""
+
+    @abstractmethod
+    def last_in(self, project_key: str | None) -> LoggedDecision | None: ...
+
+    @abstractmethod
+    def last_by_host(self) -> dict[str, LoggedDecision]: ...

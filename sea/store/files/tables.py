@@ -1,0 +1,162 @@
+"""What the file store keeps in SQLite."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from sea.errors import StorageError
+from sea.store.decisions import KEPT_DECISIONS, DecisionLog, LoggedDecision
+from sea.store.sqlite import Database
+from sea.store.store import ConversationStates, Vectors
+
+log = logging.getLogger(__name__)
+
+_VECTORS = (
+    (
+        "CREATE TABLE vectors (key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL, vector BLOB)",
+        "CREATE INDEX vectors_by_use ON vectors (used)",
+    ),
+)
+_KEPT_MONTHS = 6  # after its last use
+
+
+_TRIM_EVERY = 100
+_DECISIONS = (
+    (
+        "CREATE TABLE entries (number INTEGER PRIMARY KEY AUTOINCREMENT,"
+        " host TEXT NOT NULL, project TEXT NOT NULL, entry TEXT NOT NULL)",
+        "CREATE INDEX entries_by_host ON entries (host, number)",
+    ),
+)
+KEPT_CONVERSATIONS = 5000
+_KEPT_DAYS = 30
+_CONVERSATIONS = (
+    (
+        "CREATE TABLE conversations (id TEXT NOT NULL, agent TEXT NOT NULL, used REAL NOT NULL,"
+        " ledger TEXT NOT NULL, PRIMARY KEY (id, agent))",
+        "CREATE INDEX conversations_by_use ON conversations (used)",
+    ),
+)
+
+
+class VectorTable(Vectors):
+    """With no *path*, it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._database = Database(path, _VECTORS)
+        self._warned = False
+
+    def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        month, marks = _this_month(), ",".join("?" * len(keys))
+        sql = f"SELECT key, used, vector FROM vectors WHERE key IN ({marks})"
+        rows = self._database.read(sql, tuple(keys))
+        if aged := [(month, key) for key, used, _ in rows if used != month]:
+            self._write("UPDATE vectors SET used = ? WHERE key = ?", aged)
+        return {key: vector for key, _, vector in rows if isinstance(vector, bytes)}
+
+    def put(self, vectors: Mapping[bytes, bytes]) -> None:
+        month = _this_month()
+        rows = [(key, month, vector) for key, vector in vectors.items()]
+        self._write("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+        self._write("DELETE FROM vectors WHERE used < ?", [(month - _KEPT_MONTHS,)])
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _write(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        try:
+            self._database.write(sql, rows)
+        except StorageError as error:  # the caller has its vectors; only the next start is slower
+            if not self._warned:
+                log.warning("%s", error)
+            self._warned = True
+
+
+class DecisionTable(DecisionLog):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._database = Database(path, _DECISIONS)
+
+    def add(self, decision: LoggedDecision) -> LoggedDecision:
+        row = (
+            decision.host,
+            decision.project or "",
+            decision.model_dump_json(exclude_defaults=True),
+        )
+        with self._database.transaction() as connection:
+            number = connection.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?)", row).lastrowid
+            assert number
+            if number % _TRIM_EVERY == 0:
+                connection.execute(
+                    "DELETE FROM entries WHERE number <= ?"
+                    " AND number NOT IN (SELECT max(number) FROM entries GROUP BY host)",
+                    (number - KEPT_DECISIONS,),
+                )
+        return decision.model_copy(update={"number": number})
+
+    def recent(
+        self, limit: int = 20, *, after: int = 0, host: str | None = None
+    ) -> list[LoggedDecision]:
+        return self._select("number > ? AND host = coalesce(?, host)", (after, host), limit)
+
+    def last_in(self, project_key: str | None) -> LoggedDecision | None:
+        return next(iter(self._select("project = ?", (project_key or "",), 1)), None)
+
+    def last_by_host(self) -> dict[str, LoggedDecision]:
+        latest = self._select("number IN (SELECT max(number) FROM entries GROUP BY host)", (), 100)
+        return {each.host: each for each in latest}
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _select(self, where: str, values: tuple[object, ...], limit: int) -> list[LoggedDecision]:
+        if not self._path.exists():  # looking must not make it
+            return []
+        sql = f"SELECT number, entry FROM entries WHERE {where} ORDER BY number DESC LIMIT ?"
+        # Opened for each read, so that a dashboard follows a file that was deleted and made anew.
+        with closing(Database(self._path, _DECISIONS)) as database:
+            rows = database.read(sql, (*values, limit))
+        decisions = []
+        for number, text in rows:
+            with suppress(ValidationError):
+                decisions.append(LoggedDecision.model_validate_json(text))
+                decisions[-1].number = number
+        return decisions
+
+
+class ConversationTable(ConversationStates):
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, _CONVERSATIONS)
+        self._saves = 0
+
+    def load(self, conversation: str, agent: str) -> str | None:
+        sql = "SELECT ledger FROM conversations WHERE id = ? AND agent = ?"
+        return next((text for (text,) in self._database.read(sql, (conversation, agent))), None)
+
+    def save(self, conversation: str, agent: str, state: str) -> None:
+        with self._database.transaction() as connection:
+            row = conversation, agent, time.time(), state
+            connection.execute("INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
+            if self._saves % _TRIM_EVERY == 0:
+                connection.execute(
+                    "DELETE FROM conversations WHERE used < ? OR used <"
+                    " (SELECT used FROM conversations ORDER BY used DESC LIMIT 1 OFFSET ?)",
+                    (time.time() - _KEPT_DAYS * 24 * 3600, KEPT_CONVERSATIONS),
+                )
+            self._saves += 1
+
+    def forget(self, conversation: str) -> None:
+        self._database.write("DELETE FROM conversations WHERE id = ?", [(conversation,)])
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _this_month() -> int:
+    return int(time.time() // (30 * 24 * 3600))
