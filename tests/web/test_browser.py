@@ -130,10 +130,10 @@ def test_a_map_of_300_skills_names_each_once_with_no_two_names_colliding(
     for number in range(300):
         write_skill(f"skill-{number}", f"Handle topic{number // 6} and item{number}.")
     page.goto(f"{serve(settled=True).base_url}map")
-    boxes = page.locator(".atlas li a, .overview .title").evaluate_all(
+    boxes = page.locator(".skill-map li a, .overview .title").evaluate_all(
         "names => names.map(name => name.getBoundingClientRect().toJSON())"
     )
-    assert page.locator(".atlas li a").count() == 300
+    assert page.locator(".skill-map li a").count() == 300
     for place, one in enumerate(boxes):
         assert one["height"] >= 12
         assert not any(
@@ -142,4 +142,4 @@ def test_a_map_of_300_skills_names_each_once_with_no_two_names_colliding(
             for other in boxes[:place]
         )
     page.get_by_role("searchbox").fill("skill-299")
-    expect(page.locator(".atlas li.found")).to_have_count(1)
+    expect(page.locator(".skill-map li.found")).to_have_count(1)

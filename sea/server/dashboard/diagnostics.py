@@ -24,7 +24,7 @@ from sea.memory.catalogue import Step
 from sea.memory.graph.graph import Graph
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
-from sea.server.dashboard.atlas import ALIKE, Atlas, Edge
+from sea.server.dashboard.clusters import ALIKE, Edge, SkillMap
 from sea.server.dashboard.listing import Listing
 from sea.skills.skill import Skill
 from sea.store.store import Cursor
@@ -55,7 +55,7 @@ class Diagnostics:
     listing: Listing
 
     def __init__(self, engine: Engine) -> None:
-        self.atlas: Atlas | None = None
+        self.skill_map: SkillMap | None = None
         self.graph: Graph | None = None
         self.problem = ""
         self.settled = threading.Event()  # set while no work is due
@@ -161,7 +161,7 @@ class Diagnostics:
         self._once("words", texts, lambda: engine.memory().catalogue.corpus())
         self._once("edits", skills, lambda: self._mend(router))
         self._once("overlaps", router.index, lambda: survey.compare_all(router), _REST_AFTER_SURVEY)
-        self._once("atlas", (survey.overlaps, self._links.edges, self.listing), self._draw)
+        self._once("skill_map", (survey.overlaps, self._links.edges, self.listing), self._draw)
         self._once("findings", skills, self._examine, _REST_AFTER_SURVEY)
         self._once("links", self.listing, self._recheck_links, _REST)
         self._step, self.problem = None, ""
@@ -180,7 +180,9 @@ class Diagnostics:
 
     def _draw(self) -> None:
         overlaps = self._survey.overlaps
-        self.atlas = Atlas.of(self.listing.rows, overlaps, self._links.edges, last=self.atlas)
+        self.skill_map = SkillMap.of(
+            self.listing.rows, overlaps, self._links.edges, last=self.skill_map
+        )
 
     def _examine(self) -> None:
         self._survey.examine_all()

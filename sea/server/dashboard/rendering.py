@@ -1,8 +1,10 @@
-"""Templates, in which every value is text."""
+"""Rendering templates, in which every value is escaped, and splitting long lists into pages."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -72,3 +74,21 @@ def _verbatim(text: str) -> Markup:
 
 def _markdown(text: str) -> Markup:
     return Markup(_MARKDOWN.render(printable(text)))
+
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Paged(Generic[T]):
+    items: Sequence[T]
+    page: int  # from 1
+    pages: int
+    total: int
+
+
+def page_of(items: Sequence[T], page: int, size: int) -> Paged[T]:
+    """A page past the end is the last one, since the list may have shrunk under a link."""
+    pages = max(-(-len(items) // size), 1)
+    page = min(page, pages)
+    return Paged(items[(page - 1) * size : page * size], page, pages, len(items))

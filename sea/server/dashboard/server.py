@@ -21,8 +21,15 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from sea.engine import Engine
+from sea.server.dashboard import (
+    activity_page,
+    library_page,
+    map_page,
+    search_page,
+    skill_page,
+    trial_page,
+)
 from sea.server.dashboard.diagnostics import Diagnostics
-from sea.server.dashboard.pages import activity, history, library, map, search, skill, trial
 from sea.server.dashboard.visit import Page, Site
 from sea.server.http import LOOPBACK, Server, is_same_secret, listen
 
@@ -40,25 +47,25 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_LOOKS: dict[str, Page] = {
-    "/": trial.show,
-    "/library": library.show,
-    "/findings": library.show_findings,
-    "/skill": skill.show,
-    "/skill/impact": history.show_impact,
-    "/skill/rollback": history.confirm_rollback,
-    "/activity": activity.show,
-    "/map": map.show,
-    "/search": search.show,
-    "/note": search.show_note,
+_PAGES: dict[str, Page] = {
+    "/": trial_page.show,
+    "/library": library_page.show,
+    "/findings": library_page.show_findings,
+    "/skill": skill_page.show,
+    "/skill/impact": skill_page.show_impact,
+    "/skill/rollback": skill_page.confirm_rollback,
+    "/activity": activity_page.show,
+    "/map": map_page.show,
+    "/search": search_page.show,
+    "/note": search_page.show_note,
     "/progress": lambda visit: visit.render("progress.html"),
 }
 _FORMS: dict[str, Page] = {
-    "/": trial.send,  # a message is posted, so that it stays out of the browser's history
-    "/mute": library.change_mutes,
-    "/skill/topics": skill.save_topics,
-    "/skill/forget": skill.forget_example,
-    "/skill/rollback": history.roll_back,
+    "/": trial_page.send,  # a message is posted, so that it stays out of the browser's history
+    "/mute": library_page.change_mutes,
+    "/skill/topics": skill_page.save_topics,
+    "/skill/forget": skill_page.forget_example,
+    "/skill/rollback": skill_page.roll_back,
 }
 
 
@@ -125,7 +132,7 @@ class Dashboard:
 def _routes(site: Site) -> Router:
     files = StaticFiles(directory=Path(__file__).with_name("static"))
     routes = [
-        *(Route(path, site.endpoint(page), methods=["GET"]) for path, page in _LOOKS.items()),
+        *(Route(path, site.endpoint(page), methods=["GET"]) for path, page in _PAGES.items()),
         *(Route(path, site.endpoint(page), methods=["POST"]) for path, page in _FORMS.items()),
         Mount("/static", ExceptionMiddleware(files)),  # which turns their refusals into answers
     ]

@@ -95,7 +95,7 @@ function countChosen(changed) {
 // The map.
 
 function light(elements, name) {
-  all(`.atlas .${name}`).forEach((each) => each.classList.remove(name));
+  all(`.skill-map .${name}`).forEach((each) => each.classList.remove(name));
   elements.forEach((each) => each.classList.add(name));
 }
 

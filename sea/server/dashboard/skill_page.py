@@ -1,4 +1,4 @@
-"""A skill's versions: what each changed, what that did to routing, and going back to one."""
+"""One skill's page: its use, neighbours, topics, examples and versions, and rolling it back."""
 
 from __future__ import annotations
 
@@ -7,13 +7,90 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from sea.authoring.impact_log import Noted, impact_of, noted_impacts
-from sea.errors import SeaError
+from sea.errors import ConflictError, SeaError
 from sea.manage import versions
+from sea.manage.activity import daily_use
+from sea.manage.subjects import Subject, find_subject
+from sea.manage.teach import forget
+from sea.manage.topics import edit_topics, state_shown
 from sea.manage.versions import UNRECORDED, Timeline
-from sea.server.dashboard.paging import Paged, page_of
-from sea.server.dashboard.visit import Notice, Visit
+from sea.memory.graph.related import Neighbourhood, neighbourhood
+from sea.server.dashboard.library_page import ticket
+from sea.server.dashboard.rendering import Paged, page_of
+from sea.server.dashboard.visit import Notice, Visit, status_of
+from sea.store import topics
 from sea.store.contents import digest_of_files
+from sea.store.examples import read_examples
+from sea.store.guidance import Example
+from sea.store.stored import hash_text
 from sea.store.versions import hash_of
+from sea.text.encoding import decode
+
+_DAYS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class UnsavedTopics:
+    """Topics that were sent, and could not be saved."""
+
+    hot: str
+    cold: str
+    problem: str
+
+
+def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) -> Response:
+    subject = find_subject(visit.sea, visit.text("id"))
+    entity, line, state = subject.entity, Timeline.of(subject), state_shown(subject)
+    row, skill_map = visit.diagnostics.listing.rows.get(entity.key), visit.diagnostics.skill_map
+    return visit.render(
+        "skill.html",
+        status=status,
+        subject=subject,
+        row=row and row.as_of_now(visit.sea),
+        ticket=ticket,
+        state=state,
+        revision=topics.revision_of(state),
+        draft=draft,
+        days=daily_use(entity, _DAYS),
+        examples=_examples(subject),
+        rivals=skill_map.rivalries.get(entity.key, []) if skill_map else None,
+        around=_neighbourhood(visit, subject),
+        line=line,
+        edits=edits_of(line, visit.page_number),
+        text=decode(line.text or b"").text,
+    )
+
+
+def save_topics(visit: Visit) -> Response:
+    name, hot, cold, revision = map(visit.text, ("id", "hot", "cold", "revision"))
+    try:
+        edit_topics(
+            visit.sea, name, hot=hot.splitlines(), cold=cold.splitlines(), revision=revision
+        )
+    except SeaError as error:
+        return show(visit, UnsavedTopics(hot, cold, str(error)), status_of(error))
+    return visit.redirect("skill", Notice("The topics hold from the next message on."), id=name)
+
+
+def forget_example(visit: Visit) -> Response:
+    subject = find_subject(visit.sea, visit.text("id"))
+    example = _examples(subject).get(visit.text("example"))
+    if example is None:
+        raise ConflictError("That example changed since the page was loaded, and was left alone.")
+    forget(visit.sea, subject.id, example.message)
+    return visit.redirect("skill", Notice(f"Forgot “{example.message}”."), id=subject.id)
+
+
+def _examples(subject: Subject) -> dict[str, Example]:
+    """Key each by its hash: a form would change a message's line ends on the way back."""
+    examples = read_examples(subject.entity)
+    return {hash_text(repr(each))[:16]: each for each in reversed(examples)}
+
+
+def _neighbourhood(visit: Visit, subject: Subject) -> Neighbourhood | None:
+    graph = visit.diagnostics.graph
+    return neighbourhood(graph, subject.skill) if graph and subject.skill else None
+
 
 _VERSIONS = 8
 _LONGEST_DIFF = 1500  # lines

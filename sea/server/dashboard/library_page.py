@@ -11,7 +11,7 @@ from sea.manage import control
 from sea.manage.wording import describe_mute
 from sea.phrases import series
 from sea.server.dashboard.listing import ORDERS, VIEWS, Row
-from sea.server.dashboard.paging import page_of
+from sea.server.dashboard.rendering import page_of
 from sea.server.dashboard.visit import Notice, Visit
 
 _ROWS = 50
@@ -40,7 +40,7 @@ def show_findings(visit: Visit) -> Response:
 def change_mutes(visit: Visit) -> Response:
     """Mute or unmute all of the chosen skills or, if any has changed meanwhile, none."""
     tickets = visit.fields.get("skill", [])
-    names = [_redeem(visit, each).skill.id for each in tickets]
+    names = [_unchanged_row(visit, each).skill.id for each in tickets]
     action = visit.choice("action", "mute", "unmute")
     if not names:
         return _back(visit, Notice("Choose at least one skill first.", good=False))
@@ -67,7 +67,7 @@ def ticket(row: Row) -> str:
     return f"{row.revision}:{quote(row.skill.key, errors='surrogateescape')}"
 
 
-def _redeem(visit: Visit, given: str) -> Row:
+def _unchanged_row(visit: Visit, given: str) -> Row:
     revision, _, quoted = given.partition(":")
     key = unquote(quoted, errors="surrogateescape")
     row = visit.diagnostics.listing.rows.get(key)

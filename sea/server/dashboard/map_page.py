@@ -1,15 +1,21 @@
-"""Where things go on a map. Skills stand in rows or on rings, so no two labels can collide."""
+"""The library map and its layout. Skills stand in rows or on rings, so no labels overlap."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
-from sea.server.dashboard.atlas import Group, Node, Sheet, Tie
+from markupsafe import Markup
+from starlette.responses import Response
 
-ROW = 26  # pixels; the same as `.atlas li` in the style sheet
+from sea.server.dashboard.clusters import Group, Node, Sheet, Tie
+from sea.server.dashboard.rendering import Renderer, page_of
+from sea.server.dashboard.visit import Visit
+
+ROW = 26  # pixels; the same as `.skill-map li` in the style sheet
 GUTTER = 64
 WIDTH = 1080
 _CELL = 154
@@ -59,7 +65,7 @@ class Drawing:
     height: float
     dots: Sequence[Dot]
     lines: Sequence[Line]
-    islands: Sequence[Island] = ()  # with none, each dot bears its name
+    islands: Sequence[Island] = ()  # with none, each dot is labelled
     bridges: Sequence[Bridge] = ()
 
 
@@ -179,3 +185,25 @@ def _line(tie: Tie, one: Dot, other: Dot, bends: str) -> Line:
 
 def _size(node: Node) -> float:
     return round(min(3 + 0.8 * math.log1p(node.uses), 6.5), 1)
+
+
+def show(visit: Visit) -> Response:
+    skill_map = visit.diagnostics.skill_map
+    sheets = page_of(skill_map.sheets if skill_map else (), visit.page_number, 1)
+    drawn = _drawn(visit.site.renderer, sheets.items[0]) if sheets.items else None
+    return visit.render("map.html", skill_map=skill_map, sheets=sheets, drawn=drawn)
+
+
+@lru_cache(maxsize=8)
+def _drawn(renderer: Renderer, sheet: Sheet) -> Markup:
+    numbers = {node.key: number for number, node in enumerate(sheet.nodes)}
+    values = {
+        "sheet": sheet,
+        "numbers": numbers,
+        "names": {node.key: node.id for node in sheet.nodes},
+        "overview": overview(sheet, numbers),
+        "cards": [(group, arcs(group, sheet.ties, numbers)) for group in sheet.groups],
+        "width": WIDTH,
+        "gutter": GUTTER,
+    }
+    return Markup(renderer.render("sheet.html", values))
