@@ -5,18 +5,21 @@ The counts come from about 6,000 public skills (benchmarks/fit_background.py).
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sea.index.terms import Terms, as_terms
 
+if TYPE_CHECKING:
+    from sea.index.spelling import Vocabulary
+
 BACKGROUND_FILE = Path(__file__).with_name("background.npz")
 
+_MAX_RESPELLINGS = 5
 _MIN_TYPO_LETTERS = 5  # a shorter word is one slip away from too many others
 
 
@@ -60,16 +63,14 @@ class Background:
         """Return the known words that are one slip of the fingers away, past the first letter."""
         if len(word) < _MIN_TYPO_LETTERS or not (word.isascii() and word.isalpha()):
             return []
-        from rapidfuzz.distance import OSA
-        from rapidfuzz.process import extract
-
-        words = self._spellings
-        alike = words[bisect_left(words, word[0]) : bisect_left(words, f"{word[0]}~")]
-        return [each for each, _, _ in extract(word, alike, scorer=OSA.distance, score_cutoff=1)]
+        near = self._spellings.within(word, 1)
+        return [each for _, each in near if each[0] == word[0]][:_MAX_RESPELLINGS]
 
     @cached_property
-    def _spellings(self) -> list[str]:
-        return self._packed_spellings.decode().split()
+    def _spellings(self) -> Vocabulary:
+        from sea.index.spelling import Vocabulary  # rapidfuzz is slow to import
+
+        return Vocabulary([self._packed_spellings.decode().split()])
 
 
 @cache

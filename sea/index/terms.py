@@ -1,10 +1,14 @@
-"""The words that keyword matching sees: stemmed, without stop words, and hashed to 32 bits."""
+"""The tokeniser: text to words, and words to stemmed terms that are hashed to 32 bits.
+
+Routing uses `split_words`, which drops stop words. Recall and search use `words_of` and
+`find_words`, which keep every word and its place, for phrases and highlights, and fold accents.
+"""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import TypeAlias
@@ -80,3 +84,57 @@ def contains(ordered: Terms, terms: Terms) -> NDArray[np.bool_]:
         return np.zeros(len(terms), dtype=bool)
     found: NDArray[np.bool_] = ordered.take(ordered.searchsorted(terms), mode="clip") == terms
     return found
+
+
+_HALF_WIDTH = "\uff66-\uff9f"  # katakana; `find_words` sees text before it is normalised
+_LETTER = rf"[^\W_{_UNSPACED}{_HALF_WIDTH}]"
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0980-\u0dff"  # accents and Indic vowels, which \w leaves out
+_SEARCH_WORD = re.compile(
+    rf"([{_UNSPACED}{_HALF_WIDTH}]+)|{_LETTER}(?:#(?!\w)|(?:{_LETTER}|[{_MARKS}])*(?:\+\+(?!\w))?)"
+)
+_ASCII_SEARCH_WORD = re.compile(r"[a-z0-9](?:#(?!\w)|[a-z0-9]*(?:\+\+(?!\w))?)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}{_HALF_WIDTH}]")
+
+
+def find_words(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yield each word, folded, with its span. Scripts without spaces give pairs of characters."""
+    for found in _SEARCH_WORD.finditer(text):
+        start, end = found.span()
+        if found[1] and end - start > 2:
+            yield from ((_folded(text[n : n + 2]), n, n + 2) for n in range(start, end - 1))
+        else:
+            yield _folded(found[0]), start, end
+
+
+def words_of(text: str) -> list[str]:
+    if text.isascii() or not _needs_folding(text):
+        return _ASCII_SEARCH_WORD.findall(text.lower())
+    return [word for word, _, _ in find_words(text)]
+
+
+def content_words(text: str) -> list[str]:
+    """Return the distinct words of *text* that are not stop words."""
+    return [word for word in dict.fromkeys(words_of(text)) if split_words(word)]
+
+
+@lru_cache(maxsize=1 << 15)
+def token_of(word: str) -> str:
+    """Return what the index holds for all forms of *word*. It is safe in an FTS5 query."""
+    return f"{term_of(word):x}"
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_IS_UNSPACED.match(word))
+
+
+def _needs_folding(text: str) -> bool:
+    """Most text is English with a few dashes and arrows, and can take the fast way."""
+    return bool(re.search(rf"[^\W\x00-\x7f]|[{_MARKS}]", text))
+
+
+def _folded(word: str) -> str:
+    if word.isascii():
+        return word.lower()
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", word.casefold()))
+    return unicodedata.normalize("NFC", bare)

@@ -11,11 +11,11 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sea.index.spelling import Vocabulary
+from sea.index.terms import token_of
 from sea.memory.note import Note
 from sea.memory.passages import Piece, Source, text_to_embed
-from sea.memory.spelling import Vocabulary
 from sea.memory.store import ROW_BITS, Ids, PassageStore, Stored
-from sea.memory.words import token_of
 
 Scores: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from sea.index.terms import content_words, token_of, words_of
 from sea.memory.note import Note
 from sea.memory.ranking import RowFeatures, fused
-from sea.memory.words import content_words, token_of, words_of
 from sea.memory.writer import Edit
 
 Action = Literal["create", "link", "update", "skip"]

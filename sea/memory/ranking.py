@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sea.index.background import word_facts
-from sea.index.terms import term_of
+from sea.index.terms import content_words, term_of, token_of
 from sea.memory.corpus import Corpus, Flags, Scores
 from sea.memory.note import Note
-from sea.memory.words import content_words, token_of
 
 _MAX_WORDS = 64  # the rarest; a pasted log would otherwise cost a look-up for each of its words
 _READ_CHARS = 2000  # from each end of a long question

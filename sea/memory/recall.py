@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from sea.index.terms import token_of, words_of
 from sea.memory.passages import Kind, Source, kind_of, name_of
 from sea.memory.ranking import Ranked, RowFeatures
-from sea.memory.words import token_of, words_of
 from sea.text.encoding import estimate_tokens
 from sea.text.markdown import code_spans
 

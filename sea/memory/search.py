@@ -14,13 +14,12 @@ from typing import Any, Literal
 import numpy as np
 
 from sea.errors import UsageError
-from sea.index.terms import split_words
+from sea.index.terms import find_words, is_unspaced, split_words, token_of, words_of
 from sea.memory.corpus import Corpus, Flags, Scores
 from sea.memory.note import Note, category_named
 from sea.memory.passages import Kind, Source, kind_of, name_of, tags_of
 from sea.memory.ranking import RowFeatures, fused, rank
 from sea.memory.recall import correction_remarks
-from sea.memory.words import find_words, is_unspaced, token_of, words_of
 from sea.text.encoding import printable
 
 _TOKEN = re.compile(r'["“]([^"“”]*)["”](\*?)|([()])|([^\s()"“”]+)')

@@ -20,9 +20,8 @@ import orjson
 from numpy.typing import NDArray
 
 from sea.errors import StorageError
-from sea.index.terms import TERMS_VERSION
+from sea.index.terms import TERMS_VERSION, token_of, words_of
 from sea.memory.passages import ParsedDocument, Piece
-from sea.memory.words import token_of, words_of
 from sea.skills.profile import PROFILE_VERSION
 from sea.store.home import Home
 from sea.store.sqlite import Database

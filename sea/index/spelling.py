@@ -1,4 +1,4 @@
-"""The words of one corpus, and the nearest of them to a word that it lacks."""
+"""The speller: finding the words of a vocabulary that are near a misspelt one."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from itertools import chain
 import numpy as np
 from rapidfuzz.distance import OSA
 
-_SHORTEST = 4  # below that, every slip is another word
-_TWO_SLIPS_FROM = 9
+_SHORTEST = 4  # below that, every typo is another word
+_TWO_EDITS_FROM = 9
 
 
 class Vocabulary:
@@ -23,21 +23,27 @@ class Vocabulary:
         starts = np.cumsum(self._lengths) - self._lengths
         self._letters = np.bitwise_or.reduceat(np.uint32(1) << codes % 32, starts)
 
+    def within(self, word: str, edits: int) -> list[tuple[int, str]]:
+        """Return the words that are at most *edits* away, each after its distance, in order."""
+        letters = np.uint32(sum({1 << ord(letter) % 32 for letter in word}))
+        # An edit changes the length by one and the set of letters by two, at most.
+        possible = (np.bitwise_count(self._letters ^ letters) <= 2 * edits) & (
+            np.abs(self._lengths - len(word)) <= edits
+        )
+        return sorted(
+            (distance, known)
+            for known in map(self._words.__getitem__, np.flatnonzero(possible).tolist())
+            if (distance := OSA.distance(word, known, score_cutoff=edits)) <= edits
+        )
+
     def nearest(self, word: str) -> str | None:
-        """Return the closest word within a slip or two, and of equals the commonest."""
+        """Return the closest word within an edit or two, and of equals the commonest."""
         if len(word) < _SHORTEST or not word.isalpha():
             return None
-        slips = 1 if len(word) < _TWO_SLIPS_FROM else 2
-        letters = np.uint32(sum({1 << ord(letter) % 32 for letter in word}))
-        # A slip changes the length by one and the set of letters by two, at most.
-        possible = (np.bitwise_count(self._letters ^ letters) <= 2 * slips) & (
-            np.abs(self._lengths - len(word)) <= slips
-        )
         ranked = (
             (distance, known[0] != word[0], -self._counts[known], known)
-            for known in map(self._words.__getitem__, np.flatnonzero(possible).tolist())
-            if (distance := OSA.distance(word, known, score_cutoff=slips)) <= slips
-            and known.isalpha()
+            for distance, known in self.within(word, 1 if len(word) < _TWO_EDITS_FROM else 2)
+            if known.isalpha()
         )
         best = min(ranked, default=None)
         return best[-1] if best else None
