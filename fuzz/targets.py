@@ -25,6 +25,7 @@ from sea.authoring.case_files import read_case_file
 from sea.authoring.doctor.files import check_links
 from sea.config import load_settings
 from sea.errors import ConfigError, LimitError, SeaError, StorageError, UsageError
+from sea.hosts.prompts import own_words
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
 from sea.hosts.settings.document import MISSING
 from sea.hosts.settings.file import SettingsFile
@@ -43,7 +44,7 @@ from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
 from sea.routing.judge import Brief, read_answer
 from sea.routing.pastes import without_pastes
-from sea.routing.requests import find_namings
+from sea.routing.requests import Names, find_namings
 from sea.skills.paths import in_play
 from sea.skills.reader import parse_skill, read_content
 from sea.skills.skill import Origin
@@ -166,9 +167,9 @@ def query(data: bytes) -> None:
 def message(data: bytes) -> None:
     """Pasted output, replies such as "go on", and requests for a skill by name."""
     text = as_argument(data)
-    without_pastes(text)
+    without_pastes(own_words(text))
     assert read_intent(default_bundle().messages, text, text, None).asks.max() <= 1
-    assert set(find_namings(text, {"deploy": 0, "code review": 1})) <= {0, 1}
+    assert set(find_namings(text, Names(longer={"deploy": Names(0), "x": Names(1)}))) <= {0, 1}
 
 
 @target(*seeds.JSON_SETTINGS)

@@ -45,7 +45,9 @@ def review(
     if not asked:
         return Review(decision)
     briefs = [brief for _, brief in asked]
-    outcomes = engine.judge.assess(briefs, decision.message, history, patient=patient)
+    reading = decision.trace.reading  # the judge is shown only the ends of a long text
+    message = reading.text if reading.is_passage else decision.message
+    outcomes = engine.judge.assess(briefs, message, history, patient=patient)
     judged = {
         candidate.key: replace(candidate, judge=outcome)
         for (candidate, _), outcome in zip(asked, outcomes, strict=True)

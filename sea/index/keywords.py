@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.index.background import SHARE, SUBJECT, background
-from sea.index.terms import Terms, as_terms
+from sea.index.terms import Terms, as_terms, contains
 
 _LIBRARY_SAY = 0.15  # how far a word's usual share is the library's own, and not the background's
 _BAGS_A_STEP = 512  # postings are placed in steps, so that building needs little more than they do
@@ -83,6 +83,14 @@ class Postings:
         rows = np.concatenate([self._rows[span] for span in spans], dtype=np.intp)
         weights = np.concatenate([self._weights[span] for span in spans], dtype=np.float64)
         return _sums(rows, weights, len(self._bags))
+
+    def best_weights(self, terms: Terms) -> NDArray[np.float32]:
+        """Return, for each of *terms*, the most that it is worth to any row."""
+        best = np.zeros(len(terms), dtype=np.float32)
+        for at in contains(self.terms, terms).nonzero()[0]:
+            place = self.terms.searchsorted(terms[at])
+            best[at] = self._weights[self._starts[place] : self._starts[place + 1]].max()
+        return best
 
     def weights(self, row: int) -> dict[int, float]:
         """Return what each of one row's terms is worth to it."""

@@ -1,17 +1,20 @@
-"""Finding the request in a message that is mostly a pasted log, listing or document."""
+"""Telling the request in a message from the logs, listings, documents and quotations in it."""
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from sea.index.terms import split_words
 
 _MIN_PASTE_LINES = 20  # a shorter snippet is part of the request, and helps to route it
-_END_CHARACTERS = 24_000  # a request stands near one end, so no more of either is looked at
+_END_LINES = 400  # beyond this many from either end, only lines that read as prose are examined
 _MAX_CHARACTERS = 4000
 _HEAD_CHARACTERS, _TAIL_CHARACTERS = 500, 400  # of a longer text; the model reads about 1,000
+_NEAR = 8000  # characters
 _FEW_WORDS = 6
 _EXCERPT_LINES = 4
 
@@ -23,6 +26,8 @@ _LOG_START = re.compile(
     """,
     re.VERBOSE,
 )
+_PROSE = re.compile(r"(?:[^\W\d][\w'’-]{0,30}+[,.]? ){3}|[\u3040-\ud7af]{4}")
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 _NOT_A_LETTER = re.compile(r"[\d_]|[^\w\s,.'’?!，。、？！]|\.(?=\w)")
 _POINTS_AT_PASTE = re.compile(
     r"(?i)\b(?:(?:what|why|how|fix|explain|debug|diagnose|look|see|getting|got)\b.*"
@@ -30,22 +35,108 @@ _POINTS_AT_PASTE = re.compile(
 )
 _TROUBLE = re.compile(r"(?i)error|exception|fatal|fail|panic|denied|cannot|timed? ?out")
 
+# These are matched in lowercased text.
+_QUOTED = re.compile(
+    r"""(?P<block>```.*?(?:```|\Z) | ^~~~.*?(?:^~~~|\Z) | ^[ \t]*(?:>|[$%❯]\ |[│⎿⏺]|//\ |\#\ )[^\n]*
+        | ^[^\w\n]{0,3}(?:\d{1,4}[-/:.]\d{1,2}[-/:.]\d+[^\n]{0,20}?\d\d:\d\d|\d\d:\d\d:\d\d
+                         |[a-z]{3}\ +\d{1,2}\ \d\d:|[\d.]{7,15}\ -[ ]
+                         |[iwe]\d{4}\ |npm\ (?:err|warn))[^\n]*
+        | ^\[(?:trace|debug|info|notice|warn\w*|error|fatal|[\d.: ]+)\][^\n]*
+        | ^[\w./\\-]{1,200}\.\w+[:(]\d+[^\n]* | ^\{"[^\n]* | <!--[^<>]{0,2000}-->)
+      | "[^"]{1,1000}" | “[^“”]{1,1000}” | „[^„“”]{1,1000}[“”] | «[^«»]{1,1000}» | »[^«»]{1,1000}«
+      | 「[^「」]{1,1000}」 | 『[^『』]{1,1000}』 | `[^`\n]{1,1000}`
+      | (?<![a-z0-9])['‘](?:[^'‘\n]|(?<=[a-z])'(?=[a-z])){1,400}+'(?![a-z])
+    """,
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
+)
+# A person may have typed these, or pasted them.
+_MAYBE_QUOTED = re.compile(
+    r"""^(?:\ {4}|\t)[^\n]* | <(?P<tag>[a-z][\w-]{0,40})[^<>\n]{0,200}>[^<]{0,4000}+</(?P=tag)>
+      | ^\ *(?:[\w.]{0,60}(?:error|exception)|warn(?:ing)?|hint|tip|fatal|usage|assistant):[^\n]*
+      | ^(?:info|warn|error|fatal|notice|trace)\ [^\n]*
+      | \b(?:says|said|wrote|reads|logs?|output|error|e-?mail|message|ticket|readme|runbook
+        |transcript|line|sentence|text|comment|summari[sz]e|translate|explain|proofread)
+        \b[^\n:]{0,40}:(?:[ \t]*\n\s*+(?:[^\n]+\n?)*+|[^\n]*)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_ONLY_A_NAME = re.compile(r"\W*(?:skills?|技能|スキル|스킬)?\W*")
+
+
+class Quotations:
+    """The parts of a lowercased message that are someone else's words."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._quoted = list(_QUOTED.finditer(text))
+        self._unsure = list(_MAYBE_QUOTED.finditer(text))
+
+    def around(self, start: int, end: int) -> Literal["quoted", "unsure"] | None:
+        """Say whether this name is inside a quotation. Marks around a name alone make none."""
+        text = self._text
+        if quoted := _holding(self._quoted, start):
+            first, last = quoted.span()
+            if last - first == len(text):  # nobody else is there to have said it
+                return "unsure"
+            is_name = _ONLY_A_NAME.fullmatch(text, first, start) and (
+                _ONLY_A_NAME.fullmatch(text, end, last) or (first and text[start] in "/$")
+            )
+            if quoted["block"] or not is_name:
+                return "quoted"
+        return "unsure" if _holding(self._unsure, start) else None
+
+
+def is_pasted_line(message: str, at: int) -> bool:
+    """Say whether the character *at* lies in a long paste, judging by the lines near it."""
+    if message.count("\n", max(0, at - _NEAR), at + _NEAR) < _MIN_PASTE_LINES:
+        return False
+    before = message[max(0, at - _NEAR) : at].split("\n")[-2 * _MIN_PASTE_LINES :]
+    after = message[at : at + _NEAR].rstrip().split("\n")[: 2 * _MIN_PASTE_LINES]
+    pasted = _pasted([*before[:-1], before[-1] + after[0], *after[1:]])
+    return pasted[len(before) - 1] and sum(pasted) >= _MIN_PASTE_LINES
+
+
+def _holding(spans: Sequence[re.Match[str]], at: int) -> re.Match[str] | None:
+    after = bisect_right(spans, at, key=re.Match.start)
+    return spans[after - 1] if after and at < spans[after - 1].end() else None
+
 
 def without_pastes(message: str) -> str:
-    """Return what the person wrote. Most messages come back as they are."""
-    if message.count("\n") >= _MIN_PASTE_LINES:
-        ends = message[:_END_CHARACTERS], message[_END_CHARACTERS:][-_END_CHARACTERS:]
-        joint = "\n" if len(message) > 2 * _END_CHARACTERS else ""
-        lines = joint.join(ends).strip("\r\n").split("\n")
-        pasted = _pasted(lines)
-        if sum(pasted) >= _MIN_PASTE_LINES:
-            message = _around(lines, pasted)
-    if len(message) > _MAX_CHARACTERS:
-        message = message.strip()
-        message = (
-            f"{message[:_HEAD_CHARACTERS]}\n\n{message[_HEAD_CHARACTERS:][-_TAIL_CHARACTERS:]}"
-        )
-    return message
+    """Return what the person wrote, or its two ends. Most messages come back as they are."""
+    own, pasted = split_pastes(message)
+    is_bare = pasted and len(split_words(own[:400])) <= _FEW_WORDS
+    if is_bare and (not own or _POINTS_AT_PASTE.search(own[:400])):
+        # "Why does this fail?" has its subject in the paste.
+        output = [line.strip()[:200] for line in pasted]
+        kinds = {re.sub(r"\d+", "", line): line for line in filter(_TROUBLE.search, output)}
+        own = "\n".join([own, *(list(kinds.values()) or output)[:_EXCERPT_LINES]]).strip()
+    if len(own) > _MAX_CHARACTERS:
+        own = own.strip()
+        own = f"{own[:_HEAD_CHARACTERS]}\n\n{own[_HEAD_CHARACTERS:][-_TAIL_CHARACTERS:]}"
+    return own
+
+
+def split_pastes(message: str) -> tuple[str, list[str]]:
+    """Return what the person wrote, and the lines of any long paste."""
+    if message.count("\n") < _MIN_PASTE_LINES:
+        return message, []
+    lines = message.strip("\r\n").split("\n")
+    if len(lines) > 2 * _END_LINES:
+        middle = "\n".join(prose_lines(lines[_END_LINES:-_END_LINES]))
+        lines[_END_LINES:-_END_LINES] = "", middle, ""
+    marked = list(zip(lines, _pasted(lines), strict=True))
+    pasted = [line for line, is_pasted in marked if is_pasted]
+    if len(pasted) < _MIN_PASTE_LINES:
+        return message, []
+    return "\n".join(line for line, is_pasted in marked if not is_pasted).strip(), pasted
+
+
+def prose_lines(lines: Sequence[str]) -> list[str]:
+    """Return the lines that a person could have typed. Output repeats itself, but for numbers."""
+    prose = [line for line in lines if _PROSE.match(line) and not _LOG_START.match(line)]
+    shapes = [line[:200].translate(_NO_DIGITS) for line in prose]
+    counts = Counter(shapes)
+    return [line for line, shape in zip(prose, shapes, strict=True) if counts[shape] == 1]
 
 
 def _pasted(lines: Sequence[str]) -> list[bool]:
@@ -75,14 +166,3 @@ def _is_output(line: str, *, repeated: bool) -> bool:
         return repeated and bool(split_words(line.split()[0]))
     marks = len(_NOT_A_LETTER.findall(line))
     return repeated or line.startswith(("  ", "\t")) or (line.isascii() and 6 * marks > len(line))
-
-
-def _around(lines: Sequence[str], pasted: Sequence[bool]) -> str:
-    marked = list(zip(lines, pasted, strict=True))
-    own = "\n".join(line for line, is_pasted in marked if not is_pasted).strip()
-    if own and not (len(split_words(own)) <= _FEW_WORDS and _POINTS_AT_PASTE.search(own[:400])):
-        return own
-    # "Why does this fail?" has its subject in the paste.
-    output = [line.strip()[:200] for line, is_pasted in marked if is_pasted]
-    kinds = {re.sub(r"\d+", "", line): line for line in filter(_TROUBLE.search, output)}
-    return "\n".join([own, *(list(kinds.values()) or output)[:_EXCERPT_LINES]]).strip()

@@ -29,11 +29,17 @@ class Reading:
     vector: Vector | None  # of `text`; None with no model, and for an empty message
     message_vector: Vector | None  # of the message as it came, for `similarity`
     reply: str = ""  # the agent's previous one
+    from_person: bool = True  # and not from a timer
+    is_passage: bool = False  # `text` was picked from the middle of a long message
+
+
+def is_too_long(message: str) -> bool:
+    return 4 * len(message) > MAX_MESSAGE_BYTES < len(message.encode(errors="replace"))
 
 
 def read_message(message: str, embedder: Embedder | None, reply: str = "") -> Reading:
     """Embed and tokenise *message*. If the model fails, the reading has only keywords."""
-    if 4 * len(message) > MAX_MESSAGE_BYTES < len(message.encode(errors="replace")):
+    if is_too_long(message):
         raise LimitError("The message is over the limit of 1 MiB. Send its request alone.")
     text = without_pastes(message)
     vector = whole = None

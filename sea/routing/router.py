@@ -20,9 +20,10 @@ from sea.models.embedder import Embedder
 from sea.models.kinds import Intent, read_intent
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.decision import Candidate, Decision, Mode, Tier
+from sea.routing.passages import find_passage
 from sea.routing.ranking import Ranking, best_first, rank, rank_by_cosine
 from sea.routing.reading import Reading, read_message
-from sea.routing.requests import find_namings, name_table
+from sea.routing.requests import Naming, find_namings, name_table
 from sea.routing.topic_score import SHORTLIST, Field
 from sea.routing.topics import Topic, Topics
 from sea.routing.trace import SILENCED, Cause, Cuts, Trace
@@ -103,7 +104,14 @@ class Router:
         mode: Mode = "cosine" if (scoring or self.settings.scoring) == "cosine" else "hybrid"
         if not self.embedder or (reading.vector is None and reading.text.strip()):
             mode = "keyword"
-        return self._decide(reading, mode, top_k, threshold)
+        namings = self._namings(reading, mode)
+        decision = self._decide(reading, namings, mode, top_k, threshold)
+        if mode == "cosine" or not (passage := find_passage(reading.message, self.index.postings)):
+            return decision
+        part = replace(self.read(passage, reading.reply), is_passage=True)
+        part = replace(part, message=reading.message, message_vector=reading.message_vector)
+        on_passage = self._decide(part, namings, mode, top_k, threshold)
+        return max(decision, on_passage, key=_best_score)
 
     def continued(self, alone: Decision, ongoing: Mapping[str, bool], *, top_k: int) -> Decision:
         """Add the skills of a task that goes on, each by its key and whether it was sure."""
@@ -117,23 +125,36 @@ class Router:
         ranking = replace(trace.ranking, scores=best_first(scores))
         return self._settle(replace(trace, ranking=ranking, causes=causes), alone.mode, top_k)
 
-    def _decide(self, reading: Reading, mode: Mode, top_k: int, threshold: float) -> Decision:
+    def _namings(self, reading: Reading, mode: Mode) -> dict[int, Naming]:
+        """Only a person's clear request counts for a manual-only skill.
+
+        Under the original rule, that is all that a name does.
+        """
+        return {
+            row: naming
+            for row, naming in find_namings(reading.message, self._names).items()
+            if (
+                naming == "requested" and reading.from_person
+                if row in self._manual
+                else mode != "cosine"
+            )
+        }
+
+    def _decide(
+        self, reading: Reading, namings: dict[int, Naming], mode: Mode, top_k: int, threshold: float
+    ) -> Decision:
         index, embedder = self.index, None if reading.vector is None else self.embedder
         scale = embedder.scale if embedder else BUILT_IN_SCALE
         original_rule = mode == "cosine"
         advice = self.lessons.advise(reading) if self.lessons and not original_rule else _NO_ADVICE
         topics = [] if original_rule else self._topics.raised_by(reading, scale)
-        causes, asked_for = self._rulings(reading, topics, advice, original_rule)
+        causes, asked_for = self._rulings(namings, topics, advice, original_rule)
         # These still compete, so that no neighbour inherits their messages.
         silent = [row for row, cause in causes.items() if cause in SILENCED]
         barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_PINNED)}
-        named = [row for row, cause in causes.items() if cause in ("mentioned", "refused")]
-        named += [row for row, cause in asked_for.items() if cause == "requested"]
-        rest = (
-            self._without_names(reading, named, embedder)
-            if named and not original_rule
-            else reading
-        )
+        rest = reading
+        if namings and not original_rule:
+            rest = self._without_names(reading, list(namings), embedder)
         shifts = self._shifts(topics, advice)
         kinds = {index.rows[key]: each for key, each in advice.kinds.items() if key in index.rows}
         vector = rest.vector if scale.native else None
@@ -143,6 +164,11 @@ class Router:
         if rest is not reading:
             ranking = replace(ranking, terms=())
         cuts = partial(self._cuts, _usual_cuts(index.bundle, ranking, threshold, mode), mode)
+        # In doubt whether it was asked for, a skill gets a pointer.
+        doubtful = [row for row, naming in namings.items() if naming == "doubtful"]
+        if least := {row: cuts(row).pointer for row in doubtful if row not in barred}:
+            raised = {row: max(cut, ranking.scores.get(row, 0)) for row, cut in least.items()}
+            ranking = replace(ranking, scores=best_first(ranking.scores | raised))
         muted = tuple(
             index.skills[row]
             for row, score in islice(ranking.scores.items(), top_k)
@@ -159,7 +185,11 @@ class Router:
         return self._settle(trace, mode, top_k)
 
     def _rulings(
-        self, reading: Reading, topics: Sequence[Topic], advice: Advice, original_rule: bool
+        self,
+        namings: dict[int, Naming],
+        topics: Sequence[Topic],
+        advice: Advice,
+        original_rule: bool,
     ) -> tuple[dict[int, Cause], dict[int, Cause]]:
         """Return the skills that are in or out whatever they score. A later rule overrules.
 
@@ -167,10 +197,7 @@ class Router:
         """
         causes: dict[int, Cause] = {topic.row: "cold_topic" for topic in topics if not topic.hot}
         causes.update(self._manual)
-        for row, naming in find_namings(reading.text, self._names).items():
-            # Under the original rule a name is only the way to a manual-only skill.
-            if naming == "requested" if row in self._manual else not original_rule:
-                causes[row] = naming
+        causes.update({row: each for row, each in namings.items() if each != "doubtful"})
         for key, wanted in advice.pins.items():
             if (row := self.index.rows.get(key, -1)) >= 0 and causes.get(row) != "manual_only":
                 causes[row] = "taught" if wanted else "taught_not"
@@ -283,6 +310,10 @@ def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: M
         no_skill = 1 - sum(ranking.scores.values())
         pointer = min(max(no_skill * pointer / (1 - pointer), bundle.rivals_pointer_cut), pointer)
     return Cuts(threshold, min(pointer, threshold), min(bundle.review_cut, threshold))
+
+
+def _best_score(decision: Decision) -> float:
+    return decision.candidates[0].score if decision.activated else 0.0
 
 
 def _copies(skills: Sequence[Skill]) -> list[list[int]]:

@@ -34,7 +34,7 @@ from sea.store.recording import Change
 from sea.store.store import Cursor
 from sea.text.files import file_stamp
 from sea.turns.client import DaemonError
-from sea.turns.context import clipped
+from sea.turns.context import within_limit
 from sea.turns.conversations import Answer, Conversation
 from sea.turns.loads import note_loads
 from sea.turns.turn import Request, Turn
@@ -250,7 +250,7 @@ class HookService:
         engine = indexing.engine_for(agent[:_LONGEST_NAME])
         request = Request(
             host,
-            replace(event, message=clipped(event.message)),
+            replace(event, message=within_limit(event.message)),
             message_hash=engine.store.hash_message(event.message),
             observing=(call.observe or self.settings.routing.inject == "off") and not probe,
             judged=not probe,

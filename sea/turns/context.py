@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from sea.routing.pastes import without_pastes
+from sea.routing.reading import is_too_long
 from sea.store.guidance import NO_GUIDANCE
 
 if TYPE_CHECKING:
@@ -111,8 +112,13 @@ def activated(decision: Decision) -> list[Candidate]:
     return [each for each in decision.candidates if each.skill in decision.activated]
 
 
+def within_limit(message: str) -> str:
+    """A hook cannot refuse a message, so it reads the ends of one that is too long."""
+    return clipped(message) if is_too_long(message) else message
+
+
 def clipped(message: str, length: int = 100_000) -> str:
-    """Keep both ends of a huge paste, since the request stands at one of them."""
+    """Keep both ends of a huge paste, where a request usually stands."""
     half = length // 2
     return message if len(message) <= length else f"{message[:half]}\n{message[-half:]}"
 

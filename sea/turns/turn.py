@@ -25,6 +25,7 @@ from sea.turns.context import (
     context_of,
     follow,
     read_request,
+    within_limit,
 )
 from sea.turns.conversations import Answer, Conversation, Gift
 from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
@@ -131,7 +132,7 @@ def decide(snapshot: Snapshot, request: Request, conversation: Conversation | No
 
 def _follow_conversation(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
     router = snapshot.router
-    message, ledger = clipped(request.event.message), conversation.ledger
+    message, ledger = within_limit(request.event.message), conversation.ledger
     top_k = max(5, router.settings.max_skills)
     reading = read_request(router, message, request.event.reply)
     with conversation.lock:
@@ -146,6 +147,7 @@ def _follow_conversation(snapshot: Snapshot, request: Request, conversation: Con
                 -_HISTORY_MESSAGES:
             ]
         else:  # a timer's message neither leans on the user's subject nor ends it
+            reading = replace(reading, from_person=False)
             step = follow(router, reading, Context(ledger.turn - 1), top_k=top_k)
         forgettings = conversation.forgettings
     return Turn(snapshot, request, conversation, step, history, forgettings, step.decision)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -106,6 +107,52 @@ def test_manual_only_skill_waits_to_be_asked_for(named):
     assert unasked.trace.verdict("publish").cause == "manual_only"
     assert named.decide("use the publish skill").activated == ("publish",)
     assert named.decide("/publish", scoring="cosine").activated == ("publish",)
+
+
+def namings():
+    for line in Path(__file__).with_name("namings.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith("="):
+            meant = line.split()[1]
+        elif line and not line.startswith("#"):
+            yield line.replace("\\n", "\n"), meant
+
+
+@pytest.fixture(scope="module")
+def garden():
+    """No message below is about these skills, so only a name can bring one."""
+    manual = {"disable-model-invocation": True}
+    skills = [
+        skill("rollback", "Prune fruit trees."),
+        skill("wipe-staging", "Sow carrots.", **manual),
+        skill("debug", "Water tomatoes."),
+    ]
+    return router(skills, model=False)
+
+
+@pytest.mark.parametrize(("message", "meant"), list(namings()))
+def test_name_is_read_as_it_is_meant_in_each_language(garden, message, meant):
+    ordinary = garden.decide(message.replace("NAME", "rollback")).trace.verdict("rollback").cause
+    manual = garden.decide(message.replace("NAME", "wipe-staging")).activated
+
+    assert ("wipe-staging" in manual) == (meant == "requested")
+    if meant == "mentioned":
+        assert ordinary not in ("requested", "refused")
+    else:
+        assert ordinary == {"doubtful": "pointer"}.get(meant, meant)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "use publish mode",
+        "use the publish",
+        "run publish",
+        "use debug and publish",
+        "why?\n" + "step_1: ok\n" * 30 + "Now use publish\n" + "step_2: ok\n" * 30,
+    ],
+)
+def test_plain_word_or_line_of_a_paste_releases_no_manual_only_skill(named, message):
+    assert "publish" not in named.decide(message).activated
 
 
 def test_mute_outranks_a_request():

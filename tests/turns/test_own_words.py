@@ -1,6 +1,8 @@
 """What hosts, editors, tools and other agents put into a prompt is no request."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -127,3 +129,42 @@ def test_replay_reads_the_same_words_as_the_hook(tmp_path):
     exchanges = host_named("claude-code").read_transcript(path, Tally())
 
     assert [each.message for each in exchanges] == [ASK] * len(MIXED)
+
+
+@pytest.mark.parametrize(
+    ("message", "entry_point", "served"),
+    [
+        ("/one /two go", "cli", []),
+        ("/one /two go", "sdk-cli", ["two"]),
+        ("/one /forked /two go", "cli", ["forked", "two"]),
+        ("/forked /two go", "cli", ["two"]),
+        ("/one /own /two go", "cli", ["own", "two"]),
+    ],
+)
+def test_of_several_leading_names_sea_serves_those_that_claude_code_does_not(
+    desk, keywords, write_skill, monkeypatch, message, entry_point, served
+):
+    folder = Path.home() / ".claude/skills"
+    write_skill("own", description="Lies in the home.")
+    for name, context in {"one": "inline", "two": "inline", "forked": "fork"}.items():
+        (folder / name).mkdir(parents=True)
+        (folder / name / "SKILL.md").write_text(f"---\ndescription: A.\ncontext: {context}\n---\nB")
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", entry_point)
+
+    context = desk.prompt("claude-code", message)
+
+    assert sorted(re.findall(r"\[SEA (?:skill|load) (\w+)", context)) == served
+
+
+def test_timer_gets_an_ordinary_skill_but_no_manual_only_one(wipe, desk):
+    context = desk.prompt("claude-code", "use the wipe and deploy skills", source="loop_wakeup")
+
+    assert ("Canary first." in context, "Drop it." in context) == (True, False)
+
+
+def test_machine_text_neither_ends_the_subject_nor_answers_the_agent(starter_skills, desk):
+    desk.say("roll back the release in production", keeps_context=False)
+    notice = "<agent-message>I wrote the release notes.</agent-message>"
+
+    assert desk.say(notice, reply="Shall I write tests?", keeps_context=False)["activated"] == []
+    assert desk.say("yes, go ahead", keeps_context=False)["activated"] == ["rollback"]

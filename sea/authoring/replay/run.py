@@ -21,7 +21,7 @@ from sea.manage.connect.connection import host_listings
 from sea.skills.project import Project, real
 from sea.skills.skill import Skill
 from sea.text.encoding import estimate_tokens
-from sea.turns.context import clipped
+from sea.turns.context import within_limit
 from sea.turns.conversations import Conversation, Gift
 from sea.turns.loads import skill_used, version_of
 from sea.turns.turn import Request, Turn
@@ -135,7 +135,7 @@ class _HostReplay:
     def _take_turn(self, library: _Library, talk: _Talk, exchange: Exchange) -> Turn:
         host, record = self._host, self._record
         cwd = library.workspace.scope.surroundings.cwd
-        event = host.parse(host.test_payload(clipped(exchange.message), cwd))
+        event = host.parse(host.test_payload(within_limit(exchange.message), cwd))
         request = Request(host, replace(event, reply=exchange.reply))
         turn = library.workspace.handle(request, talk.conversation)
         turn.hand_over()

@@ -1,0 +1,286 @@
+"""The words with which each language asks for a skill by name, or refuses one.
+
+Each is a regular expression over lowercased text in which white space is one space.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Language(NamedTuple):
+    script: str  # a character that a sentence in it has
+    skill: str
+    conjunction: str
+    # Before the name.
+    use: str = ""  # enough for a name that is also a plain word: "use rollback"
+    run: str = ""  # not enough: "run tests"
+    by: str = ""  # these ask only for what is marked as a skill
+    refuse: str = ""  # {verb} stands for `use` and `run`
+    without: str = ""  # these refuse only what is marked as a skill
+    about: str = ""  # these make the skill itself the subject
+    article: str = ""  # may follow any of those, and makes a plain word a noun: "use the plan"
+    filler: str = ""  # may too, and does not
+    # Before the verb, in its clause.
+    lead: str = ""  # makes it an order; so does nothing at all
+    has_imperative: bool = False  # the verb's form shows an order, whatever comes before it
+    hedge: str = ""
+    talk: str = ""  # a question or a report
+    says: str = ""  # what follows is someone else's words
+    # After the name.
+    use_after: str = ""
+    by_after: str = ""
+    refuse_after: str = ""
+    without_after: str = ""
+    talk_after: str = ""
+    follows: str = ""  # shows that the name has ended, unlike "logging" in "use debug logging"
+
+
+ENGLISH = Language(
+    script="[a-z]",
+    skill="skills?(?: called| named)?",
+    conjunction="and|or|nor|&|then|and then",
+    use="use|invoke|activate|make use of",
+    run="(?:re-?)?run|(?:re)?load|apply|try(?: using| running)?|call|follow|trigger|launch|execute"
+    "|start|enable|(?:switch|stick) to|go with|pull in|bring in|kick off|fire up|leverage"
+    "|utili[sz]e|(?:keep|start) using",
+    by="using|with|via|per|through|following|according to|give me|(?:i|we) (?:need|want)|i'd like",
+    refuse="(?<!why )(?:(?:do|should|must|need|wo|could)n'?t"
+    "|not|can'?t|cannot|never|no (?:need|reason))"
+    "(?:, [^,]{1,40},)?(?: (?:ever|even|just|actually|really|yet|you|we|i|to|be|go|and|try|want"
+    "|need|have|think|should|bother|automatically|\\w+ or)){0,5} (?:{verb}|using|running|loading)"
+    "|(?:stop|avoid|quit|skip|without|instead of|rather than|refrain from)"
+    " (?:using|running|loading|invoking|calling|applying)",
+    without="no|not(?: with)?|never|neither|without|skip|avoid|ignore|except|instead of|stop"
+    "|rather than|no need for|(?:don'?t|not) (?:need|want)|leave out|anything but|other than",
+    article="the|my|our|your|that|this|new",
+    filler="both|only|just|also",
+    lead="(?:and|then|please|pls|plz|kindly|just|now|so|ok|okay|yes|no|nope|hey|also|always|first"
+    "|next|instead|actually|let'?s|let us|help me|why not|why don'?t you|go ahead|do|try to"
+    "|(?:can|could|would|will) (?:you|u|we)|(?:you|we) (?:to|should|must|can|have to)"
+    "|(?:want|like|need|sure|forget|remember|free|time|hesitate) to)$"
+    "|^(?:for|after|before|when|once|in|on|to|this time|from now on) .*(?<! to)$",
+    hedge="maybe|perhaps|might|probably|possibly|if|unless|whether|not sure|wonder",
+    talk="^(?:how|what|why(?! not| don'?t you)|where|which|who|should|does|do (?:i|you|we)|did|is"
+    "|are|was|can i|when (?:to|should|do|does|did|i)"
+    "|(?:i|we|you|it|they)(?:'ve| just| already| often| always| never| have(?! to)| had| love"
+    "| like| hate|$))|how to|(?:was|were|been|tried|used|ran|wrote|made|didn'?t|am|i'm|we're"
+    "|wrong|problems?|issues?|happy)$",
+    about="edit|fix|update|improve|rename|delete|remove|uninstall|install|mute|disable|rewrite|write"
+    "|create|move|show(?: me)?|explain|describe|review|open"
+    "|change|about|of|in|to|from|keep|like|love|read|an?|wrote|made|used|ran|tried",
+    says="(?<!\\bi )(?<!\\bi've )(?<!\\bi just )"
+    "(?:says?|said|saying|wrote|writes|reads|ask(?:s|ed)|replied|commented|suggest(?:s|ed)"
+    "|t(?:old|ells) (?:me|us)|prints?)"
+    "(?: that| to| you should| we should)?",
+    without_after="(?:is not|isn't|not) (?:needed|wanted|necessary)",
+    talk_after="(?:is|are|was|were|has|had|does|did|seems?|keeps|looks|fails?|failed|returns?|works"
+    "|gives|throws|needs)(?:n'?t)?|'s|yesterday",
+    follows="for|to|on|in|with|and|or|then|so|but|because|since|if|when|here|now|instead|again|too"
+    "|first|please|pls|this|today|yet|anymore|at|not|rather|before|after|as",
+)
+
+_SPANISH = Language(
+    script="[a-z]",
+    skill="(?:skills?|habilidad(?:es)?)(?: de| llamad[ao])?",
+    conjunction="y|e|o|ni",
+    use="us[aáe]|uses|usar|usemos|utiliz[aá]r?|utilices?|emple(?:ar?|es?)|invo(?:car?|ques?)"
+    "|activ(?:ar?|es?)",
+    run="(?:ejecut|prueb|llam)(?:ar?|es?)|apli(?:car?|ques?)|carg(?:ar?|ues?)|lanzar?|lances?"
+    "|corr(?:er?|as?)|sigue|sigas?",
+    by="con|usando|utilizando|mediante|necesito|quiero",
+    refuse="(?:no|nunca|jam[aá]s)(?: (?:quiero|que|hace falta|es necesario|hay|debes|deber[ií]as"
+    "|necesitas|vuelvas a|vayas a|tienes|me)){0,3} {verb}(?: m[aá]s| nunca)?"
+    "|(?:sin|evita|deja de|en (?:vez|lugar) de) {verb}",
+    without="sin|evita|omite|en (?:vez|lugar) del?|no (?:quiero|necesito)|(?<!\\w )no",
+    article="el|la|los|las|mi|tu|est[ae]",
+    filler="solo|mejor|ahora|por favor",
+    lead="(?:y|por favor|porfa|ahora|luego|entonces|despu[eé]s|primero|mejor|solo|pues|as[ií] que"
+    "|puedes|podr[ií]as|puede|debes|(?:quiero|necesito|tienes|hay) que|vamos a|olvides(?: de)?)$"
+    "|^(?:para|cuando|antes|despu[eé]s|esta vez) ",
+    hedge="quiz[aá]s?|tal vez|a lo mejor|si",
+    talk="^(?:c[oó]mo|qu[eé]|por qu[eé]|para qué|cuándo|cu[aá]l|debo|deber[ií]a|puedo)"
+    "|cómo|ayer|usé|estoy|estaba",
+    about="edita|arregla|corrige|actualiza|borra|elimina|mejora|explica|crea|sobre|del?|en",
+    says="(?:dice|dijo|escribió|pone)(?: que)?",
+    talk_after="es|est[aá]|tiene|falla|devuelve|no funciona",
+    follows="para|en|con|y|por|porque|pero|aqu[ií]|ahora|sobre|esta|otra",
+)
+
+_PORTUGUESE = Language(
+    script="[a-z]",
+    skill="(?:skills?|habilidades?)(?: de| chamad[ao])?",
+    conjunction="e|ou|nem",
+    use="(?:us|utiliz|ativ)(?:ar?|es?)|invo(?:car?|ques?)",
+    run="(?:execut|rod|cham|tent)(?:ar?|es?)|apli(?:car?|ques?)|carreg(?:ar?|ues?)|siga|segue",
+    by="com|usando|utilizando|preciso d[ao]|quero",
+    refuse="(?:n[aã]o|nunca|jamais)(?: (?:quero|que|voc[eê]|precisa|de|deve|[eé] para|[eé] preciso"
+    "|vamos|mais)){0,3} {verb}(?: mais)?"
+    "|(?:sem|evit[ae]|par[ae] de|em vez de|ao inv[eé]s de) {verb}",
+    without="sem|evit[ae]|n[aã]o|em vez d[aeo]|n[aã]o (?:quero|preciso d[aeo])",
+    article="minha|meu|sua|es[st][ae]",
+    filler="[ao]s?|s[oó]|apenas|agora|por favor",  # names take an article too
+    lead="(?:e|por favor|agora|depois|ent[aã]o|primeiro|s[oó]|apenas|podes?|poderia|deve|vamos"
+    "|(?:quero|preciso) que(?: voc[eê])?|esque[cç]a de)$|^(?:para|pra|quando|antes|depois) ",
+    hedge="talvez|se|ser[aá] que",
+    talk="^(?:como|o que|por ?que|qual|devo|posso|eu$)|ontem|usei|estou|estava",
+    about="edit[ae]|corrija|atualiz[ae]|apague|remova|melhor[ae]|explique|crie|sobre|d[ao]|na",
+    says="(?:diz|disse|escreveu)(?: que| para)?",
+    talk_after="é|est[aá]|tem|falha|retorna|n[aã]o funciona",
+    follows="para|pra|em|n[ao]|ness[ae]|nest[ae]|nisso|com|e|por|porque|mas|aqui|agora",
+)
+
+_FRENCH = Language(
+    script="[a-z]",
+    skill="(?:skills?|comp[eé]tences?)(?: de| nommée?| appelée?)?",
+    conjunction="et|ou|ni|puis",
+    use="(?:utilis|invoqu|activ)(?:e[szr]?|ons)|emploie|employe[zr]|se(?:rs-toi|rvez-vous) d[eu]",
+    run="(?:lanc|ex[eé]cut|appliqu|charg)e[szr]?|essa[iy]e[zr]?|appelle|prends|suivez",
+    by="avec|en utilisant|à l'aide d[eu]|je veux|j'ai besoin d[eu]",
+    refuse="{verb}(?: surtout| donc)? (?:pas|jamais)|n(?:e |'){verb} (?:plus|ni)"
+    "|(?:pas|jamais|ne plus|sans|[eé]vite[zr]?|arr[eê]te[zr]?|inutile|au lieu)(?<!oublie pas)"
+    "(?<!oubliez pas)(?<!pourquoi pas)(?<!pourquoi ne pas)(?: besoin| la peine| que tu)?"
+    " (?:de |d')?{verb}|ne (?:te sers|vous servez) pas d[eu]",
+    without="sans|pas(?: de| besoin d[eu])?|[eé]vitez?|au lieu d[eu]|plut[oô]t que",
+    article="les?|la|l'|mon|ma|ton|ce|cette",
+    filler="plut[oô]t|juste|donc|maintenant|stp",
+    lead="(?:et|puis|ensuite|alors|donc|maintenant|stp|svp|pla[iî]t|(?:peux|pourrais)[- ]tu|faut"
+    "|(?:pouvez|pourriez)[- ]vous|tu (?:peux|dois)|veuillez|que tu|pourquoi (?:ne )?pas"
+    "|(?:merci|oubliez? pas) d[e']|(?:pense|hésite pas) à)$|^(?:pour|quand|avant|apr[eè]s) ",
+    hedge="peut-[eê]tre|si",
+    talk="^(?:comment|pourquoi(?! (?:ne )?pas)|que (?:fait|vaut)|qu'est|quel|quelle|à quoi|dois-je"
+    "|j'$|je$|j'ai)|hier$",
+    about="modifie|corrige|supprime|am[eé]liore|explique|cr[eé]e|dans|du|sur",
+    says="(?:dit|disait|[eé]crit|indique)(?: que| d[e'])?",
+    talk_after="est|n'est|ne|[eé]tait|renvoie|plante",
+    follows="pour|sur|dans|avec|et|puis|ici|maintenant|car|mais|stp|svp|s'il|afin|cette",
+)
+
+_GERMAN_VERB = "(?:(?:be)?nutz|verwend|einsetz|anwend|aktivier|ausführ|aufruf|lad|start|nehm)"
+_GERMAN_ADVERB = "(?:bitte|hier|dafür|dazu|jetzt|diesmal|heute|mal|lieber|besser|noch|auch)"
+_GERMAN_PHRASE = (
+    f"(?:{_GERMAN_ADVERB} )*(?:(?:für|auf|bei|beim|im|in|zum|zur) (?:\\S+ ){{1,3}}?)?"
+    f"(?:{_GERMAN_ADVERB} )*"
+)
+_GERMAN_NOT = "(?:nicht(?: mehr)?|nie|niemals|auf keinen fall|keinesfalls)"
+_GERMAN = Language(
+    script="[a-z]",
+    skill="skills?(?: namens)?|fähigkeit(?:en)?",
+    conjunction="und|oder|sowie",
+    use="(?:(?:be)?nutz|verwend|aktivier)(?:e|en sie)?|nimm|nehmen sie",
+    run="(?:lad|start|führ|wend|ruf|probier|versuch)(?:e|en sie)?",
+    by="mit|mithilfe|mittels|ich brauche",
+    refuse=f"{{verb}}(?: {_GERMAN_ADVERB})* (?:{_GERMAN_NOT}|kein(?:en?)?)",
+    without="ohne|nicht(?: mit)?|kein(?:en?)?|(?:an)?statt|vermeide",
+    article="de[mnrs]|das|die|meinen?|diesen?",
+    filler=f"einfach|doch|nur|{_GERMAN_ADVERB}",
+    has_imperative=True,
+    hedge="vielleicht|eventuell|falls|ob",
+    talk="^(?:wie|was|warum|wieso|wann|wozu|welche[nrs]?|soll(?:te)? ich|kann (?:ich|man)|ich$"
+    "|ich habe?)|gestern",
+    about="bearbeite|ändere|lösche|verbessere|erkläre|erstelle|im|über",
+    says="(?:sagte?|schreibt|schrieb|steht|meinte?)",
+    use_after=f"{_GERMAN_PHRASE}(?:zu )?{_GERMAN_VERB}(?:en|e?st)",
+    refuse_after=f"{_GERMAN_PHRASE}{_GERMAN_NOT} (?:zu )?{_GERMAN_VERB}(?:en|e?st)",
+    without_after=f"{_GERMAN_PHRASE}{_GERMAN_NOT}(?:(?: aus| an| auf| ein)?$| (?:für|dafür|hier))",
+    talk_after="ist|war|hat|funktioniert|liefert",
+    follows=f"für|um|zum|zur|auf|bei|beim|in|im|mit|und|damit|aus|an|statt|{_GERMAN_ADVERB}",
+)
+
+_RUSSIAN = Language(
+    script="[а-я]",
+    skill="skills?|(?:навык|скилл?)[а-я]{0,3}",
+    conjunction="и|или|ни",
+    use="(?:использу|задейству|активиру|юза)й(?:те)?|(?:использова|задействова|активирова|юза)ть"
+    "|используем|(?:вос)?польз(?:уйся|уйтесь|оваться)|примен(?:и|яй)(?:те)?|примен[ия]ть",
+    run="(?:запус(?:ти|кай)|вы(?:зови|зывай)|загру(?:зи|жай)|выполн(?:и|яй)|включ(?:и|ай)|попробуй"
+    "|возьми)(?:те)?|(?:запус(?:ти|ка)|вы(?:зва|зыва)|загру(?:зи|жа)|выполн[ия])ть",
+    by="с помощью|при помощи|через|используя|нужен",
+    refuse="(?:не|нельзя|хватит|перестань|прекрати)(?: (?:надо|нужно|стоит|следует|смей|вздумай"
+    "|хочу|больше)){0,2} {verb}|не используя",
+    without="без|не|вместо|кроме|не (?:нужен|надо)",
+    article="мой|наш|этот|свой",
+    filler="пожалуйста|лучше|только|здесь|тут|сейчас|больше",
+    has_imperative=True,
+    hedge="может|возможно|наверное|если",
+    talk="^(?:как|что|зачем|почему|когда|какой|где)|ли|как|вчера|использовал[аи]?",
+    about="исправь|измени|удали|обнови|улучши|объясни|создай|про|о|в",
+    says="(?:сказано|написано|пишет|говорит|(?<!я )(?:сказал|написал)[аи]?)",
+    use_after="(?:тоже )?(?:используй|примени|запусти)(?:те)?$",
+    refuse_after="(?:(?:больше|здесь|тут|пока) )?(?:не (?:используй(?:те)?|применяй|запускай)"
+    "|(?:использовать|запускать) (?:не|нельзя))",
+    without_after="(?:(?:больше|здесь|тут|пока) )?не (?:нужен|надо|нужно)",
+    talk_after="не работает|сломан|сломался|был|возвращает",
+    follows="для|чтобы|на|в|с|и|а|но|здесь|тут|сейчас|пожалуйста|при|вместо",
+)
+
+_CHINESE = Language(
+    script="[一-鿿]",
+    skill="(?:这个|這個|那个|的)? ?(?:技能|skills?)",
+    conjunction="和|与|與|跟|及|以及|或|或者",
+    use="(?:使|调|調|启|啟|采|採|改|运|運)用|(?<![作费費应應通信有没引])用|激活",
+    run="运行|運行|执行|執行|加载|加載|载入|載入|跑|试试|試試|应用|套用",
+    by="通过|通過|透過|借助|按照|按|根据|根據",
+    refuse="(?:(?<![要能可])不(?:要|用|必|需要|准|许|許|能|可以|应该|應該|想)?|别|別|勿|无需|無需|禁止"
+    "|停止|避免)(?:再|去|你)?{verb}",
+    without="不要|不需要|跳过|跳過|而不是|而非|无需|無需",
+    article="这个|這個|那个|我的",
+    filler="一下|下",
+    lead="(?:请|請|你|您|帮我|幫我|麻烦|麻煩|先|再|就|然后|然後|现在|現在|直接|并|並|可以|能不能|能否"
+    "|要不|要|记得|記得|忘了|忘记|还是|還是|只|也|都|来|這次|这次|我们|我想|必须|后|後|时|時)$",
+    hedge="也许|也許|可能|或许|或許|如果",
+    talk="怎么|怎麼|怎样|怎樣|如何|什么|什麼|是否|要不要|该不该|昨天|刚才|剛才|已经|已經|没有?$",
+    about="修改|删除|刪除|优化|優化|更新|创建|解释|介绍",
+    says="(?<!我)(?:说|說|写着|寫著|写道|提示)",
+    refuse_after="就?先?(?:不要|别|別|不)再?(?:使用|用|调用|运行)了?$",
+    talk_after="是|有|的|坏|壞|怎么|怎麼|为什么|不|能做|返回|报错",
+    follows="(?!的|模式|命令|级别|日志|参数|函数|分支|文件|目录|脚本|接口)[一-鿿]",
+)
+
+_JAPANESE_VERB = "(?:使用|利用|実行|適用|起動|ロード)"
+_JAPANESE_OBJECT = "(?:だけ)?[をはも]? ?(?:今回は|今は|もう|絶対に?|必ず|まず)?"
+_JAPANESE = Language(
+    script="[ぁ-ヿ]",
+    skill="(?:の|という)? ?(?:スキル|skills?)",
+    conjunction="と|や|か",
+    use_after=f"{_JAPANESE_OBJECT}"
+    f"(?:(?:使って|{_JAPANESE_VERB}して|呼んで|呼び出して|用いて|読み込んで)"
+    "(?!い[るたまなてい]|[るた]|ま[すし]|ない|みた|も|は|(?:ください)?[とっ]て?[言書い])"
+    f"|使え$|使おう|使い(?:$|ましょう|なさい|たい)|使うこと$"
+    f"|使うように|お願い|{_JAPANESE_VERB}(?:$|せよ|しろ))",
+    by_after="で(?!す|は|も|し[たょ])|に従って",
+    refuse_after=f"{_JAPANESE_OBJECT}(?:(?:使わ|呼ば|{_JAPANESE_VERB}[しせ])(?:ない(?!と)|ず|なくて)"
+    f"|(?:使う|{_JAPANESE_VERB}する)(?:な|必要はな|のは?やめ)|(?:使って|{_JAPANESE_VERB}して)"
+    "(?:は(?:いけ|だめ|ダメ|なら)|[ほ欲]しくな)|使いません|使用禁止)",
+    without_after="は?(?:禁止|不要|いらない)|なしで|抜きで|[でじ][はゃ]なく",
+    talk_after="とは|って|[はがのに]|を(?:修正|編集|削除|更新|直|作|使っ|使い方|説明)",
+)
+
+_KOREAN_VERB = "(?:사용|이용|활용|실행|적용|호출|로드)"
+_KOREAN_OBJECT = "(?:[을를은는도만] ?)?(?:(?:좀|꼭|먼저|절대|이제|이번엔|이번에는|더 이상) )?"
+_KOREAN = Language(
+    script="[가-힣]",
+    skill="스킬|skills?",
+    conjunction="와|과|랑|이랑|하고|및|그리고",
+    use_after=f"{_KOREAN_OBJECT}(?:(?:써|돌려|불러|{_KOREAN_VERB} ?해)(?! ?봤|도|야 ?[하할되]|ㅆ)"
+    f"|(?:쓰|{_KOREAN_VERB}하)(?:세요|십시오|자|고(?! 있)|여|라(?![고는]))"
+    f"|{_KOREAN_VERB}(?:$| ?부탁))",
+    by_after="으?로",
+    refuse_after=f"{_KOREAN_OBJECT}(?:(?:쓰|돌리|{_KOREAN_VERB} ?하)(?:지는? ?[마말않]|면 안)"
+    f"|{_KOREAN_VERB} ?(?:금지|안 ?[해하])|안 ?[써쓰])",
+    without_after=f"{_KOREAN_OBJECT}(?:금지|없이|말고|빼고|대신|필요 ?없)",
+    talk_after="[이가은는의에]|써 ?봤|어떻게|사용법"
+    "|[을를] (?:수정|삭제|편집|설명|만들|고쳐|썼|사용했|어떻게)",
+)
+
+LANGUAGES = (
+    ENGLISH,
+    _SPANISH,
+    _PORTUGUESE,
+    _FRENCH,
+    _GERMAN,
+    _RUSSIAN,
+    _CHINESE,
+    _JAPANESE,
+    _KOREAN,
+)
