@@ -210,7 +210,7 @@ def findings_on(sea: Engine, key: str) -> list[Finding]:
     router, row = Bench(sea, RoutingSettings()).router(index), index.rows[key]
     skill = index.skills[row]
     duplicates = [f for f in check_duplicates(router, no_progress) if skill.id in f.skills]
-    return [*duplicates, *check_skill(router, skill, index.guidance[row])]
+    return [*duplicates, *check_skill(router, skill, index.overrides[row])]
 
 
 PARTS = {"impact": impact_cost, "memory": memory, "replay": replay_memory, "spoil": spoil}

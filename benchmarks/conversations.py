@@ -22,7 +22,7 @@ from benchmarks.peers import routers
 from sea.engine import Engine
 from sea.models.bundle import default_bundle
 from sea.store.examples import write_example
-from sea.store.guidance import Example
+from sea.store.overrides import Example
 from sea.turns.context import activated
 from training import corpus
 

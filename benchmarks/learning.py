@@ -19,7 +19,7 @@ from sea.routing.learning.lessons import StoredEmbedder
 from sea.routing.reading import Reading
 from sea.routing.router import Router
 from sea.store.examples import wording_of
-from sea.store.guidance import Example, Guidance
+from sea.store.overrides import Example, Overrides
 from sea.turns.context import decide_in_context
 
 COLUMNS = ("first", "right", "sure-wrong", "near-miss", "chatter", "off-topic")
@@ -74,12 +74,12 @@ class Bench:
         examples = defaultdict(list)
         for folder, example in teachings:
             examples[self.keys[folder]].append(example)
-        guidance = {key: Guidance(examples=tuple(examples[key])) for key in examples}
-        return self.sea.learning.advised(self._router(guidance))
+        overrides = {key: Overrides(examples=tuple(examples[key])) for key in examples}
+        return self.sea.learning.advised(self._router(overrides))
 
-    def _router(self, guidance: dict[str, Guidance]) -> Router:
+    def _router(self, overrides: dict[str, Overrides]) -> Router:
         settings = self.sea.settings.routing
-        router = Remembering(self.index, guidance, settings, embedder=self._embedder, project=None)
+        router = Remembering(self.index, overrides, settings, embedder=self._embedder, project=None)
         router.memory = self._memory
         return router
 

@@ -23,7 +23,7 @@ from sea.engine import Engine
 from sea.routing.learning.advice import plain_scores, without_lessons
 from sea.routing.learning.lessons import MOST_TERMS, StoredEmbedder, pack
 from sea.routing.reading import read_message
-from sea.store.learned import MOST_SIGNALS, Signal, Source, add_signals, read_signals
+from sea.store.lessons import MOST_SIGNALS, Signal, Source, add_signals, read_signals
 
 SIGNALS = 10_000
 TIMED = 400

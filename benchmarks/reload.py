@@ -108,8 +108,8 @@ def _wait_for_edit(sea: Engine, skill: Skill) -> float:
 
 
 def _texts_of(sea: Engine, skill: Skill) -> set[str]:
-    guidance = sea.store.guidance([skill])[skill.key]
-    return set(texts_to_embed(skill.read(), lines_of(skill, guidance)))
+    overrides = sea.store.overrides([skill])[skill.key]
+    return set(texts_to_embed(skill.read(), lines_of(skill, overrides)))
 
 
 def _time_embedding(embedder: OnnxEmbedder, texts: set[str]) -> float:

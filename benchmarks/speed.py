@@ -21,7 +21,7 @@ from sea.engine import Engine
 from sea.index.entry import lines_of, texts_to_embed
 from sea.models.embedder import Embedder, Vector
 from sea.store.files.layout import Layout
-from sea.store.guidance import NO_GUIDANCE
+from sea.store.overrides import NO_OVERRIDES
 from sea.turns.client import DaemonClient, DaemonError
 
 SHORT = 70  # characters
@@ -89,7 +89,7 @@ def time_edit(sea: Engine) -> None:
         sea.refresh()
         synced.append(time.process_time() - start)
         model = Timed(sea.vectors.embedder)
-        for text in texts_to_embed(skill.read(), lines_of(skill, NO_GUIDANCE)):
+        for text in texts_to_embed(skill.read(), lines_of(skill, NO_OVERRIDES)):
             model.embed(text)
         bare.append(model.seconds)
     report_ratio("  sync after an edit / embedding that skill", synced, bare)

@@ -27,7 +27,7 @@ from sea.index.keywords import Bag
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, terms_of
 from sea.skills.profile import Profile, build_profile
-from sea.store.guidance import NO_GUIDANCE
+from sea.store.overrides import NO_OVERRIDES
 
 NEW_WORDS = 8  # in each copy: what one more real skill adds to the pool's vocabulary
 _SAVED_AT_ONCE = 1000
@@ -69,7 +69,7 @@ def _index_copies(sea: Engine, originals: LibraryIndex, model: str) -> None:
         for first in range(0, len(copies), _SAVED_AT_ONCE):
             cache.save(
                 [
-                    (s, stamp_of(s, NO_GUIDANCE, model), _entry(originals, int(s.folder.name)))
+                    (s, stamp_of(s, NO_OVERRIDES, model), _entry(originals, int(s.folder.name)))
                     for s in copies[first : first + _SAVED_AT_ONCE]
                 ]
             )

@@ -53,7 +53,7 @@ from sea.store.files.layout import Layout
 from sea.store.files.original import OriginalHome
 from sea.store.files.store import FileStore
 from sea.store.home import Home
-from sea.store.metadata import read_guidance
+from sea.store.metadata import read_overrides
 from sea.store.recording import write_version
 from sea.store.summary import summarize_edit
 from sea.text.encoding import decode, printable
@@ -312,12 +312,12 @@ def state_files(data: bytes) -> None:
     names = ("state.json", "versions.json", "profile.json", "enrichment.json", "examples.jsonl")
     with scratch_home({f"a/{name}": data for name in (*names, "activation-log.jsonl")}) as root:
         entity = FileEntity(FileStore(Layout(Path(root))), Path(root, "a"), "a", "")
-        read_guidance(entity, "0" * 64).is_muted(None)
+        read_overrides(entity, "0" * 64).is_muted(None)
         before = entity.state().total_activations
         entity.record_activation("a message", score=0.9, was_injected=True)
         entity.mute()
         assert entity.state().total_activations > min(before, 10**9)
-        assert read_guidance(entity, "0" * 64).is_muted(None)
+        assert read_overrides(entity, "0" * 64).is_muted(None)
         made = write_version(entity, Path(root, "SKILL.md"), b"New.\n", source="edit")
         assert entity.versions.snapshot(entity.history().find(made.version)) == b"New.\n"
 

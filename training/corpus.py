@@ -12,7 +12,7 @@ from benchmarks.routing_libraries import described, parse
 from sea.index.entry import name_and_purpose
 from sea.models.kinds import KINDS
 from sea.skills.skill import Skill
-from sea.store.guidance import NO_GUIDANCE
+from sea.store.overrides import NO_OVERRIDES
 
 OWN = Path(__file__).with_name("data")
 FOLDS = 4
@@ -41,7 +41,7 @@ class LabelledSkill:
 
     @property
     def about(self) -> tuple[str, str]:
-        return name_and_purpose(self.skill, NO_GUIDANCE)
+        return name_and_purpose(self.skill, NO_OVERRIDES)
 
 
 def read_table(path: Path) -> Iterator[dict[str, str]]:

@@ -19,7 +19,7 @@ from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope, absolute
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 
 _TEXTS_A_STEP = 32
 
@@ -59,22 +59,22 @@ class Bench:
         progress("Reading the cases", len(messages), len(messages))
 
     def router(self, index: LibraryIndex) -> Router:
-        guidance = {
+        overrides = {
             skill.key: replace(each, mutes=()) if each.mutes else each
-            for skill, each in zip(index.skills, index.guidance, strict=True)
+            for skill, each in zip(index.skills, index.overrides, strict=True)
         }
-        return Router(index, guidance, self._settings, embedder=self._texts, project=None)
+        return Router(index, overrides, self._settings, embedder=self._texts, project=None)
 
     def index(
         self,
         skills: Sequence[Skill],
-        guidance: Mapping[str, Guidance],
+        overrides: Mapping[str, Overrides],
         previous: LibraryIndex | None = None,
     ) -> LibraryIndex:
         """An indexer of its own keeps what-if skills out of the home's cache."""
         with closing(Indexer(None, self._workspace.vectors)) as indexer:
             return indexer.build(
-                skills, guidance, previous=previous, progress=self._workspace.progress
+                skills, overrides, previous=previous, progress=self._workspace.progress
             )
 
 

@@ -11,7 +11,7 @@ from sea.errors import LimitError, NotFoundError, StorageError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.examples import wording_of
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 from sea.text.files import storage_errors
 
 
@@ -46,8 +46,8 @@ class CaseBook:
     other_files: list[Path] = field(default_factory=list)  # in evals/, and of no known shape
 
 
-def gather_cases(library: Library, guidance: Mapping[str, Guidance] | None = None) -> CaseBook:
-    """Read every skill's case files, and with *guidance* its taught examples too."""
+def gather_cases(library: Library, overrides: Mapping[str, Overrides] | None = None) -> CaseBook:
+    """Read every skill's case files, and with *overrides* its taught examples too."""
     book, names = CaseBook(), {skill.id: skill.id for skill in library}
     for skill in library:
         try:
@@ -58,8 +58,8 @@ def gather_cases(library: Library, guidance: Mapping[str, Guidance] | None = Non
             continue
         for path in paths:
             _add_file(book, library, names, skill, path)
-    if guidance:
-        book.cases += list(_taught(library, guidance, book.cases))
+    if overrides:
+        book.cases += list(_taught(library, overrides, book.cases))
     return book
 
 
@@ -103,7 +103,7 @@ def _resolved(entry: Written, names: Mapping[str, str], skill: Skill, path: Path
 
 
 def _taught(
-    library: Library, guidance: Mapping[str, Guidance], saved: list[Case]
+    library: Library, overrides: Mapping[str, Overrides], saved: list[Case]
 ) -> Iterator[Case]:
     """An example that `sea teach --save` also wrote to a file is one case, and not two."""
     said = {
@@ -112,7 +112,7 @@ def _taught(
         for name in (*case.expect, *case.reject)
     }
     for skill in library:
-        for example in guidance[skill.key].examples if skill.key in guidance else ():
+        for example in overrides[skill.key].examples if skill.key in overrides else ():
             if (wording_of(example.message), skill.id, example.wanted) not in said:
                 own = (skill.id,)
                 expect, reject = (own, ()) if example.wanted else ((), own)

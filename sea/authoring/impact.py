@@ -106,8 +106,8 @@ class Assessor:
         self._progress = progress or workspace.progress
         self._workspace = workspace
         library = workspace.library
-        self._guidance = workspace.store.guidance(library.skills)
-        self.cases = gather_cases(library, self._guidance).cases
+        self._overrides = workspace.store.overrides(library.skills)
+        self.cases = gather_cases(library, self._overrides).cases
 
     def impact(self, skill: Skill, old: Text | None, new: Text) -> Impact:
         """Compare two texts of *skill*. With no *old*, compare the library without it and with."""
@@ -151,7 +151,7 @@ class Assessor:
         skills = [each for each in replaced if each]
         if [each.sha256 for each in skills] == [each.sha256 for each in self._index.skills]:
             return self._as_it_is
-        index = self._bench.index(skills, self._guidance, self._index)
+        index = self._bench.index(skills, self._overrides, self._index)
         if (index.matrix is None) != (self._index.matrix is None):
             raise ModelError("The embedding model failed meanwhile. Check it with: sea doctor")
         return self._route(self._bench.router(index))

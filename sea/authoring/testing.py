@@ -97,7 +97,7 @@ def run_installed(workspace: Engine, limits: Limits) -> Run:
     router, library = workspace.router(), workspace.library
     if workspace.settings.embedding.backend != "off" and library.skills and not router.embedder:
         raise ModelError(_NO_MODEL)
-    book = gather_cases(library, router.guidance)
+    book = gather_cases(library, router.overrides)
     # A skill's cases may well name a sibling that this user has not installed.
     warnings = (*book.unknown, *_passed_over(book))
     errors = (

@@ -18,7 +18,7 @@ from sea.manage.wording import ago, describe_mute, file_size, local_time
 from sea.phrases import one_line, plural
 from sea.routing.judge_stats import describe_judge
 from sea.store.decisions import LoggedDecision
-from sea.store.guidance import Mute
+from sea.store.overrides import Mute
 from sea.turns.client import LoadedLibrary, daemon_status
 
 Sections = Mapping[str, Iterable[object]]

@@ -52,15 +52,15 @@ def partial_snapshot(engine: Engine, message: str, deadline: float) -> Snapshot:
     """It has vectors if they can be had in time, and else ranks by keywords."""
     words, settings = split_words(without_pastes(message)), engine.settings
     library = _shortlist(engine.home, engine.scope, settings.skills, words, _SKILLS, deadline)
-    guidance = engine.store.guidance(library.skills)
-    build = partial(engine.indexer.build, library.skills, guidance, disabled=library.disabled)
+    overrides = engine.store.overrides(library.skills)
+    build = partial(engine.indexer.build, library.skills, overrides, disabled=library.disabled)
     index = build(embed=False)
     spare_s = deadline - time.monotonic() - _ANSWERING_S
     if engine.vectors and index.matrix is None and spare_s > _EMBEDDING_S:
         embedded = in_background(build)
         if wait([embedded], spare_s).done:
             index = embedded.result()
-    router = engine.router_over(index, guidance, embed=False)
+    router = engine.router_over(index, overrides, embed=False)
     return Snapshot(engine.scope, settings, library, router)
 
 

@@ -20,8 +20,8 @@ from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope
 from sea.store import open_store
-from sea.store.guidance import Guidance
 from sea.store.home import Home
+from sea.store.overrides import Overrides
 from sea.store.recording import Change
 from sea.store.store import Cursor
 from sea.turns.snapshot import Snapshot
@@ -51,7 +51,7 @@ class _Latest:
     """The latest of each thing that is known about one scope. Each is replaced whole."""
 
     library: Library | None = None
-    guidance: tuple[Cursor, Library, Mapping[str, Guidance]] | None = None
+    overrides: tuple[Cursor, Library, Mapping[str, Overrides]] | None = None
     snapshot: Snapshot | None = None
     recorded: Library | None = None
     exported: LibraryIndex | None = None
@@ -173,8 +173,8 @@ class Engine:
             return last
         if not latest.refreshing.acquire(blocking=last is None):
             assert last  # an index is being built, and a mute must not wait for it
-            guidance = self.store.guidance(last.library.skills)
-            return replace(last, router=self.router_over(last.router.index, guidance, embed=False))
+            overrides = self.store.overrides(last.library.skills)
+            return replace(last, router=self.router_over(last.router.index, overrides, embed=False))
         try:
             snapshot = latest.snapshot
             if not (snapshot and self._is_current(snapshot) and snapshot.finished >= embed):
@@ -207,11 +207,11 @@ class Engine:
 
     def memory(self) -> Memory:
         """Return recall and search over the notes and the skills. It builds no routing index."""
-        latest, last = self._latest, self._latest.guidance
+        latest, last = self._latest, self._latest.overrides
         cursor, changed, _ = self.store.changes(last[0] if last else None)
         library = self.scan() if last and changed else self.library
         if last is None or changed or last[1] != library:
-            last = latest.guidance = cursor, library, self.store.guidance(library.skills)
+            last = latest.overrides = cursor, library, self.store.overrides(library.skills)
         return self.notes.over(library.skills, last[2], self.progress)
 
     def graph(self, *, fresh: bool = True, library: Library | None = None) -> Graph:
@@ -281,13 +281,13 @@ class Engine:
             self._save_caches(self._index(cursor, library, embed=True))
 
     def router_over(
-        self, index: LibraryIndex, guidance: Mapping[str, Guidance], *, embed: bool
+        self, index: LibraryIndex, overrides: Mapping[str, Overrides], *, embed: bool
     ) -> Router:
         from sea.routing.router import Router
 
         router = Router(
             index,
-            guidance,
+            overrides,
             self.settings.routing,
             embedder=self.vectors.embedder if self.vectors else None,
             project=self.project_key,
@@ -299,11 +299,11 @@ class Engine:
 
     def _index(self, cursor: Cursor, library: Library, *, embed: bool) -> Snapshot:
         latest, last = self._latest, self._latest.snapshot
-        guidance = self.store.guidance(library.skills)
-        latest.guidance = cursor, library, guidance
+        overrides = self.store.overrides(library.skills)
+        latest.overrides = cursor, library, overrides
         index = self.indexer.build(
             library.skills,
-            guidance,
+            overrides,
             disabled=library.disabled,
             previous=last.router.index if last else None,
             embed=embed,
@@ -312,13 +312,13 @@ class Engine:
         if (
             last
             and last.router.index is index
-            and last.router.guidance is guidance
+            and last.router.overrides is overrides
             and self._is_current(last)
             and last.finished >= embed
         ):
             snapshot = last if last.library is library else replace(last, library=library)
         else:
-            router = self.router_over(index, guidance, embed=embed)
+            router = self.router_over(index, overrides, embed=embed)
             snapshot = Snapshot(self.scope, self.settings, library, router, cursor, embed)
         latest.snapshot = snapshot
         return snapshot
@@ -344,7 +344,7 @@ class Engine:
             return self._index(self.store.changes().cursor, self.scan(), embed=embed)
         if not only_texts:
             return self._index(cursor, library, embed=embed)
-        latest.guidance = cursor, library, snapshot.router.guidance
+        latest.overrides = cursor, library, snapshot.router.overrides
         latest.snapshot = replace(snapshot, cursor=cursor)
         return latest.snapshot
 
@@ -353,7 +353,7 @@ class Engine:
         if any(change.kind not in ("changed", "settling") for change in changes):
             return False
         skills = list(filter(None, (snapshot.library.get(change.key) for change in changes)))
-        return self.store.guidance(skills).items() <= snapshot.router.guidance.items()
+        return self.store.overrides(skills).items() <= snapshot.router.overrides.items()
 
     def _save_caches(self, snapshot: Snapshot) -> None:
         """No answer needs these, so they come after the announcement."""

@@ -65,15 +65,15 @@ def review(
 
 def brief_unless_muted(engine: Engine, skill: Skill) -> Brief | None:
     """Read the skill's folder now: a mute may have come while its message waited in the queue."""
-    if engine.store.guidance([skill])[skill.key].is_muted(engine.project_key):
+    if engine.store.overrides([skill])[skill.key].is_muted(engine.project_key):
         return None
     return brief_of(engine, skill)
 
 
 def brief_of(engine: Engine, skill: Skill) -> Brief:
     state = engine.store.of(skill).state()
-    guidance = engine.store.guidance([skill])[skill.key]
-    return Brief.of(skill, guidance, state.hot_topics, state.cold_topics)
+    overrides = engine.store.overrides([skill])[skill.key]
+    return Brief.of(skill, overrides, state.hot_topics, state.cold_topics)
 
 
 def log_verdict(

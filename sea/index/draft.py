@@ -14,7 +14,7 @@ from sea.index.spill import Held, Spill
 from sea.models.embedder import Matrix, Vector
 from sea.models.kinds import ANY
 from sea.skills.skill import Skill
-from sea.store.guidance import NO_GUIDANCE, Guidance
+from sea.store.overrides import NO_OVERRIDES, Overrides
 
 
 class Draft:
@@ -23,13 +23,13 @@ class Draft:
     def __init__(
         self,
         skills: Sequence[Skill],
-        guidance: Mapping[str, Guidance],
+        overrides: Mapping[str, Overrides],
         model: str,  # the encoder's name; empty for a keyword index
         weights: str,  # the bundle's version
         earlier: Draft | None,
     ) -> None:
         self.skills = tuple(skills)
-        self.guidance = tuple(guidance.get(skill.key, NO_GUIDANCE) for skill in skills)
+        self.overrides = tuple(overrides.get(skill.key, NO_OVERRIDES) for skill in skills)
         self.model, self.weights = model, weights
         self.rows = {skill.key: row for row, skill in enumerate(skills)}
         self.stamps: list[bytes] = [self._stamp(row, earlier) for row in range(len(skills))]
@@ -74,16 +74,16 @@ class Draft:
         return [row for row, is_done in enumerate(done) if not is_done]
 
     def _stamp(self, row: int, earlier: Draft | None) -> bytes:
-        skill, guidance = self.skills[row], self.guidance[row]
+        skill, overrides = self.skills[row], self.overrides[row]
         if earlier and (earlier.model, earlier.weights) == (self.model, self.weights):
             old = earlier.rows.get(skill.key)
             if (
                 old is not None
                 and earlier.skills[old] is skill
-                and earlier.guidance[old] is guidance
+                and earlier.overrides[old] is overrides
             ):
                 return earlier.stamps[old]
-        return stamp_of(skill, guidance, f"{self.model} {self.weights}")
+        return stamp_of(skill, overrides, f"{self.model} {self.weights}")
 
     def _set_vector(self, row: int, vector: Vector) -> None:
         if self.matrix is None:

@@ -17,7 +17,7 @@ from sea.index.terms import Terms, as_terms, pairs_of, terms_of
 from sea.models.embedder import Matrix
 from sea.skills.profile import Profile, excluded_jobs, name_words
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 from sea.text.markdown import split_sentences
 
 ENTRY_VERSION = 3  # raise it when a skill would get another entry: the cache is keyed on it
@@ -69,12 +69,12 @@ class Entry:
     facets: Facets | None = None
 
 
-def guided_profile(skill: Skill, guidance: Guidance) -> Profile:
+def guided_profile(skill: Skill, overrides: Overrides) -> Profile:
     """Add what a person or enrichment wrote, and take out the topics that a person deleted."""
     profile = skill.profile
-    if not (guidance.purpose or guidance.uses or guidance.avoid or guidance.dropped_topics):
+    if not (overrides.purpose or overrides.uses or overrides.avoid or overrides.dropped_topics):
         return profile
-    dropped = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in guidance.dropped_topics if each]
+    dropped = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in overrides.dropped_topics if each]
 
     def kept(lines: Iterable[str]) -> tuple[str, ...]:
         cut = (re.sub("|".join(dropped), "", line, flags=re.IGNORECASE) for line in lines)
@@ -82,10 +82,10 @@ def guided_profile(skill: Skill, guidance: Guidance) -> Profile:
 
     return replace(
         profile,
-        purpose=" ".join(kept([profile.purpose, guidance.purpose])),
-        uses=kept([*guidance.uses, *profile.uses]),
+        purpose=" ".join(kept([profile.purpose, overrides.purpose])),
+        uses=kept([*overrides.uses, *profile.uses]),
         triggers=kept(profile.triggers),
-        avoid=kept([*guidance.avoid, *profile.avoid]),
+        avoid=kept([*overrides.avoid, *profile.avoid]),
         tags=kept(profile.tags),
     )
 
@@ -95,21 +95,21 @@ def profile_text(name: str, profile: Profile) -> str:
     return "\n".join(parts)
 
 
-def lines_of(skill: Skill, guidance: Guidance) -> Lines:
-    profile = guided_profile(skill, guidance)
+def lines_of(skill: Skill, overrides: Overrides) -> Lines:
+    profile = guided_profile(skill, overrides)
     wanted = (
-        *guidance.hot_topics[:MAX_TOPICS],
+        *overrides.hot_topics[:MAX_TOPICS],
         *split_sentences(profile.purpose)[:_MAX_PURPOSES],
         *profile.uses[:_MAX_USES],
         *profile.triggers[:_MAX_TRIGGERS],
     )
-    unwanted = (*guidance.cold_topics[:MAX_TOPICS], *excluded_jobs(profile)[:_MAX_AVOID])
+    unwanted = (*overrides.cold_topics[:MAX_TOPICS], *excluded_jobs(profile)[:_MAX_AVOID])
     return Lines(wanted or (name_words(skill.id),), unwanted)
 
 
-def name_and_purpose(skill: Skill, guidance: Guidance) -> tuple[str, str]:
+def name_and_purpose(skill: Skill, overrides: Overrides) -> tuple[str, str]:
     """What a skill's kinds of work are read from. A plugin's name says nothing of them."""
-    return name_words(skill.id.rpartition(":")[2]), guided_profile(skill, guidance).purpose
+    return name_words(skill.id.rpartition(":")[2]), guided_profile(skill, overrides).purpose
 
 
 def texts_to_embed(file: str, lines: Lines) -> list[str]:
@@ -126,13 +126,13 @@ def pack_facets(vectors: Matrix, lines: Lines) -> Facets:
     return Facets(packed, step, len(lines.wanted), len(lines.unwanted))
 
 
-def read_keywords(skill: Skill, guidance: Guidance, file: str) -> Keywords:
-    profile = guided_profile(skill, guidance)
-    in_profile = terms_of("\n".join([profile_text(skill.id, profile), *guidance.hot_topics]))
+def read_keywords(skill: Skill, overrides: Overrides, file: str) -> Keywords:
+    profile = guided_profile(skill, overrides)
+    in_profile = terms_of("\n".join([profile_text(skill.id, profile), *overrides.hot_topics]))
     in_file = terms_of(file)
     # Words that are in the file only to say what the skill is not for must not draw messages.
     counts = Counter(in_file) - Counter(terms_of("\n".join(skill.profile.avoid)))
-    withdrawn = (*guidance.cold_topics, *guidance.dropped_topics)
+    withdrawn = (*overrides.cold_topics, *overrides.dropped_topics)
     for term in set(terms_of("\n".join(withdrawn))).difference(in_profile):
         counts.pop(term, None)
     withdrawn_pairs = [pair for topic in withdrawn for pair in pairs_of(terms_of(topic))]

@@ -14,7 +14,7 @@ from sea.index.entry import ENTRY_VERSION
 from sea.index.terms import TERMS_VERSION
 from sea.skills.profile import PROFILE_VERSION
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 from sea.store.sqlite import Database
 
 # One row a skill: an edit replaces it. The skill's file is named so that dead rows can be found.
@@ -24,9 +24,9 @@ _MIGRATIONS = (
 _PLACES_A_QUERY = 500
 
 
-def stamp_of(skill: Skill, guidance: Guidance, model: str) -> bytes:
-    said = guidance.purpose, guidance.uses, guidance.avoid
-    topics = guidance.hot_topics, guidance.cold_topics, guidance.dropped_topics
+def stamp_of(skill: Skill, overrides: Overrides, model: str) -> bytes:
+    said = overrides.purpose, overrides.uses, overrides.avoid
+    topics = overrides.hot_topics, overrides.cold_topics, overrides.dropped_topics
     versions = ENTRY_VERSION, TERMS_VERSION, PROFILE_VERSION
     made_from = ascii((versions, model, skill.id, skill.sha256, said, topics))
     return hashlib.sha256(made_from.encode()).digest()[:16]

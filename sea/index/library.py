@@ -28,8 +28,8 @@ from sea.models.bundle import ModelBundle, default_bundle
 from sea.models.embedder import Matrix
 from sea.models.kinds import GENERAL, read_skill_kinds, skill_card
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
 from sea.store.home import Home
+from sea.store.overrides import Overrides
 from sea.text.encoding import decode
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class LibraryIndex:
         # A skill that its host has disabled still competes, so that no neighbour gets its messages.
         self.competitors = draft.skills
         self.skills = draft.skills[:offered]
-        self.guidance = draft.guidance[:offered]  # as it was when the entries were made
+        self.overrides = draft.overrides[:offered]  # as it was when the entries were made
         self.rows = draft.rows
         if offered < len(draft.skills):
             self.rows = {key: row for key, row in draft.rows.items() if row < offered}
@@ -80,7 +80,7 @@ class Indexer:
     def build(
         self,
         skills: Sequence[Skill],
-        guidance: Mapping[str, Guidance],
+        overrides: Mapping[str, Overrides],
         *,
         disabled: Sequence[Skill] = (),
         previous: LibraryIndex | None = None,
@@ -93,7 +93,7 @@ class Indexer:
         """
         model = self._vectors.embedder.name if self._vectors else ""
         earlier = previous._draft if previous else None
-        draft = Draft([*skills, *disabled], guidance, model, self._bundle.version, earlier)
+        draft = Draft([*skills, *disabled], overrides, model, self._bundle.version, earlier)
         complete = earlier and draft.is_same_as(earlier) and not earlier.lacking()
         if previous and complete and len(previous.skills) == len(skills):
             return previous
@@ -122,10 +122,10 @@ class Indexer:
             for row in to_do[start : start + _SKILLS_A_STEP]:
                 if draft.held[row] and not vectors:
                     continue
-                skill, guidance = draft.skills[row], draft.guidance[row]
+                skill, overrides = draft.skills[row], draft.overrides[row]
                 file, unchanged = _read(skill)
-                keywords, lines = read_keywords(skill, guidance, file), lines_of(skill, guidance)
-                about = name_and_purpose(skill, guidance)
+                keywords, lines = read_keywords(skill, overrides, file), lines_of(skill, overrides)
+                about = name_and_purpose(skill, overrides)
                 texts = [*texts_to_embed(file, lines), skill_card(*about)]
                 embedded = _embed(vectors, texts, embed) if vectors else None
                 if embedded is None or vectors is None:

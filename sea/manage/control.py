@@ -13,7 +13,7 @@ from sea.engine import Engine
 from sea.errors import NotFoundError, StorageError, UsageError
 from sea.manage.subjects import Subject, find_subject, select_subjects, with_copies
 from sea.store.entity import Entity, is_personal
-from sea.store.guidance import Mute
+from sea.store.overrides import Mute
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _UNITS = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
@@ -85,7 +85,7 @@ def mutes_of(workspace: Engine, subject: Subject) -> tuple[Mute, ...]:
     """Those that have not run out, in any project, with those that it has as a copy."""
     if subject.skill is None:
         return subject.entity.state().mutes_in_force
-    mutes = workspace.store.guidance([subject.skill])[subject.skill.key].mutes
+    mutes = workspace.store.overrides([subject.skill])[subject.skill.key].mutes
     return tuple(dict.fromkeys(each for each in mutes if each.holds(each.project)))
 
 

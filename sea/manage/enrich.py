@@ -15,7 +15,6 @@ from sea.manage.versions import diff_lines, write_skill
 from sea.models.chat import NO_CHAT_MODEL, ChatModel, open_chat
 from sea.models.faults import RefusalError, ServerError
 from sea.skills.skill import Skill
-from sea.store.guidance import NO_GUIDANCE, Guidance
 from sea.store.metadata import (
     Enrichment,
     is_enriched,
@@ -23,6 +22,7 @@ from sea.store.metadata import (
     store_enrichment,
     stored_enrichment,
 )
+from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.versions import hash_of
 from sea.text.frontmatter import Value, key_as_written, set_keys
 
@@ -61,14 +61,14 @@ def enrich(workspace: Engine, skills: Sequence[Skill], *, force: bool = False) -
 
     With *force*, ask again, and also about a skill that has triggers.
     """
-    guidance = workspace.store.guidance(skills)
+    overrides = workspace.store.overrides(skills)
     wanting = []
     for skill, entity in zip(skills, workspace.store.of_each(skills), strict=True):
         if force:
             wanting.append(skill)
         elif is_enriched(entity, skill.sha256):
             yield Outcome(skill, "stored", stored_enrichment(entity, skill.sha256))
-        elif _has_triggers(workspace, skill, guidance.get(skill.key, NO_GUIDANCE)):
+        elif _has_triggers(workspace, skill, overrides.get(skill.key, NO_OVERRIDES)):
             yield Outcome(skill, "not_needed")
         else:
             wanting.append(skill)
@@ -110,9 +110,9 @@ def how_to_set_a_model(workspace: Engine) -> str | None:
     return f"{NO_CHAT_MODEL} The file is {workspace.home.config}." if is_off else None
 
 
-def _has_triggers(workspace: Engine, skill: Skill, guidance: Guidance) -> bool:
+def _has_triggers(workspace: Engine, skill: Skill, overrides: Overrides) -> bool:
     """They may be in its keys, its description, its "When to Use", or a person's words."""
-    if skill.profile.has_triggers or guidance.uses or guidance.hot_topics:
+    if skill.profile.has_triggers or overrides.uses or overrides.hot_topics:
         return True
     return not is_thin(workspace, skill) and bool(_SAYS_WHEN.search(skill.description))
 

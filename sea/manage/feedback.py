@@ -72,7 +72,7 @@ def _learn(workspace: Engine, skill: Skill, message_hash: str, *, useful: bool, 
     """Return why routing learns nothing, if it does not."""
     if not workspace.settings.routing.learn:
         return "Routing is unchanged, because [routing] learn is false."
-    examples = workspace.store.guidance([skill])[skill.key].examples
+    examples = workspace.store.overrides([skill])[skill.key].examples
     contrary = (each.message for each in examples if each.wanted != useful)
     if any(message_hash in workspace.store.known_hashes(each) for each in contrary):
         return "Routing is unchanged, because that message was taught. Use `sea teach` again."

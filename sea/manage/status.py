@@ -15,7 +15,7 @@ from sea.manage.topics import state_shown
 from sea.manage.versions import Timeline
 from sea.models.embedder import open_embedder
 from sea.routing.judge_stats import judge_status
-from sea.store.learned import read_signals
+from sea.store.lessons import read_signals
 from sea.store.state import State
 from sea.store.store import Store
 from sea.text.files import file_stamp
@@ -39,7 +39,7 @@ def library_status(workspace: Engine) -> Facts:
     home, library = workspace.home, workspace.library
     entities = workspace.store.of_each(library.skills)
     states = [entity.state() for entity in entities]
-    guidance = workspace.store.guidance(library.skills)
+    overrides = workspace.store.overrides(library.skills)
     model = _model(workspace)
     stored = workspace.store.status()
     return {
@@ -66,7 +66,7 @@ def library_status(workspace: Engine) -> Facts:
         "muted": [
             {"skill": skill.id, **asdict(mute)}
             for skill in library.skills
-            if (mute := mute_on(workspace, guidance[skill.key].mutes))
+            if (mute := mute_on(workspace, overrides[skill.key].mutes))
         ],
         **_use(states),
     }
@@ -92,7 +92,7 @@ def skill_status(workspace: Engine, name: str) -> Facts:
         "version": version and version.version,
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,
-        "examples": len(workspace.store.guidance([skill])[skill.key].examples) if skill else 0,
+        "examples": len(workspace.store.overrides([skill])[skill.key].examples) if skill else 0,
         "learned_signals": len(read_signals(entity)),
         **{field: getattr(state, field) for field in _ORIGINAL_FIELDS},
     }

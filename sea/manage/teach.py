@@ -16,7 +16,7 @@ from sea.store.examples import (
     wording_of,
     write_example,
 )
-from sea.store.guidance import Example
+from sea.store.overrides import Example
 from sea.store.stored import parse_object
 from sea.text.encoding import encodable
 from sea.text.files import read_if_present, write_atomically

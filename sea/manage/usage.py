@@ -59,5 +59,5 @@ def _entry(skill: Skill, muted: set[str]) -> dict[str, Any]:
 
 
 def muted_keys(workspace: Engine) -> set[str]:
-    guidance = workspace.store.guidance(workspace.library.skills)
-    return {key for key, each in guidance.items() if each.is_muted(workspace.project_key)}
+    overrides = workspace.store.overrides(workspace.library.skills)
+    return {key for key, each in overrides.items() if each.is_muted(workspace.project_key)}

@@ -35,7 +35,7 @@ from sea.models.embedder import Embedder, Matrix, Vector
 
 if TYPE_CHECKING:
     from sea.skills.skill import Skill
-    from sea.store.guidance import Guidance
+    from sea.store.overrides import Overrides
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Catalogue:
         self, notebook: Notebook, project: str | None, model: LazyVectors, stores: PassageStores
     ) -> None:
         self.skills: Sequence[Skill] = ()
-        self.guidance: Mapping[str, Guidance] = {}
+        self.overrides: Mapping[str, Overrides] = {}
         self.progress: Progress = no_progress
         self._notebook, self._project, self._model, self._stores = notebook, project, model, stores
         self._collections: dict[Only | None, Collection] = {}
@@ -77,7 +77,7 @@ class Catalogue:
 
     def muted(self, corpus: Corpus) -> Flags:
         keys = {
-            k for k, each in self.guidance.items() if each.mutes and each.is_muted(self._project)
+            k for k, each in self.overrides.items() if each.mutes and each.is_muted(self._project)
         }
         if not keys:
             return np.zeros(len(corpus.sources), dtype=bool)

@@ -36,7 +36,7 @@ from sea.memory.store import PassageStores
 from sea.memory.writer import NoteWriter
 from sea.skills.scope import Scope
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 from sea.store.store import Store
 
 
@@ -58,11 +58,11 @@ class Memory:
         self.catalogue = Catalogue(self.notebook, project, model, stores)
 
     def over(
-        self, skills: Sequence[Skill], guidance: Mapping[str, Guidance], progress: Progress
+        self, skills: Sequence[Skill], overrides: Mapping[str, Overrides], progress: Progress
     ) -> Memory:
         """Return the memory of these skills and the same notes. It shares what has been indexed."""
         other, catalogue = copy.copy(self), copy.copy(self.catalogue)
-        catalogue.skills, catalogue.guidance, catalogue.progress = skills, guidance, progress
+        catalogue.skills, catalogue.overrides, catalogue.progress = skills, overrides, progress
         other.catalogue = catalogue
         return other
 

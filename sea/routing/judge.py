@@ -23,7 +23,7 @@ from sea.text.markdown import split_sentences
 
 if TYPE_CHECKING:
     from sea.skills.skill import Skill
-    from sea.store.guidance import Guidance
+    from sea.store.overrides import Overrides
 
 # The user's earlier messages, or both sides' as {"role", "content"}; oldest first.
 History = Sequence[str | Mapping[str, Any]]
@@ -78,22 +78,24 @@ class Brief:
     exchanges: int
 
     @classmethod
-    def of(cls, skill: Skill, guidance: Guidance, hot: Sequence[str], cold: Sequence[str]) -> Brief:
+    def of(
+        cls, skill: Skill, overrides: Overrides, hot: Sequence[str], cold: Sequence[str]
+    ) -> Brief:
         """*hot* and *cold* are the topics in its state: a person's, learned ones, or none yet."""
         profile = skill.profile
 
         def kept(*topics: str) -> tuple[str, ...]:
-            return _lines(each for each in topics if each not in guidance.dropped_topics)
+            return _lines(each for each in topics if each not in overrides.dropped_topics)
 
         return cls(
             skill=skill.id,
             version=skill.sha256,
-            purpose=f"{guidance.purpose} {profile.purpose or skill.description}".strip(),
-            uses=_lines([*guidance.uses, *profile.uses]),
-            hot_topics=kept(*guidance.hot_topics, *hot, *profile.hot_topics),
-            cold_topics=kept(*guidance.cold_topics, *cold, *guidance.avoid, *profile.cold_topics),
-            calibration=guidance.calibration,
-            exchanges=min(EXCHANGES, guidance.context_window),
+            purpose=f"{overrides.purpose} {profile.purpose or skill.description}".strip(),
+            uses=_lines([*overrides.uses, *profile.uses]),
+            hot_topics=kept(*overrides.hot_topics, *hot, *profile.hot_topics),
+            cold_topics=kept(*overrides.cold_topics, *cold, *overrides.avoid, *profile.cold_topics),
+            calibration=overrides.calibration,
+            exchanges=min(EXCHANGES, overrides.context_window),
         )
 
 

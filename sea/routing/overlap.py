@@ -128,8 +128,8 @@ class _Survey:
         return tuple(spellings[term] for term in best if term not in FILLER)[:_WORDS_KEPT]
 
     def _spellings(self, row: int) -> dict[int, str]:
-        skill, guidance = self._index.skills[row], self._index.guidance[row]
+        skill, overrides = self._index.skills[row], self._index.overrides[row]
         text = "\n".join(
-            [profile_text(skill.id, guided_profile(skill, guidance)), *guidance.hot_topics]
+            [profile_text(skill.id, guided_profile(skill, overrides)), *overrides.hot_topics]
         )
         return {term_of(word): word for word in reversed(split_words(text))}

@@ -28,7 +28,7 @@ from sea.routing.topic_score import SHORTLIST, Field
 from sea.routing.topics import Topic, Topics
 from sea.routing.trace import SILENCED, Cause, Cuts, Trace
 from sea.skills.skill import Skill
-from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE, Guidance
+from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Overrides
 
 _HOT_SHIFT = 5.0  # in log-odds
 _PINNED: tuple[Cause, ...] = ("requested", "taught")
@@ -56,7 +56,7 @@ class Router:
     def __init__(
         self,
         index: LibraryIndex,
-        guidance: Mapping[str, Guidance],
+        overrides: Mapping[str, Overrides],
         settings: RoutingSettings,
         *,
         embedder: Embedder | None,
@@ -64,20 +64,20 @@ class Router:
         lessons: Lessons | None = None,
     ) -> None:
         self.index = index
-        self.guidance = guidance
+        self.overrides = overrides
         self.settings = settings
         self.embedder = embedder if index.matrix is not None else None
         self.project = project
         self.lessons = lessons
         self._names = name_table(index.competitors)
-        self._guidance = [guidance.get(skill.key, NO_GUIDANCE) for skill in index.skills]
-        self._with_mutes = [row for row, each in enumerate(self._guidance) if each.mutes]
-        self._topics = Topics(index, self._guidance)
+        self._overrides = [overrides.get(skill.key, NO_OVERRIDES) for skill in index.skills]
+        self._with_mutes = [row for row, each in enumerate(self._overrides) if each.mutes]
+        self._topics = Topics(index, self._overrides)
         self._manual: dict[int, Cause] = {
             row: "manual_only" for row, skill in enumerate(index.skills) if not skill.automatic
         }
         self._disabled = range(len(index.skills), len(index.competitors))
-        self._guidance += [NO_GUIDANCE] * len(self._disabled)
+        self._overrides += [NO_OVERRIDES] * len(self._disabled)
         self._copies = _copies(index.competitors)
 
     def read(self, message: str, reply: str = "") -> Reading:
@@ -203,7 +203,7 @@ class Router:
                 causes[row] = "taught" if wanted else "taught_not"
         asked_for = {row: cause for row, cause in causes.items() if cause in _PINNED}
         for row in self._with_mutes:
-            if self._guidance[row].is_muted(self.project):
+            if self._overrides[row].is_muted(self.project):
                 causes[row] = "muted"
         causes.update(dict.fromkeys(self._disabled, "disabled"))
         for rows in () if original_rule else self._copies:
@@ -253,7 +253,7 @@ class Router:
         return ranking
 
     def _cuts(self, usual: Cuts, mode: Mode, row: int) -> Cuts:
-        moved = self._guidance[row].calibration - DEFAULT_CALIBRATION
+        moved = self._overrides[row].calibration - DEFAULT_CALIBRATION
         if not moved or mode == "cosine":
             return usual
         # However low the calibration, a skill with no evidence at all stays out.

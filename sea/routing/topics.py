@@ -12,7 +12,7 @@ from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of
 from sea.models.scale import Scale
 from sea.routing.reading import Reading
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 
 _SAME_SUBJECT = 0.6  # the cosine from which a message is a topic in other words
 
@@ -24,11 +24,11 @@ class Topic(NamedTuple):
 
 
 class Topics:
-    def __init__(self, index: LibraryIndex, guidance: Sequence[Guidance]) -> None:
+    def __init__(self, index: LibraryIndex, overrides: Sequence[Overrides]) -> None:
         self._by_first_term: dict[int, list[tuple[frozenset[int], Topic]]] = {}
         self._embedded: list[Topic] = []
         vectors = []
-        for row, each in enumerate(guidance):
+        for row, each in enumerate(overrides):
             if not (each.hot_topics or each.cold_topics):
                 continue
             hot = [Topic(row, text, True) for text in each.hot_topics]
@@ -36,7 +36,7 @@ class Topics:
             for topic in hot + cold:
                 if terms := terms_of(topic.text):
                     self._by_first_term.setdefault(terms[0], []).append((frozenset(terms), topic))
-            facets, indexed = index.entries[row].facets, index.guidance[row]
+            facets, indexed = index.entries[row].facets, index.overrides[row]
             # Until an edited topic is indexed, its words alone stand for it.
             if facets and (indexed.hot_topics, indexed.cold_topics) == (
                 each.hot_topics,

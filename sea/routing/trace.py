@@ -144,7 +144,7 @@ class Trace:
         return max(len(listed), int((first_pass > first_pass[row]).sum())) + 1
 
     def _own_hot_topics(self, row: int) -> list[str]:
-        terms, dropped = set(self.reading.terms), self.index.guidance[row].dropped_topics
+        terms, dropped = set(self.reading.terms), self.index.overrides[row].dropped_topics
         topics = self.index.skills[row].profile.hot_topics
         return [
             each for each in topics if set() < set(terms_of(each)) <= terms and each not in dropped
@@ -152,7 +152,7 @@ class Trace:
 
     def _nearest_lines(self, row: int) -> tuple[str | None, str | None]:
         """Return the nearest wanted line, and an unwanted one if that is nearer still."""
-        lines = lines_of(self.index.skills[row], self.index.guidance[row])
+        lines = lines_of(self.index.skills[row], self.index.overrides[row])
         facets, vector = self.index.entries[row].facets, self.reading.vector
         if facets and vector is not None:
             nearness = [(vectors @ vector).tolist() for vectors in facets.vectors()]

@@ -168,8 +168,8 @@ class Tools:
         return decision
 
     def _skill_text(self, skill: Skill) -> str:
-        guidance = self._sea.store.guidance([skill]).get(skill.key)
-        if guidance and guidance.is_muted(self._sea.project_key):
+        overrides = self._sea.store.overrides([skill]).get(skill.key)
+        if overrides and overrides.is_muted(self._sea.project_key):
             raise UsageError(f"The user has muted {skill.id}. Unmute it only if they ask.")
         manual = " Use it only when the user asks for it by name." * (not skill.automatic)
         lead = f"Skill {skill.id}. Its relative paths start from {skill.folder} .{manual}"

@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
     refusal: str | None
 
 
-class _Sighting(NamedTuple):
+class _QueryRecord(NamedTuple):
     place: Place
     found: Found
     reading: Reading
@@ -65,7 +65,7 @@ class Assembly:
 
     def build(self, readings: Sequence[Sequence[Reading]]) -> Library:
         """*readings* are those of each place of the search, in the order of its walk."""
-        by_file: dict[str, list[_Sighting]] = {}
+        by_file: dict[str, list[_QueryRecord]] = {}
         roots: dict[Path, ScannedRoot] = {}
         folders: list[str] = []
         for place, read in zip(self.search.places, readings, strict=True):
@@ -79,9 +79,9 @@ class Assembly:
                 earlier = by_file.get(found.real, [])
                 if earlier and all(each.too_deep for each in earlier):
                     del by_file[found.real]  # it ranks by the root that reaches it
-                by_file[found.real] = [*earlier, _Sighting(place, found, reading)]
-        for sightings in by_file.values():
-            self._add(sightings)
+                by_file[found.real] = [*earlier, _QueryRecord(place, found, reading)]
+        for querys in by_file.values():
+            self._add(querys)
         return Library(
             skills=tuple(skill for skill, _ in self._winners.values()),
             warnings=tuple(dict.fromkeys(self._warnings)),
@@ -90,14 +90,14 @@ class Assembly:
             walked=tuple(dict.fromkeys(folders)),
         )
 
-    def _add(self, sightings: list[_Sighting]) -> None:
+    def _add(self, querys: list[_QueryRecord]) -> None:
         """Settle one file, however many ways lead to it."""
-        in_reach = [each for each in sightings if not each.too_deep]
-        first = (in_reach or sightings)[0]
+        in_reach = [each for each in querys if not each.too_deep]
+        first = (in_reach or querys)[0]
         if (content := first.reading.content) is None:
             self._add_broken(first)
             return
-        skill = self._skill(content, first, sightings)
+        skill = self._skill(content, first, querys)
         rival = self._winners.get(skill.id)
         if skill.package and rival and rival[0].sha256 != skill.sha256:  # the host keeps both
             name = as_name(f"{skill.package}:{skill.id}")
@@ -115,29 +115,29 @@ class Assembly:
             for warning in first.reading.policy_warnings:
                 self._warnings.append(Problem(skill.folder.joinpath(*POLICY_FILE), warning))
 
-    def _skill(self, content: Content, first: _Sighting, sightings: list[_Sighting]) -> Skill:
+    def _skill(self, content: Content, first: _QueryRecord, querys: list[_QueryRecord]) -> Skill:
         owned = self.ownership.owner(first.place, first.found)
         made = self.earlier.get(first.found.real)
-        if made is None or made[0] != (owned, sightings):
-            made = (owned, sightings), _new_skill(content, *owned, first, sightings)
+        if made is None or made[0] != (owned, querys):
+            made = (owned, querys), _new_skill(content, *owned, first, querys)
         self.made[first.found.real] = made
         return made[1]
 
     def _excluding(self, skill_id: str) -> str | None:
         return next((pattern for pattern in self.exclude if matches_id(pattern, skill_id)), None)
 
-    def _refusal(self, content: Content, skill: Skill, in_reach: list[_Sighting]) -> str | None:
+    def _refusal(self, content: Content, skill: Skill, in_reach: list[_QueryRecord]) -> str | None:
         """A skill is refused only if each host that has it refuses it."""
         if self.search.host and not in_reach:
             return (
                 f"lies deeper than {self.search.host} looks. Move or link it into the root itself."
             )
         refusals: dict[str, str | None] = {}
-        for sighting in in_reach:
-            place, found, _ = sighting
+        for query in in_reach:
+            place, found, _ = query
             if place.host:
                 path = skill.path if found.path == str(skill.path) else Path(found.path)
-                name = sighting.host_name(content)
+                name = query.host_name(content)
                 asked = FoundSkill(name, path, content.fields, place.root, found.real)
                 refusal = self.search.refusal(place.host, asked)
                 self.verdicts.append(Verdict(place.host, asked, refusal))
@@ -156,9 +156,9 @@ class Assembly:
         if is_loss and not skill.is_single_file:
             self._warnings.append(Problem(skill.path, reason))
 
-    def _add_broken(self, sighting: _Sighting) -> None:
-        path, failure = Path(sighting.found.path), sighting.reading.failure
-        name = sighting.host_name(None)
+    def _add_broken(self, query: _QueryRecord) -> None:
+        path, failure = Path(query.found.path), query.reading.failure
+        name = query.host_name(None)
         self._left_out.append(LeftOut(name, path, "broken", failure))
         if not self._excluding(name):
             self._warnings.append(Problem(path, failure))
@@ -170,7 +170,7 @@ class Assembly:
 
 
 def _new_skill(
-    content: Content, owner: Place, owned_path: str, first: _Sighting, sightings: list[_Sighting]
+    content: Content, owner: Place, owned_path: str, first: _QueryRecord, querys: list[_QueryRecord]
 ) -> Skill:
     # A command may be a link to a skill that has a folder of its own.
     is_link_to_skill = is_single_file(first.found.path) and not is_single_file(first.found.real)
@@ -180,17 +180,17 @@ def _new_skill(
         skill_id = _host_name(content.name, owner.root, owned_path)
     else:
         skill_id = content.name or _folder_name(owned_path)
-    host_names = [each.host_name(content) for each in sightings]
-    names = (*host_names, content.name, *(_folder_name(each.found.path) for each in sightings))
+    host_names = [each.host_name(content) for each in querys]
+    names = (*host_names, content.name, *(_folder_name(each.found.path) for each in querys))
     path = Path(first.found.real if is_link_to_skill else first.found.path)
     return content.as_skill(
         skill_id,
         owner.origin,
         path,
         real_path=path if first.found.real == first.found.path else Path(first.found.real),
-        host_name=host_names[sightings.index(first)],
+        host_name=host_names[querys.index(first)],
         aliases=tuple(name for name in dict.fromkeys(names) if name and name != skill_id),
-        manual=any(each.reading.manual for each in sightings),
+        manual=any(each.reading.manual for each in querys),
         package=first.place.root.package,
     )
 

@@ -7,7 +7,7 @@ import unicodedata
 from contextlib import suppress
 
 from sea.store.entity import Entity
-from sea.store.guidance import Example
+from sea.store.overrides import Example
 from sea.store.stored import parse_object, warn_once
 from sea.text.encoding import decode, encodable
 from sea.text.jsonlines import join_lines, split_lines

@@ -8,7 +8,7 @@ from sea.errors import StorageError
 from sea.store import topics
 from sea.store.entity import Entity
 from sea.store.examples import read_examples
-from sea.store.guidance import NO_GUIDANCE, Guidance
+from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.stored import Moment, Phrases, Stored, format_object, parse_object, warn_once
 from sea.store.versions import VERSIONS_FILE, short_hash
 
@@ -87,9 +87,9 @@ def write_provenance(entity: Entity, provenance: Provenance | None) -> None:
     entity.update(PROVENANCE_FILE, lambda _: data)
 
 
-def read_guidance(
+def read_overrides(
     entity: Entity, sha256: str, unimported: WrittenProfile | None = None
-) -> Guidance:
+) -> Overrides:
     """Gather all that affects routing. *unimported* stands in for the stored profile."""
     try:
         state = entity.state()
@@ -98,9 +98,9 @@ def read_guidance(
         enrichment = stored_enrichment(entity, sha256) or Enrichment()
     except StorageError as error:
         warn_once(f"{error} Until then {entity.id} is routed on its text alone.")
-        return NO_GUIDANCE
+        return NO_OVERRIDES
     hot, cold = topics.hot_of(state).personal, topics.cold_of(state).personal
-    return Guidance(
+    return Overrides(
         mutes=tuple(mute.as_mute() for mute in state.mutes),
         calibration=state.confidence_calibration,
         context_window=state.context_window,

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sea.store.events import Event
-from sea.store.guidance import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
+from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
 from sea.store.stored import Moment, Phrases, Stored, Total
 
 STATE_FILE = "state.json"

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple, NewType
 from sea.errors import ConflictError, StorageError
 from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
 from sea.store.entity import Entity, Recordable
-from sea.store.guidance import Guidance
 from sea.store.home import Home
 from sea.store.notes import Notes
+from sea.store.overrides import Overrides
 from sea.store.recording import Change
 from sea.store.stored import hash_text
 from sea.store.trash import Trash
@@ -111,7 +111,7 @@ class Store(ABC):
         """Return every stored entity: of any project, and also those whose skill is gone."""
 
     @abstractmethod
-    def guidance(self, skills: Sequence[Recordable]) -> Mapping[str, Guidance]:
+    def overrides(self, skills: Sequence[Recordable]) -> Mapping[str, Overrides]:
         """Return them by the skill's key: the same object while nothing changes."""
 
     @abstractmethod

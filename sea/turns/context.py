@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from sea.routing.pastes import without_pastes
 from sea.routing.reading import is_too_long
-from sea.store.guidance import NO_GUIDANCE
+from sea.store.overrides import NO_OVERRIDES
 
 if TYPE_CHECKING:
     from sea.config import Scoring
@@ -90,7 +90,7 @@ def follow(
     task = {
         key: each
         for key, each in context.task.items()
-        if turn - each.turn <= router.guidance.get(key, NO_GUIDANCE).context_window
+        if turn - each.turn <= router.overrides.get(key, NO_OVERRIDES).context_window
         and key in router.index.rows
         and not decision.trace.is_ruled_out(key)
     }

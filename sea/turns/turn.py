@@ -15,7 +15,7 @@ from sea.memory.graph.references import required_by
 from sea.models.deadline import time_limit
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
-from sea.store.guidance import NO_GUIDANCE
+from sea.store.overrides import NO_OVERRIDES
 from sea.turns.context import (
     Context,
     Step,
@@ -210,7 +210,7 @@ def _required_wants(snapshot: Snapshot, injected: Iterable[Skill]) -> list[Want]
     router, wants = snapshot.router, dict[str, Want]()
     for skill in injected:
         for other in required_by(skill, snapshot.library):
-            muted = router.guidance.get(other.key, NO_GUIDANCE).is_muted(router.project)
+            muted = router.overrides.get(other.key, NO_OVERRIDES).is_muted(router.project)
             if other.automatic and not muted:
                 advice = "is required by a skill above; load it"
                 wants.setdefault(other.key, Want(other, sure=False, advice=advice))

@@ -12,7 +12,7 @@ from sea.index.library import Indexer
 from sea.index.spill import Spilled
 from sea.index.vectors import VectorStore
 from sea.store.files.tables import VectorTable
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 
 MESSAGE = "prune the tomato plants"
 
@@ -51,7 +51,7 @@ def test_unchanged_library_keeps_its_index(skills, store):
     indexer = Indexer(None, store)
     index = indexer.build(skills, {})
 
-    assert indexer.build(skills, {"bread": Guidance(calibration=0.9)}, previous=index) is index
+    assert indexer.build(skills, {"bread": Overrides(calibration=0.9)}, previous=index) is index
 
 
 def test_edit_embeds_only_what_changed_and_equals_a_fresh_build(skills, store, sea, write_skill):

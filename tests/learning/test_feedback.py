@@ -4,7 +4,7 @@ import pytest
 
 from sea.errors import NotFoundError
 from sea.manage.feedback import feedback
-from sea.store.learned import read_signals
+from sea.store.lessons import read_signals
 from sea.turns.client import DaemonClient, DaemonStatus
 from tests.daemon.conftest import PATIENT, Hook, eventually
 

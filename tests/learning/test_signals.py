@@ -14,7 +14,7 @@ from sea.routing.learning.shifts import MOST_TREND
 from sea.routing.learning.signals import learn_from_choices, learn_from_load
 from sea.routing.reading import Reading
 from sea.store import learned, open_store
-from sea.store.learned import MOST_SIGNALS, Signal, add_signals, read_signals
+from sea.store.lessons import MOST_SIGNALS, Signal, add_signals, read_signals
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 

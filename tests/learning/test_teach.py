@@ -9,7 +9,7 @@ from sea.manage.teach import LONGEST_EXAMPLE, teach
 from sea.routing.learning.advice import without_lesson, without_lessons
 from sea.routing.learning.shifts import SkillSimilarity
 from sea.store.examples import read_examples, write_example
-from sea.store.guidance import Example
+from sea.store.overrides import Example
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 

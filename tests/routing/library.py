@@ -38,12 +38,12 @@ def skill(name, description, body="", **fields):
     return parse_skill(text.encode(), Path(name, "SKILL.md"), Origin("home"))
 
 
-def router(skills=None, guidance=None, *, model=True, lessons=None, project=None, **settings):
-    skills, guidance = starter() if skills is None else skills, guidance or {}
+def router(skills=None, overrides=None, *, model=True, lessons=None, project=None, **settings):
+    skills, overrides = starter() if skills is None else skills, overrides or {}
     store = vectors() if model else None
     return Router(
-        Indexer(None, store).build(skills, guidance),
-        guidance,
+        Indexer(None, store).build(skills, overrides),
+        overrides,
         RoutingSettings(**settings),
         embedder=store and store.embedder,
         project=project,

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.store.guidance import Guidance, Mute
+from sea.store.overrides import Mute, Overrides
 from tests.routing.library import router, skill, starter
 
 PUBLISH = skill("publish", "Upload the package to PyPI.", **{"disable-model-invocation": True})
@@ -156,7 +156,7 @@ def test_plain_word_or_line_of_a_paste_releases_no_manual_only_skill(named, mess
 
 
 def test_mute_outranks_a_request():
-    decision = router([PUBLISH], {"publish": Guidance(mutes=(Mute(),))}).decide("/publish")
+    decision = router([PUBLISH], {"publish": Overrides(mutes=(Mute(),))}).decide("/publish")
 
     assert decision.ranked == ()
     assert decision.trace.muted == (PUBLISH,)

@@ -47,7 +47,7 @@ def test_a_timed_mute_runs_out_in_a_running_router(starter_skills, sea, cli, mon
         def now(cls, zone):
             return datetime.now(zone) + timedelta(hours=2, seconds=1)
 
-    monkeypatch.setattr("sea.store.guidance.datetime", Later)
+    monkeypatch.setattr("sea.store.overrides.datetime", Later)
 
     assert ranked(sea)[0] == "deploy"
 

@@ -14,7 +14,7 @@ import pytest
 
 from sea.routing.learning.signals import learn_from_choices
 from sea.server.mcp_tools import Tools
-from sea.store.learned import read_signals
+from sea.store.lessons import read_signals
 from tests.store.helpers import (
     entity_of,
     files_under,

@@ -15,7 +15,7 @@ import pytest
 
 from sea.index.terms import terms_of
 from sea.store import open_store
-from sea.store.learned import read_signals, recall_activation
+from sea.store.lessons import read_signals, recall_activation
 from sea.store.metadata import read_provenance
 from tests.store.helpers import SHIP, entity_of, files_under
 
@@ -87,11 +87,11 @@ def test_lessons_still_count(ask, sea):
 
 
 def test_profile_enrichment_and_source_are_read(sea, tmp_path):
-    guidance = sea.store.guidance(sea.library.skills)
+    overrides = sea.store.overrides(sea.library.skills)
 
-    assert guidance["deploy"].uses == ("going live",)
-    assert guidance["deploy"].hot_topics == ("friday train",)
-    assert guidance["tidy"].uses == ("clean up this file", "cleanup")
+    assert overrides["deploy"].uses == ("going live",)
+    assert overrides["deploy"].hot_topics == ("friday train",)
+    assert overrides["tidy"].uses == ("clean up this file", "cleanup")
     assert read_provenance(entity_of(sea, "tidy")).location == f"{tmp_path}/user/src/tidy"
 
 

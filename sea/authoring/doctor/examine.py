@@ -19,7 +19,7 @@ from sea.routing.router import Router
 from sea.skills.library import Library
 from sea.skills.scope import PathLike
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,21 +56,21 @@ def library_findings(workspace: Engine) -> list[Finding]:
     return worst_first([*check_listings(workspace), *check_lengths(workspace), *findings])
 
 
-def check_skill(router: Router, skill: Skill, guidance: Guidance) -> Iterator[Finding]:
+def check_skill(router: Router, skill: Skill, overrides: Overrides) -> Iterator[Finding]:
     try:
         body = skill.body()
     except StorageError:  # it was deleted or is being saved, and the next scan will say so
         return
     yield from check_links(skill, body)
     if skill.automatic:
-        yield from check_description(skill, guidance, body)
-        yield from check_triggers(router, skill, guidance)
+        yield from check_description(skill, overrides, body)
+        yield from check_triggers(router, skill, overrides)
 
 
 def _check_library(workspace: Engine, library: Library, index: LibraryIndex) -> Iterator[Finding]:
     router = Bench(workspace, RoutingSettings()).router(index)
     yield from check_files(library)
     yield from check_duplicates(router, workspace.progress)
-    for done, (skill, guidance) in enumerate(zip(index.skills, index.guidance, strict=True), 1):
+    for done, (skill, overrides) in enumerate(zip(index.skills, index.overrides, strict=True), 1):
         workspace.progress("Checking skills", done, len(index.skills))
-        yield from check_skill(router, skill, guidance)
+        yield from check_skill(router, skill, overrides)

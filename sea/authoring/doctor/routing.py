@@ -15,7 +15,7 @@ from sea.routing.decision import Decision
 from sea.routing.overlap import competing_pairs
 from sea.routing.router import Router
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 
 _DUPLICATE = 0.85  # of `Overlap.strength`; a text and its rewording can be under 0.9
 _TRIGGERS_TRIED = 5
@@ -55,9 +55,9 @@ def _groups_of_duplicates(router: Router, progress: Progress) -> list[list[Skill
     return [sorted(group, key=lambda s: rows[s.key]) for group in dict.fromkeys(groups.values())]
 
 
-def check_triggers(router: Router, skill: Skill, guidance: Guidance) -> Iterator[Finding]:
+def check_triggers(router: Router, skill: Skill, overrides: Overrides) -> Iterator[Finding]:
     """Report a skill that most of its triggers miss. One word is a keyword, and not a message."""
-    phrases = (*guidance.hot_topics, *guided_profile(skill, guidance).triggers)
+    phrases = (*overrides.hot_topics, *guided_profile(skill, overrides).triggers)
     triggers = [each for each in phrases if len(split_words(each)) > 1][:_TRIGGERS_TRIED]
     missed: list[Decision] = []
     for tried, trigger in enumerate(triggers, start=1):

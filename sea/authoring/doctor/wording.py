@@ -13,7 +13,7 @@ from sea.index.background import SHARE, SUBJECT, background
 from sea.index.terms import as_terms, split_words, term_of, terms_of
 from sea.routing.filler import FILLER
 from sea.skills.skill import Skill
-from sea.store.guidance import Guidance
+from sea.store.overrides import Overrides
 
 _FEWEST_WORDS = 4  # that carry meaning
 _FEWEST_WORDS_ALONE = 6  # if the skill has no triggers and no "When to use" either
@@ -23,9 +23,9 @@ _KEY_WORDS = 20  # of a body; a description that has none of them is about somet
 _SUGGESTED_WORDS = 4
 
 
-def check_description(skill: Skill, guidance: Guidance, body: str) -> Iterator[Finding]:
+def check_description(skill: Skill, overrides: Overrides, body: str) -> Iterator[Finding]:
     terms, key_words = set(terms_of(skill.description)), _key_words(body)
-    has_triggers = skill.profile.has_triggers or bool(guidance.uses or guidance.hot_topics)
+    has_triggers = skill.profile.has_triggers or bool(overrides.uses or overrides.hot_topics)
     advice = "Say what it does, and when to use it, in the words that people would type"
     if key_words:
         advice += f"; its body suggests {quoted_series(key_words[:_SUGGESTED_WORDS])}"

@@ -10,7 +10,7 @@ from sea.authoring.phrases import Fix, command, quote, quoted_series
 from sea.engine import Engine
 from sea.models.kinds import KINDS
 from sea.phrases import plural, series
-from sea.store.guidance import DEFAULT_CALIBRATION, NO_GUIDANCE
+from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES
 from sea.store.state import STATE_FILE
 from sea.turns.turn import Turn
 
@@ -30,7 +30,7 @@ class _Account:
         self.decision, self.trace = turn.decision, turn.decision.trace
         self.verdict = self.trace.verdict(key)
         self.skill, self.name = self.verdict.skill, self.verdict.skill.id
-        self.guidance = turn.router.guidance.get(key, NO_GUIDANCE)
+        self.overrides = turn.router.overrides.get(key, NO_OVERRIDES)
 
     def told(self) -> Explanation:
         verdict = self.verdict
@@ -86,7 +86,7 @@ class _Account:
         return None
 
     def _muted(self) -> Explanation:
-        mutes = [each for each in self.guidance.mutes if each.holds(self.turn.router.project)]
+        mutes = [each for each in self.overrides.mutes if each.holds(self.turn.router.project)]
         reason = "it is muted"
         for mute in mutes[:1]:
             reason += " in this project" if mute.project else ""
@@ -186,13 +186,13 @@ class _Account:
         """What bore on the score, besides the skill's own text."""
         verdict = self.verdict
         # The verdict also lists the topics that SEA derived, but those decide nothing.
-        if hot := [each for each in verdict.hot_topics if each in self.guidance.hot_topics]:
+        if hot := [each for each in verdict.hot_topics if each in self.overrides.hot_topics]:
             yield f"The message raises its hot topic {quoted_series(hot)}."
         if sharers := self._sharers():
             yield f"The message also fits {series(sharers)}, and close rivals split the score."
         if abs(verdict.shift) >= _NOTABLE_SHIFT:
             yield f"Its topics and lessons count {'for' if verdict.shift > 0 else 'against'} it."
-        if moved := round(self.guidance.calibration - DEFAULT_CALIBRATION, 2):
+        if moved := round(self.overrides.calibration - DEFAULT_CALIBRATION, 2):
             yield f"Its confidence_calibration moves its cuts by {moved:+.2f}."
         if verdict.kind and self.trace.reading.reply:
             yield "The message was read together with the end of the agent's reply."

@@ -18,7 +18,7 @@ from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.examples import wording_of
-from sea.store.guidance import NO_GUIDANCE
+from sea.store.overrides import NO_OVERRIDES
 from sea.store.store import Store
 from sea.store.stored import hash_text
 
@@ -43,7 +43,7 @@ class Learning:
         if not (isinstance(live, LiveLessons) and router.settings.learn):
             return
         for skill in router.index.skills:
-            examples = router.guidance.get(skill.key, NO_GUIDANCE).examples
+            examples = router.overrides.get(skill.key, NO_OVERRIDES).examples
             entity = live.entities[skill.key]
             self._topics.follow(skill, entity, examples, live.signals_of(skill.key))
 
@@ -78,7 +78,7 @@ class LiveLessons:
         self._hashes: defaultdict[str, set[str]] = defaultdict(set)  # by wording, like the pins
         self._taught: list[Lesson] = []
         for key in router.index.rows:
-            if examples := router.guidance.get(key, NO_GUIDANCE).examples:
+            if examples := router.overrides.get(key, NO_OVERRIDES).examples:
                 dense = router.embedder is not None
                 self._taught += cache.taught(key, examples, dense=dense, embed=embed)
                 for example in examples:
@@ -137,8 +137,10 @@ class LiveLessons:
     def _gather(self) -> None:
         taught = {(each.key, each.message_hash) for each in self._taught}
         # An example's hash is never stored, so it is plain. A signal of its message takes that one.
-        guidance = self._router.guidance
-        messages = (e.message for key in {key for key, _ in taught} for e in guidance[key].examples)
+        overrides = self._router.overrides
+        messages = (
+            e.message for key in {key for key, _ in taught} for e in overrides[key].examples
+        )
         plain = {hashes[-1]: hashes[0] for hashes in map(self._known_hashes, messages)}
         signals = (
             replace(each, message_hash=plain[each.message_hash])

@@ -19,10 +19,9 @@ from sea.models.embedder import Vector
 from sea.models.kinds import Intent, read_intent
 from sea.models.scale import Scale
 from sea.routing.reading import Reading, read_message
-from sea.store import learned
 from sea.store.entity import Entity
-from sea.store.guidance import Example
-from sea.store.learned import Signal, Source
+from sea.store.lessons import Signal, Source, read_signals, signals_revision
+from sea.store.overrides import Example
 from sea.store.stored import hash_text, warn_once
 
 WEIGHTS: Mapping[Source, float] = {"person": 1.0, "judge": 0.5, "agent": 0.35}
@@ -112,7 +111,7 @@ class LessonCache:
         return list(lessons.values())
 
     def learned(self, entity: Entity) -> tuple[Lesson, ...]:
-        stamp = learned.signals_revision(entity)
+        stamp = signals_revision(entity)
         if not stamp:
             self._learned.pop(entity.key, None)
             return ()
@@ -123,7 +122,7 @@ class LessonCache:
 
     def _read_signals(self, entity: Entity, stamp: str) -> _Signals:
         try:
-            signals = learned.read_signals(entity)
+            signals = read_signals(entity)
         except StorageError as error:
             warn_once(f"{error} Until then {entity.id} is routed without what it learned.")
             signals = []

@@ -10,9 +10,16 @@ from sea.index.terms import terms_of
 from sea.routing.learning.advice import LiveLessons, plain_scores, without_lessons
 from sea.routing.learning.lessons import MOST_TERMS, pack
 from sea.routing.learning.topics import follow_lessons, text_of
-from sea.store import learned
-from sea.store.guidance import NO_GUIDANCE
-from sea.store.learned import QueryRecord, Signal, Source
+from sea.store.lessons import (
+    QueryRecord,
+    Signal,
+    Source,
+    add_signals,
+    recall_activation,
+    remember_activation,
+    replace_hash,
+)
+from sea.store.overrides import NO_OVERRIDES
 from sea.store.stored import hash_text
 
 if TYPE_CHECKING:
@@ -79,7 +86,7 @@ def remember_activations(
         if each.skill in decision.activated and each.key in learner.router.index.rows:
             skill = decision.trace.skill(each.key)
             seen = learner.query_record(decision, skill, message_hash=message_hash)
-            learned.remember_activation(store.of(skill), seen)
+            remember_activation(store.of(skill), seen)
 
 
 def learn_from_feedback(
@@ -88,7 +95,7 @@ def learn_from_feedback(
     """Return False if learning is off, or nothing is left of that activation's message."""
     if not router.settings.learn:
         return False
-    seen = learned.recall_activation(store.of(skill), message_hash)
+    seen = recall_activation(store.of(skill), message_hash)
     if seen is None:
         return False
     if useful:  # that says nothing against its rivals, which may have been activated too
@@ -128,7 +135,7 @@ class _Learner:
         scores = plain_scores(without_lessons(self.router), reading, skill.key)
         entities = self._store
         message_hash = message_hash or entities.hash_message(decision.message)
-        learned.replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
+        replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
         return QueryRecord(
             message_hash=message_hash,
             project=self.router.project,
@@ -146,10 +153,10 @@ class _Learner:
 
     def keep(self, skill: Skill, signals: list[Signal]) -> int:
         entity = self._store.of(skill)
-        added = learned.add_signals(entity, signals)
+        added = add_signals(entity, signals)
         if added and isinstance(live := self.router.lessons, LiveLessons):
             # This reads the new signals on this thread, so that the next message does not have to.
-            examples = self.router.guidance.get(skill.key, NO_GUIDANCE).examples
+            examples = self.router.overrides.get(skill.key, NO_OVERRIDES).examples
             follow_lessons(skill, entity, examples, live.signals_of(skill.key))
         return added
 

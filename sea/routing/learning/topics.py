@@ -14,9 +14,9 @@ from sea.errors import StorageError
 from sea.index.terms import split_words, term_of, terms_of
 from sea.routing.learning.lessons import WEIGHTS, Lesson
 from sea.skills.skill import Skill
-from sea.store import learned
 from sea.store.entity import Entity
-from sea.store.guidance import Example
+from sea.store.lessons import read_topics_basis, write_topics_basis
+from sea.store.overrides import Example
 from sea.store.stored import hash_text
 
 MOST_LEARNED = 2  # of each list, so that those from the skill's text keep some room
@@ -52,10 +52,10 @@ def follow_lessons(
     skill: Skill, entity: Entity, examples: Sequence[Example], signals: Sequence[Lesson]
 ) -> None:
     basis = _basis(skill, examples, signals)
-    if basis != learned.read_topics_basis(entity):
+    if basis != read_topics_basis(entity):
         hot, cold = learned_topics(skill, examples, signals)
         entity.learn_topics(hot=hot, cold=cold)
-        learned.write_topics_basis(entity, basis)
+        write_topics_basis(entity, basis)
 
 
 def learned_topics(

@@ -260,7 +260,7 @@ class Survey:
         of_files = list(check_files(self._engine.library))
         router = Bench(self._engine, RoutingSettings()).router(index)
         for skill in new:
-            mended += check_skill(router, skill, index.guidance[index.rows[skill.key]])
+            mended += check_skill(router, skill, index.overrides[index.rows[skill.key]])
         self._of_files = frozenset(of_files)
         self.findings = worst_first(dict.fromkeys([*of_files, *mended]))
 

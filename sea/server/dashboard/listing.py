@@ -14,7 +14,7 @@ from sea.manage.control import mute_on, mutes_of
 from sea.manage.subjects import Subject
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
-from sea.store.guidance import Mute
+from sea.store.overrides import Mute
 from sea.store.stored import hash_text
 
 

@@ -21,7 +21,7 @@ from sea.server.dashboard.visit import Notice, Visit, status_of
 from sea.store import topics
 from sea.store.contents import digest_of_files
 from sea.store.examples import read_examples
-from sea.store.guidance import Example
+from sea.store.overrides import Example
 from sea.store.stored import hash_text
 from sea.store.versions import hash_of
 from sea.text.encoding import decode

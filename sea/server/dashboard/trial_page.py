@@ -100,8 +100,8 @@ def _contenders(visit: Visit, turn: Turn) -> Iterator[Contender]:
 
 def _contender(visit: Visit, turn: Turn, key: str) -> Contender:
     forms = {each.skill.key: each.form for each in turn.injection.deliveries}
-    guidance, wording = turn.router.guidance.get(key), wording_of(turn.decision.message)
-    examples = guidance.examples if guidance else ()
+    overrides, wording = turn.router.overrides.get(key), wording_of(turn.decision.message)
+    examples = overrides.examples if overrides else ()
     wanted = next((each.wanted for each in examples if wording_of(each.message) == wording), None)
     verdict = turn.decision.trace.verdict(key)
     return Contender(verdict, explain(visit.sea, turn, key), forms.get(key), _LESSONS[wanted])

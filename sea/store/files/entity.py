@@ -17,7 +17,7 @@ from sea.store.examples import EXAMPLES_FILE
 from sea.store.files.layout import set_damaged_aside
 from sea.store.files.log import ActivationLog
 from sea.store.files.versions import VersionFiles
-from sea.store.learned import SIGNALS_FILE
+from sea.store.lessons import SIGNALS_FILE
 from sea.store.recording import Change, record_skill
 from sea.store.state import COUNTED_EVENTS, MUTE_EVENTS, STATE_FILE, State
 from sea.store.stored import format_object, now, parse_object, warn_once

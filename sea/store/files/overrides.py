@@ -16,9 +16,9 @@ from sea.store.files.entity import FileEntity, StateFile
 from sea.store.files.layout import Layout
 from sea.store.files.log import ActivationLog
 from sea.store.files.versions import VersionFiles
-from sea.store.guidance import NO_GUIDANCE, Guidance, Mute
-from sea.store.metadata import ENRICHMENT_FILE, PROFILE_FILE, WrittenProfile, read_guidance
+from sea.store.metadata import ENRICHMENT_FILE, PROFILE_FILE, WrittenProfile, read_overrides
 from sea.store.names import folder_name
+from sea.store.overrides import NO_OVERRIDES, Mute, Overrides
 from sea.store.state import STATE_FILE
 from sea.store.versions import short_hash
 from sea.text.files import Stamp, file_stamp
@@ -32,7 +32,7 @@ class CachedOverrides:
 
     entity: FileEntity
     sha256: str
-    guidance: Guidance
+    overrides: Overrides
     paths: tuple[str, ...]
     stamps: tuple[Stamp | None, ...]
 
@@ -45,19 +45,19 @@ class CachedOverrides:
         stamps = {folder: file_stamp(folder)}
         if stamps[folder] is None:
             stamps[str(entity.folder.parent)] = file_stamp(entity.folder.parent)
-            guidance = _from_profile(unimported) if unimported else NO_GUIDANCE
+            overrides = _from_profile(unimported) if unimported else NO_OVERRIDES
         else:
             files = (f"{folder}/{name}" for name in _FILES)
             stamps |= {path: stamp for path in files if (stamp := file_stamp(path))}
-            guidance = read_guidance(entity, sha256, unimported)
-        return cls(entity, sha256, guidance, tuple(stamps), tuple(stamps.values()))
+            overrides = read_overrides(entity, sha256, unimported)
+        return cls(entity, sha256, overrides, tuple(stamps), tuple(stamps.values()))
 
     def is_current(self) -> bool:
         return tuple(map(file_stamp, self.paths)) == self.stamps
 
 
-def _from_profile(profile: WrittenProfile) -> Guidance:
-    return Guidance(
+def _from_profile(profile: WrittenProfile) -> Overrides:
+    return Overrides(
         purpose=profile.purpose, uses=profile.activates_for, avoid=profile.suppresses_for
     )
 

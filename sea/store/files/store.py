@@ -27,8 +27,8 @@ from sea.store.files.overrides import CachedOverrides, Copies
 from sea.store.files.tables import ConversationTable, DecisionTable, VectorTable
 from sea.store.files.tracking import Locations, RecordedCache
 from sea.store.files.trash import TrashFolder
-from sea.store.guidance import NO_GUIDANCE, Guidance
 from sea.store.metadata import WrittenProfile
+from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.recording import Change, list_files, record_removal
 from sea.store.store import Changes, Cursor, Store, StoreStatus
 from sea.store.stored import format_object, hash_text, parse_object, warn_once
@@ -56,7 +56,7 @@ class FileStore(Store):
         )
         self.change_files = ChangeFiles(home)
         self._readings: dict[str, CachedOverrides] = {}
-        self._guidance: dict[tuple[str, ...], dict[str, Guidance]] = {}
+        self._overrides: dict[tuple[str, ...], dict[str, Overrides]] = {}
         self._copies = Copies(home)
         self._recording = threading.Lock()
         self._recorded: dict[
@@ -95,23 +95,23 @@ class FileStore(Store):
                 entities.append(FileEntity(self, folder, folder.name, origin))
         return entities
 
-    def guidance(self, skills: Sequence[Recordable]) -> Mapping[str, Guidance]:
+    def overrides(self, skills: Sequence[Recordable]) -> Mapping[str, Overrides]:
         origins = Origins(self.home.memory)
         readings = [self._reading(skill, origins) for skill in skills]
         inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in readings])
         fresh = {
             skill.key: replace(own, mutes=(*own.mutes, *mutes)) if mutes else own
             for skill, reading, mutes in zip(skills, readings, inherited, strict=True)
-            for own in [reading.guidance]
+            for own in [reading.overrides]
         }
-        if len(fresh) == 1 and len(self._guidance) >= _LIBRARIES_REMEMBERED // 2:
+        if len(fresh) == 1 and len(self._overrides) >= _LIBRARIES_REMEMBERED // 2:
             return fresh  # questions about single skills must not crowd out the libraries
         keys = tuple(fresh)
-        if (last := self._guidance.get(keys)) == fresh:
+        if (last := self._overrides.get(keys)) == fresh:
             return last
-        if len(self._guidance) >= _LIBRARIES_REMEMBERED:
-            self._guidance.clear()
-        self._guidance[keys] = fresh
+        if len(self._overrides) >= _LIBRARIES_REMEMBERED:
+            self._overrides.clear()
+        self._overrides[keys] = fresh
         return fresh
 
     def record(
@@ -127,7 +127,7 @@ class FileStore(Store):
             edited = self._with_edited_files(skills, _FOLDERS_A_SWEEP if patient else len(skills))
             stale = [s for s in skills if s.path in edited or not self._is_recorded(s)]
             changes = self._record_each(stale, origins, patient) if stale else []
-            changes += self._guidance_changes(stale, {change.key for change in changes})
+            changes += self._overrides_changes(stale, {change.key for change in changes})
             if is_gone:
                 changes += self._removals(skills, is_gone)
         return changes
@@ -176,7 +176,7 @@ class FileStore(Store):
         last = self._by_folder.get(folder)
         if last is None or last.is_current():
             return False
-        return CachedOverrides.of(last.entity, last.sha256).guidance != last.guidance
+        return CachedOverrides.of(last.entity, last.sha256).overrides != last.overrides
 
     @cached_property
     def _original(self) -> OriginalHome | None:
@@ -304,7 +304,7 @@ class FileStore(Store):
         self._by_folder[str(entity.folder)] = reading
         return change
 
-    def _guidance_changes(self, skills: list[Recordable], told: set[str]) -> list[Change]:
+    def _overrides_changes(self, skills: list[Recordable], told: set[str]) -> list[Change]:
         """Compare with what any process last recorded, since a hand edit raises no signal."""
         readings = [self._recorded[s.path] for s in skills if s.path in self._recorded]
         if not readings:
@@ -314,9 +314,9 @@ class FileStore(Store):
             digests: dict[str, object] = {}
             with suppress(ValueError):
                 digests = parse_object(read_if_present(path) or b"{}")
-            changed = [r for r in readings if digests.get(r.entity.key, "") != _digest(r.guidance)]
+            changed = [r for r in readings if digests.get(r.entity.key, "") != _digest(r.overrides)]
             if changed:
-                digests |= {each.entity.key: _digest(each.guidance) for each in changed}
+                digests |= {each.entity.key: _digest(each.overrides) for each in changed}
                 write_atomically(path, format_object(digests), durable=False)
         return [Change.of("guidance", r.entity) for r in changed if r.entity.key not in told]
 
@@ -337,8 +337,8 @@ class FileStore(Store):
         self._settling = {path: each for path, each in self._settling.items() if file_stamp(path)}
 
 
-def _digest(guidance: Guidance) -> str:
-    return "" if guidance == NO_GUIDANCE else hash_text(repr(guidance))[:16]
+def _digest(overrides: Overrides) -> str:
+    return "" if overrides == NO_OVERRIDES else hash_text(repr(overrides))[:16]
 
 
 def _size(folder: Path) -> int:

@@ -97,12 +97,12 @@ def write_topics_basis(entity: Entity, basis: str) -> None:
     entity.update(TOPICS_BASIS_FILE, lambda _: basis.encode() or None)
 
 
-def remember_activation(entity: Entity, sighting: QueryRecord) -> None:
+def remember_activation(entity: Entity, query: QueryRecord) -> None:
     """Keep the last activation in each of a few projects, in case feedback comes for it."""
 
     def change(held: list[QueryRecord]) -> list[QueryRecord]:
-        others = [each for each in held if each.project != sighting.project]
-        return [*others, sighting][-MOST_RECENT:]
+        others = [each for each in held if each.project != query.project]
+        return [*others, query][-MOST_RECENT:]
 
     _update(entity, RECENT_FILE, QueryRecord, change)
 

@@ -30,7 +30,7 @@ class Example:
 
 
 @dataclass(frozen=True, slots=True)
-class Guidance:
+class Overrides:
     """Topics that SEA wrote itself are left out, so recording a skill changes no score."""
 
     mutes: tuple[Mute, ...] = ()
@@ -48,4 +48,4 @@ class Guidance:
         return any(mute.holds(project) for mute in self.mutes)
 
 
-NO_GUIDANCE = Guidance()
+NO_OVERRIDES = Overrides()

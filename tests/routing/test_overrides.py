@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sea.store.guidance import Guidance, Mute
+from sea.store.overrides import Mute, Overrides
 from tests.routing.library import router, skill, starter
 
 BACK_OUT = "the release broke prod, back it out"
@@ -14,7 +14,7 @@ def score_of(name, decision):
 
 
 def test_muted_skill_takes_no_place_and_leaves_its_share_to_none():
-    decision = router(guidance={"rollback": Guidance(mutes=(Mute(),))}).decide(BACK_OUT)
+    decision = router(overrides={"rollback": Overrides(mutes=(Mute(),))}).decide(BACK_OUT)
     unmuted = router().decide(BACK_OUT)
     runner_up = decision.ranked[0]
 
@@ -25,9 +25,11 @@ def test_muted_skill_takes_no_place_and_leaves_its_share_to_none():
 
 
 def test_trace_lists_only_the_muted_that_would_have_been_candidates():
-    muted = {name: Guidance(mutes=(Mute(),)) for name in ("rollback", "write-tests")}
+    muted = {name: Overrides(mutes=(Mute(),)) for name in ("rollback", "write-tests")}
 
-    assert [each.id for each in router(guidance=muted).decide(BACK_OUT).trace.muted] == ["rollback"]
+    assert [each.id for each in router(overrides=muted).decide(BACK_OUT).trace.muted] == [
+        "rollback"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -40,14 +42,14 @@ def test_trace_lists_only_the_muted_that_would_have_been_candidates():
     ],
 )
 def test_mute_holds_for_its_time_and_project(mute, holds):
-    routing = router(guidance={"rollback": Guidance(mutes=(mute,))}, project="here")
+    routing = router(overrides={"rollback": Overrides(mutes=(mute,))}, project="here")
 
     assert ("rollback" in routing.decide(BACK_OUT).activated) != holds
 
 
 def test_calibration_moves_the_cuts_and_not_the_score():
     usual = router().decide(BACK_OUT, threshold=0.8)
-    strict = router(guidance={"rollback": Guidance(calibration=0.95)}).decide(
+    strict = router(overrides={"rollback": Overrides(calibration=0.95)}).decide(
         BACK_OUT, threshold=0.8
     )
 
@@ -57,14 +59,14 @@ def test_calibration_moves_the_cuts_and_not_the_score():
 
 
 def test_lowest_calibration_does_not_fire_on_everything():
-    assert router(guidance={"rollback": Guidance(calibration=0)}).decide("hello").activated == ()
+    assert router(overrides={"rollback": Overrides(calibration=0)}).decide("hello").activated == ()
 
 
 @pytest.mark.parametrize("model", [True, False])
 def test_hot_topic_draws_its_messages(model):
     message = "time for the Friday fire drill"
-    hot = {"rollback": Guidance(hot_topics=("fire drills",))}
-    decision = router(guidance=hot, model=model).decide(message)
+    hot = {"rollback": Overrides(hot_topics=("fire drills",))}
+    decision = router(overrides=hot, model=model).decide(message)
 
     assert "rollback" not in router(model=model).decide(message).activated
     assert decision.activated == ("rollback",)
@@ -72,15 +74,15 @@ def test_hot_topic_draws_its_messages(model):
 
 
 def test_hot_topic_draws_other_words_for_it():
-    hot = {"deploy": Guidance(hot_topics=("watering the office plants",))}
+    hot = {"deploy": Overrides(hot_topics=("watering the office plants",))}
 
-    assert router(guidance=hot).decide("the plants need water").activated == ("deploy",)
+    assert router(overrides=hot).decide("the plants need water").activated == ("deploy",)
 
 
 @pytest.mark.parametrize("model", [True, False])
 def test_cold_topic_outweighs_the_same_word_in_the_body(model):
     message = "turn off the feature flag"
-    cold = router(guidance={"rollback": Guidance(cold_topics=("feature flags",))}, model=model)
+    cold = router(overrides={"rollback": Overrides(cold_topics=("feature flags",))}, model=model)
     verdict = cold.decide(message).trace.verdict("rollback")
 
     assert router(model=model).decide(message).activated == ("rollback",)
@@ -91,26 +93,26 @@ def test_cold_topic_outweighs_the_same_word_in_the_body(model):
 
 def test_dropped_topic_stops_counting():
     skills = [*starter(), skill("garden", "Care for plants.", triggers=["sourdough starter"])]
-    dropped = {"garden": Guidance(dropped_topics=("sourdough starter",))}
+    dropped = {"garden": Overrides(dropped_topics=("sourdough starter",))}
 
     assert router(skills).decide("feed my sourdough starter").activated == ("garden",)
     assert router(skills, dropped).decide("feed my sourdough starter").activated == ()
 
 
 @pytest.mark.parametrize(
-    "guidance",
-    [Guidance(purpose="Bake sourdough bread."), Guidance(uses=("baking sourdough bread",))],
+    "overrides",
+    [Overrides(purpose="Bake sourdough bread."), Overrides(uses=("baking sourdough bread",))],
 )
-def test_written_profile_joins_the_skills_own(guidance):
+def test_written_profile_joins_the_skills_own(overrides):
     skills, message = [*starter(), skill("hestia", "Keep the hearth.")], "bake a sourdough loaf"
 
     assert router(skills).decide(message).activated == ()
-    assert router(skills, {"hestia": guidance}).decide(message).activated == ("hestia",)
+    assert router(skills, {"hestia": overrides}).decide(message).activated == ("hestia",)
 
 
 def test_what_a_skill_is_not_for_lowers_its_score():
     message, line = "roll back the database transaction", "rolling back a database transaction"
-    decision = router(guidance={"rollback": Guidance(avoid=(line,))}).decide(message)
+    decision = router(overrides={"rollback": Overrides(avoid=(line,))}).decide(message)
 
     assert score_of("rollback", decision) < score_of("rollback", router().decide(message))
     assert decision.trace.match("rollback").not_for == line
