@@ -168,7 +168,7 @@ class _Folders:
         library = engine.library
         return cls(
             library,
-            engine.store.folders_of(library.skills),
+            engine.store.watched_folders(library.skills),
             engine.store.subfolders_of(library.skills),
             tuple(root.path for root in library.roots if not root.exists),
             thorough_at,
@@ -208,7 +208,7 @@ class Reloader:
             return True
         # Every activation writes in a skill's state folder, and must not cost a sweep.
         return any(
-            engine.store.has_news(folder)
+            engine.store.was_edited_in(folder)
             or any(root.is_relative_to(path) for root in folders.awaited)
             for engine, folders in self._seen.items()
         )

@@ -163,12 +163,12 @@ class Store(ABC):
     def subfolders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         """Return the recorded skills' own subfolders in which an edit makes a version."""
 
-    def folders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
+    def watched_folders(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         """Return what a file watcher should watch, if people can edit this store by hand."""
         return ()
 
-    def has_news(self, folder: str) -> bool:
-        """Say whether an edit in one of `folders_of` is waiting for `record`."""
+    def was_edited_in(self, folder: str) -> bool:
+        """Say whether an edit in one of `watched_folders` is waiting for `record`."""
         return False
 
     # Messages

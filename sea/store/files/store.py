@@ -165,14 +165,14 @@ class FileStore(Store):
         for table in (self.vectors, self.decisions, self.conversations):
             table.close()
 
-    def folders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
+    def watched_folders(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         readings = (self._recorded.get(skill.path) for skill in skills)
         return tuple(reading.paths[0] for reading in readings if reading)
 
     def subfolders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         return tuple(each for skill in skills for each in self._subfolders.get(skill.path, ()))
 
-    def has_news(self, folder: str) -> bool:
+    def was_edited_in(self, folder: str) -> bool:
         last = self._by_folder.get(folder)
         if last is None or last.is_current():
             return False
