@@ -35,7 +35,7 @@ from benchmarks.common import (
 )
 from sea import hook
 from sea.engine import Engine
-from sea.hosts.command import HookCommand
+from sea.hosts.wiring import HookCommand
 from sea.store import open_store
 from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import scratch
-from sea.hosts.command import HookCommand
+from sea.hosts.wiring import HookCommand
 from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 

@@ -25,7 +25,7 @@ from pathlib import Path
 from benchmarks.common import REPOSITORY, scratch
 from benchmarks.soak_checks import CHECKS, Command, Message, Record, Write, unlogged
 from sea import hook
-from sea.hosts.command import HookCommand
+from sea.hosts.wiring import HookCommand
 from sea.store.files.layout import Layout
 from sea.turns.client import DaemonClient
 

@@ -25,11 +25,10 @@ from sea.authoring.case_files import read_case_file
 from sea.authoring.doctor.files import check_links
 from sea.config import load_settings
 from sea.errors import ConfigError, LimitError, SeaError, StorageError, UsageError
+from sea.hosts.documents import MISSING, parse_json
 from sea.hosts.prompts import own_words
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
-from sea.hosts.settings.document import MISSING
-from sea.hosts.settings.file import SettingsFile
-from sea.hosts.settings.json_syntax import parse_json
+from sea.hosts.settings import SettingsFile
 from sea.hosts.transcripts import Tally
 from sea.manage.control import parse_duration
 from sea.manage.enrich_prompt import checked

@@ -4,7 +4,7 @@ import pytest
 
 from fuzz.targets import TARGETS
 from sea.errors import LimitError
-from sea.hosts.settings.json_syntax import without_comments
+from sea.hosts.documents import without_comments
 from sea.manage.sources import without_secrets
 from sea.memory.passages import split_passages
 from sea.memory.search import snippet_of

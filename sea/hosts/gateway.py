@@ -11,9 +11,8 @@ from sea.errors import UsageError
 from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
 from sea.hosts.host import Host
 from sea.hosts.prompts import own_words
-from sea.hosts.roots import SkillSearch
-from sea.hosts.surroundings import Surroundings
-from sea.hosts.values import path_at, text_at
+from sea.hosts.settings import path_at, text_at
+from sea.hosts.surroundings import SkillSearch, Surroundings
 from sea.text.encoding import encodable
 
 _EVENTS: dict[str, EventKind] = {"message": "message", "compact": "compact", "end": "end"}

@@ -1,18 +1,33 @@
-"""What SEA needs to know about an agent host."""
+"""The interface of a host, and the hook format that Claude Code, Codex and Gemini CLI share."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from sea.hosts.events import HookEvent
-from sea.hosts.roots import SkillSearch
-from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Message, Rows
-from sea.text.encoding import size
+import orjson
+
+from sea.hosts.events import EventKind, HookEvent, SkillUse, read_payload
+from sea.hosts.prompts import own_words
+from sea.hosts.settings import SettingsFile, dig, path_at, read_settings, text_at
+from sea.hosts.surroundings import SkillSearch, Surroundings
+from sea.hosts.transcripts import Exchange, Message, Rows, Step, Tally, gather
+from sea.hosts.wiring import HookCommand, Shell, Site, Wiring, sea_handlers
+from sea.text.encoding import encodable, size
+
+_SESSION_SOURCES: dict[str, EventKind] = {
+    "startup": "start",
+    "clear": "start",
+    "compact": "compact",
+}
+_PERSON_SOURCES = ("", "user", "sdk")
+_TIMER_SOURCES = ("loop_wakeup", "schedule_wakeup")
 
 
 class Host(ABC):
@@ -94,3 +109,189 @@ def is_git_ignored(path: Path, folder: Path) -> bool:
         return subprocess.run(command, capture_output=True, check=False).returncode == 0
     except OSError:
         return True
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    name: str
+    description: str
+    path: Path
+    automatic: bool = True
+    when_to_use: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The estimated size of a host's own list of skills, and what does not fit its budget."""
+
+    characters: int
+    slim_characters: int = 0
+    cut: tuple[str, ...] = ()  # names listed without their whole description
+    dropped: tuple[str, ...] = ()  # names not listed at all
+    condition: str = ""  # such as "with a 200k-token window"
+
+    @property
+    def tokens(self) -> int:
+        return self.characters // 4
+
+    @property
+    def tokens_saved(self) -> int:
+        return max(0, self.characters - self.slim_characters) // 4
+
+
+def fit(costs: Sequence[tuple[str, int]], budget: int) -> tuple[int, tuple[str, ...]]:
+    """Take each (name, cost) that still fits. Return the amount spent and the names left out."""
+    spent, left_out = 0, []
+    for name, cost in costs:
+        if spent + cost <= budget:
+            spent += cost
+        else:
+            left_out.append(name)
+    return spent, tuple(left_out)
+
+
+class AgentHost(Host):
+    """A host with its own settings, listing and transcripts: all but the JSON gateway."""
+
+    program: str  # what the user types to start it
+    mute_limit: str  # what the host can still load of a muted skill, and how to stop that
+    slim_effect: str  # what is left of its listing under --slim
+
+    @abstractmethod
+    def folder(self, surroundings: Surroundings) -> Path:
+        """Return the folder of the user's settings."""
+
+    @abstractmethod
+    def hook_file(self, site: Site) -> SettingsFile: ...
+
+    @abstractmethod
+    def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring: ...
+
+    @abstractmethod
+    def installed(self, site: Site) -> HookCommand | None:
+        """Return the command that the settings at *site* run on a message, if it is SEA's."""
+
+    @abstractmethod
+    def test_payload(self, message: str, cwd: Path) -> bytes: ...
+
+    def process_arguments(self, command: HookCommand) -> list[str]:
+        """Return the process that the host starts to run *command*."""
+        return command.arguments
+
+    @abstractmethod
+    def steps(self, site: Site) -> list[str]:
+        """Say what the user has to do before the host runs a new hook."""
+
+    def steps_to_disconnect(self, site: Site) -> list[str]:
+        """Say what the user has to do once the hook, which is still there, is removed."""
+        return []
+
+    @abstractmethod
+    def obstacle(self, site: Site) -> str | None:
+        """Say what in the host's settings keeps an installed hook from running, and the fix."""
+
+    @abstractmethod
+    def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
+        """Estimate its listing of these skills without --slim; several, if the model decides."""
+
+    @abstractmethod
+    def transcripts(self, surroundings: Surroundings) -> list[Path]: ...
+
+    @abstractmethod
+    def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
+        """Yield the exchanges in order, in flat memory. Faults are counted, never raised."""
+
+
+def group(handler: Mapping[str, object], matcher: str | None = None) -> dict[str, Any]:
+    return ({"matcher": matcher} if matcher else {}) | {"hooks": [handler]}
+
+
+class CommandHookHost(AgentHost):
+    shell: Shell = "powershell" if os.name == "nt" else "sh"
+    message_event = "UserPromptSubmit"
+    tool_event = "PostToolUse"
+    kept_turns: int | None = None
+
+    @abstractmethod
+    def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
+        """Return the skills that a call of one of the agent's tools loads."""
+
+    @abstractmethod
+    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+        """Yield the prompts, replies and skill loads of a transcript, in order."""
+
+    def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
+        return gather(self.transcript_steps(path, tally))
+
+    def loads_itself(self, message: str) -> tuple[str, ...]:
+        """Return the names in *message* that the host takes as a request for a skill."""
+        return ()
+
+    def parse(self, payload: bytes) -> HookEvent:
+        fields = read_payload(payload)
+        # A subagent comes under its parent's session, and shares none of its context.
+        session, subagent = text_at(fields, "session_id"), text_at(fields, "agent_id")
+        event = HookEvent(
+            "other",
+            name=text_at(fields, "hook_event_name") or self.message_event,
+            conversation=(f"{session}/{subagent}" if subagent else session) or None,
+            cwd=path_at(fields, "cwd"),
+            transcript=None if subagent else path_at(fields, "transcript_path"),
+            kept_turns=self.kept_turns,
+        )
+        if event.name == self.message_event:
+            source = text_at(fields, "source")
+            by_person = source in _PERSON_SOURCES and not subagent
+            is_request = by_person or (source in _TIMER_SOURCES and not subagent)
+            message = own_words(text_at(fields, "prompt")) if is_request else ""
+            return replace(
+                event,
+                kind="message",
+                message=message,
+                from_person=by_person and bool(message),
+                host_loads=self.loads_itself(message),
+            )
+        if event.name == self.tool_event:
+            tool, arguments = text_at(fields, "tool_name"), dig(fields, "tool_input")
+            files = (path_at(arguments, key) for key in ("file_path", "notebook_path"))
+            event = replace(event, paths=tuple(filter(None, files)))
+            used = self.skills_used(tool, arguments, event.cwd)
+            return replace(event, kind="skill_loaded", used=used) if used else event
+        if event.name == "SessionStart":
+            return replace(event, kind=_SESSION_SOURCES.get(text_at(fields, "source"), "other"))
+        if event.name == "SessionEnd" and text_at(fields, "reason") == "clear":
+            return replace(event, kind="end")
+        return event
+
+    def render(
+        self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
+    ) -> bytes:
+        answer: dict[str, object] = {}
+        if context:
+            answer["hookSpecificOutput"] = {
+                "hookEventName": event.name,
+                "additionalContext": encodable(context),
+            }
+        if notice:
+            answer["systemMessage"] = encodable(notice)
+        return orjson.dumps(answer) if answer else b""
+
+    def handler(self, command: HookCommand, timeout: int) -> dict[str, object]:
+        return {"type": "command", **command.handler_fields(self.shell), "timeout": timeout}
+
+    def process_arguments(self, command: HookCommand) -> list[str]:
+        if isinstance(command.written, tuple) or (os.name == "nt" and not command.written):
+            return command.arguments
+        line = command.written or command.shell(self.shell)
+        sh = shutil.which("sh") if os.name == "nt" else "/bin/sh"
+        if sh and "powershell" not in (self.shell, command.written_for):
+            return [sh, "-c", line]
+        return [shutil.which("pwsh") or "powershell", "-NoProfile", "-Command", line]
+
+    def installed(self, site: Site) -> HookCommand | None:
+        handlers = sea_handlers(read_settings(self.hook_file(site).path))
+        return next((command for path, command in handlers if path[1] == self.message_event), None)
+
+    def test_payload(self, message: str, cwd: Path) -> bytes:
+        fields = {"hook_event_name": self.message_event, "session_id": "sea-test"}
+        return orjson.dumps(fields | {"cwd": encodable(str(cwd)), "prompt": encodable(message)})

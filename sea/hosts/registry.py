@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from sea.errors import UsageError, did_you_mean
-from sea.hosts.agent_host import AgentHost
-from sea.hosts.claude_code.host import ClaudeCode
-from sea.hosts.codex.host import Codex
+from sea.hosts.claude_code import ClaudeCode
+from sea.hosts.codex import Codex
 from sea.hosts.gateway import Gateway
-from sea.hosts.gemini.host import Gemini
-from sea.hosts.host import Host
-from sea.hosts.openclaw.host import OpenClaw
+from sea.hosts.gemini import Gemini
+from sea.hosts.host import AgentHost, Host
+from sea.hosts.openclaw import OpenClaw
 
 AGENT_HOSTS: tuple[AgentHost, ...] = (ClaudeCode(), Codex(), Gemini(), OpenClaw())
 HOSTS: tuple[Host, ...] = (*AGENT_HOSTS, Gateway())

@@ -1,22 +1,25 @@
-"""Where a request comes from. The daemon serves many, so nothing reads its own environment."""
+"""The environment that a request comes from, and the roots in which a host finds skills there."""
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from sea.hook import VARIABLES
 
 # A shell sets these as it goes, so they would tell apart requests that see the same skills.
 _INCIDENTAL = frozenset({"_", "OLDPWD", "PWD", "SHLVL"})
 
+OriginKind = Literal["home", "user", "plugin", "project", "root"]
+
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
-    """As much of a process's environment as decides which skills it sees. Holds no secrets."""
+    """The part of the caller's environment that decides which skills it sees. Has no secrets."""
 
     cwd: Path
     user_home: Path
@@ -71,3 +74,36 @@ class Surroundings:
         if not here.is_relative_to(project_root):
             return [project_root]
         return [here, *here.parents[: len(here.parts) - len(project_root.parts)]]
+
+
+@dataclass(frozen=True, slots=True)
+class Root:
+    path: Path
+    kind: OriginKind
+    name: str = ""  # a plugin's name, or what tells one user folder from another ("claude")
+    prefix: str = ""  # what the host puts before each id here, such as "plugin:"
+    depth: int | None = None  # how many folders down the host looks; None for no limit of its own
+    names_by_folder: bool = False  # the host calls a skill by its folder, not its `name`
+    # Each Markdown file below it is a skill, named by its path. It may also be one such file,
+    # which `prefix` then names.
+    commands: bool = False
+    package: str = ""  # the folder of a monorepo that it is for; the host may not list it yet
+
+
+@dataclass(frozen=True, slots=True)
+class FoundSkill:
+    """The fields that a host needs to decide whether it offers a skill."""
+
+    host_name: str
+    path: Path
+    fields: Mapping[str, Any]
+    root: Root
+    real: str  # the path, with links resolved
+
+
+@dataclass(frozen=True, slots=True)
+class SkillSearch:
+    """A host's roots, the winning one first, under its settings as they are now."""
+
+    roots: tuple[Root, ...]
+    refusal: Callable[[FoundSkill], str | None]  # why the host would not offer this skill

@@ -12,7 +12,7 @@ import orjson
 
 from sea.hosts.events import SkillUse, reply_end
 from sea.hosts.prompts import own_words
-from sea.hosts.values import dig, list_at, text_at
+from sea.hosts.settings import dig, list_at, text_at
 
 # Longer lines hold images or tool output, and would make memory follow the transcript.
 LONGEST_LINE_BYTES = 8_000_000
@@ -37,7 +37,7 @@ class Exchange:
 
 @dataclass(slots=True)
 class Tally:
-    """What the reading has met so far."""
+    """Counts of the lines read and skipped, and the files that could not be read."""
 
     lines: int = 0
     skipped: int = 0  # torn, overlong, or of no known shape

@@ -1,17 +1,183 @@
-"""The entries that connect SEA to a host. Each can be added, and taken out again."""
+"""The hook and MCP commands, and the entries in a host's settings that run them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, get_args
 
-from sea.hosts.command import HookCommand, is_mcp_server
-from sea.hosts.settings.document import Document, KeyPath
-from sea.hosts.settings.file import SettingsFile
+from sea.hosts.documents import Document, KeyPath
+from sea.hosts.settings import SettingsFile, list_at, mapping_at, text_at, texts_at
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.values import list_at, mapping_at, text_at, texts_at
+
+_LAUNCHER = Path(__file__).resolve().parent.parent / "run_hook.py"
+_MCP_ARGUMENTS = ["-I", "-m", "sea", "mcp", "--home"]
+_CACHE_VARIABLES = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME")
+# The other hosts give a server their own environment.
+_FOLDER_VARIABLES = {
+    "codex": ("CODEX_HOME",),
+    "openclaw": ("OPENCLAW_CONFIG_PATH", "OPENCLAW_HOME", "OPENCLAW_PROFILE", "OPENCLAW_STATE_DIR"),
+}
+_HOSTS = ("claude-code", "codex", "gemini", "openclaw")
+_PROGRAM = re.compile(r"(?:.*[/\\])?sea-hook(?:\.exe)?|.*[/\\]sea[/\\]run_hook\.py|sea\.hook")
+# In a line: the program with its host, and then its options.
+_CALL = re.compile(
+    rf"""((?:sea-hook(?:\.exe)?|run_hook\.py|sea\.hook)["']?\s+(["']?)(?:{"|".join(_HOSTS)})\2)"""
+    r"([^;&|\n]*)"
+)
+_FLAG = re.compile(r"""\s+(["']?)--(?:observe|slim)\b\1""")
+_BEFORE_PROGRAM = re.compile(r"\w+=.*|exec|env|command|then|else|\{", re.DOTALL)
+_SHELL_OPERATORS = "();<>|&\n"
+# PowerShell takes typographic quotes for plain ones.
+_QUOTES = "'\u2018-\u201b"
+_TO_QUOTE = re.compile(rf"([{_QUOTES}]+)|[^\w/:.+=\-{_QUOTES}][^{_QUOTES}]*", re.ASCII)
+
+# "any" is the part that sh and PowerShell have in common.
+Shell = Literal["sh", "powershell", "any"]
+
+
+@dataclass(frozen=True, slots=True)
+class HookCommand:
+    program: tuple[str, ...]
+    host: str
+    home: Path | None
+    observe: bool = False
+    # This flag also tells a listing that SEA shrank from one that the user did.
+    slim: bool = False
+    # If the user wrote it, and not `sea connect`: a line for a shell, or a process's arguments.
+    written: str | tuple[str, ...] = ""
+    written_for: str = ""  # the shell that its handler names
+
+    @classmethod
+    def of(cls, host: str, home: str, *, observe: bool = False, slim: bool = False) -> HookCommand:
+        """Return this install's command. -I keeps a project's modules out, and -S saves time."""
+        program = (Path(sys.executable).as_posix(), "-I", "-S", _LAUNCHER.as_posix())
+        return cls(program, host, Path(home), observe, slim)
+
+    @classmethod
+    def from_arguments(cls, words: Sequence[str]) -> HookCommand | None:
+        """Recognise a call of any install's hook, and nothing else."""
+        found = cls._in_statement(words)
+        if found is None or (found._is_in_full() and list(words) == found.arguments):
+            return found
+        return replace(found, written=tuple(words))
+
+    @classmethod
+    def from_shell(cls, line: str, shell: str = "") -> HookCommand | None:
+        found = cls._in_line(line)
+        if found is None or (found._is_in_full() and line in map(found.shell, get_args(Shell))):
+            return found
+        return replace(found, written=line, written_for=shell)
+
+    @classmethod
+    def _in_line(cls, line: str) -> HookCommand | None:
+        if not _CALL.search(line):
+            return None
+        if line.startswith("& '"):  # PowerShell doubles a quote where sh would leave the string
+            line = line.replace("''", "'\"'\"'")
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=_SHELL_OPERATORS)
+        lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+        if re.search(r"\\(?:sea-hook|run_hook)", line):  # a Windows path
+            lexer.escape = ""
+        try:
+            runs = groupby(lexer, lambda word: not word.strip(_SHELL_OPERATORS))
+            statements = [list(words) for is_operator, words in runs if not is_operator]
+        except ValueError:
+            return None
+        return next(filter(None, map(cls._in_statement, statements)), None)
+
+    @classmethod
+    def _in_statement(cls, words: Sequence[str]) -> HookCommand | None:
+        words = list(dropwhile(_BEFORE_PROGRAM.fullmatch, words))
+        if not words or words[0] in ("echo", "printf", "#"):
+            return None
+        for at, (word, after) in enumerate(pairwise(words)):
+            if _PROGRAM.fullmatch(word) and after in _HOSTS:
+                options = [
+                    part
+                    for each in words[at + 2 :]
+                    for part in (each.split("=", 1) if each.startswith("--home=") else [each])
+                ]
+                home = dict(pairwise(options)).get("--home")
+                flags = "--observe" in options, "--slim" in options
+                return cls(tuple(words[: at + 1]), after, Path(home) if home else None, *flags)
+            if re.fullmatch(r"-l?c|-Command", word) and (inner := cls._in_line(after)):
+                return inner
+        return None
+
+    def _is_in_full(self) -> bool:
+        """Say whether it names a Python, a launcher and a home by full paths, as `of` does."""
+        paths = (self.program[0], self.program[-1], self.home or "")
+        return self.program[1:-1] == ("-I", "-S") and all(map(os.path.isabs, paths))
+
+    def with_flags(self, *, observe: bool, slim: bool) -> HookCommand:
+        """In what the user wrote, nothing else changes."""
+        if (observe, slim) == (self.observe, self.slim):
+            return self
+        flags = ["--observe"] * observe + ["--slim"] * slim
+
+        def in_line(line: str) -> str:
+            return _CALL.sub(lambda it: " ".join([it[1], *flags]) + _FLAG.sub("", it[3]), line)
+
+        written = self.written
+        if isinstance(written, str):
+            written = in_line(written)
+        elif self.program[-1] in written:
+            written = (*(each for each in written if each not in ("--observe", "--slim")), *flags)
+        else:
+            written = tuple(map(in_line, written))
+        return replace(self, observe=observe, slim=slim, written=written)
+
+    @property
+    def arguments(self) -> list[str]:
+        if isinstance(self.written, tuple):
+            return list(self.written)
+        home = ["--home", self.home.as_posix()] if self.home else []
+        flags = ["--observe"] * self.observe + ["--slim"] * self.slim
+        return [*self.program, self.host, *home, *flags]
+
+    def shell(self, shell: Shell = "sh") -> str:
+        """The line exits 0 even if the install is gone: 2 or 127 would block a message."""
+        if shell == "sh":
+            return f"{shlex.join(self.arguments)} || true"
+        if shell == "any":
+            return f"{' '.join(map(_quoted_inside, self.arguments))}; exit 0"
+        quoted = ("'" + word.replace("'", "''") + "'" for word in self.arguments)
+        return f"& {' '.join(quoted)}; exit 0"
+
+    def handler_fields(self, shell: Shell) -> dict[str, object]:
+        if isinstance(self.written, tuple):
+            return {"command": self.written[0], "args": list(self.written[1:])}
+        named = {"shell": self.written_for} if self.written_for else {}
+        return {"command": self.written or self.shell(shell), **named}
+
+
+def _quoted_inside(word: str) -> str:
+    """PowerShell takes a word that starts with a quote for a string, and would not run it."""
+    return _TO_QUOTE.sub(lambda part: f'"{part[0]}"' if part[1] else f"'{part[0]}'", word)
+
+
+def mcp_server(hook: HookCommand, project: Path | None = None) -> dict[str, object]:
+    """A client passes on few variables, so the entry names Python and every folder that moved.
+
+    *project* is for a client that does not start the server in it.
+    """
+    arguments = [*_MCP_ARGUMENTS, str(hook.home), "--host", hook.host]
+    arguments += ["--project", str(project)] if project else []
+    names = (*_CACHE_VARIABLES, *_FOLDER_VARIABLES.get(hook.host, ()))
+    moved = {name: value for name in names if (value := os.environ.get(name))}
+    return {"command": sys.executable, "args": arguments, **({"env": moved} if moved else {})}
+
+
+def is_mcp_server(entry: object) -> bool:
+    arguments = entry.get("args") if isinstance(entry, dict) else None
+    return isinstance(arguments, list) and arguments[: len(_MCP_ARGUMENTS)] == _MCP_ARGUMENTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +276,7 @@ class Handlers:
 
 
 def _updated(handler: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:
-    """A handler of the user's own keeps all but its flags, if the user's command is to stay."""
+    """If the user wrote the command and it is being kept, change only its flags."""
     old, new = _command_in(handler), _command_in(wanted)
     if old and new and old.written and new.written:
         kept = old.with_flags(observe=new.observe, slim=new.slim)

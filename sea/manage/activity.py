@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 from weakref import WeakKeyDictionary
 
 from sea.engine import Engine
-from sea.hosts.agent_host import AgentHost
+from sea.hosts.host import AgentHost
 from sea.hosts.wiring import Site
 from sea.index.library import LibraryIndex
 from sea.manage.connect.connection import host_listings

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from sea.errors import ConflictError, LimitError, StorageError, UsageError
-from sea.hosts.roots import Root
+from sea.hosts.surroundings import Root
 from sea.manage.copying import copy_skill, digest_of
 from sea.manage.fetch import Fetched, Offer
 from sea.manage.installed import all_skills, changing_installed, place_of

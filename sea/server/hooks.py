@@ -20,10 +20,8 @@ from sea.engine.background import Background, Indexing
 from sea.engine.jobs import Jobs
 from sea.engine.recording import Recorder
 from sea.errors import ConfigError, ModelError, SeaError
-from sea.hosts.agent_host import AgentHost
-from sea.hosts.command_hooks import CommandHookHost
 from sea.hosts.events import HookEvent
-from sea.hosts.host import Host
+from sea.hosts.host import AgentHost, CommandHookHost, Host
 from sea.hosts.surroundings import Surroundings
 from sea.manage.activity import tokens_removed
 from sea.models.embedder import open_embedder

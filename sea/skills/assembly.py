@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sea.hosts.roots import FoundSkill, Root
+from sea.hosts.surroundings import FoundSkill, Root
 from sea.skills.cache import Reading
 from sea.skills.invocation import POLICY_FILE
 from sea.skills.library import LeftOut, Library, Problem, ScannedRoot, matches_id

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sea.hosts.registry import HOSTS, host_named
-from sea.hosts.roots import FoundSkill, Root, SkillSearch
+from sea.hosts.surroundings import FoundSkill, Root, SkillSearch
 from sea.skills.project import Project
 from sea.skills.scope import Scope, absolute
 from sea.skills.skill import Origin, folder_key

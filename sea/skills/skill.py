@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sea.errors import ConflictError, LimitError, StorageError
-from sea.hosts.roots import OriginKind
+from sea.hosts.surroundings import OriginKind
 from sea.skills.files import read_skill_file
 from sea.skills.profile import Profile
 from sea.text.encoding import decode

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sea.errors import StorageError
 from sea.hosts.events import SkillUse
 from sea.hosts.host import Host
-from sea.hosts.values import text_at
+from sea.hosts.settings import text_at
 from sea.skills.invocation import can_stack
 from sea.skills.library import LeftOut
 from sea.skills.project import real

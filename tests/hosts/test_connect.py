@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from sea.hosts.command import HookCommand
 from sea.hosts.registry import agent_host_named
-from sea.hosts.settings.file import parse_loosely, read_settings
-from sea.hosts.wiring import Site, sea_handlers
+from sea.hosts.settings import parse_loosely, read_settings
+from sea.hosts.wiring import HookCommand, Site, sea_handlers
 from sea.manage.connect import connection as connecting
 from sea.manage.connect.check import Answer, check_connections
 from sea.turns.client import DaemonClient
@@ -244,7 +243,7 @@ def test_slim_is_undone_though_the_hook_was_removed_by_hand(run, user_home):
 
 
 def test_slim_is_taken_back_when_the_test_message_fails(cli, user_home, monkeypatch):
-    monkeypatch.setattr("sea.hosts.command._LAUNCHER", Path("/gone/sea/run_hook.py"))
+    monkeypatch.setattr("sea.hosts.wiring._LAUNCHER", Path("/gone/sea/run_hook.py"))
 
     result = cli("connect", "claude-code", "--slim")
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sea.hosts.settings.file import SettingsFile
-from sea.hosts.settings.json_syntax import parse_json
+from sea.hosts.documents import parse_json
+from sea.hosts.settings import SettingsFile
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),

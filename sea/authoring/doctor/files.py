@@ -14,12 +14,11 @@ from sea.authoring.cases import gather_cases
 from sea.authoring.findings import Finding, Kind, Severity
 from sea.authoring.phrases import Fix, command
 from sea.engine import Engine
-from sea.hosts.agent_host import AgentHost
 from sea.hosts.events import HookEvent
-from sea.hosts.listing import Listed, Listing
+from sea.hosts.host import AgentHost, Listed, Listing
 from sea.hosts.registry import AGENT_HOSTS, host_named
+from sea.hosts.settings import text_at
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.values import text_at
 from sea.hosts.wiring import Site
 from sea.manage.connect.check import find_connections, is_present
 from sea.manage.connect.connection import as_host_sees, host_listings

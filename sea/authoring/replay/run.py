@@ -13,8 +13,7 @@ from pathlib import Path
 from sea.authoring.replay.learning import Choices
 from sea.authoring.replay.report import HostRecord, Report
 from sea.engine import Engine
-from sea.hosts.agent_host import AgentHost
-from sea.hosts.listing import Listing
+from sea.hosts.host import AgentHost, Listing
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.hosts.transcripts import Exchange
 from sea.manage.connect.connection import host_listings

@@ -15,11 +15,10 @@ from typing import Any
 import orjson
 
 from sea import hook
-from sea.hosts.agent_host import AgentHost
-from sea.hosts.command import HookCommand
+from sea.hosts.host import AgentHost
 from sea.hosts.registry import AGENT_HOSTS
-from sea.hosts.values import text_at
-from sea.hosts.wiring import Site
+from sea.hosts.settings import text_at
+from sea.hosts.wiring import HookCommand, Site
 from sea.skills.scope import Scope
 from sea.store.home import Home
 

@@ -11,11 +11,9 @@ from typing import Any
 from sea import hook
 from sea.engine import Engine
 from sea.errors import UsageError
-from sea.hosts.agent_host import AgentHost
-from sea.hosts.command import HookCommand
-from sea.hosts.listing import Listed, Listing
-from sea.hosts.values import text_at
-from sea.hosts.wiring import Site
+from sea.hosts.host import AgentHost, Listed, Listing
+from sea.hosts.settings import text_at
+from sea.hosts.wiring import HookCommand, Site
 from sea.manage.connect.check import Connection, find_connections, send_test_message
 from sea.manage.connect.files import FileChange, apply_changes
 from sea.manage.connect.plan import Options, Planner, host_timeout_s

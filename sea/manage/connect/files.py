@@ -13,7 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from sea.errors import ConfigError, SeaError
-from sea.hosts.settings.file import SettingsFile
+from sea.hosts.settings import SettingsFile
 from sea.hosts.wiring import Entry
 from sea.text.encoding import decode
 from sea.text.files import (

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 from sea.config import Settings
 from sea.errors import ConfigError
-from sea.hosts.agent_host import AgentHost
-from sea.hosts.command import HookCommand
-from sea.hosts.settings.file import SettingsFile
-from sea.hosts.wiring import Entry, Site, Wiring
+from sea.hosts.host import AgentHost
+from sea.hosts.settings import SettingsFile
+from sea.hosts.wiring import Entry, HookCommand, Site, Wiring
 from sea.manage.connect.check import Connection, why_unusable
 from sea.manage.connect.files import Backups, FileChange, plan_change, without
 from sea.store.home import Home

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from sea.hosts.settings.file import parse_loosely
+from sea.hosts.settings import parse_loosely
 from sea.store import open_store
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import MARKER, REQUEST, SMALL_TALK, only

@@ -1,4 +1,4 @@
-"""Where OpenClaw finds skills, which it offers, and what its listing costs."""
+"""OpenClaw's agents and settings: where it finds skills, which it offers, and what they cost."""
 
 from __future__ import annotations
 
@@ -6,15 +6,25 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sea.hosts.listing import Listed, Listing, fit
-from sea.hosts.openclaw.config import Agent, Config
-from sea.hosts.roots import FoundSkill, Root, SkillSearch
-from sea.hosts.settings.file import parse_loosely, read_settings, subfolders
-from sea.hosts.values import dig, mapping_at, text_at, texts_at
+from sea.hosts.host import Listed, Listing, fit
+from sea.hosts.settings import (
+    dig,
+    list_at,
+    mapping_at,
+    parse_loosely,
+    read_settings,
+    subfolders,
+    text_at,
+    texts_at,
+)
+from sea.hosts.surroundings import FoundSkill, Root, SkillSearch, Surroundings
+
+_DEEPEST_INCLUDE = 10
 
 _DEPTH = 6
 _IN_A_WORKSPACE = ("skills", ".agents/skills")
@@ -27,7 +37,96 @@ _NAME_TAG_CHARACTERS = 65
 _DESCRIPTION_TAG_CHARACTERS = 32
 
 
-def skill_search(config: Config, project: Path | None) -> SkillSearch:
+@dataclass(frozen=True, slots=True)
+class Agent:
+    id: str
+    workspace: Path
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    surroundings: Surroundings
+    home: Path
+    state: Path
+    path: Path
+    values: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, surroundings: Surroundings) -> Config:
+        home = surroundings.folder("OPENCLAW_HOME", surroundings.user_home)
+        profile = surroundings.variable("OPENCLAW_PROFILE") or "default"
+        usual = home / (".openclaw" if profile == "default" else f".openclaw-{profile}")
+        # ~/.clawdbot can be SEA's home alone, so only the old settings file is a sign.
+        legacy = home / ".clawdbot"
+        if not os.path.lexists(usual) and os.path.lexists(legacy / "clawdbot.json"):
+            usual = legacy
+        state = surroundings.folder("OPENCLAW_STATE_DIR", usual)
+        names = [state / "openclaw.json", state / "clawdbot.json"]
+        path = surroundings.folder(
+            "OPENCLAW_CONFIG_PATH", next(filter(os.path.lexists, names), names[0])
+        )
+        return cls(surroundings, home, state, path, _included(read_settings(path), path.parent))
+
+    def agents(self) -> list[Agent]:
+        """Return the agents, the default one first."""
+        older = {text_at(each, "id"): each for each in list_at(self.values, "agents", "list")}
+        entries = {**older, **mapping_at(self.values, "agents", "entries")} or {"main": {}}
+        names = sorted(
+            entries, key=lambda name: (not dig(entries[name], "default"), name != "main")
+        )
+        return [
+            Agent(
+                name,
+                self._workspace(name, entries[name], name == names[0]),
+                mapping_at(entries, name),
+            )
+            for name in names
+        ]
+
+    def agent_in(self, folder: Path | None) -> Agent | None:
+        real = folder and os.path.realpath(folder)
+        return next((one for one in self.agents() if os.path.realpath(one.workspace) == real), None)
+
+    def asking_agent(self, project: Path | None) -> Agent:
+        """The agent that the plugin names, else the one that works here, else the default."""
+        around, agents = self.surroundings, self.agents()
+        name = around.variable("SEA_OPENCLAW_AGENT")
+        named = next((each for each in agents if each.id == name), None)
+        return named or self.agent_in(around.cwd) or self.agent_in(project) or agents[0]
+
+    def paths_at(self, tree: object, *keys: str) -> list[Path]:
+        return [self.surroundings.expand(each, self.state) for each in texts_at(tree, *keys)]
+
+    def _workspace(self, name: str, entry: object, is_default: bool) -> Path:
+        if own := self.paths_at(entry, "workspace"):
+            return own[0]
+        if shared := self.paths_at(self.values, "agents", "defaults", "workspace"):
+            return shared[0] if is_default else shared[0] / name
+        if is_default:
+            return self.surroundings.folder("OPENCLAW_WORKSPACE_DIR", self.state / "workspace")
+        return self.state / f"workspace-{name}"
+
+
+def _included(value: Any, folder: Path, depth: int = 0) -> Any:
+    """Resolve `$include`, which puts other files' values in an object's place."""
+    if not isinstance(value, dict):
+        return value
+    merged: dict[str, Any] = {}
+    for written in texts_at(value, "$include") if depth < _DEEPEST_INCLUDE else ():
+        path = folder / written
+        merged = _overlaid(merged, _included(read_settings(path), path.parent, depth + 1))
+    own = {key: _included(each, folder, depth) for key, each in value.items() if key != "$include"}
+    return _overlaid(merged, own) if merged else own
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _overlaid(under.get(key), each) for key, each in over.items()}
+    return under + over if isinstance(under, list) and isinstance(over, list) else over
+
+
+def search_skills(config: Config, project: Path | None) -> SkillSearch:
     agent = config.asking_agent(project)
     plugins = dict(_plugin_roots(config))
     roots = (
@@ -151,7 +250,7 @@ def _gates(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     return mapping_at(metadata, "openclaw") or mapping_at(metadata, "clawdbot")
 
 
-def listing(config: Config, skills: Sequence[Listed]) -> Listing:
+def estimate_listing(config: Config, skills: Sequence[Listed]) -> Listing:
     """Names and paths come first, and descriptions share what is left of the budget."""
     limits = mapping_at(config.values, "skills", "limits")
     budget = _positive(limits.get("maxSkillsPromptChars"), _USUAL_CHARACTERS) - _HEADING_CHARACTERS

@@ -1,4 +1,4 @@
-"""One of a host's settings files: read leniently to follow the host, and strictly to edit it."""
+"""Reading a host's settings files, and taking values out of JSON that may have any shape."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import codecs
 import logging
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,10 +16,8 @@ from typing import Any, Literal
 import orjson
 
 from sea.errors import ConfigError
-from sea.hosts.settings.document import Document
-from sea.hosts.settings.json_document import JsonDocument
-from sea.hosts.settings.json_syntax import Dialect, parse_json
-from sea.text.encoding import decode
+from sea.hosts.documents import Dialect, Document, JsonDocument, parse_json
+from sea.text.encoding import decode, encodable
 from sea.text.files import Stamp, file_stamp
 
 log = logging.getLogger(__name__)
@@ -38,7 +36,7 @@ class SettingsFile:
             text = (data or b"").decode("utf-8-sig", "surrogateescape")
             if self.syntax != "toml":
                 return JsonDocument(text, self.syntax)
-            from sea.hosts.settings.toml_document import TomlDocument
+            from sea.hosts.toml_document import TomlDocument
 
             return TomlDocument(text)
 
@@ -92,3 +90,42 @@ def subfolders(folder: Path) -> list[Path]:
             return sorted(Path(entry.path) for entry in entries if entry.is_dir())
     except (OSError, ValueError):
         return []
+
+
+def dig(tree: object, *keys: str) -> Any:
+    """Return the value under *keys*, or None where the tree has another shape."""
+    for key in keys:
+        tree = tree.get(key) if isinstance(tree, Mapping) else None
+    return tree
+
+
+def strongest(layers: Sequence[object], *keys: str) -> Any:
+    """Return the value under *keys* in the last of the layers of settings that has one."""
+    values = (dig(layer, *keys) for layer in reversed(layers))
+    return next((value for value in values if value is not None), None)
+
+
+def text_at(tree: object, *keys: str) -> str:
+    value = dig(tree, *keys)
+    return encodable(value) if isinstance(value, str) else ""
+
+
+def path_at(tree: object, *keys: str) -> Path | None:
+    written = text_at(tree, *keys)
+    return Path(written) if written and "\0" not in written else None
+
+
+def mapping_at(tree: object, *keys: str) -> Mapping[str, Any]:
+    value = dig(tree, *keys)
+    return value if isinstance(value, Mapping) else {}
+
+
+def list_at(tree: object, *keys: str) -> list[Any]:
+    value = dig(tree, *keys)
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def texts_at(tree: object, *keys: str) -> list[str]:
+    """Return the strings of a list, or a lone string as a list of one."""
+    values = list_at(tree, *keys) or [dig(tree, *keys)]
+    return [each for each in values if isinstance(each, str) and each and "\0" not in each]

@@ -11,7 +11,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from sea.hosts.settings.document import Document, KeyPath, ShapeError
+from sea.hosts.documents import Document, KeyPath, ShapeError
 
 
 class TomlDocument(Document):

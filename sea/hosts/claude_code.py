@@ -1,0 +1,239 @@
+"""Claude Code's hooks, settings and transcripts, and the packages that a session enters."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from sea.hosts.claude_code_skills import (
+    SLIM_FRACTION,
+    SYNCED,
+    claude_folder,
+    estimate_listings,
+    search_skills,
+    settings_layers,
+    state_file,
+)
+from sea.hosts.events import HookEvent, SkillUse, skill_read
+from sea.hosts.host import CommandHookHost, Listed, Listing, group, is_git_ignored, is_inside
+from sea.hosts.settings import SettingsFile, dig, list_at, path_at, strongest, text_at
+from sea.hosts.surroundings import SkillSearch, Surroundings
+from sea.hosts.transcripts import (
+    LONGEST_TAIL_BYTES,
+    Exchange,
+    Message,
+    Rows,
+    Step,
+    Tally,
+    json_lines,
+    parse_row,
+    texts_of,
+    time_of,
+)
+from sea.hosts.wiring import Handlers, HookCommand, McpServer, Setting, Site, Wiring, mcp_server
+
+_MOST_STACKED = 6  # skills that one message can load by name
+
+_MOST_PATHS = 50
+_MOST_DEPTH = 32
+_SEARCHED_CHARACTERS = 20_000
+# The second finds a path that touches Chinese or Japanese text, where no space sets it apart.
+_WORDS = re.compile(r"[\w.:@/\\+-]+"), re.compile(r"[\w.:@/\\+-]+", re.ASCII)
+
+
+class ClaudeCode(CommandHookHost):
+    name = "claude-code"
+    title = "Claude Code"
+    program = "claude"
+    shell = "any"  # on Windows it uses Git Bash if that is installed, and else PowerShell
+    cap = 10_000
+    acts_on_features = True
+    mute_limit = (
+        "Claude Code still lists a muted skill, and loads it on /name or at the model's wish. "
+        'To stop that, set it to "off" under "skillOverrides", or disable its plugin.'
+    )
+    slim_effect = "The names stay listed, and the descriptions go."
+
+    def folder(self, surroundings: Surroundings) -> Path:
+        return claude_folder(surroundings)
+
+    def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
+        return search_skills(surroundings, project_root)
+
+    def length(self, text: str) -> int:
+        """It counts as JavaScript does, in UTF-16 units."""
+        return len(text.encode("utf-16-le", "replace")) // 2
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        return is_inside(path, self.session_folder(surroundings))
+
+    def session_folder(self, surroundings: Surroundings) -> Path:
+        return surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd)
+
+    def packages_entered(
+        self, event: HookEvent, surroundings: Surroundings, known: Collection[str], since: int
+    ) -> list[str]:
+        return _packages_entered(event, surroundings.cwd, known, since)
+
+    def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
+        if tool == "Skill" and (name := text_at(arguments, "skill").lstrip("/")):
+            return (SkillUse(name=name),)
+        return skill_read(path_at(arguments, "file_path"), cwd) if tool == "Read" else ()
+
+    def loads_itself(self, message: str) -> tuple[str, ...]:
+        words = message.split(maxsplit=_MOST_STACKED)[:_MOST_STACKED]
+        return tuple(word[1:] for word in takewhile(lambda word: word[0] == "/", words))
+
+    def most_stacked(self, surroundings: Surroundings) -> int:
+        """Under `claude -p` and the SDK, all after the first name is its arguments."""
+        entry_point = surroundings.variable("CLAUDE_CODE_ENTRYPOINT") or ""
+        return 1 if entry_point.startswith("sdk") else _MOST_STACKED
+
+    def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
+        plugin, colon, _ = host_name.rpartition(":")
+        short_name = host_name.removeprefix(SYNCED)
+        return {host_name, short_name, declared, plugin + colon + declared}
+
+    def hook_file(self, site: Site) -> SettingsFile:
+        folder = site.project / ".claude" if site.project else self.folder(site.surroundings)
+        return SettingsFile(folder / "settings.json")
+
+    def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
+        file = self.hook_file(site)
+        handler = self.handler(command, timeout_s)
+        groups = {
+            "UserPromptSubmit": [group(handler)],
+            "SessionStart": [group(handler)],
+            "SessionEnd": [group(handler, "clear")],
+            "PostToolUse": [
+                group(handler, "Skill"),
+                group(handler | {"if": "Read(//**/SKILL.md)"}, "Read"),
+            ],
+        }
+        users_servers = state_file(site.surroundings)
+        servers = SettingsFile(site.project / ".mcp.json" if site.project else users_servers)
+        return Wiring(
+            hook=(Handlers(file, groups),),
+            slim=Setting(file, ("skillListingBudgetFraction",), SLIM_FRACTION),
+            mcp=McpServer(servers, ("mcpServers", "sea"), {"type": "stdio"} | mcp_server(command)),
+        )
+
+    def steps(self, site: Site) -> list[str]:
+        where = f" in {site.project} itself" if site.project else ""  # not in a folder below
+        return [f"Start a new Claude Code session{where}, so that it reads the new settings."]
+
+    def obstacle(self, site: Site) -> str | None:
+        layers = settings_layers(site.surroundings, site.project)
+        for key in ("disableAllHooks", "allowManagedHooksOnly"):
+            if strongest(layers, key):
+                return f'Claude Code\'s settings have "{key}", so it skips the hook. Remove that.'
+        return None
+
+    def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
+        layers = settings_layers(site.surroundings, site.project)
+        return tuple(estimate_listings(layers, listed))
+
+    def transcripts(self, surroundings: Surroundings) -> list[Path]:
+        return sorted(self.folder(surroundings).glob("projects/*/*.jsonl"))
+
+    def messages_backwards(self, rows: Rows) -> Iterator[Message]:
+        """Rows form a tree. After a rewind, the next prompt has an earlier row as its parent."""
+        expected: object = ...  # the next row up the branch that is in use
+        for offset, row in rows:
+            if row.get("isSidechain"):
+                continue
+            on_branch = "parentUuid" not in row or expected in (..., row.get("uuid"))
+            if on_branch:  # a compaction starts a new tree, and names the row that it follows
+                expected = row.get("logicalParentUuid") or row.get("parentUuid", expected)
+            is_prompt = row.get("type") == "user" and not row.get("isMeta")
+            if (reply := _reply(row)) or (is_prompt and _typed(row.get("message"))):
+                yield Message(offset, reply, rewound=not on_branch)
+
+    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+        for row in json_lines(path, tally):
+            kind, cwd = text_at(row, "type"), path_at(row, "cwd")
+            if not kind or (
+                kind in ("user", "assistant") and dig(row, "message", "content") is None
+            ):
+                tally.skipped += 1
+            elif row.get("isMeta") or row.get("isSidechain") or row.get("isCompactSummary"):
+                continue
+            elif kind == "assistant":
+                yield _reply(row)
+                for block in list_at(row, "message", "content"):
+                    yield from self.skills_used(text_at(block, "name"), dig(block, "input"), cwd)
+            elif kind == "user" and (text := _typed(row["message"])):
+                conversation = text_at(row, "sessionId") or path.stem
+                yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
+
+
+def _reply(row: dict[str, Any]) -> str:
+    """The host writes its own notices, such as an API error, as a synthetic model's."""
+    is_agents = row.get("type") == "assistant" and dig(row, "message", "model") != "<synthetic>"
+    return texts_of(row.get("message")) if is_agents else ""
+
+
+def _typed(message: object) -> str:
+    blocks = list_at(message, "content")
+    if any(text_at(block, "type") == "tool_result" for block in blocks):
+        return ""
+    return texts_of(message).strip()
+
+
+def _packages_entered(
+    event: HookEvent, started: Path, known: Collection[str], since: int
+) -> list[str]:
+    """Claude Code loads a package's `.claude/skills` once it touches a file there.
+
+    Returns the packages that the transcript shows as loaded, and those that the event names.
+    """
+    started = Path(os.path.realpath(started))
+    here = Path(os.path.realpath(event.cwd or started))
+    paths = [here, *(Path(os.path.realpath(here / each)) for each in event.paths)]
+    paths += [base / each for each in _paths_in(event.message) for base in {here, started}]
+
+    def is_new(folder: Path) -> bool:
+        return (
+            started in folder.parents
+            and folder.relative_to(started).as_posix() not in known
+            and os.path.isdir(folder / ".claude/skills")  # noqa: PTH112 - Path.is_dir can raise
+            and is_inside(folder, started)
+        )
+
+    folders = dict.fromkeys(each for path in paths for each in _own_folders(path, started))
+    found = [each for each in folders if is_new(each) and not is_git_ignored(each, started)]
+    if event.kind == "message" and event.transcript:
+        found += filter(is_new, _loaded(event.transcript, since))
+    return [each.relative_to(started).as_posix() for each in dict.fromkeys(found)]
+
+
+def _paths_in(message: str) -> list[str]:
+    words = (word for each in _WORDS for word in each.findall(message[:_SEARCHED_CHARACTERS]))
+    paths = (word.lstrip("@").rstrip(".:") for word in words if "/" in word or os.sep in word)
+    return list(dict.fromkeys(paths))[:_MOST_PATHS]
+
+
+def _own_folders(path: Path, started: Path) -> Iterator[Path]:
+    """Yield the folders on the way down to *path*, as far as they are this project's own."""
+    path, folder = Path(os.path.normpath(path)), started
+    for part in path.parts[len(started.parts) :][:_MOST_DEPTH] * path.is_relative_to(started):
+        folder /= part
+        if part == "node_modules" or os.path.lexists(folder / ".git"):
+            return
+        yield folder
+
+
+def _loaded(transcript: Path, since: int) -> Iterator[Path]:
+    if not os.path.isfile(transcript):  # noqa: PTH113 - is_file can raise; a pipe would never end
+        return
+    with suppress(OSError), transcript.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(since if since <= size else 0, size - LONGEST_TAIL_BYTES))
+        rows = (parse_row(line, Tally()) for line in file if b'"dynamic_skill"' in line)
+        for skills in filter(None, (path_at(row, "attachment", "skillDir") for row in rows)):
+            yield Path(os.path.realpath(skills.parent.parent))

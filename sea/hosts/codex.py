@@ -1,0 +1,373 @@
+"""Codex CLI's hooks, settings, skills, trust and rollout files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from sea.hosts.events import SkillUse, skills_in_command
+from sea.hosts.host import CommandHookHost, Listed, Listing, fit, group, is_inside
+from sea.hosts.settings import (
+    SettingsFile,
+    dig,
+    list_at,
+    mapping_at,
+    path_at,
+    read_settings,
+    strongest,
+    subfolders,
+    text_at,
+    texts_at,
+)
+from sea.hosts.surroundings import FoundSkill, Root, SkillSearch, Surroundings
+from sea.hosts.transcripts import (
+    Exchange,
+    Message,
+    Rows,
+    Step,
+    Tally,
+    json_lines,
+    texts_of,
+    time_of,
+)
+from sea.hosts.wiring import (
+    Handlers,
+    HookCommand,
+    McpServer,
+    Setting,
+    Site,
+    Wiring,
+    mcp_server,
+    sea_handlers,
+)
+
+_MENTION = re.compile(r"\$([\w-]+(?::[\w-]+)*)")
+_TRUST = "Run /hooks in Codex and trust SEA's hooks. Until then Codex skips them without a word."
+_UNLESS_TRUSTED: dict[Trust, str] = {
+    "untrusted": _TRUST,
+    "modified": f"SEA's hooks have changed since you trusted them. {_TRUST}",
+    "disabled": "One of SEA's hooks is switched off in Codex. Run /hooks there to switch it on.",
+}
+
+_DEPTH = 6
+_SYSTEM = Path("/etc/codex")
+_MANIFESTS = tuple(f".{maker}-plugin/plugin.json" for maker in ("codex", "claude", "cursor"))
+_USUAL_WINDOW_TOKENS = 272_000
+_SHARE_OF_WINDOW = 0.02
+_HEADING_CHARACTERS = 450
+
+Trust = Literal["trusted", "untrusted", "modified", "disabled"]
+_USUAL_TIMEOUT_S = 600
+_USUAL_CONTEXT_LIMIT = 2500
+
+
+class Codex(CommandHookHost):
+    name = "codex"
+    title = "Codex CLI"
+    program = "codex"
+    cap = 10_000
+    how_to_read = "in full (in parts, if the output is cut)"  # at 10 kB, for some models
+    needs_unique_names = True
+    mute_limit = (
+        "Codex still loads a muted skill on $name, and the model can still read its file. "
+        "To stop that, disable it under [[skills.config]] in config.toml."
+    )
+    slim_effect = "Codex lists only names and paths, so the whole list goes. $name still works."
+
+    def folder(self, surroundings: Surroundings) -> Path:
+        return codex_folder(surroundings)
+
+    def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
+        """The working folder, or any above it in the project, can be marked untrusted."""
+        projects = mapping_at(read_config(surroundings), "projects")
+        marked = {
+            os.path.realpath(folder)
+            for folder in projects
+            if dig(projects, folder, "trust_level") == "untrusted" and "\0" not in folder
+        }
+        return any(str(each) in marked for each in surroundings.folders_up_to(project_root))
+
+    def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
+        folder, layers = codex_folder(surroundings), config_layers(surroundings, project_root)
+        roots = [
+            Root(each / name / "skills", "project", depth=_DEPTH)
+            for each in surroundings.folders_up_to(project_root)
+            for name in (".agents", ".codex")
+        ]
+        roots += [
+            Root(surroundings.user_home / ".agents/skills", "user", "agents", depth=_DEPTH),
+            Root(folder / "skills", "user", "codex", depth=_DEPTH),
+            Root(_SYSTEM / "skills", "user", "codex-admin", depth=_DEPTH),
+        ]
+        if strongest(layers, "skills", "bundled", "enabled") is not False:
+            roots.append(Root(folder / "skills/.system", "user", "codex-system", depth=_DEPTH))
+        disabled = set()
+        for plugin in dict.fromkeys(
+            name for each in layers for name in mapping_at(each, "plugins")
+        ):
+            roots += (its_roots := list(_plugin_roots(folder / "plugins/cache", plugin)))
+            switches = ("features", "plugins"), ("plugins", plugin, "enabled")
+            if any(strongest(layers, *keys) is False for keys in switches):
+                disabled.update(its_roots)
+        rules = _skill_rules(surroundings)
+
+        def refusal(skill: FoundSkill) -> str | None:
+            if skill.root in disabled:
+                return f"its plugin, {skill.root.name}, is not enabled in Codex"
+            matching = [rules[key] for key in (skill.host_name, skill.real) if key in rules]
+            if matching and not max(matching)[1]:
+                return "[[skills.config]] in Codex's config.toml disables it"
+            return None
+
+        return SkillSearch(tuple(roots), refusal)
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        """Its own sandboxes let a command read anywhere. A profile of the user's may not."""
+        layers = config_layers(surroundings, project_root)
+        if strongest(layers, "features", "shell_tool") is False:
+            return False
+        is_built_in = str(strongest(layers, "default_permissions") or ":").startswith(":")
+        return is_built_in or is_inside(path, surroundings.cwd)
+
+    def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
+        command = "\n".join(texts_at(arguments, "command"))
+        return skills_in_command(command, cwd) if tool == "Bash" else ()
+
+    def loads_itself(self, message: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_MENTION.findall(message)))
+
+    def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
+        return {name_in_codex(host_name, real_path)}
+
+    def hook_file(self, site: Site) -> SettingsFile:
+        folder = site.project / ".codex" if site.project else self.folder(site.surroundings)
+        return SettingsFile(folder / "hooks.json")
+
+    def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
+        file = self.hook_file(site)
+        config = SettingsFile(file.path.with_name("config.toml"), "toml")
+        handler = self.handler(command, timeout_s)
+        groups = {
+            "UserPromptSubmit": [group(handler)],
+            "SessionStart": [group(handler)],
+            "PostToolUse": [group(handler, "Bash")],
+        }
+        return Wiring(
+            hook=(Handlers(file, groups),),
+            slim=Setting(config, ("skills", "include_instructions"), False),
+            mcp=McpServer(config, ("mcp_servers", "sea"), mcp_server(command)),
+        )
+
+    def steps(self, site: Site) -> list[str]:
+        project = ["Trust this project in Codex, if you have not."] if site.project else []
+        return [*project, _TRUST]
+
+    def steps_to_disconnect(self, site: Site) -> list[str]:
+        settings = read_settings(self.hook_file(site).path)
+        last = {
+            (event, len(groups) - 1)
+            for event in mapping_at(settings, "hooks")
+            if (groups := list_at(settings, "hooks", event))
+        }
+        if all(path[1:3] in last for path, _ in sea_handlers(settings)):
+            return []
+        return ["Run /hooks in Codex: the hooks that stood after SEA's need your trust again."]
+
+    def obstacle(self, site: Site) -> str | None:
+        layers = config_layers(site.surroundings, site.project)
+        if strongest(layers, "features", "hooks") is False:
+            return "Codex's config.toml has hooks = false under [features]. Remove that."
+        found = set(trust_in_hooks(self.hook_file(site).path, read_config(site.surroundings)))
+        return next((advice for trust, advice in _UNLESS_TRUSTED.items() if trust in found), None)
+
+    def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
+        return (estimate_listing(read_config(site.surroundings), listed),)
+
+    def transcripts(self, surroundings: Surroundings) -> list[Path]:
+        return sorted(self.folder(surroundings).glob("*sessions/**/rollout-*.jsonl"))
+
+    def messages_backwards(self, rows: Rows) -> Iterator[Message]:
+        rolled_back = 0  # turns, as older versions mark a rewind
+        for offset, row in rows:
+            payload = mapping_at(row, "payload") if row.get("type") == "event_msg" else {}
+            turns = payload.get("num_turns")
+            if payload.get("type") == "thread_rolled_back" and isinstance(turns, int):
+                rolled_back += turns
+            elif reply := _reply(payload):
+                yield Message(offset, reply, rewound=rolled_back > 0)
+            elif _typed(payload):
+                yield Message(offset, "", rewound=rolled_back > 0)
+                rolled_back = max(rolled_back - 1, 0)
+
+    def transcript_base(self, path: Path) -> tuple[str, int] | None:
+        """A rewind starts a new file, whose first row says how much of an earlier one it keeps."""
+        base = dig(next(json_lines(path, Tally()), None), "payload", "history_base")
+        kept = dig(base, "end_byte_offset")
+        return (text_at(base, "thread_id"), kept) if isinstance(kept, int) else None
+
+    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+        conversation, cwd = path.stem, None
+        for row in json_lines(path, tally):
+            kind, payload = text_at(row, "type"), mapping_at(row, "payload")
+            item = mapping_at(payload, "item")
+            if not kind or "payload" not in row:
+                tally.skipped += 1
+            elif kind == "session_meta":
+                if dig(payload, "source", "subagent"):  # its "user" is another agent
+                    return
+                conversation, cwd = text_at(payload, "id") or conversation, path_at(payload, "cwd")
+            elif kind == "turn_context":
+                cwd = path_at(payload, "cwd") or cwd
+            elif kind != "event_msg":
+                continue
+            elif reply := _reply(payload):
+                yield reply
+            elif text_at(item, "type") == "CommandExecution":
+                yield from skills_in_command("\n".join(texts_at(item, "command")), cwd)
+            elif text := _typed(payload):
+                yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
+
+
+def codex_folder(surroundings: Surroundings) -> Path:
+    return surroundings.folder("CODEX_HOME", surroundings.user_home / ".codex")
+
+
+def read_config(surroundings: Surroundings) -> dict[str, Any]:
+    return read_settings(codex_folder(surroundings) / "config.toml")
+
+
+def config_layers(surroundings: Surroundings, project: Path | None) -> list[dict[str, Any]]:
+    """Return the settings that apply, the strongest last. A project's need the user's trust."""
+    users, above = read_config(surroundings), surroundings.folders_up_to(project)
+    folders = filter(None, (*above, surroundings.main_checkout))
+    levels = (dig(users, "projects", str(each), "trust_level") for each in folders)
+    trusted = above if next(filter(None, levels), None) == "trusted" else []
+    projects = [read_settings(each / ".codex/config.toml") for each in reversed(trusted)]
+    return [read_settings(_SYSTEM / "config.toml"), users, *projects]
+
+
+def name_in_codex(host_name: str, real_path: Path) -> str:
+    """A skill that is linked in from a plugin's folder takes that plugin's name as a prefix."""
+    if ":" in host_name:
+        return host_name
+    plugin = next(
+        filter(None, (text_at(_manifest(each), "name") for each in real_path.parents)), ""
+    )
+    return f"{plugin}:{host_name}" if plugin else host_name
+
+
+def _skill_rules(surroundings: Surroundings) -> dict[str, tuple[int, bool]]:
+    """Map a name or a real path to its rule's place and verdict, since the last rule wins.
+
+    Codex takes these from the user's settings alone, and drops a rule that has both selectors.
+    """
+    rules = {}
+    for place, rule in enumerate(list_at(read_config(surroundings), "skills", "config")):
+        name, path = text_at(rule, "name").strip(), path_at(rule, "path")
+        file = path and surroundings.expand(str(path), codex_folder(surroundings))
+        if bool(name) != bool(file):
+            rules[os.path.realpath(file) if file else name] = (
+                place,
+                rule.get("enabled") is not False,
+            )
+    return rules
+
+
+def _manifest(plugin: Path) -> dict[str, Any]:
+    return next(filter(None, (read_settings(plugin / each) for each in _MANIFESTS)), {})
+
+
+def _plugin_roots(cache: Path, plugin: str) -> Iterator[Root]:
+    name, _, market = plugin.partition("@")
+    if not (versions := subfolders(cache / market / name)):
+        return
+    newest = max(versions, key=_version_order)
+    if "agent-plugins.org" in text_at(read_settings(newest / "plugin.json"), "$schema"):
+        yield Root(newest / "skills", "plugin", name, f"{name}:", depth=1)
+        return
+    for written in texts_at(_manifest(newest), "skills") or ["skills"]:
+        yield Root(newest / written, "plugin", name, f"{name}:", _DEPTH)
+
+
+def _version_order(folder: Path) -> tuple[bool, list[int]]:
+    return folder.name == "local", [int(part) for part in re.findall(r"\d+", folder.name)]
+
+
+def estimate_listing(config: Mapping[str, Any], skills: Sequence[Listed]) -> Listing:
+    """Names and shortened paths, and descriptions only if the user has switched them on."""
+    described = dig(config, "features", "omit_skill_descriptions") is False
+    window = config.get("model_context_window")
+    budget = int((window if isinstance(window, int) else _USUAL_WINDOW_TOKENS) * _SHARE_OF_WINDOW)
+    listed = [skill for skill in skills if skill.automatic]
+    lines = [
+        (each.name, len(f"- {each.name}: (file: r0/{each.path.parent.name}/SKILL.md)\n"))
+        for each in listed
+    ]
+    spent, dropped = fit(lines, budget * 4)
+    descriptions = [(each.name, len(each.description)) for each in listed if described]
+    more, cut = fit(descriptions, budget * 4 - spent)
+    return Listing(_HEADING_CHARACTERS + spent + more if listed else 0, cut=cut, dropped=dropped)
+
+
+def trust_in_hooks(file: Path, config: Mapping[str, Any]) -> Iterator[Trust]:
+    """Yield Codex's trust in each of SEA's handlers in *file*. Only the user grants it."""
+    settings, grants = read_settings(file), mapping_at(config, "hooks", "state")
+    for (_, event, group_place, _, place), _ in sea_handlers(settings):
+        label = re.sub(r"(?<!^)(?=[A-Z])", "_", str(event)).lower()
+        keys = (f"{each}:{label}:{group_place}:{place}" for each in (file, file.resolve()))
+        grant: Mapping[str, Any] = next(filter(None, (mapping_at(grants, key) for key in keys)), {})
+        group = settings["hooks"][event][group_place]
+        if grant.get("enabled") is False:
+            yield "disabled"
+        elif "trusted_hash" not in grant:
+            yield "untrusted"
+        else:
+            current = _fingerprint(label, group.get("matcher"), group["hooks"][place])
+            yield "trusted" if grant["trusted_hash"] == current else "modified"
+
+
+def _fingerprint(label: str, matcher: object, handler: Mapping[str, Any]) -> str:
+    """Codex hashes a handler as compact, sorted JSON, with its defaults filled in."""
+    limit = handler.get("additionalContextLimit")
+    filled = {
+        "type": "command",
+        "command": handler["command"],
+        "timeout": handler.get("timeout", _USUAL_TIMEOUT_S),
+        "async": handler.get("async", False),
+        "statusMessage": handler.get("statusMessage"),
+        "additionalContextLimit": None if limit == _USUAL_CONTEXT_LIMIT else limit,
+    }
+    identity = {
+        "event_name": label,
+        "matcher": None if label == "user_prompt_submit" else matcher,
+        "hooks": [_without_none(filled)],
+    }
+    text = json.dumps(
+        _without_none(identity), ensure_ascii=False, separators=(",", ":"), sort_keys=True
+    )
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
+
+
+def _without_none(fields: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _reply(payload: object) -> str:
+    if text_at(payload, "type") == "agent_message":  # as older versions wrote it
+        return text_at(payload, "message")
+    item = dig(payload, "item")
+    return texts_of(item) if text_at(item, "type") == "AgentMessage" else ""
+
+
+def _typed(payload: object) -> str:
+    kind = text_at(payload, "type")
+    if kind == "user_message":  # as older versions wrote it
+        return text_at(payload, "message").strip()
+    if kind != "item_completed" or text_at(payload, "item", "type") != "UserMessage":
+        return ""
+    return "\n".join(text_at(part, "text") for part in list_at(payload, "item", "content")).strip()

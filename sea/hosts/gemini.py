@@ -1,0 +1,274 @@
+"""Gemini CLI's hooks, settings, skills, trust and chat files."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sea.hosts.events import SkillUse, skill_read
+from sea.hosts.host import CommandHookHost, Listed, Listing, group, is_git_ignored, is_inside
+from sea.hosts.settings import (
+    SettingsFile,
+    dig,
+    list_at,
+    path_at,
+    read_settings,
+    strongest,
+    subfolders,
+    text_at,
+    texts_at,
+)
+from sea.hosts.surroundings import FoundSkill, Root, SkillSearch, Surroundings
+from sea.hosts.transcripts import (
+    Exchange,
+    Message,
+    Rows,
+    Step,
+    Tally,
+    json_lines,
+    texts_of,
+    time_of,
+)
+from sea.hosts.wiring import (
+    Handlers,
+    HookCommand,
+    McpServer,
+    Setting,
+    Site,
+    Wiring,
+    mcp_server,
+    sea_handlers,
+)
+
+_SYSTEM = Path(
+    {
+        "darwin": "/Library/Application Support/GeminiCli",
+        "win32": "C:/ProgramData/gemini-cli",
+    }.get(sys.platform, "/etc/gemini-cli")
+)
+_NOT_IN_NAMES = re.compile(r'[:\\/<>*?"|]')  # Gemini makes each a hyphen
+_HEADING_CHARACTERS = 1_000
+_TAG_CHARACTERS = 95
+
+_REMEMBERED_IDS = 10_000
+
+
+class Gemini(CommandHookHost):
+    name = "gemini"
+    title = "Gemini CLI"
+    program = "gemini"
+    message_event = "BeforeAgent"
+    tool_event = "AfterTool"
+    kept_turns = 5  # it gives no usable sign of compaction
+    mute_limit = (
+        "Unless --slim is on, Gemini CLI still lists a muted skill and can activate it. "
+        'To stop that, add it to "skills.disabled".'
+    )
+    slim_effect = "Gemini CLI cannot list names alone, so the whole list goes. $name still works."
+
+    def folder(self, surroundings: Surroundings) -> Path:
+        return gemini_folder(surroundings)
+
+    def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
+        folders = surroundings.folders_up_to(project_root)[0], project_root
+        return any(is_distrusted(surroundings, each) for each in folders)
+
+    def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
+        folder, workspace = gemini_folder(surroundings), workspace_of(surroundings, project_root)
+        names = ("agents", "gemini")
+        roots = [Root(workspace / f".{n}/skills", "project", depth=1) for n in names if workspace]
+        roots += [Root(folder.parent / f".{name}/skills", "user", name, depth=1) for name in names]
+        extensions = dict(_extensions(folder / "extensions", workspace or surroundings.cwd))
+        roots += extensions
+        layers = settings_layers(surroundings, workspace)
+        if any(layers) and (program := surroundings.program("gemini")):
+            roots.append(Root(program.parent / "builtin", "user", "gemini-builtin", depth=1))
+        disabled = {
+            name.lower() for layer in layers for name in texts_at(layer, "skills", "disabled")
+        }
+        all_off = (
+            strongest([each for each in layers if not _is_slim(each)], "skills", "enabled") is False
+        )
+
+        def refusal(skill: FoundSkill) -> str | None:
+            if all_off:
+                return 'Gemini CLI\'s settings have "skills.enabled" set to false'
+            if not extensions.get(skill.root, True):
+                return f"its extension, {skill.root.name}, is disabled in Gemini CLI"
+            if disabled and _NOT_IN_NAMES.sub("-", skill.host_name).lower() in disabled:
+                return 'Gemini CLI\'s settings list it under "skills.disabled"'
+            return None
+
+        return SkillSearch(tuple(roots), refusal)
+
+    def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
+        """Only `read_file` counts, since `activate_skill` is missing under -p and --slim."""
+        workspace = surroundings.cwd
+        if not is_inside(path, workspace) or os.path.lexists(workspace / ".geminiignore"):
+            return False
+        return not is_git_ignored(path, workspace)
+
+    def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
+        if tool == "activate_skill" and (name := text_at(arguments, "name")):
+            return (SkillUse(name=name),)
+        return skill_read(path_at(arguments, "file_path"), cwd) if tool == "read_file" else ()
+
+    def hook_file(self, site: Site) -> SettingsFile:
+        folder = site.project / ".gemini" if site.project else self.folder(site.surroundings)
+        return SettingsFile(folder / "settings.json", "jsonc")
+
+    def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
+        file = self.hook_file(site)
+        handler = {"type": "command", "name": "sea"} | self.handler(command, timeout_s * 1000)
+        groups = {
+            "BeforeAgent": [group(handler)],
+            "SessionStart": [group(handler)],
+            "SessionEnd": [group(handler, "clear")],
+            "AfterTool": [group(handler, "activate_skill|read_file")],
+        }
+        return Wiring(
+            hook=(Handlers(file, groups),),
+            slim=Setting(file, ("skills", "enabled"), False),
+            mcp=McpServer(file, ("mcpServers", "sea"), mcp_server(command)),
+        )
+
+    def steps(self, site: Site) -> list[str]:
+        where = (
+            f" in {site.project}, and expect one warning about a new hook" if site.project else ""
+        )
+        return [f"Start a new Gemini CLI session{where}. It runs hooks only in trusted folders."]
+
+    def obstacle(self, site: Site) -> str | None:
+        if site.project and is_distrusted(site.surroundings, site.project):
+            return f"Gemini CLI distrusts {site.project}. Run /permissions there to trust it."
+        layers = settings_layers(site.surroundings, site.project)
+        if strongest(layers, "hooksConfig", "enabled") is False:
+            return 'Gemini CLI\'s settings have "hooksConfig.enabled" set to false. Remove that.'
+        if any("sea" in texts_at(layer, "hooksConfig", "disabled") for layer in layers):
+            return "SEA's hook is disabled in Gemini CLI. Run /hooks enable sea there."
+        return None
+
+    def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
+        return (estimate_listing(listed),)
+
+    def transcripts(self, surroundings: Surroundings) -> list[Path]:
+        return sorted(self.folder(surroundings).glob("tmp/*/chats/session-*.jsonl"))
+
+    def messages_backwards(self, rows: Rows) -> Iterator[Message]:
+        rewound_to = set()  # each names the first message that a rewind removed
+        for offset, row in rows:
+            kind = text_at(row, "type")
+            if first := text_at(row, "$rewindTo"):
+                rewound_to.add(first)
+            elif kind in ("user", "gemini") and (text := texts_of(row)):
+                yield Message(offset, text if kind == "gemini" else "", rewound=bool(rewound_to))
+            rewound_to.discard(text_at(row, "id"))
+
+    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+        conversation, cwd = path.stem, _workspace(path.parent.parent)
+        # A row is written again whenever it changes, and a message counts once.
+        seen: dict[str, None] = {}
+        for row in json_lines(path, tally):
+            kind, identifier = text_at(row, "type"), text_at(row, "id")
+            if kind == "gemini":
+                yield texts_of(row)
+                for call in list_at(row, "toolCalls"):
+                    yield from self.skills_used(text_at(call, "name"), dig(call, "args"), cwd)
+            elif kind == "user" and identifier not in seen and (text := texts_of(row)):
+                if identifier:
+                    seen[identifier] = None
+                if len(seen) > _REMEMBERED_IDS:
+                    del seen[next(iter(seen))]
+                yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
+            elif "sessionId" in row:
+                if row.get("kind") == "subagent":
+                    return
+                conversation = text_at(row, "sessionId") or conversation
+            elif not kind and not any(key.startswith("$") for key in row):
+                tally.skipped += 1
+
+
+def gemini_folder(surroundings: Surroundings) -> Path:
+    return surroundings.folder("GEMINI_CLI_HOME", surroundings.user_home) / ".gemini"
+
+
+def is_distrusted(surroundings: Surroundings, folder: Path) -> bool:
+    """A folder without a rule does not count: an editor may trust it, and Gemini asks otherwise."""
+    forced = surroundings.variable("GEMINI_CLI_TRUST_WORKSPACE")
+    if forced in ("true", "false"):
+        return forced == "false"
+    layers = settings_layers(surroundings, None)
+    if strongest(layers, "security", "folderTrust", "enabled") is False:
+        return False
+    usual = gemini_folder(surroundings) / "trustedFolders.json"
+    rules = read_settings(surroundings.folder("GEMINI_CLI_TRUSTED_FOLDERS_PATH", usual))
+
+    def covers(rule: str) -> bool:
+        reach = Path(rule).parent if rules[rule] == "TRUST_PARENT" else rule
+        return "\0" not in rule and folder.is_relative_to(os.path.realpath(reach))
+
+    return rules.get(max(filter(covers, rules), key=len, default="")) == "DO_NOT_TRUST"
+
+
+def workspace_of(surroundings: Surroundings, project: Path | None) -> Path | None:
+    """Gemini reads only the folder that it was started in, and only if that is not distrusted."""
+    workspace = next(iter(surroundings.folders_up_to(project)), None)
+    return None if workspace is None or is_distrusted(surroundings, workspace) else workspace
+
+
+def settings_layers(surroundings: Surroundings, workspace: Path | None) -> list[dict[str, Any]]:
+    """Return the settings that apply, the strongest last."""
+    system = surroundings.folder("GEMINI_CLI_SYSTEM_SETTINGS_PATH", _SYSTEM / "settings.json")
+    defaults = system.parent / "system-defaults.json"
+    paths = [
+        surroundings.folder("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults),
+        gemini_folder(surroundings) / "settings.json",
+        *([workspace / ".gemini/settings.json"] if workspace else []),
+        system,
+    ]
+    return [read_settings(path) for path in paths]
+
+
+def _is_slim(settings: dict[str, Any]) -> bool:
+    return any(command.slim for _, command in sea_handlers(settings))
+
+
+def _extensions(folder: Path, here: Path) -> Iterator[tuple[Root, bool]]:
+    """Yield each extension's root, and whether it is enabled *here*."""
+    enablement = read_settings(folder / "extension-enablement.json")
+    for extension in subfolders(folder):
+        install = read_settings(extension / ".gemini-extension-install.json")
+        linked = path_at(install, "source") if install.get("type") == "link" else None
+        source = linked or extension
+        if name := text_at(read_settings(source / "gemini-extension.json"), "name"):
+            rules = [
+                each for each in texts_at(enablement, name, "overrides") if _covers(each, here)
+            ]
+            enabled = not (rules and rules[-1].startswith("!"))
+            yield Root(source / "skills", "plugin", name, depth=1), enabled
+
+
+def _covers(rule: str, here: Path) -> bool:
+    base, path = rule.removeprefix("!"), f"/{here.as_posix().strip('/')}/"
+    return path.startswith(base[:-1]) if base.endswith("*") else path == base
+
+
+def estimate_listing(skills: Sequence[Listed]) -> Listing:
+    """It has no budget, and lists manual-only skills too."""
+    each = (
+        _TAG_CHARACTERS + len(f"{skill.name}{skill.description}{skill.path}") for skill in skills
+    )
+    return Listing(_HEADING_CHARACTERS + sum(each) if skills else 0)
+
+
+def _workspace(project_folder: Path) -> Path | None:
+    with suppress(OSError, ValueError):
+        return Path((project_folder / ".project_root").read_text(encoding="utf-8").strip())
+    projects = dig(read_settings(project_folder.parent.parent / "projects.json"), "projects")
+    named = projects.items() if isinstance(projects, dict) else ()
+    return next((Path(path) for path, name in named if name == project_folder.name), None)

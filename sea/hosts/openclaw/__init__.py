@@ -1,1 +1,0 @@
-"""OpenClaw, formerly Clawdbot."""

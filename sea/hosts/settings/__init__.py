@@ -1,1 +1,0 @@
-"""Reading and editing the settings files of hosts, which belong to their users."""
