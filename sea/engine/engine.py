@@ -268,9 +268,36 @@ class Engine:
                 snapshot = self._announce(snapshot, changes, embed=embed)
             self._save_caches(snapshot)
         if record:
-            with suppress(StorageError):  # the next refresh catches up
-                self.learning.record(snapshot.router)
-                self.graphs.reconcile(library, self.notes.notebook.notes(), self.progress)
+            self._record_derived(snapshot)
+        return changes
+
+    def refresh_files(self, paths: Iterable[str], *, record: bool) -> Sequence[Change] | None:
+        """Do a patient `refresh` of just the skills that lie beside the changed files at *paths*.
+
+        Return None if that may not be enough, as when a skill has come or gone.
+        """
+        latest = self._latest
+        with latest.refreshing:
+            last, cursor = latest.snapshot, self.store.changes().cursor
+            if not (last and self.is_up_to_date) or (
+                record and latest.recorded is not last.library
+            ):
+                return None
+            found = self.scanner.rescan(last.library, paths)
+            if found is None:
+                return None
+            library, skills = found
+            latest.library = library
+            overrides, own = last.router.overrides, self.store.overrides(skills)
+            overrides = overrides if own.items() <= overrides.items() else {**overrides, **own}
+            snapshot = self._index(cursor, library, overrides, embed=True)
+            changes = self.store.record(skills, patient=True) if record else []
+            if record:
+                latest.recorded = library
+                snapshot = self._announce(snapshot, changes, embed=True)
+            self._save_caches(snapshot)
+        if changes:
+            self._record_derived(snapshot)
         return changes
 
     def finish_index(self) -> None:
@@ -281,7 +308,12 @@ class Engine:
             self._save_caches(self._index(cursor, library, embed=True))
 
     def router_over(
-        self, index: LibraryIndex, overrides: Mapping[str, Overrides], *, embed: bool
+        self,
+        index: LibraryIndex,
+        overrides: Mapping[str, Overrides],
+        *,
+        embed: bool,
+        earlier: Router | None = None,
     ) -> Router:
         from sea.routing.router import Router
 
@@ -291,15 +323,23 @@ class Engine:
             self.settings.routing,
             embedder=self.vectors.embedder if self.vectors else None,
             project=self.project_key,
+            earlier=earlier,
         )
-        return self.learning.advised(router, embed=embed)
+        return self.learning.advised(router, embed=embed, earlier=earlier)
 
     def _is_current(self, snapshot: Snapshot) -> bool:
         return not self.store.changes(snapshot.cursor).skills
 
-    def _index(self, cursor: Cursor, library: Library, *, embed: bool) -> Snapshot:
+    def _index(
+        self,
+        cursor: Cursor,
+        library: Library,
+        overrides: Mapping[str, Overrides] | None = None,
+        *,
+        embed: bool,
+    ) -> Snapshot:
         latest, last = self._latest, self._latest.snapshot
-        overrides = self.store.overrides(library.skills)
+        overrides = overrides or self.store.overrides(library.skills)
         latest.overrides = cursor, library, overrides
         index = self.indexer.build(
             library.skills,
@@ -309,16 +349,18 @@ class Engine:
             embed=embed,
             progress=self.progress,
         )
+        last = last if last and self._is_current(last) else None
         if (
             last
             and last.router.index is index
             and last.router.overrides is overrides
-            and self._is_current(last)
             and last.finished >= embed
         ):
             snapshot = last if last.library is library else replace(last, library=library)
         else:
-            router = self.router_over(index, overrides, embed=embed)
+            router = self.router_over(
+                index, overrides, embed=embed, earlier=last.router if last else None
+            )
             snapshot = Snapshot(self.scope, self.settings, library, router, cursor, embed)
         latest.snapshot = snapshot
         return snapshot
@@ -328,6 +370,11 @@ class Engine:
         if self.scope.project:
             self.scope.project.reserve_key(self.home)
         return self.store.record(library.skills, is_gone=library.is_gone, patient=patient)
+
+    def _record_derived(self, snapshot: Snapshot) -> None:
+        with suppress(StorageError):  # the next refresh catches up
+            self.learning.record(snapshot.router)
+            self.graphs.reconcile(snapshot.library, self.notes.notebook.notes(), self.progress)
 
     def _announce(self, snapshot: Snapshot, changes: Sequence[Change], *, embed: bool) -> Snapshot:
         """Tell other processes, in such a way that this one need not scan again."""

@@ -23,8 +23,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Linux gives a user as few as 8,192 watches, for all their programs. Elsewhere each costs more.
-MOST_WATCHED = 4000 if sys.platform == "linux" else 250
+
+def _most_watched() -> int:
+    """Half of what Linux gives a user for all their programs. Elsewhere each watch costs more."""
+    try:
+        return int(Path("/proc/sys/fs/inotify/max_user_watches").read_text()) // 2
+    except OSError:
+        return 4000 if sys.platform == "linux" else 250
+
+
+MOST_WATCHED = _most_watched()
 _UNWATCHED_INTERVAL_S = 5.0  # the wait for a sweep while some folder gives no events
 _REST_AFTER_SWEEP = 10  # or this many times what a needless one took, if that is longer
 _WATCH_AGAIN_S = 60.0  # after watching has failed
@@ -32,6 +40,7 @@ _AGAIN_S = 0.4
 _QUIET_MS = 25  # a burst of events is over once it has paused for this long
 _BURST_MS = 1000
 _TICK_MS = 100
+_MOST_PATHS = 100  # in a burst; above this, scan everything
 
 Report = Callable[["Engine", Sequence[Change]], None]
 
@@ -46,8 +55,11 @@ class Sweep:
 
 
 class Watched(Protocol):
-    def sweep(self, *, prompted: bool) -> Sweep:
-        """Compare the files with what is known. *prompted* says that a change is likely."""
+    def sweep(self, *, prompted: bool, paths: Sequence[str] = ()) -> Sweep:
+        """Compare the files with what is known. *prompted* says that a change is likely.
+
+        With *paths*, nothing else is known to have changed.
+        """
 
     def matters(self, path: str) -> bool:
         """Say whether an event at *path* is worth a sweep."""
@@ -87,10 +99,11 @@ class Watcher:
         self._stopping.set()
         self._woken.set()
 
-    def _sweep(self, *, prompted: bool) -> Sweep:
-        self._woken.clear()
+    def _sweep(self, *, prompted: bool, paths: Sequence[str] = ()) -> Sweep:
+        if not paths:
+            self._woken.clear()
         began = time.thread_time()
-        self._last = self._watched.sweep(prompted=prompted)
+        self._last = self._watched.sweep(prompted=prompted, paths=paths)
         idle = not (prompted or self._last.changed)
         rest_s = _REST_AFTER_SWEEP * (time.thread_time() - began) if idle else 0
         wait_s = self._interval_s
@@ -98,7 +111,8 @@ class Watcher:
             wait_s = min(wait_s, max(_UNWATCHED_INTERVAL_S, rest_s))
         if self._last.again:
             wait_s = min(wait_s, _AGAIN_S)
-        self._due = time.monotonic() + wait_s
+        due = time.monotonic() + wait_s
+        self._due = min(self._due, due) if paths else due  # a run of edits puts off no full sweep
         return self._last
 
     def _follow_events(self) -> None:
@@ -110,11 +124,14 @@ class Watcher:
         self._all_watched = len(watching) == len(folders)
         with closing(self._events(watching)) as events:
             for number, paths in enumerate(events):
-                prompted = self._woken.is_set() or any(map(self._watched.matters, paths))
+                woken, edited = self._woken.is_set(), list(filter(self._watched.matters, paths))
+                prompted = woken or bool(edited)
                 # The first tick shows that the watches are set. Until then events were missed.
-                if not (prompted or number == 0 or time.monotonic() >= self._due):
+                whole = woken or number == 0 or time.monotonic() >= self._due
+                if not (prompted or whole):
                     continue
-                found = self._sweep(prompted=prompted)
+                few = not whole and len(edited) <= _MOST_PATHS
+                found = self._sweep(prompted=prompted, paths=edited if few else ())
                 # A watch dies with its folder, even if another of that name takes its place.
                 replaced = not watching.isdisjoint(paths) or (found.changed and not prompted)
                 if replaced or found.folders != wanted:
@@ -193,10 +210,10 @@ class Reloader:
         self._skill_folders: frozenset[str] = frozenset()
         self._failure = ""
 
-    def sweep(self, *, prompted: bool) -> Sweep:
+    def sweep(self, *, prompted: bool, paths: Sequence[str] = ()) -> Sweep:
         before = self._seen
         self._seen = seen = {
-            engine: self._refresh(engine, before.get(engine), prompted)
+            engine: self._refresh(engine, before.get(engine), prompted, paths)
             for engine in list(self._engines())
         }
         changed = any(e in before and before[e].library is not seen[e].library for e in seen)
@@ -213,10 +230,17 @@ class Reloader:
             for engine, folders in self._seen.items()
         )
 
-    def _refresh(self, engine: Engine, last: _Folders | None, prompted: bool) -> _Folders:
+    def _refresh(
+        self, engine: Engine, last: _Folders | None, prompted: bool, paths: Sequence[str]
+    ) -> _Folders:
         quick = last is not None and not prompted and time.monotonic() < last.thorough_at
+        thorough_at = time.monotonic() + engine.settings.procedural.reconcile_interval_s
         try:
-            changes = engine.refresh(record=self._record, patient=True, quick=quick)
+            changes = engine.refresh_files(paths, record=self._record) if last and paths else None
+            if changes is None:
+                changes = engine.refresh(record=self._record, patient=True, quick=quick)
+            elif last:
+                thorough_at = last.thorough_at
             if self._report:
                 self._report(engine, changes)
             self._failure = ""
@@ -226,8 +250,7 @@ class Reloader:
             if str(error) != self._failure:
                 log.warning("%s", error)
             self._failure = str(error)
-        interval_s = engine.settings.procedural.reconcile_interval_s
-        return _Folders.of(engine, time.monotonic() + interval_s)
+        return _Folders.of(engine, thorough_at)
 
     def _folders(self) -> tuple[str, ...]:
         libraries = self._seen.values()

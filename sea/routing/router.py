@@ -62,6 +62,7 @@ class Router:
         embedder: Embedder | None,
         project: str | None,
         lessons: Lessons | None = None,
+        earlier: Router | None = None,  # its table of names is kept, unless a name has changed
     ) -> None:
         self.index = index
         self.overrides = overrides
@@ -69,7 +70,8 @@ class Router:
         self.embedder = embedder if index.matrix is not None else None
         self.project = project
         self.lessons = lessons
-        self._names = name_table(index.competitors)
+        same = earlier if earlier and _named_alike(earlier.index, index) else None
+        self._names: Mapping[str, int] = same._names if same else name_table(index.competitors)
         self._overrides = [overrides.get(skill.key, NO_OVERRIDES) for skill in index.skills]
         self._with_mutes = [row for row, each in enumerate(self._overrides) if each.mutes]
         self._topics = Topics(index, self._overrides)
@@ -314,6 +316,13 @@ def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: M
 
 def _best_score(decision: Decision) -> float:
     return decision.candidates[0].score if decision.activated else 0.0
+
+
+def _named_alike(one: LibraryIndex, other: LibraryIndex) -> bool:
+    return len(one.competitors) == len(other.competitors) and all(
+        a is b or (a.id, a.aliases, a.host_name) == (b.id, b.aliases, b.host_name)
+        for a, b in zip(one.competitors, other.competitors, strict=True)
+    )
 
 
 def _copies(skills: Sequence[Skill]) -> list[list[int]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
     refusal: str | None
 
 
-class _QueryRecord(NamedTuple):
+class _Occurrence(NamedTuple):
     place: Place
     found: Found
     reading: Reading
@@ -47,7 +47,7 @@ class _QueryRecord(NamedTuple):
 
 
 # By real path: a skill, and all that it was made from.
-Made = dict[str, tuple[object, Skill]]
+Made = dict[str, tuple[tuple[object, list[_Occurrence]], Skill]]
 
 
 @dataclass(slots=True)
@@ -58,14 +58,14 @@ class Assembly:
     # The last assembly's `made`, so that one edit does not cost making every skill anew.
     earlier: Made = field(default_factory=dict)
     made: Made = field(default_factory=dict)
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: dict[str, list[Verdict]] = field(default_factory=dict)  # by real path
     _winners: dict[str, tuple[Skill, Place]] = field(default_factory=dict)
     _warnings: list[Problem] = field(default_factory=list)
     _left_out: list[LeftOut] = field(default_factory=list)
 
     def build(self, readings: Sequence[Sequence[Reading]]) -> Library:
         """*readings* are those of each place of the search, in the order of its walk."""
-        by_file: dict[str, list[_QueryRecord]] = {}
+        by_file: dict[str, list[_Occurrence]] = {}
         roots: dict[Path, ScannedRoot] = {}
         folders: list[str] = []
         for place, read in zip(self.search.places, readings, strict=True):
@@ -79,9 +79,9 @@ class Assembly:
                 earlier = by_file.get(found.real, [])
                 if earlier and all(each.too_deep for each in earlier):
                     del by_file[found.real]  # it ranks by the root that reaches it
-                by_file[found.real] = [*earlier, _QueryRecord(place, found, reading)]
-        for querys in by_file.values():
-            self._add(querys)
+                by_file[found.real] = [*earlier, _Occurrence(place, found, reading)]
+        for occurrences in by_file.values():
+            self._add(occurrences)
         return Library(
             skills=tuple(skill for skill, _ in self._winners.values()),
             warnings=tuple(dict.fromkeys(self._warnings)),
@@ -90,14 +90,42 @@ class Assembly:
             walked=tuple(dict.fromkeys(folders)),
         )
 
-    def _add(self, querys: list[_QueryRecord]) -> None:
+    def revise(self, library: Library, readings: Mapping[Found, Reading]) -> Library | None:
+        """Return the earlier assembly's *library* with these files read anew.
+
+        Return None unless each is an offered skill that keeps its id, its warnings and its place.
+        `made` and `verdicts` then hold those files alone.
+        """
+        reals = {found.real for found in readings}
+        if not reals <= self.earlier.keys():
+            return None
+        before = Assembly(self.search, self.ownership, self.exclude, self.earlier)
+        for real in reals:
+            occurrences = self.earlier[real][0][1]
+            before._add(occurrences)
+            self._add([s._replace(reading=readings.get(s.found, s.reading)) for s in occurrences])
+        new = {id(self.earlier[real][1]): skill for real, (_, skill) in self.made.items()}
+        is_simple = (
+            len(self._winners) == len(reals)
+            and list(self._winners) == list(before._winners)
+            and self._warnings == before._warnings
+            and not any(skill.package for skill in new.values())
+            and not any(each.id in self._winners for each in library.left_out)
+            and not any(reading.retry for reading in readings.values())
+            and new.keys() <= set(map(id, library.skills))
+        )
+        if not is_simple:
+            return None
+        return replace(library, skills=tuple(new.get(id(each), each) for each in library.skills))
+
+    def _add(self, occurrences: list[_Occurrence]) -> None:
         """Settle one file, however many ways lead to it."""
-        in_reach = [each for each in querys if not each.too_deep]
-        first = (in_reach or querys)[0]
+        in_reach = [each for each in occurrences if not each.too_deep]
+        first = (in_reach or occurrences)[0]
         if (content := first.reading.content) is None:
             self._add_broken(first)
             return
-        skill = self._skill(content, first, querys)
+        skill = self._skill(content, first, occurrences)
         rival = self._winners.get(skill.id)
         if skill.package and rival and rival[0].sha256 != skill.sha256:  # the host keeps both
             name = as_name(f"{skill.package}:{skill.id}")
@@ -115,32 +143,32 @@ class Assembly:
             for warning in first.reading.policy_warnings:
                 self._warnings.append(Problem(skill.folder.joinpath(*POLICY_FILE), warning))
 
-    def _skill(self, content: Content, first: _QueryRecord, querys: list[_QueryRecord]) -> Skill:
+    def _skill(self, content: Content, first: _Occurrence, occurrences: list[_Occurrence]) -> Skill:
         owned = self.ownership.owner(first.place, first.found)
         made = self.earlier.get(first.found.real)
-        if made is None or made[0] != (owned, querys):
-            made = (owned, querys), _new_skill(content, *owned, first, querys)
+        if made is None or made[0] != (owned, occurrences):
+            made = (owned, occurrences), _new_skill(content, *owned, first, occurrences)
         self.made[first.found.real] = made
         return made[1]
 
     def _excluding(self, skill_id: str) -> str | None:
         return next((pattern for pattern in self.exclude if matches_id(pattern, skill_id)), None)
 
-    def _refusal(self, content: Content, skill: Skill, in_reach: list[_QueryRecord]) -> str | None:
+    def _refusal(self, content: Content, skill: Skill, in_reach: list[_Occurrence]) -> str | None:
         """A skill is refused only if each host that has it refuses it."""
         if self.search.host and not in_reach:
             return (
                 f"lies deeper than {self.search.host} looks. Move or link it into the root itself."
             )
         refusals: dict[str, str | None] = {}
-        for query in in_reach:
-            place, found, _ = query
+        for occurrence in in_reach:
+            place, found, _ = occurrence
             if place.host:
                 path = skill.path if found.path == str(skill.path) else Path(found.path)
-                name = query.host_name(content)
+                name = occurrence.host_name(content)
                 asked = FoundSkill(name, path, content.fields, place.root, found.real)
                 refusal = self.search.refusal(place.host, asked)
-                self.verdicts.append(Verdict(place.host, asked, refusal))
+                self.verdicts.setdefault(found.real, []).append(Verdict(place.host, asked, refusal))
                 refusals[place.host] = refusals.get(place.host) or refusal
         return _sentences(refusals.items()) if refusals and all(refusals.values()) else None
 
@@ -156,9 +184,9 @@ class Assembly:
         if is_loss and not skill.is_single_file:
             self._warnings.append(Problem(skill.path, reason))
 
-    def _add_broken(self, query: _QueryRecord) -> None:
-        path, failure = Path(query.found.path), query.reading.failure
-        name = query.host_name(None)
+    def _add_broken(self, occurrence: _Occurrence) -> None:
+        path, failure = Path(occurrence.found.path), occurrence.reading.failure
+        name = occurrence.host_name(None)
         self._left_out.append(LeftOut(name, path, "broken", failure))
         if not self._excluding(name):
             self._warnings.append(Problem(path, failure))
@@ -170,7 +198,11 @@ class Assembly:
 
 
 def _new_skill(
-    content: Content, owner: Place, owned_path: str, first: _QueryRecord, querys: list[_QueryRecord]
+    content: Content,
+    owner: Place,
+    owned_path: str,
+    first: _Occurrence,
+    occurrences: list[_Occurrence],
 ) -> Skill:
     # A command may be a link to a skill that has a folder of its own.
     is_link_to_skill = is_single_file(first.found.path) and not is_single_file(first.found.real)
@@ -180,17 +212,17 @@ def _new_skill(
         skill_id = _host_name(content.name, owner.root, owned_path)
     else:
         skill_id = content.name or _folder_name(owned_path)
-    host_names = [each.host_name(content) for each in querys]
-    names = (*host_names, content.name, *(_folder_name(each.found.path) for each in querys))
+    host_names = [each.host_name(content) for each in occurrences]
+    names = (*host_names, content.name, *(_folder_name(each.found.path) for each in occurrences))
     path = Path(first.found.real if is_link_to_skill else first.found.path)
     return content.as_skill(
         skill_id,
         owner.origin,
         path,
         real_path=path if first.found.real == first.found.path else Path(first.found.real),
-        host_name=host_names[querys.index(first)],
+        host_name=host_names[occurrences.index(first)],
         aliases=tuple(name for name in dict.fromkeys(names) if name and name != skill_id),
-        manual=any(each.reading.manual for each in querys),
+        manual=any(each.reading.manual for each in occurrences),
         package=first.place.root.package,
     )
 

@@ -62,6 +62,13 @@ class Shelf:
                 self._changes += len(entries) - len(walk.stamps)
             return [entries[found.path].reading for found in walk.stamps]
 
+    def read_one(self, found: Found, stamp: tuple[int, ...]) -> Reading:
+        with self._lock:
+            self._entries = entries = self._entries or {}
+            if entries.get(found.path, _UNREAD).stamp != stamp:
+                self._refresh(entries, found, stamp)
+            return entries[found.path].reading
+
     def save(self) -> None:
         with self._lock:
             entries, self._changes = dict(self._entries or {}), 0

@@ -19,7 +19,7 @@ class Folders:
     def __init__(self, *folders):
         self.folders, self.sweeps, self.events = tuple(map(str, folders)), 0, []
 
-    def sweep(self, *, prompted):
+    def sweep(self, *, prompted, paths):
         self.sweeps += 1
         return watching.Sweep(self.folders)
 
@@ -62,7 +62,7 @@ def test_running_out_of_watches_is_reported_and_sweeps_take_over(tmp_path):
     script = (
         "import glob, sys; from sea.engine.watcher import Sweep, Watcher\n"
         "class Watched:\n"
-        "    def sweep(self, prompted):\n"
+        "    def sweep(self, prompted, paths):\n"
         "        if not prompted: watcher.stop()\n"
         "        return Sweep(tuple(glob.glob(sys.argv[1])))\n"
         "watcher = Watcher(Watched(), interval_s=3600); watcher.run()"

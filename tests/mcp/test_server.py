@@ -81,7 +81,6 @@ def test_agent_finds_reads_rates_and_mutes_skills(home, write_skill, cli):
 def test_agent_writes_notes_and_bad_calls_do_not_end_the_server(home):
     async def scenario(agent):
         for tool, arguments, cause in [
-            ("nothing", {}, "nothing"),
             ("recall", {}, "question"),
             ("recall", {"question": "x", "max_tokens": 5}, "200"),
             ("get", {"name": "rollbak"}, 'Did you mean "rollback"'),

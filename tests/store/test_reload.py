@@ -280,3 +280,50 @@ def test_an_edit_makes_only_that_skill_anew(starter_skills, sea):
     after = sea.scan().skills
 
     assert [new for new, old in zip(after, before, strict=True) if new is not old] == [after[0]]
+
+
+def test_a_watched_edit_looks_at_no_other_skill_and_ends_as_a_full_scan_does(
+    path, write_skill, sea, home, monkeypatch
+):
+    write_skill("other", "Answer questions about tax returns.", "A body.\n")
+    reloader = Reloader(lambda: [sea])
+    reloader.sweep(prompted=True)
+    path.write_text(about_bread(path))
+
+    with monkeypatch.context() as patch:
+        patch.delattr("sea.skills.walk._Walker.run")
+        reloader.sweep(prompted=True, paths=[str(path), f"{path}~"])
+        decision = sea.route(LOAF)
+
+    assert (decision.activated, versions(home)) == (("helper",), ["1.0.0", "1.0.1"])
+    assert decision.to_dict(everything=True) == Engine().route(LOAF).to_dict(everything=True)
+    assert sea.library is sea.scan()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda path: path.write_text(path.read_text().replace("helper", "renamed")),
+        lambda path: path.write_text(path.read_text().replace("helper", "other")),
+        lambda path: path.write_text("No front matter.\n"),
+        lambda path: path.write_text(path.read_text().replace("---", "---\nhidden: [", 1)),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.unlink(),
+    ],
+    ids=["a new name", "another's name", "no front matter", "bad YAML", "emptied", "deleted"],
+)
+@pytest.mark.parametrize("watched", [True, False])
+def test_an_edit_that_changes_more_than_a_text_ends_as_a_first_scan_does(
+    keywords_only, write_skill, sea, edit, watched
+):
+    path = write_skill("helper", DEPLOY, "A body.\n")
+    write_skill("other", BREAD, "A body.\n")
+    reloader = Reloader(lambda: [sea])
+    reloader.sweep(prompted=True)
+
+    edit(path)
+    reloader.sweep(prompted=True, paths=[str(path)] * watched)
+
+    kept, fresh = sea.snapshot().library, Engine().scan()
+    for part in ("skills", "warnings", "left_out"):
+        assert getattr(kept, part) == getattr(fresh, part)

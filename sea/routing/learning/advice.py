@@ -17,9 +17,10 @@ from sea.routing.learning.shifts import SkillSimilarity, shifts_from
 from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
+from sea.store.entity import Entity
 from sea.store.examples import wording_of
 from sea.store.overrides import NO_OVERRIDES
-from sea.store.store import Store
+from sea.store.store import Cursor, Store
 from sea.store.stored import hash_text
 
 _LEAST_SCORE = 0.002  # of a rival that is worth remembering
@@ -33,9 +34,16 @@ class Learning:
         self._cache = LessonCache(vectors)
         self._topics = TopicUpdater()
 
-    def advised(self, router: Router, *, embed: bool = True) -> Router:
-        """Return *router* with its library's lessons. Without *embed*, never wait for vectors."""
-        return _with(router, LiveLessons(router, self._entities, self._cache, embed=embed))
+    def advised(
+        self, router: Router, *, embed: bool = True, earlier: Router | None = None
+    ) -> Router:
+        """Return *router* with its library's lessons. Without *embed*, never wait for vectors.
+
+        The signals of an *earlier* router over the same skills are not read again.
+        """
+        same = earlier and earlier.index.rows == router.index.rows and earlier.lessons
+        known = same if isinstance(same, LiveLessons) else None
+        return _with(router, LiveLessons(router, self._entities, self._cache, known, embed=embed))
 
     def record(self, router: Router) -> None:
         """Update the learned topics, since a skill or its examples may have been edited by hand."""
@@ -68,7 +76,15 @@ class Scorer:
 class LiveLessons:
     """One snapshot's examples, and the signals as they are now."""
 
-    def __init__(self, router: Router, store: Store, cache: LessonCache, *, embed: bool) -> None:
+    def __init__(
+        self,
+        router: Router,
+        store: Store,
+        cache: LessonCache,
+        known: LiveLessons | None,
+        *,
+        embed: bool,
+    ) -> None:
         self._router = router
         self._known_hashes = store.known_hashes
         self._cache = cache
@@ -85,13 +101,19 @@ class LiveLessons:
                     wording = wording_of(example.message)
                     self._pins[wording][key] = example.wanted
                     self._hashes[wording].add(hash_text(example.message))
-        skills = router.index.skills if router.settings.learn else ()
-        self.entities = {s.key: e for s, e in zip(skills, store.of_each(skills), strict=True)}
-        self._lock = threading.Lock()
+        self._lock: threading.Lock = threading.Lock()
         self._changes = store.changes
-        self._cursor = store.changes().cursor
+        self._cursor: Cursor = store.changes().cursor
         self._learned: dict[str, tuple[Lesson, ...]] = {}
-        self._read(self.entities)
+        self.entities: Mapping[str, Entity]
+        if known:
+            with known._lock:
+                self.entities, self._cursor = known.entities, known._cursor
+                self._learned |= known._learned
+        else:
+            skills = router.index.skills if router.settings.learn else ()
+            self.entities = {s.key: e for s, e in zip(skills, store.of_each(skills), strict=True)}
+            self._read(self.entities)
         self._gather()
 
     def advise(self, reading: Reading, /, left_out: str | None = None) -> Advice:
