@@ -17,16 +17,14 @@ from pathlib import Path
 
 from benchmarks import common
 from benchmarks.common import Row, Suite
-from sea.authoring.bench import Bench
-from sea.authoring.doctor.examine import check_skill, library_findings
-from sea.authoring.doctor.routing import check_duplicates
-from sea.authoring.findings import Finding
-from sea.authoring.impact import Assessor
-from sea.authoring.impact_log import record_impacts
 from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.index.progress import no_progress
-from sea.manage.versions import Text
+from sea.ops.doctor import check_skill, library_findings
+from sea.ops.impact import Assessor, record_impacts
+from sea.ops.library_checks import Finding, check_duplicates
+from sea.ops.offline_router import OfflineRouting
+from sea.ops.versions import Text
 from sea.skills.skill import Skill
 from sea.text.frontmatter import set_keys
 
@@ -207,7 +205,7 @@ def findings_on(sea: Engine, key: str) -> list[Finding]:
     """Run those of doctor's checks that a description bears on, for one skill."""
     sea.refresh()
     index = sea.router().index
-    router, row = Bench(sea, RoutingSettings()).router(index), index.rows[key]
+    router, row = OfflineRouting(sea, RoutingSettings()).router(index), index.rows[key]
     skill = index.skills[row]
     duplicates = [f for f in check_duplicates(router, no_progress) if skill.id in f.skills]
     return [*duplicates, *check_skill(router, skill, index.overrides[row])]

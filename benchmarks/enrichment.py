@@ -11,7 +11,7 @@ from benchmarks.common import Suite, parser, read_suites, scratch, write_skills
 from sea import SeaError
 from sea.cli.progress import ProgressBar
 from sea.engine import Engine
-from sea.manage.enrich import enrich
+from sea.ops.enrich import enrich
 from sea.text.frontmatter import set_keys
 
 KEPT_CHARS = 25

@@ -21,8 +21,6 @@ import orjson
 
 from fuzz import seeds
 from sea import hook
-from sea.authoring.case_files import read_case_file
-from sea.authoring.doctor.files import check_links
 from sea.config import load_settings
 from sea.errors import ConfigError, LimitError, SeaError, StorageError, UsageError
 from sea.hosts.documents import MISSING, parse_json
@@ -30,9 +28,6 @@ from sea.hosts.prompts import own_words
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
 from sea.hosts.settings import SettingsFile
 from sea.hosts.transcripts import Tally
-from sea.manage.control import parse_duration
-from sea.manage.enrich_prompt import checked
-from sea.manage.sources import parse_source
 from sea.memory.graph.references import references_of, references_of_note
 from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
@@ -41,6 +36,11 @@ from sea.memory.writer import Contents, entry_for
 from sea.models.bundle import default_bundle
 from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
+from sea.ops.cases import read_case_file
+from sea.ops.enrich import checked
+from sea.ops.library_checks import check_links
+from sea.ops.mute import parse_duration
+from sea.ops.sources import parse_source
 from sea.routing.judge import Brief, read_answer
 from sea.routing.pastes import without_pastes
 from sea.routing.requests import Names, find_namings

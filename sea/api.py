@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.hosts.registry import host_named
-from sea.manage import control
+from sea.ops import mute as muting
 from sea.results import Candidate, Decision, Passage, Recall
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreRe
 
     *history* is oldest first: the user's earlier messages, or turns as `{"role", "content"}`.
     """
-    from sea.manage.scoring import score_one
+    from sea.ops.scoring import score_one
 
     _check_texts("The skill", skill)
     with Engine() as sea:
@@ -105,7 +105,7 @@ def is_muted(skill: str) -> bool:
     """Say whether *skill* is muted in the current project. A name that is unknown is not."""
     _check_texts("The skill", skill)
     with Engine() as sea:
-        return control.is_muted(sea, skill)
+        return muting.is_muted(sea, skill)
 
 
 def _check_texts(what: str, *values: object) -> None:

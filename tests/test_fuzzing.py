@@ -5,9 +5,9 @@ import pytest
 from fuzz.targets import TARGETS
 from sea.errors import LimitError
 from sea.hosts.documents import without_comments
-from sea.manage.sources import without_secrets
 from sea.memory.passages import split_passages
 from sea.memory.search import snippet_of
+from sea.ops.sources import without_secrets
 from sea.skills.paths import in_play
 from sea.store import open_store
 from sea.store.examples import read_examples

@@ -18,10 +18,10 @@ from sea.cli.options import complete_host
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
-from sea.manage.connect import connection as connecting
-from sea.manage.connect.check import find_connections, is_present
-from sea.manage.connect.connection import Outcome
-from sea.manage.connect.plan import Options
+from sea.ops import connect as connecting
+from sea.ops.connect import Outcome
+from sea.ops.connect_check import find_connections, is_present
+from sea.ops.connect_plan import Options
 from sea.phrases import plural
 
 scope_option = click.option(

@@ -10,9 +10,9 @@ import click
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import skill_argument
 from sea.engine import Engine
-from sea.manage import control
-from sea.manage.control import Outcome
-from sea.manage.wording import describe_mute
+from sea.ops import mute as muting
+from sea.ops.mute import Outcome
+from sea.ops.wording import describe_mute
 
 _skills = skill_argument("names", metavar="SKILL...", nargs=-1, required=True)
 
@@ -38,14 +38,14 @@ def mute(
     A SKILL is an id, or a pattern in quotes such as 'art:*'. Every copy of it is muted, in every
     host's folders. A host can still load a muted skill from its own listing.
     """
-    duration = None if length is None else control.parse_duration(length)
-    outcomes = control.mute(sea, names, reason=reason, duration=duration, here=here)
+    duration = None if length is None else muting.parse_duration(length)
+    outcomes = muting.mute(sea, names, reason=reason, duration=duration, here=here)
 
     def describe(each: Outcome) -> str:
         return f"{each.skill} is {describe_mute(each.mute)}.{_copies(each)}"
 
     _report(outcomes, as_json, describe)
-    for limit in control.mute_limits(sea):
+    for limit in muting.mute_limits(sea):
         say(limit, "dim", stderr=True)
 
 
@@ -63,7 +63,7 @@ def unmute(sea: Engine, names: tuple[str, ...], *, here: bool, as_json: bool) ->
         state = f"is unmuted.{_copies(each)}" if each.changed else "was not muted."
         return f"{each.skill} {state}"
 
-    _report(control.unmute(sea, names, here=here), as_json, describe)
+    _report(muting.unmute(sea, names, here=here), as_json, describe)
 
 
 @click.command()
@@ -76,7 +76,7 @@ def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
     The log, the versions and the topics that you wrote all stay. A SKILL is an id, or a pattern
     in quotes such as 'art:*'.
     """
-    outcomes = control.reset(sea, names)
+    outcomes = muting.reset(sea, names)
     _report(outcomes, as_json, lambda each: f"{each.skill} is reset. {each.note}".strip())
 
 

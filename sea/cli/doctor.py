@@ -8,10 +8,10 @@ from itertools import groupby
 
 import click
 
-from sea.authoring.doctor.examine import Checkup, examine
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.options import ANY_PATH
 from sea.engine import Engine
+from sea.ops.doctor import Checkup, examine
 from sea.phrases import plural
 
 _SHOWN_OF_A_KIND = 3

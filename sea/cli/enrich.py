@@ -12,8 +12,8 @@ from sea.cli.common import json_option, print_diff, print_json, say, with_sea
 from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.errors import ModelError
-from sea.manage import enrich as enriching
-from sea.manage.enrich import Outcome
+from sea.ops import enrich as enriching
+from sea.ops.enrich import Outcome
 from sea.phrases import plural
 
 

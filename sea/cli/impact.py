@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sea.authoring.impact import Shift
-from sea.authoring.phrases import quote
 from sea.cli.common import say
+from sea.ops.impact import Shift
+from sea.ops.wording import quote
 
 _SHIFTS_SHOWN = 8
 

@@ -22,11 +22,11 @@ from sea.cli.enrich import show_outcome
 from sea.cli.options import ANY_PATH, skill_argument
 from sea.engine import Engine
 from sea.errors import UsageError
-from sea.manage import add as adding
-from sea.manage import remove as removing
-from sea.manage.arrival import Arrival, welcome
-from sea.manage.fetch import Fetched, Offer, fetched
-from sea.manage.sources import STARTERS, parse_source
+from sea.ops import add as adding
+from sea.ops import installed as removing
+from sea.ops.add import PostInstall, post_install
+from sea.ops.fetch import Fetched, Offer, fetched
+from sea.ops.sources import STARTERS, parse_source
 from sea.phrases import one_line
 
 
@@ -83,12 +83,12 @@ def add(
         others = {each.skill.id for each in found.offers} - {each.skill.id for each in added}
         if others and not names and len(found.outermost) == 1:
             say(f"Not installed, but in the source too: {', '.join(sorted(others))}", "dim")
-    arrivals = welcome(sea, added)
+    results = post_install(sea, added)
     if as_json:
-        print_json({"skills": [each.to_dict() for each in arrivals]})
+        print_json({"skills": [each.to_dict() for each in results]})
     else:
-        for arrival in arrivals:
-            _show_arrival(arrival)
+        for result in results:
+            _show_post_install(result)
 
 
 @click.command()
@@ -169,15 +169,15 @@ def _show_added(added: adding.Added) -> None:
         say(f"  It refers to files that did not come along: {', '.join(missing)}", "yellow")
 
 
-def _show_arrival(arrival: Arrival) -> None:
-    name = arrival.added.skill.id
-    if arrival.enriched:
-        show_outcome(arrival.enriched)
-    if arrival.overlaps:
-        others = ", ".join(skill.id for skill in arrival.overlaps)
+def _show_post_install(result: PostInstall) -> None:
+    name = result.added.skill.id
+    if result.enriched:
+        show_outcome(result.enriched)
+    if result.overlaps:
+        others = ", ".join(skill.id for skill in result.overlaps)
         say(f"{name} overlaps {others}. They will compete for the same messages.", "yellow")
-    if arrival.missing:
-        say(f"{name} requires what is not installed: {', '.join(arrival.missing)}.", "yellow")
+    if result.missing:
+        say(f"{name} requires what is not installed: {', '.join(result.missing)}.", "yellow")
 
 
 def _restore(sea: Engine, names: Sequence[str], *, as_json: bool) -> None:

@@ -10,7 +10,7 @@ import click
 
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
 from sea.engine import Engine
-from sea.manage.usage import listed_skills, muted_keys
+from sea.ops.usage import listed_skills, muted_keys
 from sea.phrases import one_line, plural
 from sea.skills.library import Library
 from sea.skills.skill import Skill

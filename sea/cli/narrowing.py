@@ -18,7 +18,7 @@ from sea.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:
     from sea.engine import Engine
-    from sea.manage.subjects import Subject
+    from sea.ops.subjects import Subject
 
 # Given an option's name and the command's own arguments, it says why the option limits nothing.
 Check = Callable[["Engine", str, dict[str, Any]], str | None]
@@ -39,7 +39,7 @@ def misleading(option: str, reason: str) -> UsageError:
 
 
 def _mute(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
-    from sea.manage.subjects import with_copies
+    from sea.ops.subjects import with_copies
     from sea.store.entity import is_personal
 
     if option in ("host", "agent"):
@@ -104,7 +104,7 @@ def _connection(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
 
 
 def _named(sea: Engine, given: dict[str, Any]) -> list[Subject]:
-    from sea.manage.subjects import select_subjects
+    from sea.ops.subjects import select_subjects
 
     subjects = []
     for name in given.get("names") or [given.get("name", "*")]:

@@ -9,16 +9,14 @@ from pathlib import Path
 
 import click
 
-from sea.authoring.phrases import quote
-from sea.authoring.replay import run as replaying
-from sea.authoring.replay.report import Agreement, HostRecord, Report
-from sea.authoring.replay.run import Moment, Selection
 from sea.cli.common import json_option, print_json, print_table, say, with_sea
 from sea.cli.options import given_options
 from sea.engine import Engine
 from sea.errors import ConfigError, UsageError
 from sea.hosts.registry import host_named
-from sea.manage.wording import local_time
+from sea.ops import replay as replaying
+from sea.ops.replay import Agreement, HostRecord, Moment, Report, Selection
+from sea.ops.wording import local_time, quote
 from sea.phrases import plural
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from sea.config import JudgeSettings
 from sea.engine import Engine
 from sea.engine.judging import brief_of
 from sea.errors import SeaError, UsageError
-from sea.manage.scoring import score_one, score_skills
+from sea.ops.scoring import score_one, score_skills
 from sea.routing.decision import ScoreResult
 from sea.routing.judge import History, question_about
 from sea.skills.skill import Skill

@@ -9,7 +9,7 @@ import click
 
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.engine import Engine
-from sea.manage.original_scripts import write_scripts
+from sea.ops.scripts import write_scripts
 
 
 @click.command()

@@ -11,10 +11,9 @@ from sea.cli.options import given_options, skill_argument
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.engine import Engine
 from sea.errors import UsageError
-from sea.manage import teach as teaching
-from sea.manage.feedback import Marked
-from sea.manage.feedback import feedback as mark
-from sea.manage.teach import Taught
+from sea.ops import teach as teaching
+from sea.ops.teach import Marked, Taught
+from sea.ops.teach import feedback as mark
 from sea.phrases import shortened
 
 _SHOWN_LENGTH = 80

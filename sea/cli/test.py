@@ -8,14 +8,24 @@ from pathlib import Path
 
 import click
 
-from sea.authoring.junit import junit_error, junit_xml
-from sea.authoring.phrases import quote
-from sea.authoring.results import Result, confusions, false_share, precision, recall
-from sea.authoring.testing import Limits, Run, run_folder, run_installed
 from sea.cli.common import json_option, print_json, print_table, say, short_path, with_sea
 from sea.cli.options import ANY_PATH
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
+from sea.ops.testing import (
+    Limits,
+    Result,
+    Run,
+    confusions,
+    false_share,
+    junit_error,
+    junit_xml,
+    precision,
+    recall,
+    run_folder,
+    run_installed,
+)
+from sea.ops.wording import quote
 from sea.phrases import plural
 from sea.text.files import storage_errors
 

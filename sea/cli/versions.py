@@ -8,8 +8,6 @@ from collections.abc import Mapping
 
 import click
 
-from sea.authoring.impact import Impact
-from sea.authoring.impact_log import Noted, history_impacts, impact_of
 from sea.cli.common import (
     json_option,
     print_diff,
@@ -24,9 +22,10 @@ from sea.cli.impact import show_impact
 from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.errors import SeaError
-from sea.manage import versions
-from sea.manage.versions import Timeline
-from sea.manage.wording import local_time
+from sea.ops import versions
+from sea.ops.impact import Impact, Noted, history_impacts, impact_of
+from sea.ops.versions import Timeline
+from sea.ops.wording import local_time
 from sea.store.contents import LIMIT
 from sea.store.summary import listed
 from sea.store.versions import Part, Version

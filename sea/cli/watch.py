@@ -11,13 +11,13 @@ from dataclasses import asdict
 
 import click
 
-from sea.authoring.impact_log import record_impacts
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.impact import show_impact
 from sea.cli.listing import mention_problems
 from sea.engine import Engine
 from sea.engine.watcher import Reloader, Watcher
 from sea.errors import ModelError, UsageError
+from sea.ops.impact import record_impacts
 from sea.phrases import plural
 from sea.store.recording import Change
 
@@ -70,7 +70,7 @@ def watch(sea: Engine, *, check: bool, interval: float | None, as_json: bool) ->
 def _keep_watching(
     sea: Engine, found: Sequence[Change], interval: float | None, as_json: bool
 ) -> None:
-    def report(workspace: Engine, changes: Sequence[Change]) -> None:
+    def report(engine: Engine, changes: Sequence[Change]) -> None:
         if changes:
             mention_problems(sea)
         settled = [change for change in changes if change.kind != "settling"]

@@ -6,16 +6,15 @@ from dataclasses import asdict
 
 import click
 
-from sea.authoring.explanation import Explanation
-from sea.authoring.phrases import quote
-from sea.authoring.why import explain as explaining
-from sea.authoring.why.last import LastDecision, why_last
 from sea.cli.common import json_option, print_json, say, with_sea
 from sea.cli.options import skill_argument
 from sea.cli.prose import ProseCommand, text_or_stdin
 from sea.engine import Engine
 from sea.errors import UsageError
-from sea.manage.wording import ago
+from sea.ops import why as explaining
+from sea.ops.explanation import Explanation
+from sea.ops.why import LastDecision, why_last
+from sea.ops.wording import ago, quote
 
 
 @click.command(cls=ProseCommand)

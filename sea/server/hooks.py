@@ -23,8 +23,8 @@ from sea.errors import ConfigError, ModelError, SeaError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import AgentHost, CommandHookHost, Host
 from sea.hosts.surroundings import Surroundings
-from sea.manage.activity import tokens_removed
 from sea.models.embedder import open_embedder
+from sea.ops.status import tokens_removed
 from sea.skills.scope import Scope
 from sea.store import open_store
 from sea.store.home import Home
@@ -231,7 +231,7 @@ class HookService:
     def _after_refresh(self, engine: Engine, changes: Sequence[Change]) -> None:
         """An edit's impact takes routing every example, so it waits for a pause in the messages."""
         if engine.background and any(change.version for change in changes):
-            from sea.authoring.impact_log import record_impacts
+            from sea.ops.impact import record_impacts
 
             work = partial(record_impacts, engine, changes, engine.background.await_quiet)
             self.jobs.submit("impacts", work, failure="Cannot work out the impact of an edit.")

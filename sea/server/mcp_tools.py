@@ -11,8 +11,6 @@ from sea.engine import Engine
 from sea.engine.recording import log_lookup
 from sea.errors import NotFoundError, StorageError, UsageError
 from sea.hosts.events import HookEvent
-from sea.manage import control
-from sea.manage.feedback import feedback
 from sea.memory.catalogue import Only
 from sea.memory.drafts import Draft
 from sea.memory.note import Category
@@ -21,6 +19,8 @@ from sea.memory.passages import Kind
 from sea.memory.proposals import Preview
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
+from sea.ops import mute as muting
+from sea.ops.teach import feedback
 from sea.routing.decision import Decision
 from sea.skills.skill import Skill
 from sea.turns.turn import Query, Request
@@ -148,10 +148,10 @@ class Tools:
         """Mute or unmute skills, when the user asks for that. A muted skill is never offered.
         Answers with a line for each, so one wrong name does not stop the rest."""
         if muted:
-            lasting = control.parse_duration(duration) if duration else None
-            outcomes = control.mute(self._sea, skills, reason=reason, duration=lasting, here=here)
+            lasting = muting.parse_duration(duration) if duration else None
+            outcomes = muting.mute(self._sea, skills, reason=reason, duration=lasting, here=here)
         else:
-            outcomes = control.unmute(self._sea, skills, here=here)
+            outcomes = muting.unmute(self._sea, skills, here=here)
         return "\n".join(f"{each.skill}: {_outcome(each)}" for each in outcomes)
 
     def _look_up(self, task: str, limit: int) -> Decision:
@@ -186,7 +186,7 @@ def _hit_line(hit: Hit) -> str:
     return f"- {hit.name} ({', '.join([hit.kind, *hit.marks])}): {snippet}"
 
 
-def _outcome(outcome: control.Outcome) -> str:
+def _outcome(outcome: muting.Outcome) -> str:
     if outcome.error:
         return f"failed. {outcome.error}"
     if outcome.mute is None:

@@ -119,7 +119,7 @@ class _Routes:
         return Response(last.model_dump_json(), media_type="application/json")
 
     async def why(self, request: Request) -> Response:
-        from sea.authoring.why.last import answer_for, read_question
+        from sea.ops.why import answer_for, read_question
 
         project, skill = read_question(await read_body(request, _MAX_BODY_BYTES))
         answered = self._service.last_in(project)

@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from sea.engine import Engine
 from sea.errors import ConfigError, LimitError, NotFoundError, SeaError, UsageError
-from sea.manage.usage import listed_skills, report_use, suggest_next
+from sea.ops.usage import listed_skills, report_use, suggest_next
 from sea.server.http import read_body
 from sea.store.stored import parse_object
 

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from sea.authoring.impact_log import noted_impacts
+from sea.ops.impact import noted_impacts
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE, case, write_cases
 from tests.daemon.conftest import eventually
 

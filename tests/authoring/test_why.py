@@ -5,10 +5,9 @@ from typing import get_args
 
 import pytest
 
-from sea.authoring.explanation import Explanation
-from sea.authoring.why.delivery import with_delivery
-from sea.authoring.why.explain import explain
 from sea.config import RoutingSettings
+from sea.ops.explanation import Explanation, with_delivery
+from sea.ops.why import explain
 from sea.routing.decision import ScoreResult
 from sea.routing.router import Router
 from sea.turns import injection

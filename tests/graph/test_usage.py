@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sea.engine import Engine
-from sea.manage.usage import suggest_next
+from sea.ops.usage import suggest_next
 from sea.store.files import log
 
 

@@ -11,8 +11,8 @@ import pytest
 from sea.hosts.registry import agent_host_named
 from sea.hosts.settings import parse_loosely, read_settings
 from sea.hosts.wiring import HookCommand, Site, sea_handlers
-from sea.manage.connect import connection as connecting
-from sea.manage.connect.check import Answer, check_connections
+from sea.ops import connect as connecting
+from sea.ops.connect_check import Answer, check_connections
 from sea.turns.client import DaemonClient
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST, SMALL_TALK

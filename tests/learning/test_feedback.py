@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sea.errors import NotFoundError
-from sea.manage.feedback import feedback
+from sea.ops.teach import feedback
 from sea.store.lessons import read_signals
 from sea.turns.client import DaemonClient, DaemonStatus
 from tests.daemon.conftest import PATIENT, Hook, eventually

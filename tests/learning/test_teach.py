@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sea.engine import Engine
-from sea.manage.teach import LONGEST_EXAMPLE, teach
+from sea.ops.teach import LONGEST_EXAMPLE, teach
 from sea.routing.learning.advice import without_lesson, without_lessons
 from sea.routing.learning.shifts import SkillSimilarity
 from sea.store.examples import read_examples, write_example

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from sea.errors import UsageError
-from sea.manage import archive, copying, git
-from sea.manage.sources import parse_source
+from sea.ops import copying, fetch
+from sea.ops.sources import parse_source
 
 
 class Repository:
@@ -346,7 +346,7 @@ def test_failed_clone_leaves_nothing(repository, cli, home, fault):
 
 
 def test_small_repository_that_names_endless_files_is_refused(repository, cli, monkeypatch):
-    monkeypatch.setattr(git, "_MAX_LISTING_BYTES", 10_000)
+    monkeypatch.setattr(fetch, "_MAX_LISTING_BYTES", 10_000)
     tree = repository.git("rev-parse", "HEAD:skills")
     for _ in range(9):
         tree = repository.git(
@@ -566,7 +566,7 @@ def test_nothing_passes_through_a_link_in_an_archive(add, home, tmp_path):
 
 
 def test_archive_is_limited_by_its_unpacked_size(cli, home, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(fetch, "MAX_ZIP_BYTES", 2**20)
     file = pack(tmp_path / "pdf.zip", {"SKILL.md": NAMELESS, "zeros": bytes(2**20)})
 
     assert "or 1 MiB" in cli("add", file).stderr

@@ -219,7 +219,9 @@ def test_a_killed_update_is_finished_by_repeating_it(folder, home, tmp_path, cli
 
 def test_the_trash_keeps_its_order_when_the_clock_goes_back(write_skill, cli, monkeypatch):
     for year in (2030, 2020):
-        monkeypatch.setattr("sea.manage.trash.now", lambda at=year: datetime(at, 1, 1, tzinfo=UTC))
+        monkeypatch.setattr(
+            "sea.store.files.trash.now", lambda at=year: datetime(at, 1, 1, tzinfo=UTC)
+        )
         path = write_skill("deploy", DEPLOY, f"Of {year}.")
         cli("remove", "deploy")
 

@@ -6,8 +6,8 @@ import pytest
 
 from sea.engine import Engine
 from sea.errors import ConflictError
-from sea.manage.subjects import find_subject
-from sea.manage.versions import write_skill as write_version
+from sea.ops.subjects import find_subject
+from sea.ops.versions import write_skill as write_version
 from sea.store.summary import summarize_edit
 from tests.store.helpers import BREAD, DEPLOY, append, edit_json, read_json, version_names
 

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from sea.engine import Engine
 from sea.errors import NotFoundError
-from sea.manage import versions
+from sea.ops import versions
 
 FIRST = b"---\nname: deploy\ndescription: Ship it.\n---\nOne.\n"
 SOUND = (FIRST, FIRST.replace(b"One", b"Two"), FIRST.replace(b"\n", b"\r\n"), FIRST + b"Caf\xe9")

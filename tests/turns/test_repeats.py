@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.manage.activity import totals_of
+from sea.ops.status import totals_of
 
 pytestmark = pytest.mark.usefixtures("keywords")
 

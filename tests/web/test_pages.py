@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from sea.manage.activity import totals_of
+from sea.ops.status import totals_of
 
 BROKE_PROD = "the release broke prod, back it out"
 

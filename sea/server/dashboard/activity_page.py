@@ -6,7 +6,7 @@ import time
 
 from starlette.responses import Response
 
-from sea.manage.activity import totals_by_caller, totals_of
+from sea.ops.status import totals_by_caller, totals_of
 from sea.server.dashboard.rendering import page_of
 from sea.server.dashboard.visit import Visit
 from sea.store.stored import hash_text

@@ -9,10 +9,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sea.authoring.bench import Bench
-from sea.authoring.doctor.examine import check_skill, library_findings
-from sea.authoring.doctor.files import check_files, check_links
-from sea.authoring.findings import Finding, worst_first
 from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.engine.background import Background
@@ -22,6 +18,9 @@ from sea.index.library import LibraryIndex
 from sea.index.progress import no_progress
 from sea.memory.catalogue import Step
 from sea.memory.graph.graph import Graph
+from sea.ops.doctor import check_skill, library_findings
+from sea.ops.library_checks import Finding, check_files, check_links, worst_first
+from sea.ops.offline_router import OfflineRouting
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
 from sea.server.dashboard.clusters import ALIKE, Edge, SkillMap
@@ -258,7 +257,7 @@ class Survey:
             if each not in self._of_files and not (each.skills and ids.issuperset(each.skills))
         ]
         of_files = list(check_files(self._engine.library))
-        router = Bench(self._engine, RoutingSettings()).router(index)
+        router = OfflineRouting(self._engine, RoutingSettings()).router(index)
         for skill in new:
             mended += check_skill(router, skill, index.overrides[index.rows[skill.key]])
         self._of_files = frozenset(of_files)

@@ -7,8 +7,8 @@ from urllib.parse import quote, unquote
 from starlette.responses import Response
 
 from sea.errors import ConflictError
-from sea.manage import control
-from sea.manage.wording import describe_mute
+from sea.ops import mute as muting
+from sea.ops.wording import describe_mute
 from sea.phrases import series
 from sea.server.dashboard.listing import ORDERS, VIEWS, Row
 from sea.server.dashboard.rendering import page_of
@@ -46,17 +46,17 @@ def change_mutes(visit: Visit) -> Response:
         return _back(visit, Notice("Choose at least one skill first.", good=False))
     here = bool(visit.text("here"))
     if action == "mute":
-        duration = control.parse_duration(visit.text("for")) if visit.text("for") else None
+        duration = muting.parse_duration(visit.text("for")) if visit.text("for") else None
         reason = visit.text("reason").strip()
-        outcomes = control.mute(visit.sea, names, reason=reason, duration=duration, here=here)
+        outcomes = muting.mute(visit.sea, names, reason=reason, duration=duration, here=here)
     else:
-        outcomes = control.unmute(visit.sea, names, here=here)
+        outcomes = muting.unmute(visit.sea, names, here=here)
     visit.diagnostics.relist()
     errors = [each.error for each in outcomes if each.error]
     changed = [each.skill for each in outcomes if each.changed]
     said = [f"{action.capitalize()}d {series(changed)}." if changed else "Nothing was changed."]
     if changed and action == "mute":
-        said += control.mute_limits(visit.sea)
+        said += muting.mute_limits(visit.sea)
     if action == "unmute":
         said += [f"{o.skill} is still {describe_mute(o.mute)}." for o in outcomes if o.mute]
     return _back(visit, Notice(" ".join(said + errors), good=not errors))

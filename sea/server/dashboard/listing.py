@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sea.authoring.findings import Finding
 from sea.engine import Engine
-from sea.manage.control import mute_on, mutes_of
-from sea.manage.subjects import Subject
+from sea.ops.library_checks import Finding
+from sea.ops.mute import mute_on, mutes_of
+from sea.ops.subjects import Subject
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.overrides import Mute

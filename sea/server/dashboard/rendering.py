@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from sea.manage.wording import ago, describe_mute, local_time
+from sea.ops.wording import ago, describe_mute, local_time
 from sea.phrases import plural, with_tilde
 from sea.text.encoding import encodable, printable
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from sea.authoring.impact_log import Noted, impact_of, noted_impacts
 from sea.errors import ConflictError, SeaError
-from sea.manage import versions
-from sea.manage.activity import daily_use
-from sea.manage.subjects import Subject, find_subject
-from sea.manage.teach import forget
-from sea.manage.topics import edit_topics, state_shown
-from sea.manage.versions import UNRECORDED, Timeline
 from sea.memory.graph.related import Neighbourhood, neighbourhood
+from sea.ops import versions
+from sea.ops.impact import Noted, impact_of, noted_impacts
+from sea.ops.status import daily_use
+from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
+from sea.ops.teach import forget
+from sea.ops.versions import UNRECORDED, Timeline
 from sea.server.dashboard.library_page import ticket
 from sea.server.dashboard.rendering import Paged, page_of
 from sea.server.dashboard.visit import Notice, Visit, status_of

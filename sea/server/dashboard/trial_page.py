@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from sea.authoring.explanation import Explanation
-from sea.authoring.why.explain import explain, explain_named
 from sea.errors import ConflictError, NotFoundError, SeaError
-from sea.manage.teach import forget, teach
+from sea.ops.explanation import Explanation
+from sea.ops.teach import forget, teach
+from sea.ops.why import explain, explain_named
 from sea.routing.trace import Verdict
 from sea.server.dashboard.visit import Notice, Visit, status_of
 from sea.store.examples import read_examples, wording_of

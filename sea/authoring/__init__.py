@@ -1,1 +1,0 @@
-"""Help for people who write skills: why, test, doctor, replay."""

@@ -1,1 +1,0 @@
-"""`sea doctor`: what keeps skills from firing, or SEA from working."""

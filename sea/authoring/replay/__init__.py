@@ -1,1 +1,0 @@
-"""`sea replay`: what SEA would have done in past conversations."""

@@ -1,1 +1,0 @@
-"""`sea why`: what decided for or against a skill, in plain words."""

@@ -1,1 +1,0 @@
-"""Changes that a person asks for: to skills, their state and the hosts' settings."""

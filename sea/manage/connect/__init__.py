@@ -1,1 +1,0 @@
-"""Putting SEA into a host's settings, and taking it out again."""

@@ -1,0 +1,1 @@
+"""What a person asks for: mute, versions, teach, add, why, test, doctor, replay and connect."""

@@ -1,0 +1,89 @@
+"""Routers over libraries that are not the live one: an old version, a checkout, a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from sea.config import RoutingSettings, SkillSettings
+from sea.engine import Engine
+from sea.errors import NotFoundError
+from sea.index.library import Indexer, LibraryIndex
+from sea.index.progress import Progress
+from sea.index.vectors import VectorStore
+from sea.models.embedder import Vector
+from sea.routing.router import Router
+from sea.skills.library import Library
+from sea.skills.scanner import Scanner
+from sea.skills.scope import PathLike, Scope, absolute
+from sea.skills.skill import Skill
+from sea.store.overrides import Overrides
+
+_TEXTS_A_STEP = 32
+
+
+class KnownTexts:
+    """An embedder for texts that are in files anyway, so that their vectors may be kept."""
+
+    def __init__(self, vectors: VectorStore) -> None:
+        self.name, self.scale = vectors.embedder.name, vectors.embedder.scale
+        self._vectors = vectors
+        self._ready: dict[str, Vector] = {}
+
+    def prepare(self, texts: Sequence[str]) -> None:
+        """Fetch *texts* in one go. Unlike routing, this raises if the model fails."""
+        if new := [text for text in dict.fromkeys(texts) if text not in self._ready]:
+            self._ready.update(zip(new, self._vectors.get(new), strict=True))
+
+    def embed(self, text: str) -> Vector:
+        vector: Vector = self._ready[text] if text in self._ready else self._vectors.get([text])[0]
+        return vector
+
+
+class OfflineRouting:
+    """Its routers know no mutes and no lessons, so they show what the skills' own text does."""
+
+    def __init__(self, engine: Engine, settings: RoutingSettings) -> None:
+        self._engine = engine
+        self._settings = settings
+        self._texts = KnownTexts(engine.vectors) if engine.vectors else None
+
+    def prepare(self, messages: Sequence[str], progress: Progress) -> None:
+        if self._texts is None:
+            return
+        for start in range(0, len(messages), _TEXTS_A_STEP):
+            progress("Reading the cases", start, len(messages))
+            self._texts.prepare(messages[start : start + _TEXTS_A_STEP])
+        progress("Reading the cases", len(messages), len(messages))
+
+    def router(self, index: LibraryIndex) -> Router:
+        overrides = {
+            skill.key: replace(each, mutes=()) if each.mutes else each
+            for skill, each in zip(index.skills, index.overrides, strict=True)
+        }
+        return Router(index, overrides, self._settings, embedder=self._texts, project=None)
+
+    def index(
+        self,
+        skills: Sequence[Skill],
+        overrides: Mapping[str, Overrides],
+        previous: LibraryIndex | None = None,
+    ) -> LibraryIndex:
+        """An indexer of its own keeps what-if skills out of the home's cache."""
+        with closing(Indexer(None, self._engine.vectors)) as indexer:
+            return indexer.build(
+                skills, overrides, previous=previous, progress=self._engine.progress
+            )
+
+
+def library_at(engine: Engine, path: PathLike) -> Library:
+    """Read the skills under *path*, whatever the settings, the host and the working folder are."""
+    surroundings = engine.scope.surroundings
+    root = absolute(path, surroundings)
+    root = root.parent if root.name.lower() == "skill.md" and os.path.lexists(root) else root
+    if not os.path.isdir(root):  # noqa: PTH112 - never raises
+        raise NotFoundError(f"{root} is not a folder. Give a skill's folder, or one with skills.")
+    scope = Scope(surroundings, roots=(root,))
+    return Scanner(engine.home).scan(scope, SkillSettings(), progress=engine.progress)

@@ -1,0 +1,305 @@
+"""`sea replay`: past conversations run through the engine and compared with the agent's choices."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+from sea.engine import Engine
+from sea.hosts.host import AgentHost, Listing
+from sea.hosts.registry import AGENT_HOSTS, agent_host_named
+from sea.hosts.transcripts import Exchange, Tally
+from sea.ops.connect import host_listings
+from sea.routing.decision import Decision
+from sea.routing.learning.signals import learn_from_choices
+from sea.skills.project import Project, real
+from sea.skills.skill import Skill
+from sea.store.events import conversation_hash
+from sea.text.encoding import estimate_tokens
+from sea.turns.context import within_limit
+from sea.turns.conversations import Conversation, Gift
+from sea.turns.loads import skill_used, version_of
+from sea.turns.turn import Request, Turn
+
+Agreement = Literal["both", "only_sea", "only_agent"]
+
+_LONGEST_SAMPLE = 200
+
+_CHOICES_AT_ONCE = 100
+
+_LIBRARIES_KEPT = 4
+_FOLDERS_KEPT = 256
+
+
+@dataclass(slots=True)
+class SkillRecord:
+    """A skill counts once in a conversation, however often it comes up."""
+
+    counts: Counter[Agreement] = field(default_factory=Counter)
+    samples: dict[Agreement, str] = field(default_factory=dict)  # the latest message of each kind
+
+
+@dataclass(slots=True)
+class HostRecord:
+    host: str
+    transcripts: int = 0
+    messages: int = 0
+    injections: int = 0  # messages that would have got something
+    tokens_injected: int = 0
+    # By the condition that decides the host's budget, summed over the messages.
+    tokens_saved: Counter[str] = field(default_factory=Counter)
+    tally: Tally = field(default_factory=Tally)
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "host": self.host,
+            "transcripts": self.transcripts,
+            "messages": self.messages,
+            "injections": self.injections,
+            "tokens_injected": self.tokens_injected,
+            "slim": [
+                {
+                    "condition": condition,
+                    "tokens_saved_per_request": self.saved_on_a_request(condition),
+                }
+                for condition in self.tokens_saved
+            ],
+            "lines": self.tally.lines,
+            "skipped_lines": self.tally.skipped,
+            "unreadable": [{"path": path, "cause": cause} for path, cause in self.tally.unreadable],
+        }
+
+    def saved_on_a_request(self, condition: str) -> int:
+        return round(self.tokens_saved[condition] / (self.messages or 1))
+
+
+@dataclass(slots=True)
+class Report:
+    hosts: list[HostRecord] = field(default_factory=list)
+    skills: dict[str, SkillRecord] = field(default_factory=dict)
+    unknown_loads: int = 0  # of skills that are built into the host, or no longer installed
+    learned: int | None = None  # how many signals are new; None unless asked to learn
+
+    def note(self, skill: str, agreement: Agreement, message: str) -> None:
+        record = self.skills.setdefault(skill, SkillRecord())
+        record.counts[agreement] += 1
+        record.samples[agreement] = message[:_LONGEST_SAMPLE]
+
+    def total(self, agreement: Agreement) -> int:
+        return sum(each.counts[agreement] for each in self.skills.values())
+
+    def busiest(self) -> list[tuple[str, SkillRecord]]:
+        return sorted(self.skills.items(), key=lambda item: (-item[1].counts.total(), item[0]))
+
+    def to_dict(self) -> dict[str, object]:
+        kinds: tuple[Agreement, ...] = ("both", "only_sea", "only_agent")
+        return {
+            "messages": sum(each.messages for each in self.hosts),
+            "skipped_lines": sum(each.tally.skipped for each in self.hosts),
+            **{kind: self.total(kind) for kind in kinds},
+            "unknown_loads": self.unknown_loads,
+            "learned": self.learned,
+            "hosts": [each.to_dict() for each in self.hosts],
+            "skills": [
+                {
+                    "skill": name,
+                    **{kind: each.counts[kind] for kind in kinds},
+                    "samples": each.samples,
+                }
+                for name, each in self.busiest()
+            ],
+        }
+
+
+class Choices:
+    def __init__(self) -> None:
+        self._engine: Engine | None = None
+        self._waiting: list[tuple[Decision, Skill]] = []
+        self._offered_in: dict[str, set[str | None]] = {}
+        self._learned = 0
+
+    def add(self, engine: Engine, turn: Turn, skill: Skill, conversation: str) -> None:
+        if engine is not self._engine or len(self._waiting) >= _CHOICES_AT_ONCE:
+            self.finish()
+        self._engine = engine
+        if not self._was_led(self._engine, skill, conversation):
+            self._waiting.append((turn.decision, skill))
+
+    def finish(self) -> int:
+        """Store what is waiting, and return how many signals are new in all."""
+        if self._engine and self._waiting:
+            self._engine.record()
+            store, router = self._engine.store, self._engine.router(embed=False)
+            self._learned += learn_from_choices(store, router, self._waiting)
+            self._waiting = []
+        return self._learned
+
+    def _was_led(self, engine: Engine, skill: Skill, conversation: str) -> bool:
+        """Where SEA was connected and offered the skill, the agent's loading it proves nothing."""
+        if skill.key not in self._offered_in:
+            injections = engine.store.of(skill).events("injection")
+            self._offered_in[skill.key] = {each.conversation for each in injections}
+        return conversation_hash(conversation) in self._offered_in[skill.key]
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    files: Sequence[Path] = ()  # of the engine's host, in place of all that it keeps
+    since: datetime | None = None
+    project: Project | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """One message that SEA or the agent answered with a skill."""
+
+    host: str
+    time: datetime | None
+    message: str
+    injected: tuple[str, ...]
+    loaded: tuple[str, ...]
+
+
+def replay(
+    engine: Engine,
+    selection: Selection,
+    *,
+    learn: bool = False,
+    observer: Callable[[Moment], None] | None = None,
+) -> Report:
+    """Compare SEA with the agent, on today's skills. Only *learn* stores anything."""
+    report, scope = Report(), engine.scope
+    choices = Choices() if learn else None
+    for host in (agent_host_named(scope.host),) if scope.host else AGENT_HOSTS:
+        if paths := selection.files or host.transcripts(scope.surroundings):
+            _HostReplay(engine, host, selection, report, choices, observer).read(paths)
+    if choices:
+        report.learned = choices.finish()
+    return report
+
+
+@dataclass(frozen=True, slots=True)
+class _Library:
+    engine: Engine
+    listings: tuple[Listing, ...]
+
+
+@dataclass(slots=True)
+class _Talk:
+    """One conversation so far. Skills are named by id, with the message that brought each up."""
+
+    conversation: Conversation = field(default_factory=Conversation)
+    offered: dict[str, str] = field(default_factory=dict)
+    loaded: set[str] = field(default_factory=set)
+
+
+class _HostReplay:
+    def __init__(
+        self,
+        engine: Engine,
+        host: AgentHost,
+        selection: Selection,
+        report: Report,
+        choices: Choices | None,
+        observer: Callable[[Moment], None] | None,
+    ) -> None:
+        self._engine, self._host, self._selection = engine, host, selection
+        self._report, self._choices, self._observer = report, choices, observer
+        self._record = HostRecord(host.name)
+        self._library_of = lru_cache(_LIBRARIES_KEPT)(self._open_library)
+        self._project_at = lru_cache(_FOLDERS_KEPT)(self._find_project)
+
+    def read(self, paths: Sequence[Path]) -> None:
+        self._report.hosts.append(self._record)
+        for done, path in enumerate(paths, start=1):
+            self._record.transcripts += 1
+            for _, exchanges in groupby(self._exchanges(path), lambda each: each.conversation):
+                self._converse(exchanges)
+            self._engine.progress(f"Replaying {self._host.title}", done, len(paths))
+
+    def _exchanges(self, path: Path) -> Iterator[Exchange]:
+        since, project = self._selection.since, self._selection.project
+        for each in self._host.read_transcript(path, self._record.tally):
+            is_recent = since is None or each.time is None or each.time >= since
+            its_own = self._project_at(each.cwd)
+            if is_recent and (project is None or (its_own and its_own.key == project.key)):
+                yield each
+
+    def _converse(self, exchanges: Iterator[Exchange]) -> None:
+        talk = _Talk()
+        for exchange in exchanges:
+            library = self._library_of(self._project_at(exchange.cwd))
+            turn = self._take_turn(library, talk, exchange)
+            seen = turn.snapshot
+            found = [skill_used(seen.library, seen.scope, use) for use in exchange.used]
+            self._report.unknown_loads += found.count(None)
+            loaded = [skill for skill in found if skill]
+            self._compare(library.engine, talk, turn, loaded, exchange)
+            injected = tuple(each.skill.id for each in turn.injection.given)
+            if self._observer and (injected or loaded):
+                names = tuple(skill.id for skill in loaded)
+                self._observer(
+                    Moment(self._host.name, exchange.time, turn.decision.message, injected, names)
+                )
+        for name in talk.offered.keys() - talk.loaded:
+            self._report.note(name, "only_sea", talk.offered[name])
+
+    def _take_turn(self, library: _Library, talk: _Talk, exchange: Exchange) -> Turn:
+        host, record = self._host, self._record
+        cwd = library.engine.scope.surroundings.cwd
+        event = host.parse(host.test_payload(within_limit(exchange.message), cwd))
+        request = Request(host, replace(event, reply=exchange.reply))
+        turn = library.engine.handle(request, talk.conversation)
+        turn.hand_over()
+        record.messages += 1
+        record.injections += bool(turn.injection.given)
+        record.tokens_injected += estimate_tokens(turn.injection.text)
+        record.tokens_saved.update({each.condition: each.tokens_saved for each in library.listings})
+        return turn
+
+    def _compare(
+        self, engine: Engine, talk: _Talk, turn: Turn, loaded: list[Skill], exchange: Exchange
+    ) -> None:
+        message = turn.decision.message
+        for each in turn.injection.deliveries:
+            if each.form or each.cause == "host_loads":
+                talk.offered.setdefault(each.skill.id, message)
+            if each.cause == "host_loads" and each.skill.id not in talk.loaded:
+                talk.loaded.add(each.skill.id)
+                self._report.note(each.skill.id, "both", message)
+        for skill in loaded:
+            gift = Gift(version=version_of(skill) or "", turn=turn.step.context.turn, loaded=True)
+            talk.conversation.receive({skill.key: gift})
+            if skill.id not in talk.loaded:
+                talk.loaded.add(skill.id)
+                agreed = skill.id in talk.offered
+                self._report.note(skill.id, "both" if agreed else "only_agent", message)
+                if self._choices and not turn.step.is_small_talk:
+                    self._choices.add(engine, turn, skill, exchange.conversation)
+
+    def _find_project(self, cwd: Path | None) -> Project | None:
+        """A folder that is gone still belongs to the repository that it was in."""
+        if cwd is None or not cwd.is_absolute():
+            return None
+        user_home = self._engine.scope.surroundings.user_home
+        nearest = next(filter(os.path.isdir, (cwd, *cwd.parents)), None)
+        if nearest == cwd:
+            return Project.around(cwd, user_home)
+        return Project.in_git(real(nearest), user_home) if nearest else None
+
+    def _open_library(self, project: Project | None) -> _Library:
+        scope = self._engine.scope
+        around = replace(
+            scope.surroundings, cwd=project.root if project else scope.surroundings.user_home
+        )
+        seen = self._engine.within(
+            replace(scope, surroundings=around, project=project, host=self._host.name)
+        )
+        return _Library(seen, host_listings(seen, self._host))

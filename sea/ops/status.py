@@ -1,0 +1,215 @@
+"""The facts that `sea status` and the dashboard show. Gathering them writes nothing."""
+
+from __future__ import annotations
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sea.engine import Engine
+from sea.errors import SeaError
+from sea.hosts.host import AgentHost
+from sea.hosts.wiring import Site
+from sea.index.library import LibraryIndex
+from sea.models.embedder import open_embedder
+from sea.ops.connect import host_listings
+from sea.ops.connect_check import check_connections
+from sea.ops.mute import mute_on, mutes_of
+from sea.ops.subjects import absent_subjects, find_subject, state_shown
+from sea.ops.versions import Timeline
+from sea.routing.judge_stats import judge_status
+from sea.store.decisions import LoggedDecision
+from sea.store.entity import Entity
+from sea.store.lessons import read_signals
+from sea.store.state import State
+from sea.store.store import Store
+from sea.text.files import file_stamp
+from sea.turns.turn import Turn
+
+Facts = dict[str, Any]
+
+_MOST_USED = 5
+_ORIGINAL_FIELDS = (
+    "total_activations",
+    "useful_activations",
+    "suppressed_count",
+    "hot_topics",
+    "cold_topics",
+    "context_window",
+    "confidence_calibration",
+    "last_activated",
+)
+
+_removed: WeakKeyDictionary[LibraryIndex, dict[str, int]] = WeakKeyDictionary()
+
+
+def library_status(engine: Engine) -> Facts:
+    home, library = engine.home, engine.library
+    entities = engine.store.of_each(library.skills)
+    states = [entity.state() for entity in entities]
+    overrides = engine.store.overrides(library.skills)
+    model = _model(engine)
+    stored = engine.store.status()
+    return {
+        "home": str(home),
+        "project": engine.scope.project and engine.scope.project.root,
+        "imported": stored.imported,
+        "skills": len(library.skills),
+        "not_loaded": len(library.left_out),
+        "warnings": len(library.warnings),
+        "deleted": [
+            each.id
+            for each in absent_subjects(engine)
+            if not file_stamp(each.path) and each.entity.history().versions
+        ],
+        "model": model,
+        "index": {
+            "indexed": engine.store.count_published(model["name"], library.skills),
+            "generation": stored.generation,
+        },
+        "judge": judge_status(engine.store, engine.settings.judge),
+        "connections": [each.to_dict() for each in check_connections(home, engine.scope)],
+        "hosts": _host_activity(engine.store),
+        "disk": stored.disk,
+        "muted": [
+            {"skill": skill.id, **asdict(mute)}
+            for skill in library.skills
+            if (mute := mute_on(engine, overrides[skill.key].mutes))
+        ],
+        **_use(states),
+    }
+
+
+def skill_status(engine: Engine, name: str) -> Facts:
+    subject = find_subject(engine, name)
+    entity, skill = subject.entity, subject.skill
+    state, line, mutes = state_shown(subject), Timeline.of(subject), mutes_of(engine, subject)
+    version = line.at or line.history.current
+    left_out = None if skill else engine.library.why_left_out(subject.id)
+    return {
+        "skill": subject.id,
+        "description": skill and skill.description,
+        "origin": entity.origin or "home",
+        "path": subject.path,
+        "folder": entity.where(),
+        "deleted": line.text is None,
+        "left_out": left_out and left_out.reason,
+        "automatic": skill and skill.automatic,
+        "muted": mute_on(engine, mutes) is not None,
+        "mutes": [asdict(each) for each in mutes],
+        "version": version and version.version,
+        "versions": len(line.history.versions),
+        "unrecorded": line.text is not None and line.at is None,
+        "examples": len(engine.store.overrides([skill])[skill.key].examples) if skill else 0,
+        "learned_signals": len(read_signals(entity)),
+        **{field: getattr(state, field) for field in _ORIGINAL_FIELDS},
+    }
+
+
+def _host_activity(store: Store) -> list[Facts]:
+    """Each host's last message and last failure."""
+    return [
+        {
+            "host": each.host,
+            "last_message": each.last_message and each.last_message.time,
+            "last_failure": each.last_failure and asdict(each.last_failure),
+        }
+        for each in store.host_activity()
+    ]
+
+
+def _use(states: Sequence[State]) -> Facts:
+    used = sorted((s for s in states if s.total_activations), key=lambda s: -s.total_activations)
+    return {
+        "most_used": [
+            {"skill": state.skill, "total_activations": state.total_activations}
+            for state in used[:_MOST_USED]
+        ],
+        "never_used": [state.skill for state in states if not state.total_activations],
+    }
+
+
+def _model(engine: Engine) -> Facts:
+    settings = engine.settings.embedding
+    facts = {"backend": settings.backend, "name": None, "problem": None}
+    try:
+        embedder = open_embedder(settings, download=False)
+    except SeaError as error:
+        return facts | {"problem": str(error)}
+    return facts | {"name": embedder and embedder.name}
+
+
+@dataclass(frozen=True, slots=True)
+class Day:
+    date: date
+    activations: int
+    suppressions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    messages: int
+    with_skill: int
+    injected: int  # tokens, as are the next two
+    removed: int  # from hosts' listings by --slim, once in each conversation
+    saved: int  # what that leaves after the injected, and never under 0
+    median_ms: float
+
+
+def daily_use(entity: Entity, days: int) -> list[Day]:
+    """Return the last *days* local days, oldest first. Older lines of the log are not parsed."""
+    first = date.today() - timedelta(days=days - 1)
+    start = datetime.combine(first, time.min).astimezone()
+    end = start + timedelta(days=days + 1)
+    counts: Counter[tuple[date, str]] = Counter()
+    for event in entity.events("activation", "suppression", newest_first=True):
+        if event.timestamp < start:
+            break
+        if event.timestamp < end:
+            counts[event.timestamp.astimezone().date(), event.event_type] += 1
+    dates = (first + timedelta(days=number) for number in range(days))
+    return [Day(day, counts[day, "activation"], counts[day, "suppression"]) for day in dates]
+
+
+def tokens_removed(engine: Engine, turn: Turn) -> int:
+    """Return what --slim keeps out of the turn's prompt; the least, if the model decides."""
+    host = turn.request.host
+    if not isinstance(host, AgentHost):
+        return 0
+    around, project = engine.scope.surroundings, engine.scope.project
+    sites = {Site(around), Site(around, project.root if project else None)}
+    if not any(command and command.slim for command in map(host.installed, sites)):
+        return 0
+    by_host = _removed.setdefault(turn.router.index, {})
+    if host.name not in by_host:
+        by_host[host.name] = min(each.tokens_saved for each in host_listings(engine, host))
+    return by_host[host.name]
+
+
+def totals_of(entries: Sequence[LoggedDecision]) -> Totals:
+    listings: Counter[tuple[str, str | int]] = Counter()
+    for each in entries:
+        conversation = each.host, each.conversation or each.number
+        listings[conversation] = max(listings[conversation], each.removed_tokens)
+    injected, removed = sum(each.tokens for each in entries), listings.total()
+    return Totals(
+        messages=len(entries),
+        with_skill=sum(bool(each.given) for each in entries),
+        injected=injected,
+        removed=removed,
+        saved=max(removed - injected, 0),
+        median_ms=statistics.median([each.elapsed_ms for each in entries] or [0]),
+    )
+
+
+def totals_by_caller(entries: Sequence[LoggedDecision]) -> dict[tuple[str, str], Totals]:
+    """Return the totals by host and agent, the busiest first."""
+    groups: dict[tuple[str, str], list[LoggedDecision]] = {}
+    for each in entries:
+        groups.setdefault((each.host, each.agent), []).append(each)
+    busiest = sorted(groups, key=lambda caller: (-len(groups[caller]), caller))
+    return {caller: totals_of(groups[caller]) for caller in busiest}

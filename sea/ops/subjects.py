@@ -1,0 +1,154 @@
+"""Finding the skill that a command names, loaded or deleted, and showing or editing its topics."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sea.engine import Engine
+from sea.errors import NotFoundError
+from sea.skills.library import Library
+from sea.skills.skill import Skill
+from sea.store import topics
+from sea.store.entity import Entity
+from sea.store.state import State
+from sea.text.git import git_output
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    entity: Entity
+    skill: Skill | None  # None if its file is deleted, broken or left out
+
+    @property
+    def id(self) -> str:
+        return self.entity.id
+
+    @property
+    def path(self) -> Path:
+        """Where its SKILL.md is, or was."""
+        if self.skill:
+            return self.skill.path
+        entity = self.entity
+        return entity.last_path() or entity.store.home.skills / entity.name / "SKILL.md"
+
+
+def find_subject(engine: Engine, name: str) -> Subject:
+    try:
+        skill = engine.library.find(name)
+    except NotFoundError:
+        if not (subjects := _absent_called(engine, name)):
+            raise
+        return _only(name, subjects)
+    if skill.id != name:  # a loose match gives way to a deleted skill of exactly that id
+        exact = [each for each in _absent_called(engine, name) if each.id == name]
+        if exact:
+            return _only(name, exact)
+    return Subject(engine.store.of(skill), skill)
+
+
+def select_subjects(engine: Engine, pattern: str) -> list[Subject]:
+    """Find what a name, or a pattern such as "art:*", stands for."""
+    try:
+        skills = engine.library.select([pattern])
+    except NotFoundError:
+        if subjects := _absent_called(engine, pattern):
+            return subjects
+        skills = _with_packages(engine, engine.scope.host).select([pattern])
+    return list(map(Subject, engine.store.of_each(skills), skills))
+
+
+def with_copies(engine: Engine, subjects: Sequence[Subject]) -> list[list[Subject]]:
+    """Return each subject, followed by its copies in every host's folders, offered or not."""
+    library = _with_packages(engine, None)
+    skills = [*library.skills, *(each.skill for each in library.left_out if each.skill)]
+    by_mark: dict[object, list[Skill]] = {}
+    for skill in skills:
+        for mark in _marks(skill):
+            by_mark.setdefault(mark, []).append(skill)
+    groups = []
+    for subject in subjects:
+        known = [*filter(None, [subject.skill]), *by_mark.get(subject.id.casefold(), ())]
+        marks = [mark for each in known for mark in _marks(each)]
+        found = {each.real_path: each for mark in marks for each in by_mark.get(mark, ())}
+        copies = [each for each in found.values() if each.path != subject.path]
+        groups.append([subject, *map(Subject, engine.store.of_each(copies), copies)])
+    return groups
+
+
+def _with_packages(engine: Engine, host: str | None) -> Library:
+    """Return the library of a conversation that has worked in every package of a monorepo."""
+    scope, packages = engine.scope, set()
+    if scope.project and scope.project.git_folder:
+        files = ("--cached", "--others", "--exclude-standard", ":(glob)*/**/.claude/skills/**")
+        listed = git_output(scope.surroundings.cwd, "ls-files", "-z", *files) or b""
+        packages = {
+            each.partition("/.claude/skills/")[0] for each in os.fsdecode(listed).split("\0")
+        }
+    surroundings = replace(scope.surroundings, packages=tuple(sorted(packages - {""})))
+    return engine.within(replace(scope, host=host, surroundings=surroundings)).library
+
+
+def _marks(skill: Skill) -> list[object]:
+    """Two files that share one of these are one skill. A plugin's copy has another id."""
+    names = (skill.id, *skill.aliases)
+    return [
+        skill.id.casefold(),
+        (skill.host_name or skill.id).casefold(),
+        *((name.casefold(), skill.description) for name in names),
+    ]
+
+
+def absent_subjects(engine: Engine) -> list[Subject]:
+    """Skills that this library once had. Another project's are none of its business."""
+    library = engine.library
+    origins = {root.origin.key for root in library.roots}
+    if engine.scope.roots is None:
+        origins.add("")
+
+    def was_here(entity: Entity) -> bool:
+        if entity.origin in origins:
+            return True
+        # A root that --skills names may be one whose skills have another origin, such as the home.
+        path = entity.last_path() if engine.scope.roots else None
+        return path is not None and any(path.is_relative_to(root.path) for root in library.roots)
+
+    absent = engine.store.all(besides=library.skills)
+    return [Subject(entity, None) for entity in absent if was_here(entity)]
+
+
+def _absent_called(engine: Engine, name: str) -> list[Subject]:
+    absent = absent_subjects(engine)
+    return [each for each in absent if name in (each.id, each.entity.key)] or [
+        each
+        for each in absent
+        if name.casefold() in (each.id.casefold(), each.entity.name.casefold())
+    ]
+
+
+def _only(name: str, subjects: list[Subject]) -> Subject:
+    if len(subjects) > 1:
+        choices = "".join(f"\n  {each.entity.key}  {each.path}" for each in subjects)
+        raise NotFoundError(f'"{name}" fits several deleted skills. Give one of these:{choices}')
+    return subjects[0]
+
+
+def state_shown(subject: Subject) -> State:
+    """A skill that is not recorded yet shows the topics that it is about to be given."""
+    state, skill = subject.entity.state(), subject.skill
+    if skill is None or state.path:
+        return state
+    return topics.with_derived(state, skill.profile.hot_topics, skill.profile.cold_topics)
+
+
+def edit_topics(
+    engine: Engine, name: str, *, hot: Sequence[str], cold: Sequence[str], revision: str
+) -> None:
+    """Replace both lists, unless they are no longer those of *revision*."""
+    engine.record()
+    subject = find_subject(engine, name)
+    subject.entity.set_topics(hot=hot, cold=cold, revision=revision)
+    if not engine.record():
+        engine.store.announce([subject.id])

@@ -1,0 +1,258 @@
+"""Teaching and forgetting messages, and marking an activation as useful or wrong."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from sea.engine import Engine
+from sea.errors import LimitError, NotFoundError, SeaError, UsageError
+from sea.routing.learning.signals import learn_from_feedback
+from sea.skills.skill import Skill
+from sea.store.entity import Entity
+from sea.store.events import Caller, Event
+from sea.store.examples import (
+    EXAMPLES_FILE,
+    remove_example,
+    wording_of,
+    write_example,
+)
+from sea.store.home import Home
+from sea.store.overrides import Example
+from sea.store.stored import parse_object
+from sea.text.encoding import encodable
+from sea.text.files import read_if_present, write_atomically
+from sea.text.jsonlines import join_lines, split_lines
+from sea.turns.client import DaemonClient
+from sea.turns.context import decide_in_context
+
+LONGEST_EXAMPLE = 20_000  # characters
+CASE_FILE = "evals/cases.jsonl"
+
+# Why a skill may stay silent on a message that was taught for it, by the router's cause.
+_OBSTACLES = {
+    "muted": "It is muted, so it stays silent until `sea unmute`.",
+    "manual_only": "It is manual-only, so it is still activated only when asked for by name.",
+    "inject_setting": 'Nothing is activated while [routing] inject is "off".',
+    "max_skills": "Other skills take all the places that [routing] max_skills allows.",
+}
+
+By = Literal["person", "agent"]
+_LONGEST_WAIT_S = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Taught:
+    skill: str
+    message: str
+    wanted: bool | None  # None if the example was removed
+    changed: bool
+    path: str  # where the skill's examples are kept
+    activated: tuple[str, ...]  # what the message gets now
+    note: str = ""  # why it does not route as taught
+    case_file: Path | None = None
+
+
+def teach(
+    engine: Engine, name: str, message: str, *, wanted: bool = True, save: bool = False
+) -> Taught:
+    """Keep *message* as an example. With *save*, also as a case in the skill's own folder."""
+    message = _checked(message)
+    skill = _recorded_skill(engine, name)
+    case_file = _save_case(engine, skill, Example(message, wanted)) if save else None
+    entity = engine.store.of(skill)
+    changed = write_example(entity, Example(message, wanted))
+    if changed:
+        caller = Caller(engine.agent, engine.project_key)
+        try:
+            entity.log_event(
+                "teach",
+                caller,
+                message_hash=engine.store.hash_message(message),
+                wanted=wanted,
+            )
+        finally:
+            engine.store.announce([skill.id])
+    return _outcome(engine, skill, message, wanted, changed=changed, case_file=case_file)
+
+
+def forget(engine: Engine, name: str, message: str) -> Taught:
+    """Remove the example with this message."""
+    skill = _recorded_skill(engine, name)
+    entity = engine.store.of(skill)
+    if not remove_example(entity, message):
+        raise NotFoundError(
+            f"{skill.id} was not taught that message. "
+            f"Its examples, if it has any, are in {entity.where(EXAMPLES_FILE)}."
+        )
+    engine.store.announce([skill.id])
+    return _outcome(engine, skill, message, None, changed=True)
+
+
+def last_message(engine: Engine) -> str:
+    """Return the hook's last message in this project. Only the daemon's memory holds it."""
+    return DaemonClient(engine.home).last_turn(engine.project_key).message
+
+
+def _checked(message: str) -> str:
+    if not message.strip():
+        raise UsageError("The message is empty. Give one as a user would type it.")
+    if len(message) > LONGEST_EXAMPLE:
+        raise LimitError(
+            f"The message has {len(message):,} characters, and an example may have "
+            f"{LONGEST_EXAMPLE:,}. Teach its request alone, without what was pasted."
+        )
+    return encodable(message.strip())
+
+
+def _recorded_skill(engine: Engine, name: str) -> Skill:
+    engine.record()
+    return engine.library.find(name)
+
+
+def _outcome(
+    engine: Engine,
+    skill: Skill,
+    message: str,
+    wanted: bool | None,
+    *,
+    changed: bool,
+    case_file: Path | None = None,
+) -> Taught:
+    engine.refresh(record=True)  # embeds the example, so that no hook has to
+    decision = decide_in_context(engine.router(), message)
+    note = _OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
+    if decision.mode == "cosine":
+        note = 'Lessons play no part while [routing] scoring is "cosine".'
+    path = engine.store.of(skill).where(EXAMPLES_FILE)
+    return Taught(skill.id, message, wanted, changed, path, decision.activated, note, case_file)
+
+
+def _save_case(engine: Engine, skill: Skill, example: Example) -> Path:
+    if skill.is_single_file:
+        raise UsageError(f"{skill.path} has no folder of its own for cases. Leave out --save.")
+    path = skill.folder / CASE_FILE
+    with engine.home.lock("cases"):
+        before = read_if_present(path) or b""
+        lines = split_lines(before)
+        own = {line: case for line in lines if (case := _case_saying(line, example.message))}
+        old = next(reversed(own.values()), {})
+        if (case := _amended(old, skill, example)) != old:
+            others = [line for line in lines if line not in own]
+            line = encodable(json.dumps(case, ensure_ascii=False))
+            write_atomically(path, join_lines(others, line), expected=before)
+    return path
+
+
+def _case_saying(line: bytes, message: str) -> dict[str, object]:
+    try:
+        case = parse_object(line)
+    except ValueError:
+        return {}
+    return case if wording_of(str(case.get("message"))) == wording_of(message) else {}
+
+
+def _amended(case: dict[str, object], skill: Skill, example: Example) -> dict[str, object]:
+    """What the case says of other skills stays."""
+    amended = {"message": example.message, **case}
+    for field, holds_it in (("expect", example.wanted), ("reject", not example.wanted)):
+        written = case.get(field) or []
+        names = written if isinstance(written, list) else [written]
+        if holds_it:
+            amended[field] = names if skill.id in names else [*names, skill.id]
+        else:
+            amended[field] = [name for name in names if name != skill.id]
+    return amended
+
+
+@dataclass(frozen=True, slots=True)
+class Marked:
+    skill: str
+    useful: bool
+    activated_at: datetime
+    changed: bool  # False if it already bore this mark, or a person's against an agent's
+    learned: bool  # False if only the log and the counter know of it
+    note: str = ""  # why not
+
+
+def feedback(
+    engine: Engine, name: str, *, useful: bool, by: By = "person", here: bool = False
+) -> Marked:
+    """Mark the last activation in this project; for a person, unless *here*, else any other."""
+    engine.record()
+    skill = engine.library.find(name)
+    entity = engine.store.of(skill)
+    _await_recording(engine.home)
+    with engine.home.lock("feedback"):  # or two marks at once would both count
+        anywhere = by == "person" and not here
+        activation, mark = _last_activation(entity, engine.project_key, anywhere=anywhere)
+        marked_by = mark and _extra(mark, "by")
+        if mark and by == "agent" and marked_by != "agent":
+            note = "A person has marked this activation, and their mark stands."
+            return Marked(skill.id, bool(mark.useful), activation.timestamp, False, False, note)
+        if changed := mark is None or (mark.useful, marked_by) != (useful, by):
+            entity.record_feedback(
+                useful=useful,
+                caller=Caller(engine.agent, engine.project_key),
+                message_hash=activation.message_hash,
+                activated_at=activation.timestamp.isoformat(),
+                by=by,
+                was_useful=mark.useful if mark else None,
+            )
+        note = _learn(engine, skill, activation.message_hash or "", useful=useful, by=by)
+    return Marked(skill.id, useful, activation.timestamp, changed, not note, note)
+
+
+def _await_recording(home: Home) -> None:
+    """The daemon records after it has answered, so the last activation may be on its way."""
+    daemon, until = DaemonClient(home), time.monotonic() + _LONGEST_WAIT_S
+    with suppress(SeaError):  # a daemon that does not answer is not worth waiting for
+        while (status := daemon.status()) and status.unrecorded and time.monotonic() < until:
+            time.sleep(0.02)
+
+
+def _learn(engine: Engine, skill: Skill, message_hash: str, *, useful: bool, by: By) -> str:
+    """Return why routing learns nothing, if it does not."""
+    if not engine.settings.routing.learn:
+        return "Routing is unchanged, because [routing] learn is false."
+    examples = engine.store.overrides([skill])[skill.key].examples
+    contrary = (each.message for each in examples if each.wanted != useful)
+    if any(message_hash in engine.store.known_hashes(each) for each in contrary):
+        return "Routing is unchanged, because that message was taught. Use `sea teach` again."
+    router = engine.router(embed=False)
+    if not learn_from_feedback(engine.store, router, skill, message_hash, useful=useful, by=by):
+        return "Routing is unchanged, because nothing of that message was kept. Use `sea teach`."
+    return ""
+
+
+def _last_activation(
+    entity: Entity, project: str | None, *, anywhere: bool
+) -> tuple[Event, Event | None]:
+    """Return it with its latest mark. What came before a reset no longer counts."""
+    marks: dict[object, Event] = {}
+    found = None
+    for event in entity.events("activation", "feedback", "reset", newest_first=True):
+        if event.event_type == "reset":
+            break
+        if event.event_type == "feedback":
+            marks.setdefault(_extra(event, "activated_at"), event)
+        elif event.project == project:
+            found = event
+            break
+        elif anywhere:
+            found = found or event
+    if found is None:
+        raise NotFoundError(
+            f"{entity.id} has not been activated{'' if anywhere else ' in this project'}, so there "
+            "is nothing to mark. `sea teach` says what a skill is for."
+        )
+    return found, marks.get(found.timestamp.isoformat())
+
+
+def _extra(event: Event, name: str) -> str:
+    return str((event.model_extra or {}).get(name))

@@ -1,0 +1,414 @@
+"""`sea test`: running a library's cases, comparing with a git ref, and reporting as JUnit XML."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from sea.config import RoutingSettings
+from sea.engine import Engine
+from sea.errors import LimitError, ModelError, NotFoundError, SeaError
+from sea.index.progress import Progress
+from sea.ops.cases import Case, CaseBook, gather_cases
+from sea.ops.fetch import export
+from sea.ops.offline_router import OfflineRouting, library_at
+from sea.ops.sources import Source
+from sea.phrases import plural, series
+from sea.routing.decision import Decision
+from sea.routing.learning.advice import without_lesson
+from sea.routing.router import Router
+from sea.skills.library import Library, Problem
+from sea.skills.project import real
+from sea.skills.scope import PathLike
+from sea.text.encoding import printable
+from sea.turns.context import decide_in_context
+
+_NO_MODEL = (
+    "There is no embedding model, and on keywords alone the cases would get other answers. "
+    "Check [embedding] in config.toml, or fetch the model with: sea index"
+)
+
+_LONGEST_NAME = 200
+_NOT_CHARACTERS = re.compile("[\ufffe\uffff]")  # XML cannot hold these, even escaped
+
+
+class Claim(NamedTuple):
+    """One thing that a case says. It is what is compared between two commits."""
+
+    message: str
+    skill: str | None  # None stands for any skill at all
+    wanted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    case: Case
+    activated: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # the router's cause for each miss
+
+    @property
+    def missed(self) -> list[str]:
+        return [name for name in self.case.expect if name not in self.activated]
+
+    @property
+    def forbidden(self) -> list[str]:
+        return [name for name in self.activated if self.case.forbids(name)]
+
+    @property
+    def unwanted(self) -> list[str]:
+        """A case that only rejects says nothing of the other skills."""
+        expect = self.case.expect
+        return [name for name in self.activated if name not in expect] if expect else self.forbidden
+
+    @property
+    def passed(self) -> bool:
+        return not (self.missed or self.forbidden)
+
+    @property
+    def claims(self) -> dict[Claim, bool]:
+        """Say of each whether it holds."""
+        case = self.case
+        named = {
+            Claim(case.message, name, wanted): (name in self.activated) == wanted
+            for names, wanted in ((case.expect, True), (case.reject, False))
+            for name in names
+        }
+        return named or {Claim(case.message, None, False): not self.activated}
+
+    @property
+    def complaint(self) -> str:
+        wanted = series(self.case.expect) or "no skill"
+        if self.case.reject and not self.missed:
+            wanted = f"not {series(self.forbidden)}"
+        notes = f" ({'; '.join(self.notes)})" if self.notes else ""
+        return f"wanted {wanted}, got {series(self.activated) or 'no skill'}{notes}"
+
+    def to_dict(self) -> dict[str, object]:
+        case = self.case
+        return {
+            "message": case.message,
+            "expect": case.expect,
+            "reject": case.reject,
+            "path": case.path,
+            "line": case.line or None,
+            "activated": self.activated,
+            "passed": self.passed,
+        }
+
+
+class Share(NamedTuple):
+    part: int
+    whole: int
+
+    @property
+    def value(self) -> float | None:
+        return self.part / self.whole if self.whole else None
+
+    def __str__(self) -> str:
+        return "n/a" if self.value is None else f"{self.value:.2f} ({self.part:,}/{self.whole:,})"
+
+
+class Confusion(NamedTuple):
+    wanted: str
+    got: str
+    cases: int
+
+
+def recall(results: Sequence[Result]) -> Share:
+    """Of the skills that cases expect, those that were activated."""
+    expected = sum(len(each.case.expect) for each in results)
+    return Share(expected - sum(len(each.missed) for each in results), expected)
+
+
+def precision(results: Sequence[Result]) -> Share:
+    right = recall(results).part
+    return Share(right, right + sum(len(each.unwanted) for each in results))
+
+
+def false_share(results: Sequence[Result]) -> Share:
+    """Of the cases that forbid something, those that got it."""
+    forbidding = [each for each in results if each.case.forbids_any]
+    return Share(sum(bool(each.forbidden) for each in forbidding), len(forbidding))
+
+
+def confusions(results: Sequence[Result]) -> list[Confusion]:
+    pairs = Counter(
+        (wanted, got)
+        for each in results
+        if not each.passed
+        for wanted in each.missed or each.case.expect
+        for got in each.unwanted
+    )
+    return [Confusion(*pair, cases) for pair, cases in pairs.most_common()]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    min_recall: float | None = None
+    max_false: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    model: str | None
+    skills: int
+    results: tuple[Result, ...]
+    errors: tuple[str, ...]  # skills and case files that do not load; each fails the run
+    warnings: tuple[str, ...]
+    limits: Limits
+    against: str | None = None  # a git ref
+    regressions: tuple[Result, ...] = ()  # they passed there
+
+    @property
+    def failures(self) -> list[str]:
+        """Why the run fails. A miss alone does not fail it."""
+        return [*self.errors, *self.failed_checks]
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return list(self._failed_checks())
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "passed": not self.failures,
+            "failures": self.failures,
+            "warnings": self.warnings,
+            "model": self.model,
+            "skills": self.skills,
+            "recall": recall(self.results).value,
+            "precision": precision(self.results).value,
+            "false": false_share(self.results).value,
+            "confusions": [each._asdict() for each in confusions(self.results)],
+            "regressions": [each.to_dict() for each in self.regressions],
+            "cases": [each.to_dict() for each in self.results],
+        }
+
+    def _failed_checks(self) -> Iterator[str]:
+        found, false = recall(self.results), false_share(self.results)
+        least, most = self.limits.min_recall, self.limits.max_false
+        if not self.skills:
+            yield (
+                "No skill was found, and so no cases. Give the skills' folder as PATH; "
+                "a hidden one, such as .claude/skills, is not searched unless it is named."
+            )
+        elif not self.results:
+            yield (
+                f"There are no cases for the {plural(self.skills, 'skill')} found. Put some in a "
+                "skill's evals/ folder, or add one with: sea teach SKILL MESSAGE --save"
+            )
+        elif least and found.value is None:
+            yield "No case expects a skill, so --min-recall cannot be met."
+        if least and found.value is not None and found.value < least:
+            yield f"Recall is {found}, under --min-recall {least:g}."
+        if most is not None and false.value is not None and false.value > most:
+            yield f"The share of false activations is {false}, over --max-false {most:g}."
+        if self.regressions:
+            yield f"{plural(len(self.regressions), 'case')} passed at {self.against}, and not now."
+
+
+def run_installed(engine: Engine, limits: Limits) -> Run:
+    """Test the live library, with its settings, mutes and lessons, but no case's own lesson."""
+    router, library = engine.router(), engine.library
+    if engine.settings.embedding.backend != "off" and library.skills and not router.embedder:
+        raise ModelError(_NO_MODEL)
+    book = gather_cases(library, router.overrides)
+    # A skill's cases may well name a sibling that this user has not installed.
+    warnings = (*book.unknown, *_passed_over(book))
+    errors = (
+        *(str(Problem(e.path, e.reason)) for e in library.left_out if not e.skill),
+        *book.faults,
+    )
+    model = router.embedder.name if router.embedder else None
+    results = _run(router, book.cases, engine.progress)
+    return Run(model, len(library.skills), results, errors, warnings, limits)
+
+
+def run_folder(engine: Engine, path: PathLike, limits: Limits, against: str | None = None) -> Run:
+    """Test the skills under *path* with the default settings, so that one commit has one answer."""
+    library = library_at(engine, path)
+    if engine.vectors is None:
+        raise ModelError(_NO_MODEL)
+    offline, book = OfflineRouting(engine, RoutingSettings()), gather_cases(library)
+    not_loaded, repaired = _loading_problems(library)
+    run = Run(
+        model=engine.vectors.embedder.name,
+        skills=len(library.skills),
+        results=_run_alone(offline, library, book.cases, engine.progress),
+        errors=(*not_loaded, *book.faults, *book.unknown),
+        warnings=(*repaired, *_passed_over(book)),
+        limits=limits,
+    )
+    if against is None:
+        return run
+    earlier = _run_at(engine, offline, library.roots[0].path, against)
+    return replace(run, against=against, regressions=_regressions(run.results, earlier))
+
+
+def _loading_problems(library: Library) -> tuple[list[str], list[str]]:
+    """Part the problems that cost a skill from those inside a skill that loaded all the same."""
+    folders = {skill.folder for skill in library}
+    lost = [str(Problem(each.path, each.reason)) for each in library.left_out]
+    repaired: list[str] = []
+    for each in library.warnings:
+        if str(each) not in lost:
+            (lost if folders.isdisjoint(each.path.parents) else repaired).append(str(each))
+    return lost, repaired
+
+
+def _run_at(engine: Engine, offline: OfflineRouting, root: Path, ref: str) -> tuple[Result, ...]:
+    with checked_out(root, ref) as old_root:
+        if not old_root.is_dir():
+            return ()
+        library = library_at(engine, old_root)
+        return _run_alone(offline, library, gather_cases(library).cases, engine.progress)
+
+
+def _regressions(now: Sequence[Result], earlier: Sequence[Result]) -> tuple[Result, ...]:
+    held = {claim for each in earlier for claim, holds in each.claims.items() if holds}
+    return tuple(
+        each
+        for each in now
+        if any(claim in held and not holds for claim, holds in each.claims.items())
+    )
+
+
+def _run_alone(
+    offline: OfflineRouting, library: Library, cases: Sequence[Case], progress: Progress
+) -> tuple[Result, ...]:
+    if not cases:
+        return ()
+    index = offline.index(library.skills, {})
+    if index.matrix is None:
+        raise ModelError(_NO_MODEL)
+    offline.prepare([case.message for case in cases], progress)
+    return _run(offline.router(index), cases, progress)
+
+
+def _run(router: Router, cases: Sequence[Case], progress: Progress) -> tuple[Result, ...]:
+    keys, results = {skill.id: skill.key for skill in router.index.skills}, []
+    for done, case in enumerate(cases, start=1):
+        try:
+            decision = decide_in_context(without_lesson(router, case.message), case.message)
+        except LimitError:
+            results.append(Result(case, (), ("the message is too long",)))
+            continue
+        if router.embedder and decision.mode == "keyword":
+            raise ModelError(_NO_MODEL)
+        missed = [name for name in case.expect if name not in decision.activated]
+        notes = tuple(_cause(decision, keys[name]) for name in missed)
+        results.append(Result(case, decision.activated, notes))
+        progress("Running the cases", done, len(cases))
+    return tuple(results)
+
+
+def _cause(decision: Decision, key: str) -> str:
+    verdict = decision.trace.verdict(key)
+    if verdict.cause in ("outranked", "under_threshold"):
+        return f"{verdict.skill.id} scores {verdict.score:.2f}"
+    return f"{verdict.skill.id}: {verdict.cause.replace('_', ' ')}"
+
+
+def _passed_over(book: CaseBook) -> list[str]:
+    return [
+        f"{path} holds no case of a known shape, and is passed over." for path in book.other_files
+    ]
+
+
+@contextmanager
+def checked_out(folder: Path, ref: str) -> Iterator[Path]:
+    """Yield a copy of *folder* at *ref*. It does not exist if the folder did not."""
+    top = _rev_parse(folder, "--show-toplevel")
+    if top is None:
+        raise NotFoundError(
+            f"{folder} is in no git repository that git trusts, so it has no {ref}."
+        )
+    commit = _rev_parse(folder, "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if commit is None:
+        raise NotFoundError(
+            f'"{ref}" is no commit of {top}. Check the name; in CI, fetch that branch first.'
+        )
+    root = real(Path(top))
+    with tempfile.TemporaryDirectory(prefix="sea-", ignore_cleanup_errors=True) as name:
+        # The whole tree, since skills link to each other; and under its own name, since a skill
+        # with no `name` is called by its folder.
+        copy = Path(name, "tree", root.name)
+        export(Source(str(root), is_git=True, ref=commit), Path(name, "git"), copy)
+        yield copy / real(folder).relative_to(root)
+
+
+def _rev_parse(folder: Path, *arguments: str) -> str | None:
+    # Inside a git hook these are set, and would make *folder* pass for the top of the tree.
+    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), "rev-parse", *arguments],
+            capture_output=True,
+            env=environment,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise SeaError("git is not installed. Install it, or leave out --against.") from None
+    return None if done.returncode else os.fsdecode(done.stdout).rstrip("\r\n")
+
+
+def junit_xml(run: Run) -> bytes:
+    """Each skill is a suite. One more holds whatever failed the run as a whole."""
+    by_owner: dict[str, list[Result]] = {}
+    for result in run.results:
+        by_owner.setdefault(result.case.owner, []).append(result)
+    root = Element("testsuites", name="sea test")
+    for owner, results in by_owner.items():
+        suite = SubElement(root, "testsuite", name=_text(owner))
+        for result in results:
+            _add_case(suite, result)
+    _add_failures(root, run.failures)
+    return _document(root)
+
+
+def junit_error(error: str) -> bytes:
+    """Report a run that could not start, so that no older report stands in for it."""
+    root = Element("testsuites", name="sea test")
+    _add_failures(root, [error])
+    return _document(root)
+
+
+def _add_case(suite: Element, result: Result) -> None:
+    case = result.case
+    name = _text(case.message[:_LONGEST_NAME])
+    element = SubElement(suite, "testcase", classname=_text(case.owner), name=name)
+    if case.path:
+        element.attrib |= {"file": _text(str(case.path)), "line": str(case.line)}
+    if not result.passed:
+        failure = SubElement(element, "failure", message=_text(result.complaint))
+        failure.text = _text(f"{case.place}\n{case.message}")
+
+
+def _add_failures(root: Element, failures: Sequence[str]) -> None:
+    if failures:
+        suite = SubElement(root, "testsuite", name="sea test")
+        for text in map(_text, failures):
+            case = SubElement(suite, "testcase", classname="sea test", name=text[:_LONGEST_NAME])
+            SubElement(case, "error", message=text)
+
+
+def _document(root: Element) -> bytes:
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error"}
+    for element in (root, *root):
+        for attribute, tag in counted.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return xml + b"\n"
+
+
+def _text(text: str) -> str:
+    return _NOT_CHARACTERS.sub("\ufffd", printable(text))

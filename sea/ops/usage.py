@@ -1,0 +1,63 @@
+"""Telling the graph of a use, and asking it what comes next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from sea.memory.graph.graph import Standing
+from sea.memory.graph.related import Neighbour, suggest
+from sea.memory.graph.store import REPORTED_USE
+from sea.skills.skill import Skill
+from sea.store.events import Caller, conversation_hash
+
+if TYPE_CHECKING:
+    from sea.engine import Engine
+
+
+def report_use(
+    engine: Engine, names: Sequence[str], *, conversation: str | None = None
+) -> list[Standing]:
+    """Log a use of each skill, in order. If one name is unknown, none is logged."""
+    library = engine.scan()
+    engine.graph(fresh=False)  # raises if the graph is off, before anything is logged
+    skills = {skill.key: skill for skill in map(library.find, names)}.values()
+    caller = Caller(engine.agent, engine.project_key, engine.scope.host, conversation)
+    for skill in skills:
+        engine.store.of(skill).log_event(REPORTED_USE, caller)
+    return list(map(engine.graph().standing, skills))
+
+
+def suggest_next(
+    engine: Engine, names: Sequence[str], *, conversation: str | None = None, limit: int = 5
+) -> list[Neighbour]:
+    """The skills in use are those named, and those that the conversation has used so far."""
+    graph = engine.graph()
+    in_use = [graph.library.find(name) for name in names]
+    if conversation:
+        in_use += graph.used_in(conversation_hash(conversation))
+    distinct = list({skill.key: skill for skill in in_use}.values())
+    return suggest(graph, distinct, muted=muted_keys(engine), limit=limit)
+
+
+def listed_skills(engine: Engine, *, ranked: bool) -> list[dict[str, Any]]:
+    """Return the entries of `sea list --json`; if *ranked*, by importance and with it."""
+    muted = muted_keys(engine)
+    if not ranked:
+        return [_entry(skill, muted) for skill in engine.library.skills]
+    return [_entry(each.skill, muted) | each.to_dict() for each in engine.graph().ranked()]
+
+
+def _entry(skill: Skill, muted: set[str]) -> dict[str, Any]:
+    return {
+        "id": skill.id,
+        "description": skill.description,
+        "path": str(skill.path),
+        "automatic": skill.automatic,
+        "muted": skill.key in muted,
+    }
+
+
+def muted_keys(engine: Engine) -> set[str]:
+    overrides = engine.store.overrides(engine.library.skills)
+    return {key for key, each in overrides.items() if each.is_muted(engine.project_key)}

@@ -1,0 +1,71 @@
+"""Times, sizes, mutes, quotations and suggested commands, as shown to a person."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from sea.phrases import series, shortened
+from sea.store.overrides import Mute
+from sea.text.encoding import encodable
+
+_SPANS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    text: str
+    command: str = ""  # ready to paste into a shell
+
+    def __str__(self) -> str:
+        return f"{self.text.removesuffix('.')}: {self.command}" if self.command else self.text
+
+
+def command(name: str, *values: str, options: str = "") -> str:
+    """Write a `sea` command in which *values* stay text, whatever they hold."""
+    guard = "--" if any(value.startswith("-") for value in values) else ""
+    quoted = shlex.join(values)
+    parts = (options, guard, quoted) if guard else (quoted, options)
+    return " ".join(filter(None, ("sea", name, *parts)))
+
+
+def quote(text: str, length: int = 100) -> str:
+    return f"“{shortened(encodable(text[: 20 * length]), length)}”"
+
+
+def quoted_series(words: Sequence[str], most: int = 5) -> str:
+    return series([quote(word) for word in words[:most]])
+
+
+def local_time(moment: datetime | str | None) -> str:
+    """A time that a person wrote in some other form is shown as it is."""
+    try:
+        parsed = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        return f"{parsed.astimezone():%Y-%m-%d %H:%M}" if parsed else ""
+    except (ValueError, OverflowError):
+        return str(moment)
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    spans = (f"{seconds // size:.0f} {unit} ago" for size, unit in _SPANS if seconds >= size)
+    return next(spans, "just now")
+
+
+def file_size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB"):
+        if count < 1000:
+            return f"{count:.{1 if unit == 'MB' else 0}f} {unit}"
+        count /= 1000
+    return f"{count:.1f} GB"
+
+
+def describe_mute(mute: Mute | None) -> str:
+    if mute is None:
+        return "not muted"
+    place = f" in the project {mute.project}" if mute.project else ""
+    until = f" until {local_time(mute.until)}".replace(f"{date.today()} ", "") if mute.until else ""
+    reason = f" ({' '.join(mute.reason.split())})" if mute.reason else ""
+    return f"muted{place}{until}{reason}"
