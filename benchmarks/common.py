@@ -19,7 +19,7 @@ from typing import Any
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Vector
 from sea.models.onnx import OnnxEmbedder
-from sea.store.files.tables import VectorTable
+from sea.store.cache import VectorTable
 
 Row = dict[str, Any]
 

@@ -39,7 +39,7 @@ from sea.index.vectors import VectorStore
 from sea.memory import catalogue
 from sea.server.dashboard.server import Dashboard
 from sea.store import open_store
-from sea.store.files.tables import VectorTable
+from sea.store.cache import VectorTable
 
 SMALL, LARGE = 100, 6700
 ROUNDS = 40

@@ -15,7 +15,8 @@ from pathlib import Path
 from benchmarks.common import interleaved, parser, real_skills, report_ratio, scratch, write_skills
 from sea.engine import Engine
 from sea.engine.watcher import Reloader
-from sea.index.entry import lines_of, texts_to_embed
+from sea.index.entry import embedded_part, lines_of, name_and_purpose
+from sea.models.kinds import skill_card
 from sea.models.onnx import OnnxEmbedder
 from sea.skills.skill import Skill
 
@@ -109,7 +110,8 @@ def _wait_for_edit(sea: Engine, skill: Skill) -> float:
 
 def _texts_of(sea: Engine, skill: Skill) -> set[str]:
     overrides = sea.store.overrides([skill])[skill.key]
-    return set(texts_to_embed(skill.read(), lines_of(skill, overrides)))
+    card = skill_card(*name_and_purpose(skill, overrides))
+    return {embedded_part(skill.read()), card, *lines_of(skill, overrides).texts}
 
 
 def _time_embedding(embedder: OnnxEmbedder, texts: set[str]) -> float:

@@ -1,4 +1,4 @@
-"""Time a first index, a start, decisions, an edit and the daemon at several sizes; weigh memory."""
+"""Time a first answer, a start, decisions, an edit and commands, each against a baseline."""
 
 from __future__ import annotations
 
@@ -6,64 +6,78 @@ import json
 import multiprocessing
 import os
 import random
+import resource
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
+from unittest.mock import patch
 
 from benchmarks.common import interleaved, parser, read_suites, report_ratio, scratch
 from benchmarks.hook import run
 from benchmarks.peak import peak_mb
 from benchmarks.speed_library import write_indexed, write_real
 from sea.engine import Engine
-from sea.index.entry import lines_of, texts_to_embed
-from sea.models.embedder import Embedder, Vector
+from sea.index.library import Indexer
+from sea.index.vectors import VectorStore
+from sea.models.onnx import OnnxEmbedder
+from sea.store.cache import VectorTable
 from sea.store.files.layout import Layout
-from sea.store.overrides import NO_OVERRIDES
 from sea.turns.client import DaemonClient, DaemonError
 
-SHORT = 70  # characters
-DAEMON_MESSAGES = 20  # one a second
-MOST_EMBEDDED = 1000  # skills, in a first index that is timed
+MOST_WITH_DAEMON = 1000  # skills
+LOAD_MODEL = "from sea.models.onnx import OnnxEmbedder; OnnxEmbedder().embed('hello')"
 
 
-class Timed:
-    """Stands in for a model, and adds up the time that it takes."""
+class Stopwatch:
+    """Keeps each block's seconds, by the wall clock and by this process's CPU time."""
 
-    def __init__(self, model: Embedder) -> None:
-        self.name, self.scale, self.seconds = model.name, model.scale, 0.0
-        self._model = model
+    def __init__(self) -> None:
+        self.wall: list[float] = []
+        self.cpu: list[float] = []
 
-    def embed(self, text: str) -> Vector:
-        start = time.process_time()
-        vector = self._model.embed(text)
-        self.seconds += time.process_time() - start
-        return vector
+    def __enter__(self) -> None:
+        self._start = time.perf_counter(), time.process_time()
+
+    def __exit__(self, *error: object) -> None:
+        self.wall.append(time.perf_counter() - self._start[0])
+        self.cpu.append(time.process_time() - self._start[1])
 
 
-def time_first_index(root: Path) -> None:
-    start = time.process_time()
+def time_first_index(root: Path, message: str) -> None:
+    """Half of the baseline runs before and half after, since the machine's load drifts."""
+    files = [path.read_text("utf-8") for path in sorted(root.rglob("SKILL.md"))]
+    model, bare, first, rest = OnnxEmbedder(), Stopwatch(), Stopwatch(), Stopwatch()
+    model.embed(message)
+    with bare:
+        list(map(model.embed, files[::2]))
     with Engine(skills=root) as sea:
-        assert sea.vectors
-        model = sea.vectors.embedder = Timed(sea.vectors.embedder)
-        sea.refresh()
-        seconds = time.process_time() - start
-        report_ratio("  a first index / the embedding within it", [seconds], [model.seconds])
-        print(f"  peak memory of the first index: {peak_mb():.0f} MB")
+        with first:
+            assert sea.route(message).mode == "hybrid"
+        with rest:
+            sea.refresh()
+    with bare:
+        list(map(model.embed, files[1::2]))
+    report_ratio("  a first answer by meaning / each file once", first.wall, [sum(bare.wall)])
+    report_ratio("    in CPU time", first.cpu, [sum(bare.cpu)])
+    finished = first.wall[0] + rest.wall[0], first.cpu[0] + rest.cpu[0]
+    report_ratio("  the finished index / each file once", finished[:1], [sum(bare.wall)])
+    report_ratio("    in CPU time", finished[1:], [sum(bare.cpu)])
 
 
-def time_restart(root: Path, messages: Sequence[str]) -> None:
+def time_running(root: Path, messages: Sequence[str], edits: int) -> None:
     start = time.process_time()
     with Engine(skills=root) as sea:
         assert sea.vectors and sea.route(messages[0]).mode == "hybrid"
-        seconds, terms = time.process_time() - start, len(sea.router().index.postings.terms)
-        print(f"  {len(sea.library.skills):,} skills, {terms:,} distinct terms")
-        print(f"  a start, to the first decision: {seconds:.2f} s, {sea.vectors.embedded} embedded")
+        seconds, skills = time.process_time() - start, len(sea.library.skills)
+        print(f"  a start on {skills:,} skills: {seconds:.2f} s, {sea.vectors.embedded} embedded")
         time_decisions(sea, messages)
         print(f"  peak memory so far: {peak_mb():.0f} MB")
-        time_edit(sea)
+        time_rescan(sea, root)
+        time_edits(sea, messages[0], edits)
         print(f"  peak memory with the edits: {peak_mb():.0f} MB")
 
 
@@ -72,59 +86,73 @@ def time_decisions(sea: Engine, messages: Sequence[str]) -> None:
     sides = {"route": sea.route, "bare": sea.vectors.embedder.embed}
     interleaved(sides, messages[:20])
     routed, bare = interleaved(sides, messages, clock=time.process_time).values()
-    short = [at for at, message in enumerate(messages) if len(message) <= SHORT]
-    report_ratio("  a warm decision, median", routed, bare)
-    report_ratio("  a warm decision, mean", [mean(routed)], [mean(bare)])
-    report_ratio(
-        "  a warm decision, short, median", *([s[at] for at in short] for s in (routed, bare))
-    )
+    report_ratio("  a warm decision / bare embedding, median", routed, bare)
+    report_ratio("    mean", [mean(routed)], [mean(bare)])
 
 
-def time_edit(sea: Engine) -> None:
+def time_rescan(sea: Engine, root: Path) -> None:
+    def walk(_: int) -> None:
+        for folder, _folders, files in os.walk(root):
+            if "SKILL.md" in files:
+                os.stat(f"{folder}/SKILL.md")  # noqa: PTH116 - a Path would flatter the other side
+
+    sides = {"scan": lambda _: sea.scan(), "walk": walk}
+    seconds = interleaved(sides, range(3), clock=time.process_time)
+    report_ratio("  a scan that finds nothing / walk and stat", *seconds.values())
+
+
+def time_edits(sea: Engine, message: str, edits: int) -> None:
+    """The baseline indexes the edited skill alone, with the model loaded and no stored vector."""
     assert sea.vectors
-    synced, bare = [], []
-    for skill in random.Random(0).sample(sea.library.skills, 3):
-        skill.path.write_text(skill.read().replace("---\n", "---\n# edited\n", 1), "utf-8")
-        start = time.process_time()
-        sea.refresh()
-        synced.append(time.process_time() - start)
-        model = Timed(sea.vectors.embedder)
-        for text in texts_to_embed(skill.read(), lines_of(skill, NO_OVERRIDES)):
-            model.embed(text)
-        bare.append(model.seconds)
-    report_ratio("  sync after an edit / embedding that skill", synced, bare)
+    routes, refreshed, indexed, alone = (Stopwatch() for _ in range(4))
+    build = sea.indexer.build
+
+    def timed_build(*arguments, **options):
+        with indexed:
+            return build(*arguments, **options)
+
+    for skill in random.Random(0).sample(sea.library.skills, edits):
+        before = skill.path.read_bytes()
+        try:
+            skill.path.write_bytes(before.replace(b"---\n", b"---\n# %d\n" % time.time_ns(), 1))
+            sea.store.announce([skill.id])
+            with routes, patch.object(sea.indexer, "build", timed_build):
+                sea.route(message)
+            edited = sea.library.get(skill.key)
+            assert edited and edited.sha256 != skill.sha256
+            with alone:
+                Indexer(None, VectorStore(VectorTable(None), sea.vectors.embedder)).build(
+                    [edited], {}
+                )
+        finally:
+            skill.path.write_bytes(before)
+        with refreshed:
+            sea.refresh()
+    report_ratio("  an edit, until it routes / indexing that skill", routes.cpu, alone.cpu)
+    report_ratio("    the index's part of it", indexed.cpu, alone.cpu)
+    report_ratio("    a whole refresh, with the saving of caches", refreshed.cpu, alone.cpu)
 
 
-def time_daemon(root: Path, messages: Sequence[str]) -> None:
+def time_daemon(root: Path, message: str) -> None:
     """It goes on to record every skill, which is not waited for, and is undone for the next run."""
     home = Layout.locate()
     daemon, program = DaemonClient(home), str(Path(sys.executable).with_name("sea-hook"))
     os.environ["SEA_SKILLS"] = str(root)
-
-    def send(message: str) -> float:
-        began = time.perf_counter()
-        run([program, "json"], json.dumps({"message": message, "cwd": str(Path.home())}).encode())
-        return time.perf_counter() - began
-
-    def resident_mb() -> float:
-        return int(run(["ps", "-o", "rss=", "-p", str(daemon.pid())], b"")) / 1024
-
-    began = time.perf_counter()
-    try:
-        send(messages[0])
-        while not _is_ready(daemon):
-            time.sleep(0.2)
-        print(f"  a daemon is ready in {time.perf_counter() - began:.1f} s, {resident_mb():.0f} MB")
-        seconds = []
-        for message in messages[:DAEMON_MESSAGES]:
-            time.sleep(1)
-            seconds.append(send(message))
-        times = f"median {median(seconds):.2f} s, at most {max(seconds):.2f} s"
-        print(f"  its next hooks: {times}; then {resident_mb():.0f} MB")
-    finally:
-        daemon.stop()
-        for origin in home.memory.glob("@*"):
-            shutil.rmtree(origin)
+    event = json.dumps({"message": message, "cwd": str(Path.home())}).encode()
+    started, loaded = Stopwatch(), Stopwatch()
+    for _ in range(5):
+        try:
+            with started:
+                run([program, "json"], event)
+                while not _is_ready(daemon):
+                    time.sleep(0.02)
+        finally:
+            daemon.stop()
+            for origin in home.memory.glob("@*"):
+                shutil.rmtree(origin)
+        with loaded:
+            run([sys.executable, "-c", LOAD_MODEL], b"")
+    report_ratio("  a daemon's start / loading the model alone", started.wall, loaded.wall)
 
 
 def _is_ready(daemon: DaemonClient) -> bool:
@@ -134,7 +162,30 @@ def _is_ready(daemon: DaemonClient) -> bool:
         return False
     if status is None:
         sys.exit("The daemon has gone.")
-    return any(library.skills for library in status.libraries)
+    return any(library.skills and not library.indexing for library in status.libraries)
+
+
+def time_commands() -> None:
+    """On the starter skills, in the CPU time of each process."""
+
+    def children() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    def running(*command: str) -> Callable[[int], object]:
+        return lambda _: subprocess.run(command, check=True, capture_output=True)
+
+    skills = Path(__file__).resolve().parent.parent / "skills"
+    shutil.copytree(skills, Layout.locate().skills)
+    sea, skill = str(Path(sys.executable).with_name("sea")), min(skills.glob("*/SKILL.md"))
+    sides = {
+        "sea list": running(sea, "list"),
+        "sea mute": running(sea, "mute", skill.parent.name),
+        "sea unmute": running(sea, "unmute", skill.parent.name),
+        "bare": running(sys.executable, "-c", "pass"),
+    }
+    seconds = interleaved(sides, range(9), clock=children)
+    for name in "sea list", "sea mute":
+        report_ratio(f"  {name} / bare Python", seconds[name], seconds["bare"])
 
 
 def in_new_process(work: Callable[..., None], *arguments: object) -> None:
@@ -146,33 +197,38 @@ def in_new_process(work: Callable[..., None], *arguments: object) -> None:
         sys.exit(process.exitcode)
 
 
-def measure(data: Path, size: int, folder: Path, messages: Sequence[str]) -> None:
-    root, made = folder / "skills", folder / "made"
-    os.environ["SEA_HOME"] = str(folder / "home")
-    if not made.exists():
-        if size <= MOST_EMBEDDED:
-            write_real(data, size, root)
-            in_new_process(time_first_index, root)
-        else:
-            in_new_process(write_indexed, data, size, root)
-        made.touch()
-    in_new_process(time_restart, root, messages)
-    time_daemon(root, messages)
-
-
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000])
+    arguments.add_argument("--first", type=int, default=1000, help="skills in the first index")
+    arguments.add_argument("--sizes", nargs="*", type=int, default=[1000, 10_000, 100_000])
+    arguments.add_argument("--real", type=int, default=6700, help="the rest are copies of these")
+    arguments.add_argument("--edits", type=int, default=5)
     arguments.add_argument("--keep", type=Path, help="make the libraries here, or reuse them")
     given = arguments.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the daemon and the commands have it
     chance = random.Random(0)
     cases = (case for suite in read_suites(given.data) for case in chance.sample(suite.cases, 40))
     messages = [case["message"] for case in cases]
-    for size in given.sizes:
-        print(f"{size:,} files (load average {os.getloadavg()[0]:.1f})", flush=True)
+    if given.first:
+        print(f"A first index of {given.first:,} (load {os.getloadavg()[0]:.1f})", flush=True)
         with scratch(keep_vectors=False) as folder:
-            measure(given.data, size, given.keep / str(size) if given.keep else folder, messages)
+            write_real(given.data, given.first, folder / "skills")
+            in_new_process(time_first_index, folder / "skills", messages[0])
+    for size in given.sizes:
+        print(f"{size:,} files (load {os.getloadavg()[0]:.1f})", flush=True)
+        with scratch(keep_vectors=False) as temporary:
+            folder = given.keep / str(size) if given.keep else temporary
+            root, made = folder / "skills", folder / "made"
+            os.environ["SEA_HOME"] = str(folder / "home")
+            if not made.exists():
+                in_new_process(write_indexed, given.data, given.real, size, root)
+                made.touch()
+            in_new_process(time_running, root, messages, given.edits)
+            if size <= MOST_WITH_DAEMON:
+                time_daemon(root, messages[0])
+    print("Commands", flush=True)
+    with scratch(keep_vectors=False):
+        time_commands()
 
 
 if __name__ == "__main__":

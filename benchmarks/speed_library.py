@@ -1,7 +1,7 @@
-"""A library of any size: the real skills, and then copies that add names and words of their own.
+"""A library of any size: real skills, and then copies that add names and words of their own.
 
-To index 100,000 files would take hours. So a copy's caches are filled from its original's, in rows
-of its own. Whatever then opens the library holds and searches as much as for a real skill.
+To index 100,000 files would take hours. So a copy's rows in the cache are filled from its
+original's. Whatever then opens the library holds and searches as much as for a real skill.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_lowercase
-from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -21,16 +20,16 @@ import numpy as np
 
 from benchmarks.common import Row, kept_vectors, real_skills, write_skills
 from sea.engine import Engine
-from sea.index.entry_bytes import pack
-from sea.index.entry_cache import EntryCache, stamp_of
-from sea.index.keywords import Bag
+from sea.index.entries import FACETS, KEYWORDS, SUMMARY
+from sea.index.entry import Keywords, stamp_of
 from sea.index.library import LibraryIndex
+from sea.index.postings import Bag
 from sea.index.terms import as_terms, terms_of
 from sea.skills.profile import Profile, build_profile
+from sea.store.cache import VectorTable
 from sea.store.overrides import NO_OVERRIDES
 
 NEW_WORDS = 8  # in each copy: what one more real skill adds to the pool's vocabulary
-_SAVED_AT_ONCE = 1000
 
 
 def write_real(data: Path, count: int, root: Path) -> list[Row]:
@@ -39,25 +38,24 @@ def write_real(data: Path, count: int, root: Path) -> list[Row]:
     return skills
 
 
-def write_indexed(data: Path, count: int, root: Path) -> None:
-    real = write_real(data, count, root)
+def write_indexed(data: Path, real: int, count: int, root: Path) -> None:
+    first = len(write_real(data, min(real, count), root))
     with Engine(skills=root) as sea, closing(kept_vectors()) as kept:
         assert sea.vectors
-        model = kept.embedder
-        sea.vectors.embedder = SimpleNamespace(
-            name=model.name, scale=model.scale, embed=lambda text: kept.get([text])[0]
-        )
-        sea.refresh()
+        with patch.object(sea.vectors, "get", kept.get):
+            sea.refresh()
         originals = sea.router().index
-        for number in range(len(real), count):
-            text = originals.skills[number % len(originals.skills)].read()
-            text = re.sub(r"(?m)^name:.*", f"name: copy-{number}", text, count=1)
+        texts = [skill.read() for skill in originals.skills]
+        for number in range(first, count):
+            text = re.sub(
+                r"(?m)^name:.*", f"name: copy-{number}", texts[number % len(texts)], count=1
+            )
             write_skills([{"id": _folder(number), "text": f"{text}\n{_words(number)}\n"}], root)
-        _index_copies(sea, originals, model.name)
-        sea.refresh()
+        _index_copies(sea, originals)
+        sea.scanner.save()
 
 
-def _index_copies(sea: Engine, originals: LibraryIndex, model: str) -> None:
+def _index_copies(sea: Engine, originals: LibraryIndex) -> None:
     profiles = {skill.description: skill.profile for skill in originals.skills}
 
     def profile_of(name: str, description: str, fields: Mapping[str, Any], body: str) -> Profile:
@@ -65,26 +63,27 @@ def _index_copies(sea: Engine, originals: LibraryIndex, model: str) -> None:
 
     with patch("sea.skills.reader.build_profile", profile_of):
         copies = [skill for skill in sea.scan() if skill.key not in originals.rows]
-    with closing(EntryCache(sea.home.cache / "entries.sqlite")) as cache:
-        for first in range(0, len(copies), _SAVED_AT_ONCE):
-            cache.save(
-                [
-                    (s, stamp_of(s, NO_OVERRIDES, model), _entry(originals, int(s.folder.name)))
-                    for s in copies[first : first + _SAVED_AT_ONCE]
-                ]
-            )
+    models = f"{originals.model} {originals.bundle.version}"
+    with closing(VectorTable(sea.home.cache / "index.sqlite")) as cache:
+        for first in range(0, len(copies), 1000):
+            rows = {}
+            for skill in copies[first : first + 1000]:
+                number, stamp = int(skill.folder.name), stamp_of(skill, NO_OVERRIDES, models)
+                row = number % len(originals.skills)
+                theirs = cache.get([originals.entries.stamps[row] + p for p in (FACETS, SUMMARY)])
+                rows |= {stamp + key[-1:]: value for key, value in theirs.items()}
+                keywords = _with_own_words(originals.entries.keywords(row), number)
+                rows[stamp + KEYWORDS] = keywords.to_bytes()
+            cache.put(rows)
 
 
-def _entry(originals: LibraryIndex, number: int) -> bytes:
-    """Return the original's entry, with the copy's own words as its rarest."""
-    assert originals.matrix is not None
-    row = number % len(originals.skills)
-    entry = originals.entries[row]
-    terms, shares = entry.keywords.words
+def _with_own_words(keywords: Keywords, number: int) -> Keywords:
+    """The copy's own words are its rarest."""
+    terms, shares = keywords.words
     added = as_terms(terms_of(_words(number)))
     terms, places = np.unique(np.append(terms, added), return_index=True)
-    bag = Bag(terms, np.append(shares, np.full(len(added), shares.min()))[places])
-    return pack(replace(entry.keywords, words=bag), entry.facets, originals.matrix[row])
+    shares = np.append(shares, np.full(len(added), shares.min()))[places]
+    return replace(keywords, words=Bag(terms, shares))
 
 
 def _words(number: int) -> str:

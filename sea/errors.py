@@ -38,6 +38,10 @@ class ModelError(SeaError):
     """An embedding or chat model gave no usable answer."""
 
 
+class NotIndexedError(SeaError):
+    """A skill's lines are needed, and cannot be embedded now."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence to append to an error, or nothing if no known name is close."""
     by_folded = {each.casefold(): each for each in known}

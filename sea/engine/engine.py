@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from sea.config import Scoring, Settings, load_settings
@@ -45,6 +46,10 @@ if TYPE_CHECKING:
     from sea.turns.conversations import Conversation
     from sea.turns.turn import Request, Turn
 
+_FINISHING = "finishing"  # the lane of the job that finishes indexes
+_FINISH_AFTER_S = 1.0  # a command that answers once has ended by then
+_FINISH_QUIET_S, _LONGEST_PAUSE_S = 0.3, 3.0
+
 
 @dataclass(slots=True)
 class _Latest:
@@ -54,6 +59,7 @@ class _Latest:
     overrides: tuple[Cursor, Library, Mapping[str, Overrides]] | None = None
     snapshot: Snapshot | None = None
     recorded: Library | None = None
+    finishing: LibraryIndex | None = None
     exported: LibraryIndex | None = None
     notes: Memory | None = None
     refreshing: threading.RLock = field(default_factory=threading.RLock)
@@ -88,6 +94,7 @@ class Engine:
         self.store = open_store(self.home)
         self.background: Background | None = None
         self._download = download
+        self._closing = threading.Event()
         self._latest = _Latest()
 
     def within(self, scope: Scope, agent: str | None = None) -> Self:
@@ -99,6 +106,7 @@ class Engine:
         return other
 
     def close(self) -> None:
+        self._stop_finishing()
         opened = "background", "judge_queue", "_passages", "model", "indexer", "judge", "graphs"
         for name in opened:
             if each := vars(self).get(name):
@@ -261,7 +269,7 @@ class Engine:
                     return changes
                 snapshot = before
             else:
-                snapshot = self._index(cursor, library, embed=embed)
+                snapshot = self._index(cursor, library, embed=embed, finish=not self.background)
                 # Last, so that whoever hears of the change finds the new vectors stored.
                 changes = self._record(library, patient=patient) if record else []
             if record:
@@ -337,7 +345,9 @@ class Engine:
         overrides: Mapping[str, Overrides] | None = None,
         *,
         embed: bool,
+        finish: bool = False,
     ) -> Snapshot:
+        """Without *finish*, what a shortlist does not need is left to a job."""
         latest, last = self._latest, self._latest.snapshot
         overrides = overrides or self.store.overrides(library.skills)
         latest.overrides = cursor, library, overrides
@@ -347,6 +357,7 @@ class Engine:
             disabled=library.disabled,
             previous=last.router.index if last else None,
             embed=embed,
+            finish=finish,
             progress=self.progress,
         )
         last = last if last and self._is_current(last) else None
@@ -363,7 +374,44 @@ class Engine:
             )
             snapshot = Snapshot(self.scope, self.settings, library, router, cursor, embed)
         latest.snapshot = snapshot
+        if index.is_finished:
+            latest.finishing = None
+        elif embed and latest.finishing is not index:
+            latest.finishing = index
+            finishing = partial(self._finish, index)
+            self.jobs.submit(_FINISHING, finishing, failure="Cannot finish the index.")
         return snapshot
+
+    @property
+    def is_finishing(self) -> bool:
+        return self._latest.finishing is not None
+
+    def _finish(self, index: LibraryIndex) -> None:
+        """On one core, and in the pauses between messages. A newer index has a job of its own."""
+        from sea.engine.jobs import Cancelled
+
+        def between_steps(label: str, done: int, total: int) -> None:
+            if self._closing.is_set() or self._latest.finishing is not index:
+                raise Cancelled
+            if self.background:  # any other caller has stopped watching
+                self.progress(label, done, total)
+            self.jobs.give_way(_LONGEST_PAUSE_S, quiet_s=_FINISH_QUIET_S)
+
+        # Python aborts if it exits while a thread is inside the model.
+        atexit.register(self._stop_finishing)
+        try:
+            if self._latest.finishing is index and not self._closing.wait(_FINISH_AFTER_S):
+                index.finish(between_steps, parallel=False)
+        finally:
+            atexit.unregister(self._stop_finishing)
+            if self._latest.finishing is index:
+                self._latest.finishing = None
+
+    def _stop_finishing(self) -> None:
+        if "jobs" in vars(self):
+            self._closing.set()
+            if self.jobs.wait(_FINISHING, _LONGEST_PAUSE_S):
+                self._closing.clear()  # a closed engine opens again when it is used
 
     def _record(self, library: Library, *, patient: bool) -> list[Change]:
         self.home.ensure()

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from sea.index.background import JARGON, background
-from sea.index.keywords import Bag
-from sea.index.terms import Terms, as_terms, pairs_of, terms_of
-from sea.models.embedder import Matrix
-from sea.skills.profile import Profile, excluded_jobs, name_words
+from sea.index.postings import Bag
+from sea.index.terms import TERMS_VERSION, Terms, as_terms, pairs_of, terms_of
+from sea.models.embedder import Matrix, Vector
+from sea.skills.profile import PROFILE_VERSION, Profile, excluded_jobs, name_words
 from sea.skills.skill import Skill
 from sea.store.overrides import Overrides
 from sea.text.markdown import split_sentences
 
-ENTRY_VERSION = 3  # raise it when a skill would get another entry: the cache is keyed on it
+ENTRY_VERSION = 4  # raise it when a skill would get another entry: the cache is keyed on it
 MAX_TOPICS = 32  # of each kind, that are embedded
 TRAITS = ("profile_length", "file_length", "description_length", "has_uses", "skill_jargon")
 
 _EMBEDDED_CHARACTERS = 4096  # no model here reads further
+_CHECKSUM_BYTES = 4
 _MAX_PURPOSES, _MAX_USES, _MAX_TRIGGERS, _MAX_AVOID = 8, 10, 16, 6
 # A text counts as this many words longer than it is, so one word of a short text proves little.
 _PROFILE_PADDING, _FILE_PADDING = 60, 200
@@ -36,12 +39,24 @@ class Lines(NamedTuple):
     wanted: tuple[str, ...]
     unwanted: tuple[str, ...]
 
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.wanted + self.unwanted
+
 
 @dataclass(frozen=True, slots=True)
 class Keywords:
     words: Bag  # of the file, and of the profile once more
     phrases: Terms  # sorted: the profile's words, and each two adjacent words of the file
     traits: tuple[float, ...]  # as in TRAITS
+
+    def to_bytes(self) -> bytes:
+        return _pack(np.array(self.traits), self.phrases, *self.words)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Keywords:
+        traits, phrases, terms, shares = _unpack(data, "f8", "u4", "u4", "f2")
+        return cls(Bag(terms, shares), phrases, tuple(traits.tolist()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,17 +71,63 @@ class Facets:
     wanted: int
     unwanted: int
 
+    @classmethod
+    def of(cls, vectors: Matrix, lines: Lines) -> Facets:
+        """*vectors* are those of the wanted lines, and then of the unwanted."""
+        mean = vectors[: len(lines.wanted)].sum(axis=0)
+        mean /= np.linalg.norm(mean) or 1
+        rows = np.vstack([mean, vectors])
+        step = float(np.abs(rows).max()) / 127 or 1.0
+        packed = np.round(rows / step).astype(np.int8)
+        return cls(packed, step, len(lines.wanted), len(lines.unwanted))
+
     def vectors(self) -> tuple[Matrix, Matrix]:
         """Return those of the wanted lines, and those of the unwanted."""
         lines = self.rows[1:] * np.float32(self.step)
         return lines[: self.wanted], lines[self.wanted :]
 
+    def to_bytes(self) -> bytes:
+        return _pack(np.array([self.step, self.wanted, self.unwanted]), self.rows)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Facets:
+        numbers, rows = _unpack(data, "f8", "i1")
+        step, wanted, unwanted = numbers.tolist()
+        return cls(rows.reshape(int(1 + wanted + unwanted), -1), step, int(wanted), int(unwanted))
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    stamp: bytes  # of all that it was made from; empty if the file changed as it was read
+    """What a decision reads of a skill on its shortlist."""
+
     keywords: Keywords
-    facets: Facets | None = None
+    facets: Facets | None = None  # None in a keyword index
+
+
+class Summary(NamedTuple):
+    """What the shortlist is chosen by, besides the postings."""
+
+    kinds: NDArray[np.float16]  # as `read_skill_kinds` gives them
+    vector: Vector  # of the whole file; empty in a keyword index
+    said: Vector  # as `perspective_of` gives them; empty for most skills
+    sureness: float
+
+    def to_bytes(self) -> bytes:
+        return _pack(np.array([self.sureness]), self.vector, self.said, self.kinds)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Summary:
+        sureness, vector, said, kinds = _unpack(data, "f8", "f4", "f4", "f2")
+        return cls(kinds, vector, said, sureness.item())
+
+
+def stamp_of(skill: Skill, overrides: Overrides, models: str) -> bytes:
+    """Hash all that a skill's entry and summary are made from."""
+    said = overrides.purpose, overrides.uses, overrides.avoid
+    topics = overrides.hot_topics, overrides.cold_topics, overrides.dropped_topics
+    versions = ENTRY_VERSION, TERMS_VERSION, PROFILE_VERSION
+    made_from = ascii((versions, models, skill.id, skill.sha256, said, topics))
+    return hashlib.sha256(made_from.encode()).digest()[:16]
 
 
 def guided_profile(skill: Skill, overrides: Overrides) -> Profile:
@@ -112,18 +173,8 @@ def name_and_purpose(skill: Skill, overrides: Overrides) -> tuple[str, str]:
     return name_words(skill.id.rpartition(":")[2]), guided_profile(skill, overrides).purpose
 
 
-def texts_to_embed(file: str, lines: Lines) -> list[str]:
-    return [file[:_EMBEDDED_CHARACTERS], *lines.wanted, *lines.unwanted]
-
-
-def pack_facets(vectors: Matrix, lines: Lines) -> Facets:
-    """*vectors* are those of `texts_to_embed`."""
-    mean = vectors[1 : 1 + len(lines.wanted)].sum(axis=0)
-    mean /= np.linalg.norm(mean) or 1
-    rows = np.vstack([mean, vectors[1:]])
-    step = float(np.abs(rows).max()) / 127 or 1.0
-    packed = np.round(rows / step).astype(np.int8)
-    return Facets(packed, step, len(lines.wanted), len(lines.unwanted))
+def embedded_part(file: str) -> str:
+    return file[:_EMBEDDED_CHARACTERS]
 
 
 def read_keywords(skill: Skill, overrides: Overrides, file: str) -> Keywords:
@@ -161,3 +212,24 @@ def _shares(counts: Counter[int], padding: int) -> dict[int, float]:
 def _bag(shares: Mapping[int, float]) -> Bag:
     terms = sorted(shares)
     return Bag(as_terms(terms), np.array([shares[term] for term in terms], dtype=np.float16))
+
+
+def _pack(*arrays: NDArray[Any]) -> bytes:
+    """Join their sizes, their bytes and a checksum. Wider types go first, to stay aligned."""
+    sizes = np.array([array.size for array in arrays], np.int64)
+    data = b"".join(array.tobytes() for array in (sizes, *arrays))
+    return data + crc32(data).to_bytes(_CHECKSUM_BYTES)
+
+
+def is_intact(data: bytes) -> bool:
+    body, checksum = memoryview(data)[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:]
+    return bool(body) and crc32(body) == int.from_bytes(checksum)
+
+
+def _unpack(data: bytes, *types: DTypeLike) -> list[NDArray[Any]]:
+    """Return flat, read-only views of what `_pack` was given."""
+    arrays, offset = [], 8 * len(types)
+    for kind, size in zip(types, np.frombuffer(data, np.int64, len(types)).tolist(), strict=True):
+        arrays.append(array := np.frombuffer(data, kind, size, offset))
+        offset += array.nbytes
+    return arrays

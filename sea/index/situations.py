@@ -7,17 +7,18 @@ directions for each of many situations: how it is described, and how it is said.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sea.index.entry import Entry
+from sea.index.entry import Entry, Facets
+from sea.index.postings import Rows
 from sea.models.bundle import Situations
-from sea.models.embedder import Matrix
+from sea.models.embedder import Matrix, Vector
 
-_WORTH_A_LOOK = 0.2  # the whole file's cosine; a large library reads its entries from disk
+_WORTH_A_LOOK = 0.2  # the whole file's cosine; under it, the skill's lines are not needed
 _EVEN_ODDS = 0.37  # the cosine at which a skill is as likely about a situation as about none
 _SOFTNESS = 0.035
 _LEAST_SHARE = 0.2  # most tools are under it, and then cost a decision nothing
@@ -31,33 +32,49 @@ class Perspectives:
     said: Matrix  # for each of them, the direction of the messages that it is for
     found: dict[int, tuple[int, float]]  # by row: its place in `said`, and how surely it is one
 
+    def updated(self, kept: Rows, new: Mapping[int, tuple[Vector, float]]) -> Perspectives:
+        """*kept* gives, for each row of the next library, its number in this one."""
+        rows = np.flatnonzero(np.isin(kept, self.rows))
+        places = self.rows.searchsorted(kept[rows])
+        sureness = np.array([sure for _, sure in self.found.values()])[places].tolist()
+        parts = [self.said[places]] if len(places) else []
+        parts += [said[None] for said, _ in new.values()]
+        if not parts:
+            return NO_PERSPECTIVES
+        rows = np.append(rows, np.array(list(new), np.intp))
+        order = rows.argsort()
+        sureness = np.array([*sureness, *(sure for _, sure in new.values())])[order].tolist()
+        found = dict(zip(rows[order].tolist(), enumerate(sureness), strict=True))
+        return Perspectives(rows[order], np.concatenate(parts)[order], found)
+
 
 NO_PERSPECTIVES = Perspectives(np.zeros(0, np.intp), np.zeros((0, 0), np.float32), {})
 
 
-def find_perspectives(
-    situations: Situations, entries: Sequence[Entry], matrix: Matrix | None
-) -> Perspectives:
-    """*matrix* is None unless it is from the encoder that the situations were fitted on."""
-    if matrix is None or not len(matrix):
-        return NO_PERSPECTIVES
-    described, said = situations.described, situations.said
-    near = np.flatnonzero((matrix @ described.T).max(axis=1) > _WORTH_A_LOOK)
-    if not len(near):
-        return NO_PERSPECTIVES
-    cosines = gists((entries[row] for row in near.tolist()), matrix[near]) @ described.T
+def is_near_a_situation(situations: Situations, file: Vector) -> bool:
+    return bool(np.vecdot(situations.described, file).max(initial=0) > _WORTH_A_LOOK)
+
+
+def perspective_of(
+    situations: Situations, file: Vector, facets: Facets
+) -> tuple[Vector, float] | None:
+    """Return the direction of the messages that a skill is for, and how surely it has one."""
+    cosines = np.vecdot(situations.described, _gist(file, facets))
     odds = np.exp((cosines - _EVEN_ODDS) / _SOFTNESS)
-    total = odds.sum(axis=1)
+    total = odds.sum()
     sureness = (total / (1 + total) - _LEAST_SHARE) / (1 - _LEAST_SHARE)
-    kept = sureness > 0
-    mixes = odds[kept] * (sureness / total)[kept, None]
-    found = dict(zip(near[kept].tolist(), enumerate(sureness[kept].tolist()), strict=True))
-    return Perspectives(near[kept], mixes @ said, found)
+    if sureness <= 0:
+        return None
+    return (odds * (sureness / total)) @ situations.said, float(sureness)
 
 
 def gists(entries: Iterable[Entry], files: Matrix) -> Matrix:
-    """Return a unit vector for each skill, midway between its whole file and its profile."""
-    facets = (entry.facets for entry in entries)
-    both: Matrix = files + np.array([f.rows[0] * np.float32(f.step) for f in facets if f])
-    both /= np.linalg.norm(both, axis=1, keepdims=True).clip(min=1e-6)
+    pairs = zip(files, entries, strict=True)
+    return np.array([_gist(file, entry.facets) for file, entry in pairs if entry.facets])
+
+
+def _gist(file: Vector, facets: Facets) -> Vector:
+    """Return the unit vector midway between a skill's whole file and its profile."""
+    both: Vector = file + facets.rows[0] * np.float32(facets.step)
+    both /= np.linalg.norm(both) or 1
     return both

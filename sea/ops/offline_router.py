@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 
 from sea.config import RoutingSettings, SkillSettings
 from sea.engine import Engine
 from sea.errors import NotFoundError
-from sea.index.library import Indexer, LibraryIndex
+from sea.index.library import LibraryIndex
 from sea.index.progress import Progress
 from sea.index.vectors import VectorStore
 from sea.models.embedder import Vector
@@ -71,11 +70,8 @@ class OfflineRouting:
         overrides: Mapping[str, Overrides],
         previous: LibraryIndex | None = None,
     ) -> LibraryIndex:
-        """An indexer of its own keeps what-if skills out of the home's cache."""
-        with closing(Indexer(None, self._engine.vectors)) as indexer:
-            return indexer.build(
-                skills, overrides, previous=previous, progress=self._engine.progress
-            )
+        engine = self._engine
+        return engine.indexer.build(skills, overrides, previous=previous, progress=engine.progress)
 
 
 def library_at(engine: Engine, path: PathLike) -> Library:

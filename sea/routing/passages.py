@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from heapq import nlargest
 from itertools import chain
 
-from sea.index.keywords import Postings
+from sea.index.postings import Postings
 from sea.index.terms import as_terms, split_words, term_of
 from sea.routing.pastes import prose_lines, split_pastes
 

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from sea.config import RoutingSettings, Scoring
-from sea.errors import UsageError
+from sea.errors import NotIndexedError, UsageError
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of, without_terms
 from sea.models.bundle import ModelBundle
@@ -106,11 +106,20 @@ class Router:
         mode: Mode = "cosine" if (scoring or self.settings.scoring) == "cosine" else "hybrid"
         if not self.embedder or (reading.vector is None and reading.text.strip()):
             mode = "keyword"
+        try:
+            return self._decide_whole(reading, mode, top_k, threshold)
+        except NotIndexedError:  # with some vectors only, it would not be the finished answer
+            reading = replace(reading, vector=None, message_vector=None)
+            return self._decide_whole(reading, "keyword", top_k, threshold)
+
+    def _decide_whole(self, reading: Reading, mode: Mode, top_k: int, threshold: float) -> Decision:
+        """Decide on the message and, if it is long, on its best passage too."""
         namings = self._namings(reading, mode)
         decision = self._decide(reading, namings, mode, top_k, threshold)
         if mode == "cosine" or not (passage := find_passage(reading.message, self.index.postings)):
             return decision
-        part = replace(self.read(passage, reading.reply), is_passage=True)
+        embedder = None if mode == "keyword" else self.embedder
+        part = replace(read_message(passage, embedder, reading.reply), is_passage=True)
         part = replace(part, message=reading.message, message_vector=reading.message_vector)
         on_passage = self._decide(part, namings, mode, top_k, threshold)
         return max(decision, on_passage, key=_best_score)

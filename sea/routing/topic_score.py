@@ -124,7 +124,7 @@ def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidenc
     if not set(field.reserved).issubset(rows):
         by_topic = sorted(rows, key=first_pass.item, reverse=True)
         rows = sorted(list(dict.fromkeys([*field.reserved, *by_topic]))[: field.size])
-    entries = [index.entries[row] for row in rows]
+    entries = index.entries.take(rows, facets=cosines is not None)
 
     facts = list(map(word_facts, distinct))
     rarities = [each.rarity for each in facts]

@@ -114,7 +114,7 @@ class Trace:
         row = self.index.rows[key]
         words, weights = self._words(), self.index.postings.weights(row)
         found = sorted(words.keys() & weights, key=lambda term: -weights[term])
-        in_profile = set(self.index.entries[row].keywords.phrases.tolist())
+        in_profile = set(self.index.entries.keywords(row).phrases.tolist())
         sentence, not_for = self._nearest_lines(row)
         return Match(
             words=tuple(words[term] for term in found if term in in_profile),

@@ -9,7 +9,7 @@ from dataclasses import replace
 from sea.errors import ModelError
 from sea.index.background import background, word_facts
 from sea.index.library import LibraryIndex
-from sea.index.terms import as_terms, contains, term_of
+from sea.index.terms import term_of
 from sea.models.embedder import Embedder
 from sea.routing.reading import Reading
 
@@ -38,4 +38,4 @@ def _guess(word: str, index: LibraryIndex) -> str | None:
 
 
 def _has(index: LibraryIndex, term: int) -> bool:
-    return bool(contains(index.postings.terms, as_terms([term]))[0])
+    return term in index.postings

@@ -23,7 +23,7 @@ def is_namesake(reading: Reading, index: LibraryIndex, row: int) -> bool:
     return bool(
         word_facts(name).english
         and name not in _names_in(reading.text)
-        and not contains(index.entries[row].keywords.phrases, as_terms(list(terms - named))).any()
+        and not contains(index.entries.keywords(row).phrases, as_terms(list(terms - named))).any()
     )
 
 
@@ -33,7 +33,7 @@ def not_for_share(reading: Reading, index: LibraryIndex, row: int) -> float:
     named = list(_terms_in(avoid).intersection(reading.terms)) if avoid else []
     if not named:
         return 0.0
-    also_wanted = contains(index.entries[row].keywords.phrases, as_terms(named)).tolist()
+    also_wanted = contains(index.entries.keywords(row).phrases, as_terms(named)).tolist()
     against = sum(
         word_facts(term).rarity / (1 + 2 * wanted)
         for term, wanted in zip(named, also_wanted, strict=True)

@@ -209,7 +209,8 @@ class Daemon:
 
 
 def _describe_library(library: Indexing) -> LoadedLibrary:
-    scope, indexing = library.engine.scope, not library.embedded.done()
+    scope = library.engine.scope
+    indexing = not library.embedded.done() or library.engine.is_finishing
     _, embedded, to_embed = (indexing and library.step) or ("", 0, 0)
     return LoadedLibrary(
         host=scope.host,

@@ -46,8 +46,8 @@ class Vectors(ABC):
         """Return those that are there. Ask for at most a few hundred at a time."""
 
     @abstractmethod
-    def put(self, vectors: Mapping[bytes, bytes]) -> None:
-        """A failure is only logged, since they can be computed again."""
+    def put(self, vectors: Mapping[bytes, bytes]) -> bool:
+        """Return whether they were saved. A failure is only logged: they can be computed again."""
 
     @abstractmethod
     def close(self) -> None:

@@ -33,7 +33,7 @@ class LoadedLibrary(BaseModel):
     host: str | None
     project: Path | None
     skills: int
-    indexing: bool  # until it is done, new skills are ranked on keywords
+    indexing: bool  # until it is done, new skills are ranked on keywords, or more slowly
     embedded: int = 0
     to_embed: int = 0
 

@@ -1,20 +1,25 @@
-import errno
-import io
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pytest
 
+from sea.config import RoutingSettings
 from sea.engine import Engine
-from sea.errors import ModelError
+from sea.errors import ModelError, StorageError
 from sea.index.library import Indexer
-from sea.index.spill import Spilled
 from sea.index.vectors import VectorStore
-from sea.store.files.tables import VectorTable
+from sea.models.deadline import time_limit
+from sea.routing.router import Router
+from sea.store.cache import VectorTable
 from sea.store.overrides import Overrides
 
 MESSAGE = "prune the tomato plants"
+JOBS = """
+Prune tomatoes, Bake bread, Tune a guitar, Wax skis, Knit a scarf, Brew coffee, Fix a bicycle,
+Paint a fence, Sharpen knives, Train a puppy, Fold origami, Pitch a tent, Clean an aquarium,
+Solder cables, Glaze pottery, Sail a dinghy, Tile a floor, Pickle cucumbers, Bind books
+"""
 
 
 @pytest.fixture
@@ -27,11 +32,6 @@ def skills(write_skill, sea):
 @pytest.fixture
 def store(embedder):
     return VectorStore(VectorTable(None), embedder)
-
-
-class FullDisk(io.BytesIO):
-    def write(self, data):
-        raise OSError(errno.ENOSPC, "No space left on device")
 
 
 def decide(**options):
@@ -65,7 +65,7 @@ def test_edit_embeds_only_what_changed_and_equals_a_fresh_build(skills, store, s
         Indexer(None, store).build(edited, {}),
     )
 
-    assert store.embedded == 2  # the file, and its new sentence
+    assert store.embedded == 3  # the file, its card, and its new sentence
     assert np.array_equal(after.matrix, fresh.matrix)
     assert [after.postings.weights(r) for r in (0, 1)] == [
         fresh.postings.weights(r) for r in (0, 1)
@@ -113,36 +113,120 @@ def test_indexing_another_library_changes_no_score(skills, write_skill, tmp_path
     assert decide()[0] == before
 
 
-@pytest.mark.parametrize("damage", ["file", "data = substr(data, 1, 40)", "data = 0, file = NULL"])
-def test_damaged_entry_cache_is_rebuilt(skills, home, damage):
+@pytest.mark.parametrize("damage", ["file", "vector = substr(vector, 1, 40)", "vector = 0"])
+def test_damaged_cache_is_rebuilt(skills, home, damage):
     before, _ = decide()
-    path = home.cache / "entries.sqlite"
+    path = home.cache / "index.sqlite"
     if damage == "file":
         path.write_bytes(b"not a database" * 400)
     else:
         with closing(sqlite3.connect(path)) as database, database:
-            database.execute(f"UPDATE entries SET {damage}")
+            database.execute(f"UPDATE vectors SET {damage}")
 
     assert decide() == (before, 0)
 
 
 @pytest.mark.parametrize("disk", ["roomy", "full"])
-def test_library_too_large_for_memory_decides_alike(skills, write_skill, monkeypatch, disk):
+def test_library_too_large_for_memory_decides_alike(skills, write_skill, home, monkeypatch, disk):
+    def refuse(*arguments):
+        raise StorageError("No space left on device")
+
     in_memory, _ = decide()
-    monkeypatch.setattr("sea.index.library.MOST_IN_MEMORY", 1)
-    if disk == "full":
-        monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: FullDisk())
-    with Engine() as sea:
+    with monkeypatch.context() as patch, Engine() as sea:
+        patch.setattr("sea.index.entries.MOST_IN_MEMORY", 0)
+        if disk == "full":
+            (home.cache / "index.sqlite").unlink()
+            patch.setattr("sea.store.sqlite.Database.write", refuse)
         before = sea.router()
         write_skill("garden", "Repot houseplants in spring.")
         sea.refresh()
 
-        assert [isinstance(each, Spilled) for each in before.index.held] == [disk == "roomy"] * 2
         assert before.decide(MESSAGE).to_dict(everything=True) == in_memory
         edited = sea.route(MESSAGE).to_dict(everything=True)
-    monkeypatch.setattr("sea.index.library.MOST_IN_MEMORY", 2)
 
     assert in_memory != edited == decide()[0]
+
+
+def router_over(index, store):
+    return Router(index, {}, RoutingSettings(), embedder=store.embedder, project=None)
+
+
+@pytest.fixture
+def many(write_skill, sea):
+    for job in map(str.strip, JOBS.split(",")):
+        write_skill(job.split()[-1], f"{job}. Use when the user asks to {job.lower()}.")
+    write_skill("grit", "Use when the user is discouraged and wants to give up after a setback.")
+    return sea.scan().skills
+
+
+def test_unfinished_index_embeds_less_and_answers_as_the_finished_one(many, store, embedder):
+    finished = router_over(
+        Indexer(None, VectorStore(VectorTable(None), embedder)).build(many, {}), store
+    )
+    index = Indexer(None, store).build(many, {}, finish=False)
+    for_shortlists = store.embedded
+    messages = [MESSAGE, "they said no again, I quit", "tune my guitar. Also, wax the skis"]
+
+    assert not index.is_finished
+    for message in messages:
+        answer = router_over(index, store).decide(message).to_dict(everything=True)
+        assert answer["mode"] == "hybrid"
+        assert answer == finished.decide(message).to_dict(everything=True)
+    index.finish()
+    in_all = store.embedded
+    assert index.is_finished and in_all > 1.5 * for_shortlists
+    assert all(entry.facets for entry in index.entries) and store.embedded == in_all
+
+
+def test_first_answer_comes_early_and_a_job_finishes_the_index(many, sea):
+    assert sea.route(MESSAGE).mode == "hybrid"
+    at_first = sea.vectors.embedded
+    assert sea.jobs.wait("finishing", 100)
+
+    assert sea.vectors.embedded > at_first
+    with Engine() as later:
+        assert later.router().index.is_finished and later.vectors.embedded == 0
+
+
+def test_sea_index_finishes_what_a_first_answer_left(many, cli):
+    with Engine() as first:
+        assert not first.router().index.is_finished
+    assert cli("index").exit_code == 0
+
+    with Engine() as later:
+        assert later.router(embed=False).index.is_finished and later.route(MESSAGE).mode == "hybrid"
+        assert later.vectors.embedded == 0
+
+
+def test_message_with_no_time_for_missing_vectors_is_routed_on_keywords(many, store):
+    router = router_over(Indexer(None, store).build(many, {}, finish=False), store)
+    with time_limit(0):
+        decision = router.decide(MESSAGE)
+
+    assert (decision.mode, decision.ranked[0].skill) == ("keyword", "tomatoes")
+    assert router.decide(MESSAGE).mode == "hybrid"
+
+
+def test_edits_additions_and_deletions_give_the_answers_of_a_fresh_index(
+    many, store, sea, write_skill, monkeypatch
+):
+    monkeypatch.setattr("sea.index.postings._SMALL_SEGMENT_ROWS", 2)
+    indexer = Indexer(None, store)
+    index = indexer.build(many, {}, finish=False)
+    for change in (
+        lambda: write_skill("calm", "Use when the user feels anxious and overwhelmed."),
+        lambda: write_skill("tomatoes", "Prune and stake tomato plants."),
+        many[0].path.unlink,
+    ):
+        change()
+        skills = sea.scan().skills
+        index = indexer.build(skills, {}, previous=index, finish=False)
+        fresh = Indexer(None, store).build(skills, {})
+
+        assert index.perspectives.found == fresh.perspectives.found != {}
+        for message in MESSAGE, "it is all too much and I can't sleep":
+            after, wanted = (router_over(each, store).decide(message) for each in (index, fresh))
+            assert after.to_dict(everything=True) == wanted.to_dict(everything=True)
 
 
 def test_progress_reaches_its_total(skills, store):

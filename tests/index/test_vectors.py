@@ -6,7 +6,7 @@ import pytest
 
 from sea.index.vectors import VectorStore
 from sea.models.onnx import OnnxEmbedder
-from sea.store.files.tables import VectorTable
+from sea.store.cache import VectorTable
 from sea.store.sqlite import Database
 
 TEXTS = [f"text number {number}" for number in range(150)]

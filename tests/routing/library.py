@@ -11,7 +11,7 @@ from sea.models.onnx import OnnxEmbedder
 from sea.routing.router import Router
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin
-from sea.store.files.tables import VectorTable
+from sea.store.cache import VectorTable
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 

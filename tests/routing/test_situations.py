@@ -4,7 +4,7 @@ import pytest
 from sea.index.library import Indexer
 from sea.index.vectors import VectorStore
 from sea.models.scale import FINGERPRINT_TEXT, Scale
-from sea.store.files.tables import VectorTable
+from sea.store.cache import VectorTable
 from tests.routing.library import router, skill, starter, vectors
 
 PERSPECTIVES = [

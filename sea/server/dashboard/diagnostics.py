@@ -268,8 +268,8 @@ def _missing_from(index: LibraryIndex, other: LibraryIndex) -> list[Skill]:
     """Return the skills of *other* that *index* lacks, or holds in another state."""
     return [
         skill
-        for skill, entry in zip(other.skills, other.held, strict=True)
-        if skill.key not in index.rows or index.held[index.rows[skill.key]] is not entry
+        for skill, stamp in zip(other.skills, other.entries.stamps, strict=False)
+        if skill.key not in index.rows or index.entries.stamps[index.rows[skill.key]] != stamp
     ]
 
 

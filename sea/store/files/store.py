@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sea.errors import StorageError
+from sea.store.cache import VectorTable
 from sea.store.decisions import JudgeStats
 from sea.store.entity import Recordable
 from sea.store.files.changes import ChangeFiles
@@ -24,7 +25,7 @@ from sea.store.files.layout import FORMAT, Layout, check_format, migrate
 from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
 from sea.store.files.overrides import CachedOverrides, Copies
-from sea.store.files.tables import ConversationTable, DecisionTable, VectorTable
+from sea.store.files.tables import ConversationTable, DecisionTable
 from sea.store.files.tracking import Locations, RecordedCache
 from sea.store.files.trash import TrashFolder
 from sea.store.metadata import WrittenProfile

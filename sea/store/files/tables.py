@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from sea.errors import StorageError
 from sea.store.decisions import KEPT_DECISIONS, DecisionLog, LoggedDecision
 from sea.store.sqlite import Database
-from sea.store.store import ConversationStates, Vectors
-
-log = logging.getLogger(__name__)
-
-_VECTORS = (
-    (
-        "CREATE TABLE vectors (key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL, vector BLOB)",
-        "CREATE INDEX vectors_by_use ON vectors (used)",
-    ),
-)
-_KEPT_MONTHS = 6  # after its last use
-
+from sea.store.store import ConversationStates
 
 _TRIM_EVERY = 100
 _DECISIONS = (
@@ -43,39 +29,6 @@ _CONVERSATIONS = (
         "CREATE INDEX conversations_by_use ON conversations (used)",
     ),
 )
-
-
-class VectorTable(Vectors):
-    """With no *path*, it lives in memory."""
-
-    def __init__(self, path: Path | None) -> None:
-        self._database = Database(path, _VECTORS)
-        self._warned = False
-
-    def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
-        month, marks = _this_month(), ",".join("?" * len(keys))
-        sql = f"SELECT key, used, vector FROM vectors WHERE key IN ({marks})"
-        rows = self._database.read(sql, tuple(keys))
-        if aged := [(month, key) for key, used, _ in rows if used != month]:
-            self._write("UPDATE vectors SET used = ? WHERE key = ?", aged)
-        return {key: vector for key, _, vector in rows if isinstance(vector, bytes)}
-
-    def put(self, vectors: Mapping[bytes, bytes]) -> None:
-        month = _this_month()
-        rows = [(key, month, vector) for key, vector in vectors.items()]
-        self._write("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
-        self._write("DELETE FROM vectors WHERE used < ?", [(month - _KEPT_MONTHS,)])
-
-    def close(self) -> None:
-        self._database.close()
-
-    def _write(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        try:
-            self._database.write(sql, rows)
-        except StorageError as error:  # the caller has its vectors; only the next start is slower
-            if not self._warned:
-                log.warning("%s", error)
-            self._warned = True
 
 
 class DecisionTable(DecisionLog):
@@ -156,7 +109,3 @@ class ConversationTable(ConversationStates):
 
     def close(self) -> None:
         self._database.close()
-
-
-def _this_month() -> int:
-    return int(time.time() // (30 * 24 * 3600))
