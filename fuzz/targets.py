@@ -54,7 +54,7 @@ from sea.store.files.store import FileStore
 from sea.store.home import Home
 from sea.store.metadata import read_overrides
 from sea.store.recording import write_version
-from sea.store.summary import summarize_edit
+from sea.store.versions import summarize_edit
 from sea.text.encoding import decode, printable
 from sea.text.frontmatter import set_keys, split_front_matter
 from sea.text.jsonlines import read_json_lines

@@ -27,8 +27,7 @@ from sea.ops.impact import Impact, Noted, history_impacts, impact_of
 from sea.ops.versions import Timeline
 from sea.ops.wording import local_time
 from sea.store.contents import LIMIT
-from sea.store.summary import listed
-from sea.store.versions import Part, Version
+from sea.store.versions import Part, Version, listed
 
 log = logging.getLogger(__name__)
 

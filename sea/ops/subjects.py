@@ -11,9 +11,8 @@ from sea.engine import Engine
 from sea.errors import NotFoundError
 from sea.skills.library import Library
 from sea.skills.skill import Skill
-from sea.store import topics
 from sea.store.entity import Entity
-from sea.store.state import State
+from sea.store.state import State, with_derived_topics
 from sea.text.git import git_output
 
 
@@ -140,7 +139,7 @@ def state_shown(subject: Subject) -> State:
     state, skill = subject.entity.state(), subject.skill
     if skill is None or state.path:
         return state
-    return topics.with_derived(state, skill.profile.hot_topics, skill.profile.cold_topics)
+    return with_derived_topics(state, skill.profile.hot_topics, skill.profile.cold_topics)
 
 
 def edit_topics(

@@ -22,8 +22,7 @@ from sea.store.recording import (
     restore_version,
     write_version,
 )
-from sea.store.summary import summarize_edit
-from sea.store.versions import History, Part, Version
+from sea.store.versions import History, Part, Version, summarize_edit
 from sea.text.encoding import decode
 from sea.text.files import read_if_present
 from sea.text.git import Commits

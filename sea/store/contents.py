@@ -31,7 +31,7 @@ MAX_ENTRIES = 2000
 MAX_BYTES = 50 * 2**20
 LIMIT = f"{MAX_ENTRIES:,} files and {MAX_BYTES // 2**20} MiB"
 
-# What tools make and can make again. Saving a file in an editor must not look like two changes.
+# Generated and editor files are ignored, so that one save makes one version.
 _GENERATED = re.compile(
     r"\.git|node_modules|__pycache__|\.DS_Store|Thumbs\.db|.*\.(log|pyc|sw[op])|.*~|\.#.*"
 )
@@ -45,7 +45,7 @@ class File:
 
     kind: Literal["file", "executable", "link", "skipped", "skill"]
     content: str = ""  # a SHA-256, or where a link leads
-    mode: int = field(default=0o644, compare=False)  # but for the run bit, it varies with the umask
+    mode: int = field(default=0o644, compare=False)  # not compared: it varies with the umask
 
     @property
     def is_kept(self) -> bool:
@@ -56,7 +56,7 @@ Files = Mapping[str, File]  # by path within the skill's folder, with "/"
 
 
 def differing(old: Files, new: Files) -> list[str]:
-    """Return the paths that differ, except where either side knows nothing."""
+    """Return the paths that differ, leaving out those that either side did not keep."""
     unknown = {name for files in (old, new) for name, each in files.items() if not each.is_kept}
     return sorted(
         name
@@ -116,7 +116,7 @@ class Listing:
         self._waiting: list[tuple[int, str, list[os.DirEntry[str]]]] = []
         self._queue(".", str(self.folder))
         room = MAX_ENTRIES + 1
-        while self._waiting:  # small folders first, so that a folder of data costs no script
+        while self._waiting:  # small folders first, so that a large one cannot use up the limit
             count, name, entries = heapq.heappop(self._waiting)
             if count > room:
                 self._apart[name] = File("skipped")
@@ -220,7 +220,7 @@ def _has_link(name: str, *listings: Files) -> bool:
 
 def _remove(folder: Path, name: str) -> None:
     (folder / name).unlink()
-    with suppress(OSError):  # it ends at the first folder that holds more
+    with suppress(OSError):  # stops at the first folder that is not empty
         for parent in Path(name).parents[:-1]:
             (folder / parent).rmdir()
 

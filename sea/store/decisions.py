@@ -13,7 +13,7 @@ from sea.store.home import Failure
 KEPT_DECISIONS = 5000
 
 
-class SkillOutcome(BaseModel):
+class SkillOutcome(BaseModel, defer_build=True):
     """One candidate of a decision, and what became of it."""
 
     skill: str
@@ -28,7 +28,7 @@ class SkillOutcome(BaseModel):
     judge: float | None = None
 
 
-class LoggedDecision(BaseModel):
+class LoggedDecision(BaseModel, defer_build=True):
     number: int = 0  # rises with each decision
     time: datetime
     host: str
@@ -64,7 +64,7 @@ class HostActivity:
         return None if failure and last and last.time > failure.time else failure
 
 
-class JudgeStats(BaseModel):
+class JudgeStats(BaseModel, defer_build=True):
     """Messages that had candidates for the judge, since its settings last changed."""
 
     settings: str = ""

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sea.errors import ConflictError
-from sea.store import topics
 from sea.store.events import NOBODY, Caller, Event, EventPage
-from sea.store.state import State
+from sea.store.state import State, topics_revision, with_learned_topics
 from sea.store.stored import tidy_phrases
 from sea.store.versions import History, Versions
 
@@ -209,15 +208,15 @@ class Entity(ABC):
         Return whether the lists changed. A topic that a person deleted is passed over.
         """
         with self._transaction():
-            before = topics.revision_of(self.state())
-            after = self._update_state(lambda state: topics.with_learned(state, hot, cold))
-        return topics.revision_of(after) != before
+            before = topics_revision(self.state())
+            after = self._update_state(lambda state: with_learned_topics(state, hot, cold))
+        return topics_revision(after) != before
 
     def set_topics(self, *, hot: Sequence[str], cold: Sequence[str], revision: str) -> None:
         """Edit the lists as a person would, unless they have changed since *revision*."""
 
         def edit(state: State) -> State:
-            if topics.revision_of(state) != revision:
+            if topics_revision(state) != revision:
                 raise ConflictError(
                     f"The topics of {self.id} changed meanwhile, so they were left alone. "
                     "Look at them again, then repeat the edit."

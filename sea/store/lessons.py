@@ -1,4 +1,4 @@
-"""What use has shown of a skill: vectors of messages, and never their text."""
+"""What is learned from a skill's use. It stores vectors of messages, never their text."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class QueryRecord(BaseModel):
-    """A message as one skill may remember it."""
+    """What is stored about one message for one skill."""
 
     model_config = ConfigDict(
         frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
@@ -39,7 +39,7 @@ class QueryRecord(BaseModel):
 
 
 class Signal(QueryRecord):
-    """Somebody's word on whether the skill was wanted for that message."""
+    """A verdict on whether the skill was wanted for that message."""
 
     wanted: bool
     source: Source
@@ -62,7 +62,7 @@ def signals_revision(entity: Entity) -> str:
 
 
 def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
-    """Keep one signal for each message, the most trusted. Return how many were news."""
+    """Keep one signal for each message, the most trusted. Return how many were new."""
     added = 0
 
     def change(signals: list[Signal]) -> list[Signal]:
@@ -73,7 +73,7 @@ def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
             if old is None or _overrules(signal, old):
                 held.pop(signal.message_hash, None)
                 held[signal.message_hash] = signal
-        kept = _most_telling(list(held.values()))
+        kept = _trimmed(list(held.values()))
         added = len(set(map(id, kept)) - set(map(id, signals)))
         return kept
 
@@ -118,8 +118,8 @@ def _overrules(new: Signal, old: Signal) -> bool:
     return (new.wanted, new.model) != (old.wanted, old.model)
 
 
-def _most_telling(signals: list[Signal]) -> list[Signal]:
-    """A person's signals go last. Before those, the oldest of whichever answer has more."""
+def _trimmed(signals: list[Signal]) -> list[Signal]:
+    """Drop the oldest with the commoner verdict, and a person's only when no other is left."""
     while len(signals) > MOST_SIGNALS:
         spare = [each for each in signals if each.source != "person"] or signals
         commoner = 2 * sum(each.wanted for each in spare) > len(spare)

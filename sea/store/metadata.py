@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TypeVar
 
 from sea.errors import StorageError
-from sea.store import topics
 from sea.store.entity import Entity
 from sea.store.examples import read_examples
 from sea.store.overrides import NO_OVERRIDES, Overrides
+from sea.store.state import cold_topics_of, dropped_topics_of, hot_topics_of
 from sea.store.stored import Moment, Phrases, Stored, format_object, parse_object, warn_once
 from sea.store.versions import VERSIONS_FILE, short_hash
 
@@ -99,14 +99,14 @@ def read_overrides(
     except StorageError as error:
         warn_once(f"{error} Until then {entity.id} is routed on its text alone.")
         return NO_OVERRIDES
-    hot, cold = topics.hot_of(state).personal, topics.cold_of(state).personal
+    hot, cold = hot_topics_of(state).personal, cold_topics_of(state).personal
     return Overrides(
         mutes=tuple(mute.as_mute() for mute in state.mutes),
         calibration=state.confidence_calibration,
         context_window=state.context_window,
         hot_topics=hot,
         cold_topics=cold,
-        dropped_topics=tuple(each for each in topics.dropped_of(state) if each not in hot + cold),
+        dropped_topics=tuple(each for each in dropped_topics_of(state) if each not in hot + cold),
         purpose=profile.purpose or enrichment.description,
         uses=profile.activates_for + enrichment.triggers + enrichment.tags,
         avoid=profile.suppresses_for,

@@ -1,4 +1,4 @@
-"""What a skill's folder says to routing, beyond the skill's own text."""
+"""What affects a skill's routing besides its own text: mutes, topics, profile, examples."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Keeping an entity in step with its skill's folder, in both directions."""
+"""Recording a skill's folder as versions, and writing a version back to the folder."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Literal
 
 from sea.errors import ConflictError, SeaError
-from sea.store import topics
 from sea.store.contents import Files, Listing, differing, restore_files
 from sea.store.entity import Entity, Recordable
-from sea.store.state import State
+from sea.store.state import State, has_room_for_topics, with_derived_topics
 from sea.store.versions import History, Part, Trail, Version, hash_of
 from sea.text.files import read_if_present, remove_drafts, storage_errors, write_atomically
 from sea.text.git import Checkout
@@ -52,7 +51,7 @@ class Change:
 
 
 def list_files(entity: Entity, path: Path) -> Listing | None:
-    """A plugin's skill cannot be rolled back, so only its text is kept. A command has no more."""
+    """A plugin's skill cannot be rolled back, and a command has no folder: both give None."""
     return None if entity.is_plugins or is_single_file(path) else Listing(path, entity.store.home)
 
 
@@ -112,7 +111,7 @@ class WorkingCopy:
         return next(filter(self.holds, known), None)
 
     def recorded(self, history: History) -> History:
-        """Return the history that knows of this copy, with a new version if it is news."""
+        """Return the history updated for this copy, with a new version if its content is new."""
         version = self.version(history)
         if version is None:
             return self.with_version(history, "edit")
@@ -181,7 +180,7 @@ def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change 
         return Change.of("settling", entity)
     made = after.current if len(after.versions) > len(before.versions) else None
     is_new = after.current != before.current
-    entity._update_state(lambda state: _introduced(entity, state, skill, after, is_new))
+    entity._update_state(lambda state: _recorded_state(entity, state, skill, after, is_new))
     entity.versions.save(after)
     if before.places == after.places and not made:
         return None
@@ -234,7 +233,7 @@ def write_version(
 
 
 def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Version | None]:
-    """Make the folder hold *target*. Return the new version, and the one that keeps what went.
+    """Make the folder hold *target*. Return the new version, and the one that was replaced.
 
     The intent is saved before the first file changes, so the next command finishes a killed one.
     """
@@ -328,11 +327,11 @@ def _write_text(copy: WorkingCopy, data: bytes) -> None:
         write_atomically(copy.path, data, expected=copy.text or b"")
 
 
-def _introduced(
+def _recorded_state(
     entity: Entity, state: State, skill: Recordable, history: History, is_new: bool
 ) -> State:
-    if is_new or not state.path or topics.lacks_derived(state):
-        state = topics.with_derived(state, skill.profile.hot_topics, skill.profile.cold_topics)
+    if is_new or not state.path or has_room_for_topics(state):
+        state = with_derived_topics(state, skill.profile.hot_topics, skill.profile.cold_topics)
     stays = state.path in history.places and not is_new
     path = state.path if stays else entity.place_of(skill.path)
     return state.but(skill=entity.id, origin=entity.origin, path=path)

@@ -1,4 +1,4 @@
-"""An SQLite file that is only a cache: it mends itself, and works in memory if it must."""
+"""An SQLite file used as a cache: rebuilt when damaged, kept in memory when read-only."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ class Database:
         return self._migrate(_connection(":memory:"))
 
     def _check_tables(self, connection: sqlite3.Connection) -> None:
-        """Damage to a table's definition would otherwise fail each query, as a fault of its own."""
+        """Treat a wrong table definition as damage, or every query would fail."""
         with closing(_connection(":memory:")) as model:
             self._migrate(model, up_to=_version(connection))
             expected = set(model.execute(_SCHEMA))

@@ -1,18 +1,25 @@
-"""A skill's counters, topics and mutes."""
+"""A skill's counters, mutes and topics.
+
+SEA never removes a topic that a person wrote, and never brings back one that a person deleted.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
 from sea.store.events import Event
 from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
-from sea.store.stored import Moment, Phrases, Stored, Total
+from sea.store.stored import Moment, Phrases, Stored, Total, hash_text, tidy_phrases
 
 STATE_FILE = "state.json"
 MUTE_EVENTS = ("mute", "unmute", "reset")
 COUNTED_EVENTS = ("activation", "feedback", "suppression", *MUTE_EVENTS)
+MOST_HOT = 5
+MOST_COLD = 3
 
 
 class TopicPair(Stored):
@@ -43,14 +50,14 @@ class State(Stored):
     mutes: tuple[StoredMute, ...] = ()
     derived_topics: TopicPair = Field(default_factory=TopicPair)  # SEA's, from the skill's text
     learned_topics: TopicPair = Field(default_factory=TopicPair)  # SEA's, from its use
-    dropped_topics: Phrases = ()  # SEA's once, until a person deleted them
-    hand_written: Phrases = ()  # the topic lists that were there before SEA, which it leaves be
+    dropped_topics: Phrases = ()  # written by SEA, deleted by a person
+    hand_written: Phrases = ()  # names of the topic lists that a person began; SEA leaves them
     serial: Total = 0  # of the last event that is counted here
     origin: str = ""
     path: str = ""  # where SKILL.md was last recorded; relative if it is inside the home
 
     def after(self, event: Event) -> State:
-        """What *event* makes of this state. Replaying the log through here rebuilds a lost one."""
+        """Return the state after *event*. Replaying the log rebuilds a lost state."""
         return self._changed_by(event).but(serial=max(self.serial, event.serial or 0))
 
     def _changed_by(self, event: Event) -> State:
@@ -82,7 +89,7 @@ class State(Stored):
 
     @property
     def mutes_in_force(self) -> tuple[Mute, ...]:
-        """Those that have not run out, in any project."""
+        """The mutes that have not expired, in any project."""
         mutes = (stored.as_mute() for stored in self.mutes)
         return tuple(mute for mute in mutes if mute.holds(mute.project))
 
@@ -98,3 +105,89 @@ class State(Stored):
 
     def _mutes_outside(self, project: str | None) -> tuple[StoredMute, ...]:
         return tuple(mute for mute in self.mutes if mute.project != project)
+
+
+@dataclass(frozen=True, slots=True)
+class Topics:
+    """One of a state's two lists, by author. `listed` is the list as the file has it."""
+
+    listed: tuple[str, ...]
+    derived: tuple[str, ...]
+    learned: tuple[str, ...]
+
+    @property
+    def personal(self) -> tuple[str, ...]:
+        return _without(self.listed, self.derived + self.learned)
+
+    @property
+    def deleted(self) -> tuple[str, ...]:
+        return _without(self.derived + self.learned, self.listed)
+
+    def refilled(
+        self, derived: Sequence[str], learned: Sequence[str], barred: Sequence[str], most: int
+    ) -> Topics:
+        """Keep the person's topics, and fill what room is left: learned first, then derived."""
+        personal = self.personal
+        room = max(most - len(personal), 0)
+        learned = _without(learned, [*personal, *barred])[:room]
+        derived = _without(derived, [*personal, *barred, *learned])[: room - len(learned)]
+        return Topics(personal + learned + derived, derived, learned)
+
+
+def hot_topics_of(state: State) -> Topics:
+    return Topics(state.hot_topics, state.derived_topics.hot, state.learned_topics.hot)
+
+
+def cold_topics_of(state: State) -> Topics:
+    return Topics(state.cold_topics, state.derived_topics.cold, state.learned_topics.cold)
+
+
+def dropped_topics_of(state: State) -> tuple[str, ...]:
+    """SEA's topics that a person deleted, also those deleted since SEA last wrote the file."""
+    return tidy_phrases(
+        state.dropped_topics + hot_topics_of(state).deleted + cold_topics_of(state).deleted
+    )
+
+
+def topics_revision(state: State) -> str:
+    """Changes with the topics, and not with the counters."""
+    return hash_text(repr((state.hot_topics, state.cold_topics)))[:16]
+
+
+def has_room_for_topics(state: State) -> bool:
+    """Whether there may be room for more, as after a reset has removed the learned ones."""
+    return len(state.hot_topics) < MOST_HOT or len(state.cold_topics) < MOST_COLD
+
+
+def with_derived_topics(state: State, hot: Sequence[str], cold: Sequence[str]) -> State:
+    """Follow the skill's text. A list that a person began is left as it is."""
+    return _refilled(
+        state,
+        derived=TopicPair(
+            hot=() if "hot_topics" in state.hand_written else tuple(hot),
+            cold=() if "cold_topics" in state.hand_written else tuple(cold),
+        ),
+        learned=state.learned_topics,
+    )
+
+
+def with_learned_topics(state: State, hot: Sequence[str], cold: Sequence[str]) -> State:
+    return _refilled(state, state.derived_topics, TopicPair(hot=tuple(hot), cold=tuple(cold)))
+
+
+def _refilled(state: State, derived: TopicPair, learned: TopicPair) -> State:
+    dropped, hot, cold = dropped_topics_of(state), hot_topics_of(state), cold_topics_of(state)
+    hot = hot.refilled(derived.hot, learned.hot, dropped + cold.personal, MOST_HOT)
+    cold = cold.refilled(derived.cold, learned.cold, dropped + hot.listed, MOST_COLD)
+    return state.but(
+        hot_topics=hot.listed,
+        cold_topics=cold.listed,
+        derived_topics=TopicPair(hot=hot.derived, cold=cold.derived),
+        learned_topics=TopicPair(hot=hot.learned, cold=cold.learned),
+        dropped_topics=dropped,
+    )
+
+
+def _without(topics: Iterable[str], unwanted: Iterable[str]) -> tuple[str, ...]:
+    folded = {topic.casefold() for topic in unwanted}
+    return tuple(topic for topic in topics if topic.casefold() not in folded)

@@ -46,16 +46,16 @@ def tidy_phrases(phrases: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, phrases))))
 
 
-def _within_reach(moment: datetime) -> datetime:
-    """People write the year 1 for "never" and 9999 for "always", which no time zone can shift."""
+def _clamped(moment: datetime) -> datetime:
+    """People write the year 1 for "never" and 9999 for "always". Clamp them, or they overflow."""
     return min(max(moment if moment.tzinfo else moment.replace(tzinfo=UTC), EPOCH), _LATEST)
 
 
-Total = Annotated[int, Field(ge=0, le=2**53)]  # as far as every reader of JSON can count
+Total = Annotated[int, Field(ge=0, le=2**53)]  # the largest integer that is safe in JSON
 Phrases = Annotated[tuple[str, ...], BeforeValidator(_split_phrases), AfterValidator(tidy_phrases)]
 Moment = Annotated[
     datetime,
-    AfterValidator(_within_reach),
+    AfterValidator(_clamped),
     PlainSerializer(lambda moment: moment.isoformat(), when_used="json"),
 ]
 
@@ -101,7 +101,7 @@ def parse_object(data: bytes) -> dict[str, Any]:
 
 
 def _loads(text: str) -> object:
-    """Whoever deletes the last item of a list by hand leaves a comma, which means nothing else."""
+    """Accept a trailing comma, which hand edits often leave."""
     try:
         return json.loads(text)
     except json.JSONDecodeError:

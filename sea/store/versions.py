@@ -5,16 +5,19 @@ from __future__ import annotations
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from sea.errors import NotFoundError, StorageError
+from sea.errors import LimitError, NotFoundError, StorageError
+from sea.phrases import shortened
 from sea.store.contents import File, Files, differing, digest_of_files
 from sea.store.stored import Stored, now
-from sea.store.summary import summarize_edit
+from sea.text.encoding import decode
+from sea.text.frontmatter import Document, split_front_matter
+from sea.text.markdown import split_sections
 
 VERSIONS_FILE = "versions.json"
 
@@ -23,6 +26,8 @@ Part = Literal["major", "minor", "patch"]
 # A version's name becomes a file's name, and people write them by hand.
 _NAME = r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,60}"
 _MOST_STEPS = 100
+_MOST_NAMED = 4
+_LONGEST_NAME = 40
 
 
 def short_hash(sha256: str) -> str:
@@ -34,7 +39,7 @@ def hash_of(data: bytes) -> str:
 
 
 def _as_text(value: object) -> object:
-    """A list of changes, say, is no reason to call a whole history damaged."""
+    """Accept any hand-written value, such as a list of changes, as text."""
     if isinstance(value, list):
         return "; ".join(map(str, value))
     return None if value is None else str(value)
@@ -81,8 +86,10 @@ class History(Stored):
     versions: tuple[Version, ...] = ()
     # The hash last seen at each path: worktrees share a history, and may hold different texts.
     places: dict[str, str] = Field(default_factory=dict)
-    trails: dict[str, Trail] = Field(default_factory=dict)  # by place, as is the next
-    restoring: dict[str, str] = Field(default_factory=dict)  # the target of a rollback under way
+    trails: dict[str, Trail] = Field(default_factory=dict)  # by place
+    restoring: dict[str, str] = Field(
+        default_factory=dict
+    )  # by place: an unfinished rollback's target
 
     @property
     def current(self) -> Version | None:
@@ -91,7 +98,7 @@ class History(Stored):
 
     @property
     def all_trails(self) -> dict[str, Trail]:
-        """Format 1 kept none. Of several places, it tells only what each holds now."""
+        """Format 1 stored no trails, so they are derived from its versions and places."""
         if self.trails or not self.versions:
             return self.trails
         steps = [(each.hash, Step(version=each.version)) for each in self.versions]
@@ -207,7 +214,7 @@ class Versions(ABC):
         return version
 
     def holds(self, version: Version, data: bytes, files: Files | None = None) -> bool:
-        """The snapshot has the last word, since people wrote some hashes by hand."""
+        """Compare with the snapshot too, since a hand-written hash may be wrong."""
         if version.hash != hash_of(data) and self.stored(version) != data:
             return False
         kept = None if files is None else self.files(version)
@@ -236,3 +243,46 @@ class Versions(ABC):
 def version_numbers(name: str) -> tuple[int, int, int]:
     major, minor, patch, *_ = [*map(int, re.findall(r"\d{1,18}", name)), 0, 0, 0]
     return major, minor, patch
+
+
+def summarize_edit(
+    before: bytes, after: bytes, old_files: Files | None = None, new_files: Files | None = None
+) -> str:
+    """For instance: Changed description, "Steps"; added "Examples", scripts/check.sh."""
+    old, new = _parts(before), _parts(after)
+    if old_files is not None and new_files is not None:
+        for name in differing(old_files, new_files):
+            for parts, files in (old, old_files), (new, new_files):
+                if name in files:
+                    parts.setdefault(shortened(name, _LONGEST_NAME), []).append(files[name])
+    kinds = {
+        "changed": [name for name in new if name in old and new[name] != old[name]],
+        "added": [name for name in new if name not in old],
+        "removed": [name for name in old if name not in new],
+    }
+    line = "; ".join(f"{kind} {listed(names)}" for kind, names in kinds.items() if names)
+    if line:
+        return line[0].upper() + line[1:]
+    return "Changed only the layout" if list(old) == list(new) else "Changed the order of its parts"
+
+
+def _parts(data: bytes) -> dict[str, list[object]]:
+    """Front matter keys and sections by name. Several sections may share a heading."""
+    text = decode(data).text
+    try:
+        document = split_front_matter(text)
+    except LimitError:  # no skill can be read from it, but a rollback has to keep it
+        document = Document({}, text)
+    parts: dict[str, list[object]] = {
+        shortened(key, _LONGEST_NAME): [value] for key, value in document.fields.items()
+    }
+    for section in split_sections(document.body):
+        if words := section.text.strip():
+            name = f'"{shortened(section.title, _LONGEST_NAME)}"' if section.path else "the opening"
+            parts.setdefault(name, []).append(words)
+    return parts
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

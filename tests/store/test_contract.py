@@ -21,8 +21,8 @@ from sea.store.lessons import Signal, add_signals, read_signals, signals_revisio
 from sea.store.metadata import Provenance, metadata_revision, read_provenance, write_provenance
 from sea.store.overrides import NO_OVERRIDES, Example, Mute
 from sea.store.recording import WorkingCopy, restore_version, write_version
+from sea.store.state import topics_revision
 from sea.store.stored import hash_text
-from sea.store.topics import revision_of
 from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append
 
 NOTE = "gotchas/paging.md"
@@ -145,7 +145,7 @@ def test_overrides_are_the_same_object_until_one_changes(store, entity, scan):
 
 
 def test_topics_are_not_set_over_a_later_edit(entity, other, skill):
-    revision = revision_of(entity.state())
+    revision = topics_revision(entity.state())
     other.of(skill).set_topics(hot=["friday train"], cold=[], revision=revision)
 
     with pytest.raises(ConflictError):

@@ -14,7 +14,7 @@ from sea.errors import ConfigError, ConflictError
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision
 from sea.store.events import Caller
-from sea.store.topics import revision_of
+from sea.store.state import topics_revision
 from tests.store.helpers import (
     BREAD,
     DEPLOY,
@@ -199,7 +199,7 @@ def test_a_persons_topics_outlast_edits_and_learning(deploy, sea, home):
 
 
 def test_topics_set_against_an_old_revision_are_refused(deploy):
-    revision = revision_of(deploy.state())
+    revision = topics_revision(deploy.state())
     activate(deploy)
     deploy.set_topics(hot=["first"], cold=[], revision=revision)
 

@@ -8,7 +8,7 @@ from sea.engine import Engine
 from sea.errors import ConflictError
 from sea.ops.subjects import find_subject
 from sea.ops.versions import write_skill as write_version
-from sea.store.summary import summarize_edit
+from sea.store.versions import summarize_edit
 from tests.store.helpers import BREAD, DEPLOY, append, edit_json, read_json, version_names
 
 BODY = "# Deploy\n\n## Steps\nTag it.\n\n## Notes\nNone.\n"

@@ -17,10 +17,10 @@ from sea.ops.versions import UNRECORDED, Timeline
 from sea.server.dashboard.library_page import ticket
 from sea.server.dashboard.rendering import Paged, page_of
 from sea.server.dashboard.visit import Notice, Visit, status_of
-from sea.store import topics
 from sea.store.contents import digest_of_files
 from sea.store.examples import read_examples
 from sea.store.overrides import Example
+from sea.store.state import topics_revision
 from sea.store.stored import hash_text
 from sea.store.versions import hash_of
 from sea.text.encoding import decode
@@ -48,7 +48,7 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         row=row and row.as_of_now(visit.sea),
         ticket=ticket,
         state=state,
-        revision=topics.revision_of(state),
+        revision=topics_revision(state),
         draft=draft,
         days=daily_use(entity, _DAYS),
         examples=_examples(subject),

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sea.errors import ConflictError
-from sea.store import topics
 from sea.store.entity import Entity, Recordable
 from sea.store.events import NOBODY, Caller, Event, EventPage
 from sea.store.examples import EXAMPLES_FILE
@@ -19,7 +18,7 @@ from sea.store.files.log import ActivationLog
 from sea.store.files.versions import VersionFiles
 from sea.store.lessons import SIGNALS_FILE
 from sea.store.recording import Change, record_skill
-from sea.store.state import COUNTED_EVENTS, MUTE_EVENTS, STATE_FILE, State
+from sea.store.state import COUNTED_EVENTS, MUTE_EVENTS, STATE_FILE, State, with_learned_topics
 from sea.store.stored import format_object, now, parse_object, warn_once
 from sea.text.files import (
     file_stamp,
@@ -88,7 +87,7 @@ class FileEntity(Entity):
         examples = self.folder / EXAMPLES_FILE
         with self._transaction():
             self._log_and_count("reset", NOBODY, {})
-            self._state_file.update(lambda state: topics.with_learned(state, (), ()))
+            self._state_file.update(lambda state: with_learned_topics(state, (), ()))
             with storage_errors(self.folder, "clear"):
                 # A draft that a killed writer left holds vectors of messages too.
                 for path in (*self.folder.glob("learned*"), *self.folder.glob(".learned*.tmp")):
@@ -115,7 +114,7 @@ class FileEntity(Entity):
         return self._state_file.update(change)
 
     def _log_and_count(self, event_type: str, caller: Caller, fields: dict[str, Any]) -> None:
-        # A lost state is rebuilt from the log, so that comes before the log has this event.
+        # Rebuild a lost state first, or this event would be counted twice.
         state = self._state_file.update(lambda state: state.but(skill=state.skill or self.id))
         serial = state.serial + 1 if event_type in COUNTED_EVENTS else None
         fields = {"timestamp": now(), **fields, "serial": serial}
@@ -173,7 +172,7 @@ class StateFile:
             if name not in fields or getattr(after, name) != getattr(before, name):
                 fields[name] = value
         if fields != written:
-            # Waiting for the disk is most of the cost, and is owed only to what cannot be rebuilt.
+            # fsync is slow, so it is used only for what the log cannot rebuild.
             durable = after.holds_a_persons_choices
             write_atomically(
                 self.path, format_object(fields), expected=data or b"", durable=durable

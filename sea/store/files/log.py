@@ -152,7 +152,7 @@ class ActivationLog:
                 warn_once(f"{damaged} is damaged ({error}), so some of its events are left out.")
 
     def _find(self, part: int) -> BufferedIOBase:
-        """Follow the part along the way that it may be moving: live, rotated, compressed."""
+        """Try live, rotated, then compressed: the order in which a writer may be moving it."""
         plain = self._rotated(part)
         with suppress(FileNotFoundError):
             live = self.path.open("rb")

@@ -56,14 +56,12 @@ class FileStore(Store):
             home.cache / "conversations.sqlite"
         )
         self.change_files = ChangeFiles(home)
-        self._readings: dict[str, CachedOverrides] = {}
+        self._cached: dict[str, CachedOverrides] = {}
         self._overrides: dict[tuple[str, ...], dict[str, Overrides]] = {}
         self._copies = Copies(home)
         self._recording = threading.Lock()
-        self._recorded: dict[
-            Path, CachedOverrides
-        ] = {}  # by SKILL.md, as it was when last recorded
-        self._by_folder: dict[str, CachedOverrides] = {}  # the same readings
+        self._recorded: dict[Path, CachedOverrides] = {}  # by SKILL.md, as last recorded
+        self._by_folder: dict[str, CachedOverrides] = {}  # the same entries
         self._files: dict[Path, tuple[int, str]] = {}  # by SKILL.md: the last turn, and a stamp
         self._subfolders: dict[Path, list[str]] = {}
         self._turns = count()
@@ -83,7 +81,7 @@ class FileStore(Store):
 
     def of_each(self, skills: Sequence[Recordable]) -> list[FileEntity]:
         origins = Origins(self.home.memory)
-        return [self._reading(skill, origins).entity for skill in skills]
+        return [self._overrides_of(skill, origins).entity for skill in skills]
 
     def all(self, *, besides: Sequence[Recordable] = ()) -> list[FileEntity]:
         passed_over = {entity.folder for entity in self.of_each(besides)}
@@ -98,12 +96,12 @@ class FileStore(Store):
 
     def overrides(self, skills: Sequence[Recordable]) -> Mapping[str, Overrides]:
         origins = Origins(self.home.memory)
-        readings = [self._reading(skill, origins) for skill in skills]
-        inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in readings])
+        entries = [self._overrides_of(skill, origins) for skill in skills]
+        inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in entries])
         fresh = {
             skill.key: replace(own, mutes=(*own.mutes, *mutes)) if mutes else own
-            for skill, reading, mutes in zip(skills, readings, inherited, strict=True)
-            for own in [reading.overrides]
+            for skill, entry, mutes in zip(skills, entries, inherited, strict=True)
+            for own in [entry.overrides]
         }
         if len(fresh) == 1 and len(self._overrides) >= _LIBRARIES_REMEMBERED // 2:
             return fresh  # questions about single skills must not crowd out the libraries
@@ -167,8 +165,8 @@ class FileStore(Store):
             table.close()
 
     def watched_folders(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
-        readings = (self._recorded.get(skill.path) for skill in skills)
-        return tuple(reading.paths[0] for reading in readings if reading)
+        entries = (self._recorded.get(skill.path) for skill in skills)
+        return tuple(entry.paths[0] for entry in entries if entry)
 
     def subfolders_of(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         return tuple(each for skill in skills for each in self._subfolders.get(skill.path, ()))
@@ -194,12 +192,12 @@ class FileStore(Store):
                 write_atomically(path, key, mode=0o600)
         return key
 
-    def _reading(self, skill: Recordable, origins: Origins) -> CachedOverrides:
-        last = self._readings.get(skill.key)
+    def _overrides_of(self, skill: Recordable, origins: Origins) -> CachedOverrides:
+        last = self._cached.get(skill.key)
         if last and last.sha256 == skill.sha256 and last.is_current():
             return last
-        reading = self._readings[skill.key] = self._read(skill, self._locate(skill, origins))
-        return reading
+        entry = self._cached[skill.key] = self._read(skill, self._locate(skill, origins))
+        return entry
 
     def _locate(self, skill: Recordable, origins: Origins) -> FileEntity:
         # Another skill may have the name of a command's folder, or of the one in PACKAGE:NAME.
@@ -214,7 +212,7 @@ class FileStore(Store):
         return CachedOverrides.of(entity, skill.sha256, self._unimported_profile(skill))
 
     def _unimported_profile(self, skill: Recordable) -> WrittenProfile | None:
-        """So that a command that only looks routes an original home as it will be routed later."""
+        """Use an original home's profiles before they are imported, so routing stays the same."""
         if self._original and check_format(self.home):
             self._original = None
         profiles = self._original.profiles if self._original and not skill.origin.key else {}
@@ -277,7 +275,7 @@ class FileStore(Store):
         return changes
 
     def _failure_of(self, skill: Recordable) -> list[Change]:
-        """Routers must hear of a new text even so, but not at every sweep."""
+        """Announce a text that could not be recorded, but only once."""
         if (skill.path, skill.sha256) in self._unrecorded:
             return []
         self._unrecorded.add((skill.path, skill.sha256))
@@ -288,7 +286,7 @@ class FileStore(Store):
     ) -> Change | None:
         entity = self._locate(skill, origins)
         announced = self._settling.pop(skill.path, None)
-        # Later in a process, a few skills come at a time, and are not worth the cache's file.
+        # Only a process's first pass uses the cache. Later passes have few skills.
         is_first = skill.path not in self._recorded
         stamp = self._files_stamp(entity, skill.path)  # first, so that no later edit is missed
         done = is_first and cache.has(entity, skill, stamp)
@@ -299,23 +297,23 @@ class FileStore(Store):
             return None if announced == skill.sha256 else change
         if is_first and not done:
             cache.add(entity, skill, stamp)
-        reading = self._reading(skill, origins) if done else self._read(skill, entity)
-        self._recorded[skill.path] = self._readings[skill.key] = reading
+        entry = self._overrides_of(skill, origins) if done else self._read(skill, entity)
+        self._recorded[skill.path] = self._cached[skill.key] = entry
         self._files[skill.path] = next(self._turns), stamp
-        self._by_folder[str(entity.folder)] = reading
+        self._by_folder[str(entity.folder)] = entry
         return change
 
     def _overrides_changes(self, skills: list[Recordable], told: set[str]) -> list[Change]:
-        """Compare with what any process last recorded, since a hand edit raises no signal."""
-        readings = [self._recorded[s.path] for s in skills if s.path in self._recorded]
-        if not readings:
+        """Compare with what any process last recorded, since nothing announces a hand edit."""
+        entries = [self._recorded[s.path] for s in skills if s.path in self._recorded]
+        if not entries:
             return []
         path = self.home.cache / "guidance.json"
         with self.home.lock("guidance"):
             digests: dict[str, object] = {}
             with suppress(ValueError):
                 digests = parse_object(read_if_present(path) or b"{}")
-            changed = [r for r in readings if digests.get(r.entity.key, "") != _digest(r.overrides)]
+            changed = [r for r in entries if digests.get(r.entity.key, "") != _digest(r.overrides)]
             if changed:
                 digests |= {each.entity.key: _digest(each.overrides) for each in changed}
                 write_atomically(path, format_object(digests), durable=False)
@@ -325,7 +323,7 @@ class FileStore(Store):
         self, skills: Sequence[Recordable], is_gone: Callable[[Path], bool]
     ) -> Iterator[Change]:
         if self._locations is None:
-            known = {reading.entity.folder for reading in self._recorded.values()}
+            known = {entry.entity.folder for entry in self._recorded.values()}
             self._locations = Locations(self, known)
         live = {s.path: last.entity for s in skills if (last := self._recorded.get(s.path))}
         for entity, path in self._locations.left(live, is_gone):

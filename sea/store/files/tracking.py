@@ -56,7 +56,7 @@ def _fingerprint(entity: FileEntity, skill: Recordable, files_stamp: str) -> str
 
 
 class Locations:
-    """Whose SKILL.md is at each path. Folders in *known* are not read, as `left` will be told."""
+    """The entity recorded at each SKILL.md. Those in *known* are passed to `left`, not read."""
 
     def __init__(self, store: FileStore, known: Collection[Path]) -> None:
         self._entities = {

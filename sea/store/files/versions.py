@@ -149,7 +149,7 @@ class Contents:
         for name, file in _regular(files):
             source, stored = folder / name, self._path(file)
             with suppress(OSError):
-                # A short copy is what a power cut leaves. A linked one would change with the file.
+                # Copy again if a power cut left it short, or if it is a hard link to the source.
                 if stored.stat().st_size == source.stat().st_size and not stored.samefile(source):
                     continue
             data = read_if_present(source)
