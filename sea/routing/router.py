@@ -23,7 +23,7 @@ from sea.routing.decision import Candidate, Decision, Mode, Tier
 from sea.routing.passages import find_passage
 from sea.routing.ranking import Ranking, best_first, rank, rank_by_cosine
 from sea.routing.reading import Reading, read_message
-from sea.routing.requests import Naming, find_namings, name_table
+from sea.routing.requests import Names, Naming, find_namings, name_table
 from sea.routing.topic_score import SHORTLIST, Field
 from sea.routing.topics import Topic, Topics
 from sea.routing.trace import SILENCED, Cause, Cuts, Trace
@@ -71,7 +71,7 @@ class Router:
         self.project = project
         self.lessons = lessons
         same = earlier if earlier and _named_alike(earlier.index, index) else None
-        self._names: Mapping[str, int] = same._names if same else name_table(index.competitors)
+        self._names: Names = same._names if same else name_table(index.competitors)
         self._overrides = [overrides.get(skill.key, NO_OVERRIDES) for skill in index.skills]
         self._with_mutes = [row for row, each in enumerate(self._overrides) if each.mutes]
         self._topics = Topics(index, self._overrides)
