@@ -12,8 +12,8 @@ from sea.routing.learning.lessons import Lesson, LessonSearch, pack
 from sea.routing.learning.shifts import MOST_TREND
 from sea.routing.learning.signals import learn_from_choices, learn_from_load
 from sea.routing.reading import Reading
-from sea.store import learned, open_store
-from sea.store.lessons import MOST_SIGNALS, Signal, add_signals, read_signals
+from sea.store import open_store
+from sea.store.lessons import MOST_SIGNALS, SIGNALS_FILE, Signal, add_signals, read_signals
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 
@@ -135,7 +135,7 @@ def test_parallel_writers_lose_no_signal(entity):
 def test_damaged_line_costs_no_other(damage, sea, home, judge, score, entity):
     before = score(UPGRADE, MISSED)
     judge(UPGRADE, MISSED, inject=True)
-    path = entity.folder / learned.SIGNALS_FILE
+    path = entity.folder / SIGNALS_FILE
     path.write_bytes(path.read_bytes() + damage)
     (home.memory / "learned-news.json").write_bytes(damage)
     assert score(UPGRADE, MISSED) > before

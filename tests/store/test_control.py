@@ -169,7 +169,7 @@ def test_status_shows_the_hooks_last_decisions_and_failures(starter_skills, cli,
             journal.add(
                 LoggedDecision(time=datetime.now(UTC), host="codex", skills=[skill], **fields)
             )
-        journal.note_failure("codex", "the deadline passed")
+    home.note_failure("codex", "the deadline passed")
 
     recent, glance = cli("status", "--recent").stdout, cli("status").stdout
 
