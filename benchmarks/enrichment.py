@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from benchmarks.common import Suite, parser, read_suites, scratch, write_skills
 from sea import SeaError
-from sea.cli.progress import ProgressBar
+from sea.cli.common import ProgressBar
 from sea.engine import Engine
 from sea.ops.enrich import enrich
 from sea.text.frontmatter import set_keys

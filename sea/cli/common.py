@@ -1,27 +1,28 @@
-"""What the commands share: an open `Engine`, and ways to print that are safe for any text."""
+"""What the commands share: an open `Engine`, progress, and printing that is safe for any text."""
 
 from __future__ import annotations
 
 import functools
 import json
 import re
+import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 import click
 
-from sea.cli.narrowing import refuse_misleading_options
-from sea.cli.options import given_options, shared_options
-from sea.cli.progress import ProgressBar
+from sea.cli.options import given_options, refuse_misleading_options, shared_options
 from sea.engine import Engine
 from sea.phrases import with_tilde
 from sea.text.encoding import encodable, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
     from rich.text import Text
 
 Arguments = ParamSpec("Arguments")
@@ -31,6 +32,9 @@ _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_QUIET_S = 0.5
+_LINE_EVERY_S = 5.0
 
 
 def with_sea(command: Callable[Concatenate[Engine, Arguments], None]) -> Callable[Arguments, None]:
@@ -115,3 +119,47 @@ def short_path(path: Path | str) -> str:
     with suppress(ValueError, OSError):
         return str(Path(path).relative_to(Path.cwd()))
     return with_tilde(path)
+
+
+class ProgressBar:
+    """A bar on a terminal, and a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self._bar: Progress | None = None
+        self._label: str | None = None
+        self._next_report = 0.0
+
+    def __call__(self, label: str, done: int, total: int, /) -> None:
+        now = time.monotonic()
+        if label != self._label:
+            self.close()
+            self._label, self._next_report = label, now + _QUIET_S
+        if done >= total:
+            self.close()
+        elif now >= self._next_report and sys.stderr.isatty():
+            bar = self._bar = self._bar or _start_bar(label)
+            bar.update(bar.task_ids[0], completed=done, total=total)
+        elif now >= self._next_report:
+            click.echo(f"{label}: {done:,} of {total:,}", err=True)
+            self._next_report = now + _LINE_EVERY_S
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = self._label = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _start_bar(label: str) -> Progress:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task(label)
+    bar.start()
+    return bar

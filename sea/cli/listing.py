@@ -1,19 +1,27 @@
-"""`sea list`, and what other commands say of a library that is empty or did not all load."""
+"""`sea list`, `sea related` and `sea index`, and warnings about a library that did not all load."""
 
 from __future__ import annotations
 
 import logging
+import time
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
+from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.ops.usage import listed_skills, muted_keys
 from sea.phrases import one_line, plural
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+
+if TYPE_CHECKING:
+    from sea.memory.graph.graph import Standing
+    from sea.memory.graph.related import Neighbourhood
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +38,7 @@ def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
     if as_json:
         print_json({"skills": listed_skills(sea, ranked=ranked), **_problems(sea.library)})
     elif ranked:
-        from sea.cli.graph import show_ranked
-
-        show_ranked(sea.graph().ranked(), muted_keys(sea))
+        _show_ranked(sea.graph().ranked(), muted_keys(sea))
     else:
         _show(sea.library, muted_keys(sea))
     if not sea.library.skills:
@@ -112,3 +118,93 @@ def _root_of(skill: Skill, library: Library) -> Path:
 def _summary(skill: Skill, muted: bool) -> object:
     marks = ("[muted] " if muted else "") + ("" if skill.automatic else "[manual] ")
     return styled(marks, "yellow") + styled(one_line(skill.description), "dim")
+
+
+@click.command()
+@skill_argument("name", metavar="SKILL")
+@click.option("--all", "everything", is_flag=True, help="Do not stop at the closest 15 of a kind.")
+@json_option
+@with_sea
+def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
+    """List the skills, notes, tools and files that SKILL is joined to, and why."""
+    from sea.memory.graph.related import neighbourhood
+
+    graph = sea.graph()
+    skill = graph.library.find(name)
+    standing, metadata = graph.standing(skill), graph.metadata(skill)
+    around = neighbourhood(graph, skill)
+    if as_json:
+        about = {"skill": skill.id, "agent_id": graph.agent, **standing.to_dict()}
+        known = metadata and metadata.model_dump(mode="json")
+        print_json({**about, "metadata": known, **around.to_dict()})
+        return
+    uses = plural(standing.uses, "use")
+    say(f"{skill.id}: importance {standing.importance:.2f}, {uses} by {graph.agent}", "bold")
+    _show_related(around, None if everything else 15)
+
+
+def _show_ranked(standings: Sequence[Standing], muted: Collection[str]) -> None:
+    rows = [
+        (
+            each.skill.id,
+            f"{each.importance:.2f}",
+            each.uses,
+            f"{each.last_used.astimezone():%Y-%m-%d}" if each.last_used else "never",
+            each.links,
+            styled("[muted] " if each.skill.key in muted else "", "yellow")
+            + styled(one_line(each.skill.description), "dim"),
+        )
+        for each in standings
+    ]
+    if rows:
+        print_table(["skill", "importance", "uses", "last used", "links", " "], rows, clip=" ")
+
+
+def _show_related(around: Neighbourhood, limit: int | None) -> None:
+    skills = [(n.skill.id, "; ".join(each.text for each in n.reasons)) for n in around.skills]
+    sections = {
+        "Skills": skills,
+        "Required, but not installed": [(name, "") for name in around.missing],
+        "Notes that mention it": [(short_path(note.path), note.summary) for note in around.notes],
+        "Tools that it names": [(tool, "") for tool in around.tools],
+        "Files that it names": [(file, "") for file in around.files],
+    }
+    for title, rows in sections.items():
+        if rows:
+            say(f"\n{title}")
+            shown = [(f"  {name}", styled(reason, "dim")) for name, reason in rows[:limit]]
+            print_table(["", " "], shown)
+            if len(rows) > len(shown):
+                say(f"  and {len(rows) - len(shown)} more, which --all shows", "dim")
+    if not any(sections.values()):
+        say("Nothing is joined to it yet. Links come from its text, from notes, and from use.")
+
+
+@click.command()
+@json_option
+@with_sea
+def index(sea: Engine, *, as_json: bool) -> None:
+    """Build the index now: the skills for routing, then their passages and this project's notes.
+
+    Only what changed is embedded, and an interrupted build resumes.
+    """
+    started = time.monotonic()
+    mention_problems(sea)
+    sea.refresh(record=True)
+    sea.memory().index()
+    hybrid = sea.router().index.matrix is not None
+    report = {
+        "skills": len(sea.library.skills),
+        "embedded": sea.vectors.embedded if sea.vectors else 0,
+        "model": sea.vectors.embedder.name if sea.vectors and hybrid else None,
+        "mode": "hybrid" if hybrid else "keyword",
+    }
+    if as_json:
+        print_json(report)
+        return
+    indexed = f"Indexed {plural(len(sea.library.skills), 'skill')}"
+    seconds = f"in {time.monotonic() - started:.1f} s"
+    if sea.vectors and hybrid:
+        say(f"{indexed} {seconds}; {plural(sea.vectors.embedded, 'text')} needed embedding.")
+    else:
+        say(f"{indexed} {seconds}{', by keywords alone' if sea.library.skills else ''}.")

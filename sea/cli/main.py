@@ -1,16 +1,23 @@
-"""The `sea` command. A subcommand's module is imported only when it is run."""
+"""The `sea` command, and how it reports warnings and errors.
+
+A subcommand's module is imported only when it is run.
+"""
 
 from __future__ import annotations
 
+import io
+import logging
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sea.cli.options import shared_options
-from sea.cli.reporting import reporting
-from sea.errors import did_you_mean
+from sea.errors import SeaError, UsageError, did_you_mean
 from sea.text.encoding import printable
 
 if TYPE_CHECKING:
@@ -21,13 +28,13 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Route": {
         "route": ("route:route", "Show which skills a message would get."),
         "list": ("listing:list_skills", "List the skills that loaded, and those that did not."),
-        "index": ("index:index", "Build the index now."),
+        "index": ("listing:index", "Build the index now."),
     },
     "Agents": {
         "connect": ("connect:connect", "Put SEA on every message of an agent host."),
         "disconnect": ("connect:disconnect", "Undo what connect did."),
-        "daemon": ("daemon:daemon", "Start, stop or look at the process that answers the hook."),
-        "mcp": ("mcp:mcp", "Serve skills and notes over the Model Context Protocol."),
+        "daemon": ("servers:daemon", "Start, stop or look at the process that answers the hook."),
+        "mcp": ("servers:mcp", "Serve skills and notes over the Model Context Protocol."),
     },
     "Control": {
         "status": ("status:status", "Show the library at a glance, or one skill."),
@@ -36,34 +43,34 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "reset": ("control:reset", "Clear a skill's counters, mute and what was learned."),
         "add": ("install:add", "Install a skill from a folder or a git repository."),
         "remove": ("install:remove", "Move an installed skill to the trash."),
-        "enrich": ("enrich:enrich", "Have a model write triggers for skills that have none."),
+        "enrich": ("install:enrich", "Have a model write triggers for skills that have none."),
     },
     "Versions": {
         "history": ("versions:history", "List a skill's versions."),
         "diff": ("versions:diff", "Show what changed between two versions."),
         "bump": ("versions:bump", "Mark a minor or major version."),
         "rollback": ("versions:rollback", "Restore an earlier version."),
-        "watch": ("watch:watch", "Record and index edits as they are saved."),
+        "watch": ("versions:watch", "Record and index edits as they are saved."),
     },
     "Improve": {
         "teach": ("teach:teach", "Say that a skill is, or is not, the one for a message."),
         "feedback": ("teach:feedback", "Mark a skill's last activation as useful or wrong."),
-        "why": ("why:why", "Explain why a skill fired, or did not."),
-        "test": ("test:test", "Run the skills' routing cases."),
-        "doctor": ("doctor:doctor", "Check the set-up and the library."),
-        "overlap": ("overlap:overlap", "List the skills that compete."),
+        "why": ("route:why", "Explain why a skill fired, or did not."),
+        "test": ("checks:test", "Run the skills' routing cases."),
+        "doctor": ("checks:doctor", "Check the set-up and the library."),
+        "overlap": ("checks:overlap", "List the skills that compete."),
         "replay": ("replay:replay", "Show what SEA would have done in past conversations."),
-        "web": ("web:web", "Open the dashboard: see which skills fire, and why."),
+        "web": ("servers:web", "Open the dashboard: see which skills fire, and why."),
     },
     "Memory": {
         "recall": ("recall:recall", "Get the passages of skills and notes that answer a question."),
         "search": ("recall:search", "Find skills and notes by their words."),
-        "related": ("graph:related", "List what a skill is joined to, and why."),
+        "related": ("listing:related", "List what a skill is joined to, and why."),
         "note": ("notes:note", "Write and read the project's notes."),
     },
     "Set-up": {
         "completion": ("completion:completion", "Print the script for a shell's completion."),
-        "scripts": ("scripts:scripts", "Write the original SEA's six scripts."),
+        "scripts": ("original:scripts", "Write the original SEA's six scripts."),
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
@@ -99,7 +106,7 @@ class _Commands(click.Group):
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # More threads would gain nothing on one message's product, and they spin after each.
+        # One message's matrix product is too small for threads, which then busy-wait.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         with reporting():
             return super().invoke(ctx)
@@ -114,3 +121,37 @@ def main() -> None:
     These options may also follow the command. A host runs the program `sea-hook`, which
     `sea connect` sets up.
     """
+
+
+class _WarningPrinter(logging.Handler):
+    """Says each thing once, on stderr."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = printable(record.getMessage())
+        if text not in self._said:
+            self._said.add(text)
+            is_warning = record.levelno >= logging.WARNING
+            label = click.style("Warning: ", fg="yellow") if is_warning else ""
+            click.echo(label + text, err=True, color=False if os.environ.get("NO_COLOR") else None)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Print SEA's warnings, and turn its errors into one line and an exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a legacy code page must not end a command
+    logger, printer = logging.getLogger("sea"), _WarningPrinter()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(printer)
+    try:
+        yield
+    except SeaError as error:
+        kind = click.UsageError if isinstance(error, UsageError) else click.ClickException
+        raise kind(printable(str(error))) from error
+    finally:
+        logger.removeHandler(printer)

@@ -18,8 +18,7 @@ from sea.cli.common import (
     styled,
     with_sea,
 )
-from sea.cli.options import Decorated, shared_options
-from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.cli.options import Decorated, ProseCommand, shared_options, text_or_stdin
 from sea.engine import Engine
 from sea.memory.drafts import Draft
 from sea.memory.note import CATEGORIES, Place

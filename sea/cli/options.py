@@ -1,18 +1,28 @@
-"""The options that every command takes, before its name or after it, and what completes them."""
+"""Options and arguments that commands share: parsing, completion, and refusing misleading ones."""
 
 from __future__ import annotations
 
 import os
+import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sea.errors import SeaError
+from sea.errors import LimitError, NotFoundError, SeaError, UsageError
+from sea.text.encoding import decode
+from sea.text.jsonlines import MAX_LINE_BYTES
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+    from sea.engine import Engine
+    from sea.ops.subjects import Subject
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -20,6 +30,18 @@ Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 ANY_PATH = click.Path(readable=False)
 
 _GIVEN = "sea.options"
+_SHARED = (
+    ("--home", "DIR", "Where SEA keeps its files.  [env: SEA_HOME; default: ~/.sea]"),
+    ("--skills", "DIRS", "Look for skills only here.  [env: SEA_SKILLS]"),
+    ("--host", "HOST", "See exactly what this host's hook sees."),
+    ("--project", "DIR", "Act as if run in this folder."),
+    ("--agent", "NAME", "Whose usage is counted.  [env: SEA_AGENT]"),
+)
+
+_DASHED = re.compile(r"-[^=\s]*\s")
+
+# Given an option's name and the command's own arguments, it says why the option limits nothing.
+Check = Callable[["Engine", str, dict[str, Any]], str | None]
 
 
 def complete_host(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
@@ -51,13 +73,6 @@ def _complete_skill(
 
 skill_argument = partial(click.argument, shell_complete=_complete_skill)
 
-_SHARED = (
-    ("--home", "DIR", "Where SEA keeps its files.  [env: SEA_HOME; default: ~/.sea]"),
-    ("--skills", "DIRS", "Look for skills only here.  [env: SEA_SKILLS]"),
-    ("--host", "HOST", "See exactly what this host's hook sees."),
-    ("--project", "DIR", "Act as if run in this folder."),
-    ("--agent", "NAME", "Whose usage is counted.  [env: SEA_AGENT]"),
-)
 _COMPLETIONS = {"DIR": _complete_folder, "DIRS": _complete_folder, "HOST": complete_host}
 
 
@@ -87,3 +102,146 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
         value = os.pathsep.join(value)
     if value:
         context.meta.setdefault(_GIVEN, {})[option.opts[0][2:]] = value
+
+
+class ProseCommand(click.Command):
+    """Takes "- a bullet" or "--force is ignored" for text. No option's name holds a space."""
+
+    _SHIELD = "\0"  # which no real argument can hold
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = (each for each in self.params if isinstance(each, click.Option))
+        taking_a_value = {flag for each in options if not each.is_flag for flag in each.opts}
+        shielded = [
+            self._SHIELD + each if _DASHED.match(each) and before not in taking_a_value else each
+            for before, each in pairwise(["", *args])
+        ]
+        rest = super().parse_args(ctx, shielded)
+        ctx.params = {name: self._bared(value) for name, value in ctx.params.items()}
+        return rest
+
+    def _bared(self, value: object) -> object:
+        if isinstance(value, tuple):
+            return tuple(map(self._bared, value))
+        return value.removeprefix(self._SHIELD) if isinstance(value, str) else value
+
+
+def text_or_stdin(argument: str) -> str:
+    """Return the text given, or stdin for "-". An endless one is not read to its end."""
+    if argument != "-":
+        return argument
+    data = sys.stdin.buffer.read(MAX_LINE_BYTES + 1)
+    if len(data) > MAX_LINE_BYTES:
+        raise LimitError(
+            f"The text on stdin is over {MAX_LINE_BYTES >> 20} MiB, far past the limit for a "
+            "message (1 MiB) or a note. Give only the part that matters."
+        )
+    return decode(data).text.removesuffix("\n")
+
+
+def refuse_misleading_options(sea: Engine) -> None:
+    """Refuse a shared option that seems to limit a change and does not.
+
+    The shared options only choose how the library is seen. Most changes hold for every view.
+    """
+    context = click.get_current_context()
+    in_group = context.parent and context.parent.command.name == "note"
+    check = _CHECKS.get("note " * bool(in_group) + str(context.command.name))
+    if check and not context.params.get("only_list"):
+        for option in sorted(given_options().keys() - {"home"}):
+            if reason := check(sea, option, context.params):
+                raise misleading(option, reason)
+
+
+def misleading(option: str, reason: str) -> UsageError:
+    return UsageError(f"--{option} would not limit this, so nothing was changed: {reason}.")
+
+
+def _check_mute(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
+    from sea.ops.subjects import with_copies
+    from sea.store.entity import is_personal
+
+    if option in ("host", "agent"):
+        return f"a mute holds for every {option}. Leave it out, or use --here for one project"
+    if option == "project" and given["here"]:
+        return None
+    subjects = _named(sea, given)
+    if option == "skills":
+        subjects = [each for each in subjects if is_personal(each.entity.origin)]
+    for group in with_copies(sea.within(replace(sea.scope, roots=None)), subjects):
+        if option == "skills" and len(group) > 1:
+            return f"a mute holds for every copy of {group[0].id}. Leave it out"
+        if option == "project" and not all(_is_the_projects(sea, each) for each in group):
+            return f"other projects see {group[0].id} too. Add --here"
+    return None
+
+
+def _check_skill(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
+    """Allow --host and --project only for a copy that no other host or project sees."""
+    from sea.hosts.registry import AGENT_HOSTS
+
+    if option == "agent":
+        return "the change holds for every agent. Leave it out"
+    if option == "project" and not (given.get("last") or "useful" in given):  # picks the message
+        for each in _named(sea, given):
+            if not _is_the_projects(sea, each):
+                return f"other projects see {each.id} too. Leave it out"
+    if option == "host":
+        others = [host.name for host in AGENT_HOSTS if host.name != sea.scope.host]
+        usual, *theirs = (sea.within(replace(sea.scope, host=n)).library for n in (None, *others))
+        for each in _named(sea, given):
+            key = each.entity.key
+            shared = usual.get(key) and any(library.get(key) for library in theirs)
+            if shared or not each.entity.origin:
+                return f"other hosts see {each.id} too. Leave it out"
+    return None
+
+
+def _check_home(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
+    return "it changes the SEA home, which every host, project and agent sees. Leave it out"
+
+
+def _check_note(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
+    if option == "project":
+        return "every project sees a global note. Leave one out" if given["is_global"] else None
+    if option == "agent" and "title" in given:  # it is written down as the note's source
+        return None
+    return "every host and agent sees a note. Leave it out"
+
+
+def _check_connection(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
+    if not (given["host"] or sea.scope.host):  # it only lists the hosts
+        return None
+    if option == "project":
+        is_users = given["scope"] == "user"
+        return "it changes your own settings. Add --scope project" if is_users else None
+    if option == "host":
+        differs = given["host"] not in (None, sea.scope.host)
+        return f"the host named is {given['host']}. Leave it out" if differs else None
+    variable = {"skills": "SEA_SKILLS", "agent": "SEA_AGENT"}[option]
+    return f"the hook does not get it. Set {variable} where the host starts"
+
+
+def _named(sea: Engine, given: dict[str, Any]) -> list[Subject]:
+    from sea.ops.subjects import select_subjects
+
+    subjects = []
+    for name in given.get("names") or [given.get("name", "*")]:
+        with suppress(NotFoundError):  # the command itself reports it
+            subjects += select_subjects(sea, name)
+    return subjects
+
+
+def _is_the_projects(sea: Engine, subject: Subject) -> bool:
+    return subject.entity.origin == f"project:{sea.project_key}"
+
+
+_CHECKS: dict[str, Check] = {
+    **dict.fromkeys(("mute", "unmute"), _check_mute),
+    **dict.fromkeys(
+        ("reset", "teach", "feedback", "enrich", "bump", "rollback", "init"), _check_skill
+    ),
+    **dict.fromkeys(("add", "remove", "scripts"), _check_home),
+    **{f"note {verb}": _check_note for verb in ("add", "update", "confirm", "delete", "restore")},
+    **dict.fromkeys(("connect", "disconnect"), _check_connection),
+}

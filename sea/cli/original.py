@@ -1,23 +1,28 @@
-"""The original SEA scripts, in terms of today's commands. scripts/ has shims over these."""
+"""The original SEA's scripts in terms of today's commands, and `sea scripts`, which writes them."""
 
 from __future__ import annotations
 
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
 
 from sea.cli import control, versions
-from sea.cli.common import json_option, print_json, say, with_sea
-from sea.cli.index import index
-from sea.cli.listing import mention_problems
-from sea.cli.reporting import reporting
+from sea.cli.common import json_option, print_json, say, short_path, with_sea
+from sea.cli.listing import index, mention_problems
+from sea.cli.main import reporting
 from sea.cli.route import route
 from sea.cli.status import status
-from sea.cli.watch import INTERVAL, watch
+from sea.cli.versions import INTERVAL, watch
 from sea.engine import Engine
 from sea.errors import ModelError, UsageError
+from sea.ops.scripts import write_scripts
 
 _POLL_S = 10.0
+skill_controller = click.Group(
+    commands=[control.mute, control.unmute, status, control.reset], help="A skill's state."
+)
 
 
 def run(command: click.Command) -> None:
@@ -107,6 +112,24 @@ def skill_watcher(
 skill_versioner = click.Group(
     commands=[init, versions.history, versions.rollback], help="A skill's versions."
 )
-skill_controller = click.Group(
-    commands=[control.mute, control.unmute, status, control.reset], help="A skill's state."
+
+
+@click.command()
+@click.argument(
+    "folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path)
 )
+@json_option
+@with_sea
+def scripts(sea: Engine, folder: Path | None, *, as_json: bool) -> None:
+    """Write the original SEA's six scripts into DIR, by default <home>/scripts/sea.
+
+    They take the command lines of old, and run this SEA. The files that they replace are backed up.
+    """
+    written = write_scripts(sea, folder)
+    if as_json:
+        print_json(asdict(written))
+        return
+    say(f"These scripts in {short_path(written.folder)} now run this SEA:")
+    say("\n".join(f"  {name}" for name in written.scripts))
+    if written.backup:
+        say(f"The files that they replaced are in {short_path(written.backup)}")

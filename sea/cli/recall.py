@@ -6,7 +6,7 @@ import click
 
 from sea.cli.common import console, json_option, print_json, say, short_path, styled, with_sea
 from sea.cli.listing import mention_starters, mention_warnings
-from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.cli.options import ProseCommand, text_or_stdin
 from sea.engine import Engine
 from sea.memory.catalogue import Only
 from sea.memory.passages import Kind
@@ -101,7 +101,7 @@ def search(
 
 
 def _mention_causes(sea: Engine) -> None:
-    """Of finding nothing. Someone who keeps only notes is spared the list of skill roots."""
+    """Explain an empty result, without listing skill roots: the user may keep only notes."""
     mention_warnings(sea)
     mention_starters(sea)
 

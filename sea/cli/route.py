@@ -1,10 +1,11 @@
-"""`sea route`."""
+"""`sea route` and `sea why`."""
 
 from __future__ import annotations
 
 import logging
 import shlex
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from typing import IO, TYPE_CHECKING, get_args
 
@@ -12,10 +13,14 @@ import click
 
 from sea.cli.common import json_option, print_json, print_table, say, styled, with_sea
 from sea.cli.listing import mention_problems
-from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.cli.options import ProseCommand, skill_argument, text_or_stdin
 from sea.config import Scoring
 from sea.engine import Engine
 from sea.errors import LimitError, UsageError
+from sea.ops import why as explaining
+from sea.ops.explanation import Explanation
+from sea.ops.why import LastDecision, why_last
+from sea.ops.wording import ago, quote
 from sea.phrases import shortened
 from sea.text.jsonlines import Line, read_json_lines
 
@@ -93,7 +98,9 @@ def route(
     elif as_json:
         print_json(decide(text_or_stdin(message or "")).to_dict(everything))
     else:
-        _show(decide(text_or_stdin(message or "")), everything, any_skills=bool(sea.library.skills))
+        _show_decision(
+            decide(text_or_stdin(message or "")), everything, any_skills=bool(sea.library.skills)
+        )
     if failures:
         raise click.exceptions.Exit(1)
 
@@ -122,7 +129,7 @@ def _answer(line: Line, decide: Decide, everything: bool) -> bool:
     return False
 
 
-def _show(decision: Decision, everything: bool, *, any_skills: bool) -> None:
+def _show_decision(decision: Decision, everything: bool, *, any_skills: bool) -> None:
     if shown := decision.ranked if everything else decision.candidates:
         rows = [_row(candidate, decision) for candidate in shown]
         print_table(["skill", "score", "tier", "matched"], rows, clip="matched")
@@ -163,3 +170,50 @@ def _matched(candidate: Candidate, decision: Decision) -> str:
     words = ", ".join([*verdict.hot_topics, *others][:_WORDS_SHOWN])
     sentence = f"“{shortened(match.sentence, _SENTENCE_SHOWN)}”" if match.sentence else ""
     return words if len(match.words) > 1 else " · ".join(filter(None, (words, sentence)))
+
+
+@click.command(cls=ProseCommand)
+@skill_argument("name", metavar="[SKILL]", required=False)
+@click.argument("message", required=False)
+@click.option("--last", is_flag=True, help="Explain the hook's last decision in this project.")
+@json_option
+@with_sea
+def why(sea: Engine, name: str | None, message: str | None, *, last: bool, as_json: bool) -> None:
+    """Say what decides whether MESSAGE gets SKILL, and what would change that.
+
+    SKILL may be a path, and with - the message is read from stdin. With --last, SKILL is optional.
+    """
+    if last and message is None:
+        decided = why_last(sea, name)
+        if as_json:
+            print_json(asdict(decided))
+        else:
+            _show_last(decided)
+    elif name and message is not None and not last:
+        explained = explaining.why(sea, name, text_or_stdin(message))
+        if as_json:
+            print_json(asdict(explained))
+        else:
+            _show_explanation(explained)
+    else:
+        raise UsageError("Give a SKILL and a MESSAGE, in quotes; or --last, with no message.")
+
+
+def _show_last(last: LastDecision) -> None:
+    message = "A message that is no longer held" if last.message is None else quote(last.message)
+    say(f"{message}, from {last.host}, {ago(last.time)}", "dim")
+    for each in last.explanations:
+        say()
+        _show_explanation(each)
+    if not last.explanations:
+        say("No skill was a candidate.")
+    if last.failure:
+        say(f"\nSince then, the hook has failed. {last.failure}", "yellow")
+
+
+def _show_explanation(explained: Explanation) -> None:
+    say(explained.summary, "bold green" if explained.given else "bold")
+    for detail in explained.details:
+        say(f"  {detail}")
+    for fix in explained.fixes:
+        say(f"→ {fix}", "cyan")

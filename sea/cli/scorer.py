@@ -10,7 +10,7 @@ import click
 
 from sea.cli.common import json_option, print_json, print_table, say, with_sea
 from sea.cli.listing import mention_problems
-from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.cli.options import ProseCommand, text_or_stdin
 from sea.config import JudgeSettings
 from sea.engine import Engine
 from sea.engine.judging import brief_of
@@ -23,7 +23,7 @@ from sea.text.encoding import estimate_tokens
 
 
 def judge_or_original(settings: JudgeSettings) -> JudgeSettings:
-    """With no judge set, this script alone assumes the one that it always had."""
+    """With no judge set, this script defaults to the original SEA's OpenAI back end."""
     return (
         settings.model_copy(update={"backend": "openai"}) if settings.backend == "off" else settings
     )

@@ -7,8 +7,7 @@ from dataclasses import asdict
 import click
 
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
-from sea.cli.options import given_options, skill_argument
-from sea.cli.prose import ProseCommand, text_or_stdin
+from sea.cli.options import ProseCommand, given_options, skill_argument, text_or_stdin
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.ops import teach as teaching

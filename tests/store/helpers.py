@@ -19,7 +19,7 @@ LOAF = "how long should my sourdough loaf proof"
 # Forks once for each line read, and kills the child just before its Nth step of writing.
 VICTIM = """
 import os, signal, sys
-import sea.cli.versions, sea.cli.watch, sea.index.library, sea.routing.router, sea.memory.memory
+import sea.cli.versions, sea.index.library, sea.routing.router, sea.memory.memory
 import filelock, onnxruntime
 from sea.cli.main import main
 

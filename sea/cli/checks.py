@@ -1,17 +1,22 @@
-"""`sea test`."""
+"""`sea test`, `sea doctor` and `sea overlap`."""
 
 from __future__ import annotations
 
 import logging
 import math
+from collections import Counter
+from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 
 import click
 
 from sea.cli.common import json_option, print_json, print_table, say, short_path, with_sea
-from sea.cli.options import ANY_PATH
+from sea.cli.listing import mention_problems
+from sea.cli.options import ANY_PATH, skill_argument
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
+from sea.ops.doctor import Checkup, examine
 from sea.ops.testing import (
     Limits,
     Result,
@@ -27,13 +32,19 @@ from sea.ops.testing import (
 )
 from sea.ops.wording import quote
 from sea.phrases import plural
+from sea.routing.overlap import competing_pairs, rivals_of
 from sea.text.files import storage_errors
 
 log = logging.getLogger(__name__)
 
 _MISSES_SHOWN = 20
-_PAIRS_SHOWN = 10
+_CONFUSIONS_SHOWN = 10
 _SHARE = click.FloatRange(0, 1)
+
+_SHOWN_OF_A_KIND = 3
+_STYLES = {"error": "red", "warning": "yellow", "advice": ""}
+
+_PAIRS_SHOWN = 20
 
 
 @click.command()
@@ -85,7 +96,7 @@ def test(
     if as_json:
         print_json(run.to_dict())
     else:
-        _show(run, everything)
+        _show_run(run, everything)
     _write(junit, junit_xml(run))
     if run.failures:
         raise click.exceptions.Exit(1)
@@ -98,7 +109,7 @@ def _write(path: Path | None, xml: bytes) -> None:
             path.write_bytes(xml)
 
 
-def _show(run: Run, everything: bool) -> None:
+def _show_run(run: Run, everything: bool) -> None:
     failed = [each for each in run.results if not each.passed]
     others = [each for each in failed if each not in run.regressions]
     shown = others if everything else others[:_MISSES_SHOWN]
@@ -110,7 +121,7 @@ def _show(run: Run, everything: bool) -> None:
         say(f"and {rest:,} more, which --all lists", "dim")
     if pairs := confusions(run.results):
         say()
-        print_table(["wanted", "got", "cases"], pairs if everything else pairs[:_PAIRS_SHOWN])
+        print_table(["wanted", "got", "cases"], pairs if everything else pairs[:_CONFUSIONS_SHOWN])
     if failed:
         say("\nFor any of them, ask: sea why SKILL MESSAGE", "dim")
     if results := run.results:
@@ -127,3 +138,72 @@ def _show_miss(result: Result, remark: str, style: str) -> None:
     place = f"{short_path(case.path)}:{case.line}" if case.path else case.place
     say(f"{place}  {quote(case.message)}", style)
     say(f"  {result.complaint}{remark}")
+
+
+@click.command()
+@click.argument("path", required=False, type=ANY_PATH)
+@click.option("--all", "everything", is_flag=True, help="List every finding of each kind.")
+@json_option
+@with_sea
+def doctor(sea: Engine, path: str | None, *, everything: bool, as_json: bool) -> None:
+    """Check the set-up and the library, or only the skills under PATH. Nothing is changed.
+
+    It exits 1 if there is an error, which is something that does not work at all.
+    """
+    checkup = examine(sea, path)
+    if as_json:
+        print_json(asdict(checkup))
+    else:
+        _show_checkup(checkup, everything)
+    if checkup.has_errors:
+        raise click.exceptions.Exit(1)
+
+
+def _show_checkup(checkup: Checkup, everything: bool) -> None:
+    for (severity, _), group in groupby(checkup.findings, lambda f: (f.severity, f.kind)):
+        findings = list(group)
+        shown = (
+            findings
+            if everything or len(findings) <= _SHOWN_OF_A_KIND + 1
+            else findings[:_SHOWN_OF_A_KIND]
+        )
+        for each in shown:
+            say(f"{severity}: {each.problem}", _STYLES[severity])
+            say(f"  → {each.fix}")
+        if rest := len(findings) - len(shown):
+            say(f"  and {rest:,} more like these, which --all lists", "dim")
+        say()
+    if checkup.sound:
+        say(f"Set-up: {'; '.join(checkup.sound)}.", "dim")
+    counts = Counter(each.severity for each in checkup.findings)
+    faults = [plural(counts[name], name) for name in ("error", "warning") if counts[name]]
+    verdict = ", ".join(faults) or "no problems"
+    say(f"{plural(checkup.skills, 'skill')}: {verdict}.", "bold" if faults else "green")
+
+
+@click.command()
+@skill_argument("name", metavar="[SKILL]", required=False)
+@click.option("--all", "everything", is_flag=True, help=f"List more than {_PAIRS_SHOWN} pairs.")
+@json_option
+@with_sea
+def overlap(sea: Engine, name: str | None, *, everything: bool, as_json: bool) -> None:
+    """List the pairs of skills that compete, or the rivals of SKILL, and the words they share."""
+    mention_problems(sea)
+    if name:
+        key = sea.library.find(name).key
+        pairs = rivals_of(sea.router(), key)
+    else:
+        pairs = competing_pairs(sea.router(), progress=sea.progress)
+    if as_json:
+        print_json({"pairs": [each.to_dict() for each in pairs]})
+        return
+    if not pairs:
+        among = plural(len(sea.library.skills), "skill")
+        say(f"No skill competes with {name}." if name else f"No two compete, among {among}.")
+        return
+    shown = pairs if everything else pairs[:_PAIRS_SHOWN]
+    rows = [(e.skill.id, e.rival.id, f"{e.strength:.2f}", ", ".join(e.words)) for e in shown]
+    print_table(["skill", "competes with", "strength", "on"], rows, clip="on")
+    if rest := len(pairs) - len(shown):
+        say(f"and {plural(rest, 'weaker pair')}, which --all lists", "dim")
+    say("\nTo part two skills, say in each description what it is not for. Or merge them.")

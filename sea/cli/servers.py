@@ -1,18 +1,29 @@
-"""`sea daemon start|stop|status|run`."""
+"""`sea daemon`, `sea mcp` and `sea web`."""
 
 from __future__ import annotations
 
 import os
+import signal
+import threading
+import webbrowser
+from contextlib import suppress
 
 import click
 
-from sea.cli.common import json_option, print_json, print_table, say, short_path
-from sea.cli.narrowing import misleading
-from sea.cli.options import given_options, shared_options
+from sea.cli.common import json_option, print_json, print_table, say, short_path, with_sea
+from sea.cli.options import given_options, misleading, shared_options
 from sea.config import load_settings
+from sea.engine import Engine
+from sea.errors import UsageError
+from sea.index.progress import no_progress
 from sea.phrases import plural
 from sea.store.home import Home
 from sea.turns.client import DaemonClient, DaemonStatus
+
+MCP_PORT = 7321
+_POLL_S = 30.0
+
+WEB_PORT = 7320  # clear of OpenClaw, whose ports run upwards from 18789
 
 
 @click.group()
@@ -100,3 +111,61 @@ def _present(found: DaemonStatus, as_json: bool) -> None:
     print_table(("", ""), rows)
     for fault in filter(None, (found.problem, *found.faults)):
         say(fault, "yellow", stderr=True)
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Serve streamable HTTP on loopback, with a token.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help=f"With --http: {MCP_PORT} by default, and 0 takes any free one.",
+)
+@with_sea
+def mcp(sea: Engine, http: bool, port: int | None) -> None:
+    """Serve skills and notes over the Model Context Protocol, by default on stdio."""
+    if port is not None and not http:
+        raise UsageError("--port is for HTTP. Add --http, or leave it out for stdio.")
+    from sea.engine.background import Background
+    from sea.server.mcp import HttpDoor, build_server
+
+    sea.progress = no_progress
+    server = build_server(sea)
+    door = HttpDoor(sea.home, MCP_PORT if port is None else port) if http else None
+    # An agent that has only MCP has no daemon to embed for it. Each session starts one of these
+    # servers, so they poll, and leave the system's few file watches to the daemon.
+    Background(sea, record=False, poll_s=_POLL_S).load(sea.scope)
+    if door:
+        say(door.url)
+        say(f"Send `Authorization: Bearer TOKEN`, with the token in {door.token_file}", stderr=True)
+        door.serve(server)
+    else:
+        server.run("stdio")
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=WEB_PORT,
+    show_default=True,
+    metavar="N",
+    help="0 takes any free one.",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@with_sea
+def web(sea: Engine, *, port: int, no_browser: bool) -> None:
+    """Serve the dashboard on this machine, and open it in the browser, until Ctrl-C.
+
+    The address holds a token that is good for this run. Whoever has it can change your skills.
+    """
+    from sea.server.dashboard.server import Dashboard
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Dashboard(sea, port) as dashboard:
+        say(dashboard.url)
+        say("The dashboard is at that address until you press Ctrl-C.", "dim", stderr=True)
+        if not no_browser:  # some browsers do not return until they are closed
+            url = dashboard.one_time_url()
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        dashboard.serve()
