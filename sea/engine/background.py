@@ -243,7 +243,12 @@ class Background:
             library.step = None
             if not library.is_watched:
                 library.is_watched = True
-                self._watcher.wake()
+                self._jobs.submit(library, self._wake_watcher)
+
+    def _wake_watcher(self) -> None:
+        """Its first sweep records every skill, which would slow the message that began the load."""
+        self._jobs.give_way(_LONGEST_PAUSE_S)
+        self._watcher.wake()
 
     def _watch(self) -> None:
         while not self.closed.is_set():

@@ -105,12 +105,15 @@ def time_after(earlier: Iterable[str], pattern: str) -> str:
     return max(moments).strftime(pattern)
 
 
-def read_if_present(path: Path) -> bytes | None:
-    with storage_errors(path, "read"):
-        try:
-            return path.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+def read_if_present(path: Path | str) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a start reads thousands
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        with storage_errors(Path(path), "read"):
+            raise
 
 
 def set_aside(path: Path, reason: str) -> Path:

@@ -64,7 +64,7 @@ class FileEntity(Entity):
         return self.log.page(cursor, *types)
 
     def read(self, document: str) -> bytes | None:
-        return read_if_present(self.folder / document)
+        return read_if_present(f"{self.folder}/{document}")
 
     def update(self, document: str, change: Callable[[bytes | None], bytes | None]) -> None:
         path = self.folder / document
