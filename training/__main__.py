@@ -1,4 +1,4 @@
-"""Fit all the weights again, and write sea/index/background.npz and sea/models/bundle.npz."""
+"""Fit all the weights again, and write sea/index/word_stats.npz and sea/models/bundle.npz."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Count how common each word is, in skills and in English, and write sea/index/background.npz."""
+"""Count how common each word is, in skills and in English, and write sea/index/word_stats.npz."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import read_rows
-from sea.index.background import BACKGROUND_FILE
 from sea.index.entry import profile_text
 from sea.index.terms import split_words, term_of, terms_of
+from sea.index.word_stats import WORD_STATS_FILE
 from sea.models.onnx import DEFAULT_MODEL, model_folder
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin
@@ -48,7 +48,7 @@ def write_background(data: Path) -> None:
         w for w, n in spellings.items() if n >= 2 * MIN_SKILLS and w.isalpha() and w.isascii()
     }
     np.savez_compressed(
-        BACKGROUND_FILE,
+        WORD_STATS_FILE,
         terms=np.array(terms, dtype=np.uint32),
         skill_uses=in_skills[0].astype(np.uint32),
         skill_files=in_skills[1].astype(np.uint16),

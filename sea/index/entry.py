@@ -13,9 +13,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from sea.index.background import JARGON, background
 from sea.index.postings import Bag
 from sea.index.terms import TERMS_VERSION, Terms, as_terms, pairs_of, terms_of
+from sea.index.word_stats import JARGON, word_stats
 from sea.models.embedder import Matrix, Vector
 from sea.skills.profile import PROFILE_VERSION, Profile, excluded_jobs, name_words
 from sea.skills.skill import Skill
@@ -191,7 +191,7 @@ def read_keywords(skill: Skill, overrides: Overrides, file: str) -> Keywords:
 
     shares = Counter(_shares(counts, _FILE_PADDING))
     shares.update(_shares(Counter(in_profile), _PROFILE_PADDING))
-    jargon = background().facts(as_terms(in_profile + in_file[:300]))[:, JARGON]
+    jargon = word_stats().facts(as_terms(in_profile + in_file[:300]))[:, JARGON]
     lengths = np.log1p([len(in_profile), len(in_file), len(terms_of(skill.description))])
     return Keywords(
         words=_bag(shares),

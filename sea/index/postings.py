@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sea.index.background import SHARE, SUBJECT, background
 from sea.index.terms import Terms, as_terms, contains
+from sea.index.word_stats import SHARE, SUBJECT, word_stats
 
 Rows: TypeAlias = NDArray[np.intp]
 
@@ -131,7 +131,7 @@ class Postings:
 
     def _statistics(self, terms: Terms) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Return each term's usual share, and how often it is a skill's subject."""
-        facts, size = background().facts(terms), self._size or 1
+        facts, size = word_stats().facts(terms), self._size or 1
         totals = sum(each.look_up(each.totals, terms) for each in self._segments)
         own = _LIBRARY_WEIGHT * size / (size + 3)
         usual = own * totals / (2 * size) + (1 - own) * 1000 * facts[:, SHARE]

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from sea.errors import LimitError, ModelError, StorageError, UsageError
+from sea.index.binary_quantization import BinaryVectors
 from sea.index.progress import Progress, no_progress
-from sea.index.signs import Signs
 from sea.index.vectors import LazyVectors, VectorStore
 from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus
 from sea.memory.note import Note
@@ -213,8 +213,8 @@ class RowVectors:
         return centre
 
     @cached_property
-    def _signs(self) -> Signs:
-        return Signs(self.matrix > self._centre)
+    def _signs(self) -> BinaryVectors:
+        return BinaryVectors(self.matrix > self._centre)
 
 
 def cosines(embedder: Embedder, matrix: Matrix, vector: Vector) -> Scores:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sea.index.background import word_facts
 from sea.index.terms import content_words, term_of, token_of
+from sea.index.word_stats import word_facts
 from sea.memory.corpus import Corpus, Flags, Scores
 from sea.memory.note import Note
 

@@ -22,10 +22,10 @@ from sea.hosts.registry import AGENT_HOSTS, host_named
 from sea.hosts.settings import text_at
 from sea.hosts.surroundings import Surroundings
 from sea.hosts.wiring import Site
-from sea.index.background import SHARE, SUBJECT, background
 from sea.index.entry import guided_profile
 from sea.index.progress import Progress
 from sea.index.terms import as_terms, split_words, term_of, terms_of
+from sea.index.word_stats import SHARE, SUBJECT, word_stats
 from sea.memory.graph.references import missing_for
 from sea.ops.cases import gather_cases
 from sea.ops.connect import as_host_sees, host_listings
@@ -327,7 +327,7 @@ def _key_words(body: str) -> list[str]:
         return []
     spellings = {term_of(word): word for word in reversed(words)}
     counts = Counter(term for term in map(term_of, words) if term not in FILLER)
-    facts, uses = background().facts(as_terms(list(counts))), np.array(list(counts.values()))
+    facts, uses = word_stats().facts(as_terms(list(counts))), np.array(list(counts.values()))
     keyness = uses * np.log1p(uses / len(words) / facts[:, SHARE]) * facts[:, SUBJECT]
     terms = list(counts)
     return [spellings[terms[at]] for at in (-keyness).argsort(kind="stable")[:_KEY_WORDS]]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sea.index.background import RARITY, background
 from sea.index.entry import guided_profile, profile_text
 from sea.index.progress import Progress, no_progress
 from sea.index.terms import as_terms, split_words, term_of
+from sea.index.word_stats import RARITY, word_stats
 from sea.models.embedder import Vector
 from sea.routing.filler import FILLER
 from sea.routing.router import Router
@@ -122,7 +122,7 @@ class _Survey:
 
     def _spell(self, row: int, shared: dict[int, float]) -> tuple[str, ...]:
         spellings = self._spellings(row)
-        facts = background().facts(as_terms(list(shared)))
+        facts = word_stats().facts(as_terms(list(shared)))
         telling = dict(zip(shared, facts[:, RARITY] * list(shared.values()), strict=True))
         best = sorted(telling, key=lambda term: -telling[term])
         return tuple(spellings[term] for term in best if term not in FILLER)[:_WORDS_KEPT]

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.errors import ModelError
-from sea.index.background import word_facts
 from sea.index.terms import term_of
+from sea.index.word_stats import word_facts
 from sea.models.embedder import Embedder, Vector
 from sea.models.kinds import GENERAL, KIND_NAMES, Intent
 from sea.routing.gate import GateInputs, Signs, chances, gate_inputs, meeting

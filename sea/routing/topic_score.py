@@ -14,10 +14,10 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from sea.index.background import word_facts
 from sea.index.entry import TRAITS, Entry
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, pairs_of
+from sea.index.word_stats import word_facts
 from sea.models.classifier import Floats, logistic
 from sea.models.embedder import Vector
 from sea.models.scale import Scale

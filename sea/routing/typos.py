@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sea.errors import ModelError
-from sea.index.background import background, word_facts
 from sea.index.library import LibraryIndex
 from sea.index.terms import term_of
+from sea.index.word_stats import word_facts, word_stats
 from sea.models.embedder import Embedder
 from sea.routing.reading import Reading
 
@@ -33,7 +33,7 @@ def mend_typos(reading: Reading, index: LibraryIndex, embedder: Embedder | None)
 
 
 def _guess(word: str, index: LibraryIndex) -> str | None:
-    guesses = (each for each in background().respellings(word) if _has(index, term_of(each)))
+    guesses = (each for each in word_stats().respellings(word) if _has(index, term_of(each)))
     return max(guesses, key=lambda guess: word_facts(term_of(guess)).share, default=None)
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from sea.index.background import word_facts
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, contains, term_of, terms_of
+from sea.index.word_stats import word_facts
 from sea.routing.reading import Reading
 
 _CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # in mid-sentence, so a name

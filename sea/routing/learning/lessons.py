@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.errors import LimitError, ModelError, StorageError
-from sea.index.signs import Signs
+from sea.index.binary_quantization import BinaryVectors
 from sea.index.vectors import VectorStore
 from sea.models.bundle import default_bundle
 from sea.models.embedder import Vector
@@ -245,7 +245,7 @@ class _Vectors:
         self.present = np.array([len(each.vector) == width for each in lessons])
         sample = self._rows[:: 1 + len(lessons) // 256]
         centre = np.floor(sample.mean(axis=0)).astype(np.int8)
-        self._signs = Signs(self._rows > centre)
+        self._signs = BinaryVectors(self._rows > centre)
         self._centre = (centre + np.float32(0.5)) / PACKED_UNIT
 
     def rough_cosines(self, vector: Vector) -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Signs:
+class BinaryVectors:
     """Each vector is given as whether it lies above the centre of them all, in each dimension.
 
     Not above 0: some models put all texts in one corner, where nearly every sign would be the same.

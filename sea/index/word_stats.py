@@ -1,6 +1,6 @@
 """What is known of a word before any library is seen, so that one skill is enough to weigh it.
 
-The counts come from about 6,000 public skills (benchmarks/fit_background.py).
+The counts come from about 6,000 public skills (training/background.py).
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from sea.index.terms import Terms, as_terms
 if TYPE_CHECKING:
     from sea.index.spelling import Vocabulary
 
-BACKGROUND_FILE = Path(__file__).with_name("background.npz")
+WORD_STATS_FILE = Path(__file__).with_name("word_stats.npz")
 
 _MAX_RESPELLINGS = 5
 _MIN_TYPO_LETTERS = 5  # a shorter word is one slip away from too many others
@@ -32,12 +32,12 @@ class WordFacts(NamedTuple):
     known: float  # 1 or 0
 
 
-SHARE, SUBJECT, JARGON, RARITY = range(4)  # columns of `Background.facts`
+SHARE, SUBJECT, JARGON, RARITY = range(4)  # columns of `WordStats.facts`
 
 
-class Background:
+class WordStats:
     def __init__(self) -> None:
-        with np.load(BACKGROUND_FILE, allow_pickle=False) as counts:
+        with np.load(WORD_STATS_FILE, allow_pickle=False) as counts:
             self._terms: Terms = counts["terms"]
             self._packed_spellings: bytes = counts["spellings"].tobytes()
             uses, files, profiles, english = (
@@ -74,10 +74,10 @@ class Background:
 
 
 @cache
-def background() -> Background:
-    return Background()
+def word_stats() -> WordStats:
+    return WordStats()
 
 
 @lru_cache(maxsize=1 << 14)
 def word_facts(term: int) -> WordFacts:
-    return WordFacts(*background().facts(as_terms([term]))[0].tolist())
+    return WordFacts(*word_stats().facts(as_terms([term]))[0].tolist())
