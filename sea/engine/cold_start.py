@@ -21,14 +21,12 @@ from sea.errors import LimitError, SeaError
 from sea.index.terms import split_words
 from sea.models.deadline import in_background
 from sea.routing.pastes import without_pastes
-from sea.skills.assembly import Assembly
-from sea.skills.files import read_skill_file
+from sea.skills.cache import ParseCache
+from sea.skills.discovery import Found, Ownership, plan_search
 from sea.skills.library import Library
-from sea.skills.ownership import Ownership
+from sea.skills.scanner import Assembly
 from sea.skills.scope import Scope
-from sea.skills.search import plan_search
-from sea.skills.shelf import Shelf
-from sea.skills.walk import Found
+from sea.skills.skill import read_skill_file
 from sea.store.home import Home
 from sea.text.encoding import decode
 from sea.turns.snapshot import Snapshot
@@ -84,7 +82,7 @@ def _shortlist(
     names = {name for found in _best(texts, words, size) for name in _names(found, texts[found])}
     for walk in walks:  # a namesake comes along, since it may be the one that wins
         walk.stamps = {f: stamp for f, stamp in walk.stamps.items() if names & _names(f, texts[f])}
-    readings = [Shelf(Path(os.devnull)).read(walk) for walk in walks]
+    readings = [ParseCache(Path(os.devnull)).read(walk) for walk in walks]
     return replace(Assembly(search, ownership, settings.exclude).build(readings), roots=())
 
 

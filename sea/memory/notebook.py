@@ -16,8 +16,7 @@ from sea.errors import LimitError, NotFoundError, UsageError, did_you_mean
 from sea.memory.note import Category, Note, Place, parse_note
 from sea.memory.related_files import Mentions, Staleness
 from sea.phrases import kebab
-from sea.skills.project import Project
-from sea.skills.scope import Scope
+from sea.skills.scope import Project, Scope
 from sea.skills.skill import folder_key
 from sea.store import project_notes
 from sea.store.home import Home

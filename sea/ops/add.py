@@ -21,13 +21,11 @@ from sea.ops.fetch import Fetched, Offer
 from sea.ops.installed import all_skills, changing_installed, place_of
 from sea.ops.sources import same_place
 from sea.routing.overlap import rivals_of
-from sea.skills.files import read_skill_file
+from sea.skills.discovery import Place, walk_root
 from sea.skills.library import Library
-from sea.skills.project import real
 from sea.skills.reader import parse_skill
-from sea.skills.search import Place
-from sea.skills.skill import Origin, Skill
-from sea.skills.walk import walk_root
+from sea.skills.scope import real
+from sea.skills.skill import Origin, Skill, read_skill_file
 from sea.store.metadata import Provenance, read_provenance, write_provenance
 from sea.store.names import folder_name
 from sea.store.recording import write_version

@@ -17,7 +17,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from sea.errors import LimitError
-from sea.skills.project import real
+from sea.skills.scope import real
 
 log = logging.getLogger(__name__)
 

@@ -26,11 +26,10 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from sea.errors import LimitError, NotFoundError, SeaError, StorageError, did_you_mean
 from sea.ops.sources import PROTOCOLS, Source, without_secrets
-from sea.skills.files import cannot_read, read_skill_file
 from sea.skills.library import matches_id
-from sea.skills.project import real
 from sea.skills.reader import parse_skill
-from sea.skills.skill import Origin, Skill
+from sea.skills.scope import real
+from sea.skills.skill import Origin, Skill, cannot_read, read_skill_file
 from sea.store.home import Home
 from sea.text.encoding import decode
 from sea.text.files import storage_errors

@@ -21,8 +21,7 @@ from sea.ops.versions import Text, Timeline, timeline
 from sea.ops.wording import command
 from sea.phrases import plural, series
 from sea.routing.router import Router
-from sea.skills.invocation import is_manual
-from sea.skills.reader import parse_skill
+from sea.skills.reader import is_manual, parse_skill
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.recording import Change

@@ -19,7 +19,7 @@ from sea.hosts.transcripts import Exchange, Tally
 from sea.ops.connect import host_listings
 from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
-from sea.skills.project import Project, real
+from sea.skills.scope import Project, real
 from sea.skills.skill import Skill
 from sea.store.events import conversation_hash
 from sea.text.encoding import estimate_tokens

@@ -27,8 +27,7 @@ from sea.routing.decision import Decision
 from sea.routing.learning.advice import without_lesson
 from sea.routing.router import Router
 from sea.skills.library import Library, Problem
-from sea.skills.project import real
-from sea.skills.scope import PathLike
+from sea.skills.scope import PathLike, real
 from sea.text.encoding import printable
 from sea.turns.context import decide_in_context
 

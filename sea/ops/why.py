@@ -16,8 +16,7 @@ from sea.ops.subjects import find_subject
 from sea.ops.wording import Fix, command
 from sea.phrases import series
 from sea.skills.library import LeftOut
-from sea.skills.project import real
-from sea.skills.scope import absolute
+from sea.skills.scope import absolute, real
 from sea.store.decisions import LoggedDecision, SkillOutcome
 from sea.store.home import Failure
 from sea.text.encoding import encodable

@@ -1,37 +1,56 @@
-"""The parse cache on disk: one file a root, so that no library pays for another's skills.
+"""The parse cache: one file for each root, so that only a changed skill is parsed again.
 
-A file is a line that names its format and checksum, and then lines of JSON. Whatever is wrong with
-one, it is passed over and later replaced.
+A file has a header line with its format and checksum, then lines of JSON. A damaged one is ignored
+and later replaced.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import io
 import logging
 import os
+import threading
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
-from sea.errors import StorageError
+from sea.errors import LimitError, StorageError
+from sea.skills.discovery import Found, Walk
 from sea.skills.profile import PROFILE_VERSION, Profile
-from sea.skills.reader import READER_VERSION, Content
+from sea.skills.reader import (
+    POLICY_FILE,
+    READER_VERSION,
+    Content,
+    forbids_implicit_use,
+    read_content,
+)
+from sea.skills.skill import read_skill_file
 from sea.text.files import write_atomically
+from sea.text.skill_folder import name_by_path
 
 log = logging.getLogger(__name__)
 
 MAX_FILES = 500
 MAX_IDLE_DAYS = 30
-_ROWS_A_LINE = 200  # no other thread runs while a line is parsed, and a silent daemon is ended
+_ROWS_A_LINE = 200  # parsing a line holds the GIL, and would stall the daemon if long
 _DAY_S = 24 * 60 * 60
 
+Report = Callable[[str, int, int], None]  # a label, how many are done, and of how many
+_ENTRIES_A_CHANGE = 2000  # a cache is written again once one in this many has changed
+_STAMP_LENGTH = 4
+_SECOND_NS = 10**9
+_FINE_TICK_NS = 30_000_000  # Linux and Windows read file times off a clock of up to 16 ms
+_COARSE_TICK_NS = 2 * _SECOND_NS + _FINE_TICK_NS  # FAT counts in steps of two seconds
 
-class Reading(NamedTuple):
+
+class ParsedSkill(NamedTuple):
     """What came of reading a skill's file, and Codex's policy file beside it."""
 
     content: Content | None
@@ -41,12 +60,12 @@ class Reading(NamedTuple):
     retry: bool = False  # a file could not be read, which may pass without its changing
 
 
-class Entry(NamedTuple):
-    stamp: tuple[int, ...] | None  # None where an equal stamp would prove nothing
-    reading: Reading
+class CacheEntry(NamedTuple):
+    stamp: tuple[int, ...] | None  # None if the file must be read again whatever its stamp
+    reading: ParsedSkill
 
 
-def load_entries(file: Path) -> dict[str, Entry]:
+def load_entries(file: Path) -> dict[str, CacheEntry]:
     try:
         with file.open("rb") as stream:
             header, data = stream.readline(), stream.read()
@@ -62,7 +81,7 @@ def load_entries(file: Path) -> dict[str, Entry]:
     return entries
 
 
-def save_entries(file: Path, entries: dict[str, Entry]) -> None:
+def save_entries(file: Path, entries: dict[str, CacheEntry]) -> None:
     rows = [_row(path, entry) for path, entry in entries.items()]
     try:
         starts = range(0, len(rows), _ROWS_A_LINE)
@@ -87,7 +106,7 @@ def _header(data: bytes) -> bytes:
     return f"sea-skills {versions} {zlib.crc32(data):08x}\n".encode()
 
 
-def _row(path: str, entry: Entry) -> list[Any]:
+def _row(path: str, entry: CacheEntry) -> list[Any]:
     # JSON cannot hold a file name that is not UTF-8, but it can hold the name's bytes as Latin-1.
     return [os.fsencode(path).decode("latin-1"), entry.stamp, *entry.reading]
 
@@ -103,9 +122,9 @@ def _entry(
     manual: bool,
     policy_warnings: list[str],
     retry: bool,
-) -> Entry:
-    reading = Reading(_content(content), failure, manual, tuple(policy_warnings), retry)
-    return Entry(tuple(stamp) if stamp else None, reading)
+) -> CacheEntry:
+    reading = ParsedSkill(_content(content), failure, manual, tuple(policy_warnings), retry)
+    return CacheEntry(tuple(stamp) if stamp else None, reading)
 
 
 def _content(stored: dict[str, Any] | None) -> Content | None:
@@ -121,3 +140,101 @@ def _content(stored: dict[str, Any] | None) -> Content | None:
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if type(value) is list else value for key, value in stored.items()}
+
+
+class ParseCache:
+    """Shared by every library that has the root, and safe to share between threads."""
+
+    def __init__(self, cache_file: Path) -> None:
+        self._file = cache_file
+        self._lock = threading.Lock()
+        self._entries: dict[str, CacheEntry] | None = None
+        self._changes = 0  # since it was loaded or saved
+
+    @property
+    def is_worth_saving(self) -> bool:
+        """To read a few files again at the next start costs less than to write a large cache."""
+        return self._changes * _ENTRIES_A_CHANGE > len(self._entries or ())
+
+    def read(self, walk: Walk, progress: Report | None = None) -> list[ParsedSkill]:
+        """Return a reading for each file of *walk*: last time's object, if it still holds."""
+        with self._lock:
+            if self._entries is None:
+                self._entries = load_entries(self._file) if walk.stamps else {}
+            entries = self._entries
+            stale = [
+                found
+                for found, stamp in walk.stamps.items()
+                if entries.get(found.path, _UNREAD).stamp != stamp
+            ]
+            for done, found in enumerate(stale, 1):
+                self._refresh(entries, found, walk.stamps[found])
+                if progress:
+                    progress("ParsedSkill skills", done, len(stale))
+            if len(entries) > len(walk.stamps) and walk.exists:
+                self._entries = {found.path: entries[found.path] for found in walk.stamps}
+                self._changes += len(entries) - len(walk.stamps)
+            return [entries[found.path].reading for found in walk.stamps]
+
+    def read_one(self, found: Found, stamp: tuple[int, ...]) -> ParsedSkill:
+        with self._lock:
+            self._entries = entries = self._entries or {}
+            if entries.get(found.path, _UNREAD).stamp != stamp:
+                self._refresh(entries, found, stamp)
+            return entries[found.path].reading
+
+    def save(self) -> None:
+        with self._lock:
+            entries, self._changes = dict(self._entries or {}), 0
+        save_entries(self._file, entries)
+
+    def _refresh(
+        self, entries: dict[str, CacheEntry], found: Found, stamp: tuple[int, ...]
+    ) -> None:
+        before = entries.get(found.path, _UNREAD)
+        settled = _has_settled(stamp)  # before the file is read, or an edit could slip between
+        reading = _read(found, before.reading.content, has_policy=len(stamp) > _STAMP_LENGTH)
+        if reading == before.reading:
+            reading = before.reading
+        entry = CacheEntry(stamp if settled and not reading.retry else None, reading)
+        entries[found.path] = entry
+        self._changes += entry != before
+
+
+_UNREAD = CacheEntry(None, ParsedSkill(None))
+
+
+def _has_settled(stamp: tuple[int, ...]) -> bool:
+    """A second edit of the same size, within one tick of the clock, would leave the same stamp."""
+    now = time.time_ns()
+    times = stamp[1::_STAMP_LENGTH] + stamp[2::_STAMP_LENGTH]
+    coarse = all(each % (_SECOND_NS // 100) == 0 for each in times)
+    tick = _COARSE_TICK_NS if coarse else _FINE_TICK_NS
+    return bool(stamp) and all(abs(now - each) > tick for each in times)
+
+
+def _read(found: Found, known: Content | None, *, has_policy: bool) -> ParsedSkill:
+    folder = Path(found.path).parent
+    try:
+        data = read_skill_file(found.real)
+    except (StorageError, LimitError) as error:
+        return ParsedSkill(None, failure=str(error), retry=True)
+    try:
+        unchanged = known and known.sha256 == hashlib.sha256(data).hexdigest()
+        content = known if unchanged else read_content(data, name_by_path(found.path))
+    except (StorageError, LimitError) as error:
+        return ParsedSkill(None, failure=str(error))
+    except Exception as error:  # one bad skill must not stop the scan
+        log.debug("ParsedSkill %s failed", found.path, exc_info=True)
+        return ParsedSkill(None, failure=f"could not be understood: {error!r}. Please report this.")
+    return _with_policy(content, folder) if has_policy else ParsedSkill(content)
+
+
+def _with_policy(content: Content | None, folder: Path) -> ParsedSkill:
+    try:
+        manual, warnings = forbids_implicit_use(read_skill_file(folder.joinpath(*POLICY_FILE)))
+    except (StorageError, LimitError) as error:
+        # The unreadable file may forbid automatic use, so assume that it does.
+        warning = f"{error} Until then the skill is used only when asked for by name."
+        return ParsedSkill(content, manual=True, policy_warnings=(warning,), retry=True)
+    return ParsedSkill(content, manual=manual, policy_warnings=tuple(warnings))

@@ -1,4 +1,4 @@
-"""From the bytes of a SKILL.md to a skill."""
+"""Parsing a SKILL.md, including its author's limits on when and how it is loaded."""
 
 from __future__ import annotations
 
@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from sea.errors import LimitError, StorageError
-from sea.skills.files import LINK_STUB, check_size, is_link_stub
-from sea.skills.invocation import host_acts, is_manual
 from sea.skills.paths import file_patterns
 from sea.skills.profile import Profile, build_profile
-from sea.skills.skill import Origin, Skill
+from sea.skills.skill import LINK_STUB, Origin, Skill, check_size, is_link_stub
 from sea.text.encoding import decode, encodable, printable
 from sea.text.frontmatter import Document, split_front_matter
 from sea.text.markdown import first_paragraph, split_sections
@@ -28,10 +26,20 @@ _LFS_POINTER = "version https://git-lfs."
 _CONFLICT_MARK = re.compile(r"^<{7} ", re.MULTILINE)
 _KEYS_IN_ANY_CASE = ("name", "description")
 
+POLICY_FILE = ("agents", "openai.yaml")
+_YES = frozenset({"true", "yes", "y", "on", "1"})
+_NO = frozenset({"false", "no", "n", "off", "0"})
+_KEYS_A_HOST_ACTS_ON = frozenset(
+    {"allowed-tools", "disallowed-tools", "hooks", "effort", "arguments"}
+)
+_FILLED_IN = re.compile(r"\$(?:ARGUMENTS\b|\{CLAUDE_\w+\})")
+_NUMBERED_ARGUMENT = re.compile(r"\$\d(?![\d.,]\d)")
+_INLINE_COMMAND = re.compile(r"!(?<!\S!)`[^`\n]++`|```!")
+
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """All that a file's bytes say, wherever it lies. This is what the parse cache holds."""
+    """The parsed file, independent of its path. This is what the parse cache holds."""
 
     sha256: str
     name: str  # empty if the file gives none
@@ -182,3 +190,51 @@ def _conflict_warning(text: str, document: Document) -> str | None:
     if document.repaired and _CONFLICT_MARK.search(text):
         return "has the marks of an unfinished merge. Resolve the conflict."
     return None
+
+
+def is_manual(fields: Mapping[str, Any]) -> bool:
+    """Accept any spelling of the key and value, so that no restriction is missed."""
+    return any(
+        _usual(key) == "disable-model-invocation" and _word(value) in _YES
+        for key, value in fields.items()
+    )
+
+
+def forbids_implicit_use(policy_file: bytes) -> tuple[bool, list[str]]:
+    """Read Codex's agents/openai.yaml, and return its verdict with any warnings."""
+    from sea.text.yaml_fields import read_fields
+
+    text = decode(policy_file).text
+    if "allow_implicit_invocation" not in text:
+        return False, []
+    fields, warnings = read_fields(text)
+    policy = fields.get("policy")
+    allowed = (policy if isinstance(policy, dict) else fields).get("allow_implicit_invocation")
+    return _word(allowed) in _NO, warnings
+
+
+def host_acts(fields: Mapping[str, Any], body: str) -> bool:
+    """Say whether a host does more with this skill than show its text."""
+    given = {_usual(key): value for key, value in fields.items() if value}
+    return bool(
+        given.keys() & _KEYS_A_HOST_ACTS_ON
+        or _word(given.get("model", "inherit")) != "inherit"
+        or _word(given.get("context")) == "fork"
+        or _FILLED_IN.search(body)
+        or _INLINE_COMMAND.search(body)
+        or ("argument-hint" in given and _NUMBERED_ARGUMENT.search(body))
+    )
+
+
+def can_stack(fields: Mapping[str, Any]) -> bool:
+    """Say whether Claude Code loads this skill together with others that a message names."""
+    given = {_usual(key): _word(value) for key, value in fields.items()}
+    return given.get("context") != "fork" and given.get("user-invocable") not in _NO
+
+
+def _usual(key: str) -> str:
+    return key.lower().replace("_", "-")
+
+
+def _word(value: Any) -> str:
+    return str(value).partition(" ")[0].strip(".,;").lower()

@@ -1,19 +1,175 @@
-"""Who is asking, and from where: what decides which skills a request can see."""
+"""The project, host and roots of a request, which decide the skills that it can see.
+
+A project's key is first made from its path. A repository keeps it in `.git/sea-project`, so that
+it survives a rename, and the home reserves it, so that the next folder at that path gets another.
+"""
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from sea.errors import UsageError
+from sea.errors import LimitError, StorageError, UsageError
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
-from sea.skills.project import Project, real
+from sea.skills.skill import folder_key, read_skill_file
 from sea.store.home import Home
+from sea.text.files import file_stamp, write_atomically
+
+ID_FILE = "sea-project"
 
 PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    root: Path
+    key: str  # shared by its worktrees
+    main: Path | None = field(default=None, compare=False)  # a worktree's first checkout
+    git_folder: Path | None = field(default=None, compare=False)  # shared by its worktrees
+    first_root: Path | None = field(default=None, compare=False)  # *root*, before any rename
+
+    @classmethod
+    def around(cls, folder: Path, user_home: Path, home: Home | None = None) -> Project | None:
+        """The nearest git root, else *folder*; but never the user's home, or the top of a disk.
+
+        Without a *home*, nothing is written.
+        """
+        folder = real(folder)
+        if project := cls.in_git(folder, user_home, home):
+            return project
+        too_wide = folder in (real(user_home), folder.parent)
+        return None if too_wide else cls(folder, _unreserved_key(folder, home))
+
+    @classmethod
+    def in_git(cls, folder: Path, user_home: Path, home: Home | None = None) -> Project | None:
+        user_home = real(user_home)
+        for root in (folder, *folder.parents):
+            if root in (user_home, root.parent):
+                break
+            if os.path.lexists(root / ".git"):
+                git_folder, main = _repository(root)
+                key, first = _identify(main or root, git_folder, home)
+                project = cls(root, key, main, git_folder, None if main else first)
+                if home:
+                    project.reserve_key(home)
+                return project
+        return None
+
+    def reserve_key(self, home: Home) -> None:
+        """Keep the key from later folders at the same path. It does not create the home."""
+        reservation = _reservation(home, self.key)
+        if self.git_folder and not file_stamp(reservation):
+            kept = _Id.read(self.git_folder)
+            if kept and kept.key == self.key:
+                with suppress(OSError):  # the next request tries again
+                    reservation.parent.mkdir(exist_ok=True)
+                    reservation.touch()
+
+    def other_checkouts(self) -> list[Path]:
+        """The main checkout and the worktrees, but for this one."""
+        links = sorted(self.git_folder.glob("worktrees/*/gitdir")) if self.git_folder else []
+        trees = [path.parent for path in map(_path_in, links) if path]
+        ours = [tree for tree in trees if _repository(tree)[0] == self.git_folder]
+        return [each for each in (self.main, *ours) if each and each != self.root]
+
+
+@dataclass(frozen=True, slots=True)
+class _Id:
+    """A key, and the marks that tell its repository from a copy, which has the same file."""
+
+    key: str
+    first_root: str
+    path: str
+    device: int
+    inode: int
+    created_ns: int  # for file systems that number their inodes anew at each mount
+
+    @classmethod
+    def of(cls, git_folder: Path, key: str, first_root: str) -> _Id:
+        status = git_folder.stat()
+        description = file_stamp(git_folder / "description")  # git writes it once
+        created_ns = description[2] if description else 0
+        return cls(key, first_root, str(git_folder), status.st_dev, status.st_ino, created_ns)
+
+    @classmethod
+    def read(cls, git_folder: Path) -> _Id | None:
+        with suppress(StorageError, LimitError, ValueError, TypeError, RecursionError):
+            kept = cls(**json.loads(read_skill_file(git_folder / ID_FILE)))
+            paths = kept.path, kept.first_root
+            if re.fullmatch(r"\w[\w.-]{0,80}", kept.key) and all(map(os.path.isabs, paths)):
+                return kept
+        return None
+
+    def belongs_to(self, found: _Id) -> bool:
+        if self.created_ns and self.created_ns == found.created_ns and self.path == found.path:
+            return True
+        if self.device == found.device:
+            return self.inode == found.inode
+        # On another device it was moved or mounted, unless the original is still in its place.
+        original = self.path != found.path and _Id.read(Path(self.path))
+        return original != self or self.created_ns == found.created_ns != 0
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _identify(checkout: Path, git_folder: Path | None, home: Home | None) -> tuple[str, Path]:
+    """Return a repository's key, and where it lay when it got that."""
+    # Before the id is read: a racing process writes the id first, and reserves the key after.
+    key, first_root = _unreserved_key(checkout, home), str(checkout)
+    if git_folder:
+        kept, file = _Id.read(git_folder), git_folder / ID_FILE
+        with suppress(OSError, StorageError):  # a read-only repository is known by its path
+            if kept and kept.belongs_to(_Id.of(git_folder, key, first_root)):
+                key, first_root = kept.key, kept.first_root
+            current = _Id.of(git_folder, key, first_root)
+            if home and current != kept and not file.is_symlink():
+                write_atomically(file, json.dumps(asdict(current)).encode() + b"\n")
+    return key, Path(first_root)
+
+
+def _unreserved_key(folder: Path, home: Home | None) -> str:
+    first = folder_key(folder)
+    keys = itertools.chain([first], (f"{first}-{n}" for n in itertools.count(2)))
+    return next(key for key in keys if not (home and file_stamp(_reservation(home, key))))
+
+
+def _reservation(home: Home, key: str) -> Path:
+    return home.run / "projects" / key
+
+
+def _repository(root: Path) -> tuple[Path | None, Path | None]:
+    """Return a checkout's git folder and, for a worktree, its main checkout.
+
+    A .git file can point anywhere, so it counts only for a worktree or a submodule.
+    """
+    if os.path.isdir(root / ".git"):  # noqa: PTH112 - Path.is_dir can raise
+        return real(root / ".git"), None
+    own = _path_in(root / ".git", prefix="gitdir:")
+    if own is None:
+        return None, None
+    registered, common = _path_in(own / "gitdir"), _path_in(own / "commondir")
+    # A renamed worktree's old place is empty. A copied one's is not.
+    if registered and common and (registered == root / ".git" or not os.path.lexists(registered)):
+        return common, common.parent if common.name == ".git" else common
+    is_submodule = any(own.is_relative_to(above / ".git/modules") for above in root.parents)
+    return own if is_submodule else None, None
+
+
+def _path_in(file: Path, prefix: str = "") -> Path | None:
+    try:
+        text = os.fsdecode(read_skill_file(file))
+        return real(file.parent / text.removeprefix(prefix).strip())
+    except (StorageError, LimitError, ValueError):
+        return None
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,10 +10,9 @@ from sea.errors import StorageError
 from sea.hosts.events import SkillUse
 from sea.hosts.host import Host
 from sea.hosts.settings import text_at
-from sea.skills.invocation import can_stack
 from sea.skills.library import LeftOut
-from sea.skills.project import real
-from sea.skills.scope import absolute
+from sea.skills.reader import can_stack
+from sea.skills.scope import absolute, real
 from sea.skills.skill import Skill
 from sea.turns.conversations import Conversation, Gift
 from sea.turns.injection import is_hosts_own

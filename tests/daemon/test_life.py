@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from sea.errors import NotFoundError
-from sea.skills.project import Project
+from sea.skills.scope import Project
 from sea.store import open_store
 from sea.store.files.layout import Layout
 from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT, eventually

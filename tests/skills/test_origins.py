@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sea.errors import NotFoundError, UsageError
-from sea.skills.project import Project
+from sea.skills.scope import Project
 
 
 def ids(library):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sea.skills import cache, shelf, walk
+from sea.skills import cache, discovery
 from sea.skills.scanner import Scanner
 
 WARM_START = """
@@ -29,11 +29,11 @@ def parsed(monkeypatch):
     """The folders whose skills have been parsed."""
     folders = []
 
-    def read_content(data, folder, read=shelf.read_content):
+    def read_content(data, folder, read=cache.read_content):
         folders.append(folder)
         return read(data, folder)
 
-    monkeypatch.setattr(shelf, "read_content", read_content)
+    monkeypatch.setattr(cache, "read_content", read_content)
     return folders
 
 
@@ -62,8 +62,8 @@ def test_only_the_edited_skill_is_parsed_again(scan, write_skill, parsed, settle
 
 def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(scan, write_skill, monkeypatch):
     second = write_skill("a", "One.").stat().st_mtime_ns // 10**9 * 10**9
-    monkeypatch.setattr(walk, "file_stamp", lambda path: (40, second, second, 1))
-    monkeypatch.setattr(shelf.time, "time_ns", lambda: second + 15 * 10**8)
+    monkeypatch.setattr(discovery, "file_stamp", lambda path: (40, second, second, 1))
+    monkeypatch.setattr(cache.time, "time_ns", lambda: second + 15 * 10**8)
     scan()
     write_skill("a", "Two.")
     assert scan().find("a").description == "Two."
@@ -179,7 +179,7 @@ def test_a_forgotten_library_is_read_back_from_the_cache(scan, scanner, write_sk
 def test_a_large_cache_is_not_written_for_one_edit_which_the_next_start_still_sees(
     scan, scanner, home, write_skill, settle, parsed, monkeypatch
 ):
-    monkeypatch.setattr("sea.skills.shelf._ENTRIES_A_CHANGE", 2)
+    monkeypatch.setattr("sea.skills.cache._ENTRIES_A_CHANGE", 2)
     monkeypatch.setattr("sea.skills.cache._ROWS_A_LINE", 2)
     for name in "abc":
         write_skill(name, "As it was.")

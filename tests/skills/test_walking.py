@@ -125,7 +125,7 @@ def test_a_folder_name_that_is_not_utf8_loads_and_is_cached(scan, scanner, home,
 
 
 def test_a_root_with_too_many_folders_is_searched_no_further(scan, home, write_skill, monkeypatch):
-    monkeypatch.setattr("sea.skills.walk.MAX_FOLDERS", 3)
+    monkeypatch.setattr("sea.skills.discovery.MAX_FOLDERS", 3)
     for name in "abcd":
         write_skill(name, "Do it.")
     library = scan()

@@ -291,7 +291,7 @@ def test_a_watched_edit_looks_at_no_other_skill_and_ends_as_a_full_scan_does(
     path.write_text(about_bread(path))
 
     with monkeypatch.context() as patch:
-        patch.delattr("sea.skills.walk._Walker.run")
+        patch.delattr("sea.skills.discovery._Walker.run")
         reloader.sweep(prompted=True, paths=[str(path), f"{path}~"])
         decision = sea.route(LOAF)
 

@@ -1,30 +1,42 @@
-"""Finding the skill files under one root.
+"""Choosing the roots of a request, walking them, and finding which root owns each file.
 
-A daemon walks every root again and again, so this works on plain strings and opens no skill.
+The daemon walks every root often, so the walk uses plain strings and opens no skill.
 """
 
 # ruff: noqa: PTH112, PTH113, PTH118, PTH120, PTH202
-
 from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from sea.errors import SeaError
-from sea.skills.files import LINK_STUB, MAX_STUB_CHARS, cannot_read, is_link_stub, read_skill_file
-from sea.skills.invocation import POLICY_FILE
+from sea.hosts.registry import HOSTS, host_named
+from sea.hosts.surroundings import FoundSkill, Root, SkillSearch
 from sea.skills.library import Problem
-from sea.skills.search import Place, lies_in
+from sea.skills.reader import POLICY_FILE
+from sea.skills.scope import Project, Scope, absolute
+from sea.skills.skill import (
+    LINK_STUB,
+    MAX_STUB_CHARS,
+    Origin,
+    cannot_read,
+    folder_key,
+    is_link_stub,
+    read_skill_file,
+)
+from sea.store.home import Home
 from sea.text.files import file_stamp
 from sea.text.skill_folder import MATERIAL, is_single_file
 
+_GATEWAY = "json"  # it has no roots of its own, and sees what `sea list` shows
+
 MAX_DEPTH = 20
 MAX_FOLDERS = 500_000
-
 _SKILL_FILE = "skill.md"
 _MISNAMED = frozenset({"skill.md.txt", "skill.md.md", "skill.txt", "skill.markdown", "skills.md"})
 _NEVER_ENTERED = frozenset(
@@ -34,6 +46,104 @@ _NEVER_ENTERED = frozenset(
 # A skill may bear one of these names. A folder of skills that does is not meant to be live.
 _ENTERED_IF_A_SKILL = frozenset({"venv", "virtualenv", "archive", "archives", "archived"})
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A root, resolved as it stands now."""
+
+    root: Root
+    real: str
+    origin: Origin
+    host: str | None = None  # the host whose rules hold here
+    named: bool = False  # the user named it, and would want to know if it is missing
+    confined: bool = False  # it is the project's, so links may not lead just anywhere
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    places: tuple[Place, ...]  # the winning one first
+    known: tuple[Place, ...]  # all that give an origin, searched or not, in an order that is fixed
+    project_folders: tuple[str, ...]
+    host: str | None
+    rules: Mapping[str, SkillSearch] = field(compare=False)
+
+    def refusal(self, host: str, skill: FoundSkill) -> str | None:
+        return self.rules[host].refusal(skill)
+
+
+def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
+    host = host_named(scope.host).name if scope.host not in (None, _GATEWAY) else None
+    project = scope.project
+    rules = {
+        each.name: each.skill_search(scope.surroundings, project.root if project else None)
+        for each in HOSTS
+    }
+    folders = tuple(str(each) for each in (project.root, project.main) if each) if project else ()
+    hosted = [
+        _host_place(root, name, project)
+        for name, search in rules.items()
+        for root in search.roots
+        if project or root.kind != "project"
+    ]
+    own = [Place(Root(home.skills, "home"), os.path.realpath(home.skills), Origin("home"), host)]
+    own += [
+        _named_place(absolute(each, scope.surroundings, home.config.parent), host)
+        for each in extra_roots
+    ]
+    in_project = [place for place in hosted if place.confined]
+    personal = [place for place in hosted if not place.confined]
+    if scope.roots:
+        places = [_given_place(path, host, scope, folders, home) for path in scope.roots]
+    elif host:
+        usable = personal if project and scope.distrusts(project.root) else hosted
+        places = [place for place in usable if place.host == host] + own
+    else:
+        in_project += [place for place in _places_at_the_top(scope) if place not in in_project]
+        places = sorted(in_project + own + personal, key=lambda place: place.root.commands)
+    known = [own[0], *personal, *(p for p in in_project if lies_in(p.real, folders)), *own[1:]]
+    return Search(tuple(places), tuple(known), folders, host, rules)
+
+
+def lies_in(path: str, folders: Iterable[str]) -> bool:
+    return any(path == each or path.startswith(each.rstrip(os.sep) + os.sep) for each in folders)
+
+
+def _places_at_the_top(scope: Scope) -> list[Place]:
+    """Not every host looks upwards from a subfolder, but what lies there is still the project's."""
+    project = scope.project
+    if project is None or project.root == scope.surroundings.cwd:
+        return []
+    top = replace(scope.surroundings, cwd=project.root)
+    return [
+        _host_place(root, host.name, project)
+        for host in HOSTS
+        for root in host.skill_search(top, project.root).roots
+        if root.kind == "project"
+    ]
+
+
+def _host_place(root: Root, host: str, project: Project | None) -> Place:
+    real = os.path.realpath(root.path)
+    if project and root.kind == "project":
+        return Place(root, real, Origin("project", project.key), host, confined=True)
+    return Place(root, real, Origin(root.kind, root.name), host)
+
+
+def _named_place(path: Path, host: str | None) -> Place:
+    real = os.path.realpath(path)
+    return Place(Root(path, "root"), real, Origin("root", folder_key(Path(real))), host, named=True)
+
+
+def _given_place(
+    path: Path, host: str | None, scope: Scope, project: tuple[str, ...], home: Home
+) -> Place:
+    """A root in a repository is that project's from any working folder, so its state is too."""
+    place = _named_place(path, host)
+    owner = Project.in_git(Path(place.real), scope.surroundings.user_home, home)
+    origin = Origin("project", owner.key) if owner else place.origin
+    confined = bool(owner) and lies_in(place.real, project)
+    return Place(place.root, place.real, origin, host, named=True, confined=confined)
 
 
 class Found(NamedTuple):
@@ -229,3 +339,64 @@ def _holds_a_path(path: str) -> bool:
         return small and is_link_stub(read_skill_file(path).decode(errors="replace"))
     except (OSError, SeaError):
         return False
+
+
+class Ownership:
+    """The walks of one scan. A root that is not searched is walked only to place a link."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._walks: dict[tuple[str, bool, bool], Walk] = {}
+        self._personal = [place for place in search.known if not place.confined]
+        self._trusted = (*search.project_folders, *(place.real for place in self._personal))
+        self.looked_at_links = False
+
+    def walk(self, place: Place) -> Walk:
+        key = str(place.root.path), place.confined, place.root.commands
+        if key not in self._walks:
+            self._walks[key] = walk_root(place, self._may_follow if place.confined else None)
+        return self._walks[key]
+
+    def owner(self, place: Place, found: Found) -> tuple[Place, str]:
+        """Return the root that gives *found* its origin, and the file's path as seen from there.
+
+        That is the known root in which it really lies; else the first of the user's that links
+        to it; else the one in which it was found.
+        """
+        for prefix, holder in self._holders:
+            if found.real.startswith(prefix):
+                return holder, found.real
+        if not found.real.startswith(place.real + os.sep):
+            self.looked_at_links = True
+            if link := self.links.get(found.real):
+                return link
+        return place, found.path
+
+    @cached_property
+    def links(self) -> dict[str, tuple[Place, str]]:
+        """For each file that the user's own roots lead to, the first of them that does."""
+        links: dict[str, tuple[Place, str]] = {}
+        for place in self._linking:
+            for found in self.walk(place).stamps:
+                links.setdefault(found.real, (place, found.path))
+        return links
+
+    @property
+    def _linking(self) -> list[Place]:
+        return [place for place in self._personal if place.origin.kind != "plugin"]
+
+    @cached_property
+    def _holders(self) -> list[tuple[str, Place]]:
+        """The innermost root first; and a folder before a link to it, which may be made later."""
+        ranked = sorted(
+            self._search.known,
+            key=lambda place: (-len(place.real), os.path.islink(place.root.path)),  # noqa: PTH114
+        )
+        return [(place.real + os.sep, place) for place in ranked]
+
+    @cached_property
+    def _linked_folders(self) -> set[str]:
+        return {folder for place in self._linking for folder in self.walk(place).folders}
+
+    def _may_follow(self, real: str) -> bool:
+        return lies_in(real, self._trusted) or real in self.links or real in self._linked_folders
