@@ -36,9 +36,9 @@ from benchmarks.common import (
 from sea import hook
 from sea.engine import Engine
 from sea.hosts.wiring import HookCommand
+from sea.ops.daemon_client import DaemonClient
 from sea.store import open_store
 from sea.store.files.layout import Layout
-from sea.turns.client import DaemonClient
 from tests.servers.mock import MockServer
 
 HOST = "claude-code"

@@ -19,8 +19,8 @@ from pathlib import Path
 
 from benchmarks.common import scratch
 from sea.hosts.wiring import HookCommand
+from sea.ops.daemon_client import DaemonClient
 from sea.store.files.layout import Layout
-from sea.turns.client import DaemonClient
 
 MIB = 2**20
 MEMORY_BYTES = 1024 * MIB

@@ -15,8 +15,8 @@ from sea.phrases import kebab
 
 
 def notes_given(sea: Engine, message: str) -> set[str]:
-    gifts = sea.preview(message).gifts
-    return {Path(key).stem for key in gifts if key.startswith("note:")}
+    given = sea.preview(message).offered
+    return {Path(key).stem for key in given if key.startswith("note:")}
 
 
 def report_choice(sea: Engine, quiet: dict[str, Sequence[str]]) -> None:

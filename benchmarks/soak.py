@@ -26,8 +26,8 @@ from benchmarks.common import REPOSITORY, scratch
 from benchmarks.soak_checks import CHECKS, Command, Message, Record, Write, unlogged
 from sea import hook
 from sea.hosts.wiring import HookCommand
+from sea.ops.daemon_client import DaemonClient
 from sea.store.files.layout import Layout
-from sea.turns.client import DaemonClient
 
 CONVERSATIONS = 8
 OPERATORS = 3

@@ -21,12 +21,13 @@ from benchmarks.hook import run
 from benchmarks.peak import peak_mb
 from benchmarks.speed_library import write_indexed, write_real
 from sea.engine import Engine
+from sea.errors import DaemonError
 from sea.index.library import Indexer
 from sea.index.vectors import VectorStore
 from sea.models.onnx import OnnxEmbedder
+from sea.ops.daemon_client import DaemonClient
 from sea.store.cache import VectorTable
 from sea.store.files.layout import Layout
-from sea.turns.client import DaemonClient, DaemonError
 
 MOST_WITH_DAEMON = 1000  # skills
 LOAD_MODEL = "from sea.models.onnx import OnnxEmbedder; OnnxEmbedder().embed('hello')"

@@ -3,16 +3,24 @@
 # Nothing is imported until it is asked for, because the hook starts anew on each message.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from sea.api import Sea, is_muted, route_message, score_skill
+    from sea.api import (
+        Candidate,
+        Decision,
+        Passage,
+        Recall,
+        Sea,
+        is_muted,
+        route_message,
+        score_skill,
+    )
     from sea.errors import SeaError
-    from sea.results import Candidate, Decision, Passage, Recall
     from sea.routing.decision import ScoreResult
 
 _HOMES = {
-    "Candidate": "sea.results",
-    "Decision": "sea.results",
-    "Passage": "sea.results",
-    "Recall": "sea.results",
+    "Candidate": "sea.api",
+    "Decision": "sea.api",
+    "Passage": "sea.api",
+    "Recall": "sea.api",
     "ScoreResult": "sea.routing.decision",
     "Sea": "sea.api",
     "SeaError": "sea.errors",

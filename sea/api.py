@@ -1,24 +1,62 @@
-"""The Python interface: `Sea`, and the original SEA's three functions."""
+"""The Python interface: `Sea`, its results, and the original SEA's three functions."""
 
 from __future__ import annotations
 
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.hosts.registry import host_named
 from sea.ops import mute as muting
-from sea.results import Candidate, Decision, Passage, Recall
 
 if TYPE_CHECKING:
     from sea.routing.decision import ScoreResult
     from sea.routing.judge import History
 
 log = logging.getLogger(__name__)
+
+
+# The results hold only what is promised, so that the inner types are free to change.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    skill: str  # its id
+    similarity: float | None  # the cosine against the whole file; None with no model
+    score: float  # the probability that the skill is wanted
+    tier: Literal["fast_pass", "tier2_review", "none"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision:
+    message: str
+    candidates: tuple[Candidate, ...]  # best first
+    activated: tuple[str, ...]  # ids of the skills that would reach the agent, pointers included
+    mode: Literal["hybrid", "keyword", "cosine"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Passage:
+    path: Path
+    heading: str  # the titles that lead to it, joined by " > "
+    text: str
+    kind: Literal["skill", "note"]
+    name: str  # the skill's id or the note's slug
+    score: float  # only for comparing the passages of one answer
+    stale: tuple[str, ...]  # why a note may be out of date
+    truncated: bool  # the whole passage is larger than the budget
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recall:
+    passages: tuple[Passage, ...]  # best first
+    mode: Literal["hybrid", "keyword"]
+    corrections: dict[str, str]  # each word that is found nowhere, and what was taken for it
 
 
 class Sea:

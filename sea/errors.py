@@ -50,6 +50,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {choices}?" if close else ""
 
 
+class DaemonError(SeaError):
+    """The daemon does not start, stop or answer."""
+
+
 def describe(error: BaseException) -> str:
     """SEA's own errors never quote a message. Any other might, so only its kind is told."""
     if isinstance(error, SeaError | OSError | ImportError):

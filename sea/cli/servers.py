@@ -16,9 +16,9 @@ from sea.config import load_settings
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.index.progress import no_progress
+from sea.ops.daemon_client import DaemonClient, DaemonStatus
 from sea.phrases import plural
 from sea.store.home import Home
-from sea.turns.client import DaemonClient, DaemonStatus
 
 MCP_PORT = 7321
 _POLL_S = 30.0

@@ -13,13 +13,13 @@ from sea.cli.listing import mention_starters
 from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.errors import UsageError
+from sea.ops.daemon_client import LoadedLibrary, daemon_status
 from sea.ops.status import Facts, library_status, skill_status
 from sea.ops.wording import ago, describe_mute, file_size, local_time
 from sea.phrases import one_line, plural
 from sea.routing.judge_stats import describe_judge
 from sea.store.decisions import LoggedDecision
 from sea.store.overrides import Mute
-from sea.turns.client import LoadedLibrary, daemon_status
 
 Sections = Mapping[str, Iterable[object]]
 

@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING
 from sea.engine.cold_start import partial_snapshot
 from sea.engine.jobs import Cancelled
 from sea.engine.watcher import Reloader, Report, Watcher
+from sea.errors import DaemonError
 from sea.index.progress import no_progress
 from sea.models.deadline import time_limit
-from sea.turns.client import DaemonError
 
 if TYPE_CHECKING:
     from sea.engine.engine import Engine

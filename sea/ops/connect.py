@@ -10,15 +10,15 @@ from typing import Any
 
 from sea import hook
 from sea.engine import Engine
-from sea.errors import UsageError
+from sea.errors import DaemonError, UsageError
 from sea.hosts.host import AgentHost, Listed, Listing
 from sea.hosts.settings import text_at
 from sea.hosts.wiring import HookCommand, Site
 from sea.ops.connect_check import Connection, find_connections, send_test_message
 from sea.ops.connect_plan import FileChange, Options, Planner, apply_changes, host_timeout_s
+from sea.ops.daemon_client import DaemonClient
 from sea.skills.scope import Scope
 from sea.store.home import Home
-from sea.turns.client import DaemonClient, DaemonError
 
 _LONGEST_TEST_MESSAGE = 300
 

@@ -18,6 +18,7 @@ from sea.index.library import LibraryIndex
 from sea.models.chat import Question
 from sea.models.embedder import open_embedder
 from sea.ops.connect_check import check_connections, is_present
+from sea.ops.daemon_client import DaemonClient
 from sea.ops.library_checks import (
     Finding,
     check_description,
@@ -38,7 +39,6 @@ from sea.skills.library import Library
 from sea.skills.scope import PathLike
 from sea.skills.skill import Skill
 from sea.store.overrides import Overrides
-from sea.turns.client import DaemonClient
 
 Results = Iterator[Finding | str]
 _RECENT = timedelta(days=1)

@@ -24,7 +24,7 @@ from sea.skills.skill import Skill
 from sea.store.events import conversation_hash
 from sea.text.encoding import estimate_tokens
 from sea.turns.context import within_limit
-from sea.turns.conversations import Conversation, Gift
+from sea.turns.conversations import Conversation, Injected
 from sea.turns.loads import skill_used, version_of
 from sea.turns.turn import Request, Turn
 
@@ -275,8 +275,10 @@ class _HostReplay:
                 talk.loaded.add(each.skill.id)
                 self._report.note(each.skill.id, "both", message)
         for skill in loaded:
-            gift = Gift(version=version_of(skill) or "", turn=turn.step.context.turn, loaded=True)
-            talk.conversation.receive({skill.key: gift})
+            injected = Injected(
+                version=version_of(skill) or "", turn=turn.step.context.turn, loaded=True
+            )
+            talk.conversation.receive({skill.key: injected})
             if skill.id not in talk.loaded:
                 talk.loaded.add(skill.id)
                 agreed = skill.id in talk.offered

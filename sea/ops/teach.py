@@ -12,6 +12,7 @@ from typing import Literal
 
 from sea.engine import Engine
 from sea.errors import LimitError, NotFoundError, SeaError, UsageError
+from sea.ops.daemon_client import DaemonClient
 from sea.routing.learning.signals import learn_from_feedback
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
@@ -28,7 +29,6 @@ from sea.store.stored import parse_object
 from sea.text.encoding import encodable
 from sea.text.files import read_if_present, write_atomically
 from sea.text.jsonlines import join_lines, split_lines
-from sea.turns.client import DaemonClient
 from sea.turns.context import decide_in_context
 
 LONGEST_EXAMPLE = 20_000  # characters

@@ -10,7 +10,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from sea.engine import Engine
-from sea.errors import NotFoundError, UsageError
+from sea.errors import DaemonError, NotFoundError, UsageError
+from sea.ops.daemon_client import DaemonClient
 from sea.ops.explanation import Explanation, explain_routing, with_delivery
 from sea.ops.subjects import find_subject
 from sea.ops.wording import Fix, command
@@ -21,7 +22,6 @@ from sea.store.decisions import LoggedDecision, SkillOutcome
 from sea.store.home import Failure
 from sea.text.encoding import encodable
 from sea.text.skill_folder import is_single_file, name_by_path
-from sea.turns.client import DaemonClient, DaemonError
 from sea.turns.turn import Turn
 
 _MOST_PASSED_OVER = 2

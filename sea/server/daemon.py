@@ -21,6 +21,7 @@ from sea import hook
 from sea.config import Settings
 from sea.engine.background import Indexing
 from sea.errors import ConfigError, StorageError, describe
+from sea.ops.daemon_client import DaemonStatus, LoadedLibrary
 from sea.server.hooks import HookService
 from sea.server.http import STOPPING_S, Server
 from sea.server.launch import PACKAGE, Install, installed_version
@@ -28,7 +29,6 @@ from sea.server.listeners import Listeners
 from sea.server.log import trim_log
 from sea.server.routes import make_app
 from sea.store.home import Home
-from sea.turns.client import DaemonStatus, LoadedLibrary
 
 log = logging.getLogger(__name__)
 

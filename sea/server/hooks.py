@@ -19,19 +19,17 @@ from sea.engine import Engine
 from sea.engine.background import Background, Indexing
 from sea.engine.jobs import Jobs
 from sea.engine.recording import Recorder
-from sea.errors import ConfigError, ModelError, SeaError
+from sea.errors import ConfigError, DaemonError, ModelError, SeaError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import AgentHost, CommandHookHost, Host
 from sea.hosts.surroundings import Surroundings
 from sea.models.embedder import open_embedder
-from sea.ops.status import tokens_removed
 from sea.skills.scope import Scope
 from sea.store import open_store
 from sea.store.home import Home
 from sea.store.recording import Change
 from sea.store.store import Cursor
 from sea.text.files import file_stamp
-from sea.turns.client import DaemonError
 from sea.turns.context import within_limit
 from sea.turns.conversations import Answer, Conversation
 from sea.turns.loads import note_loads
@@ -264,7 +262,7 @@ class HookService:
         conversation = Conversation() if visit.probe else self._conversation(visit)
         # A host runs each hook that is registered, at once. Without the lock, all would inject.
         with conversation.answering:
-            last, position = conversation.last_answer, conversation.ledger.position
+            last, position = conversation.last_answer, conversation.state.position
             was_taken = last is not None and last.await_receipt()
             event, message = request.event, (request.message_hash, request.observing)
             if event.transcript:
@@ -272,7 +270,7 @@ class HookService:
                     event, reply=conversation.follow_transcript(call.host, event.transcript)
                 )
             if last and was_taken and last.message == message and isinstance(call.host, AgentHost):
-                unchanged = 0 < position == conversation.ledger.position
+                unchanged = 0 < position == conversation.state.position
                 if unchanged or call.began < last.taken_at:  # one message, through a second hook
                     return call.host.render(event)
             turn = visit.engine.handle(replace(request, event=event), conversation)
@@ -324,7 +322,11 @@ class HookService:
                 _put(self._last_in_conversation, key, turn, _TURNS_REMEMBERED)
 
     def _record(self, engine: Engine, turn: Turn) -> None:
-        removed = partial(tokens_removed, engine, turn)
+        def removed() -> int:
+            from sea.ops.status import tokens_removed  # here, so that a start does not wait for it
+
+            return tokens_removed(engine, turn)
+
         self.recorder.record_turn(engine, turn, removed, partial(self._end_outage, turn))
 
     def _end_outage(self, turn: Turn) -> None:

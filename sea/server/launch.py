@@ -14,11 +14,11 @@ from functools import cache
 from pathlib import Path
 
 from sea import hook
-from sea.errors import ConflictError, SeaError
+from sea.errors import ConflictError, DaemonError, SeaError
+from sea.ops.daemon_client import START_TIMEOUT_S, DaemonClient
 from sea.server.log import start_logging
 from sea.store.home import Home
 from sea.text.files import Stamp, file_stamp, locked, storage_errors
-from sea.turns.client import START_TIMEOUT_S, DaemonClient, DaemonError
 
 log = logging.getLogger(__name__)
 

@@ -14,12 +14,11 @@ from starlette.types import Scope
 
 from sea import hook
 from sea.config import Settings
-from sea.errors import SeaError, StorageError
+from sea.errors import DaemonError, SeaError, StorageError
 from sea.server.hooks import judging_s
 from sea.server.http import check_bearer, lasting_token, listen
 from sea.store.home import Home
 from sea.text.files import file_stamp, storage_errors, write_atomically
-from sea.turns.client import DaemonError
 
 log = logging.getLogger(__name__)
 

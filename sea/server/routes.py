@@ -17,14 +17,14 @@ from starlette.types import ASGIApp
 from sea import hook
 from sea.engine import Engine
 from sea.engine.recording import entry_of
-from sea.errors import LimitError, SeaError, UsageError, describe
+from sea.errors import DaemonError, LimitError, SeaError, UsageError, describe
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
+from sea.ops.daemon_client import LastTurn
 from sea.server import skills_api
 from sea.server.hooks import Call
 from sea.server.http import read_body
 from sea.skills.scope import Scope as LibraryScope
-from sea.turns.client import DaemonError, LastTurn
 
 if TYPE_CHECKING:
     from sea.server.daemon import Daemon

@@ -22,25 +22,25 @@ from sea.store.store import ConversationStates
 from sea.turns.context import TaskSkill
 
 KEPT_IN_MEMORY = 256
-_KEPT_GIFTS = 200
+_KEPT_INJECTED = 200
 _KEPT_PACKAGES = 32
 _RECEIPT_S = 0.5
 
 
-class Gift(BaseModel, frozen=True):
+class Injected(BaseModel, frozen=True):
     version: str  # of the skill or note
     turn: int
     pointer: bool = False
     loaded: bool = False  # by the agent itself
-    position: int = -1  # the ledger's, at the time; -1 if that was in an earlier transcript
+    position: int = -1  # in the transcript, at the time; -1 if that was in an earlier transcript
 
 
-class Ledger(BaseModel):
+class ConversationState(BaseModel):
     """The part of a conversation that outlives the daemon. Replace its dicts; never edit them."""
 
     turn: int = 0
     project: str | None = None
-    given: dict[str, Gift] = {}  # by the skill's key
+    given: dict[str, Injected] = {}  # by the skill's key
     task: dict[str, TaskSkill] = {}
     transcript: str = ""  # its id, hashed
     position: int = 0  # its size at the last message
@@ -65,7 +65,7 @@ class Answer:
 class Conversation:
     id: str | None = None  # hashed; None if the host names none, and then nothing is remembered
     agent: str = ""
-    ledger: Ledger = field(default_factory=Ledger)
+    state: ConversationState = field(default_factory=ConversationState)
     history: tuple[str, ...] = ()  # the last few messages, for the judge
     forgettings: int = 0  # an answer that a compaction overtook must not count as given
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -76,74 +76,74 @@ class Conversation:
 
     def holds(self, key: str, version: str, *, pointer: bool, kept_turns: int | None) -> bool:
         """Say whether the agent can still see this version, in at least this form."""
-        gift = self.ledger.given.get(key)
-        if gift is None or gift.version != version or (gift.pointer and not pointer):
+        injected = self.state.given.get(key)
+        if injected is None or injected.version != version or (injected.pointer and not pointer):
             return False
-        return kept_turns is None or self.ledger.turn - gift.turn <= kept_turns
+        return kept_turns is None or self.state.turn - injected.turn <= kept_turns
 
-    def receive(self, gifts: dict[str, Gift]) -> None:
-        earlier = [each for each in self.ledger.given.items() if each[0] not in gifts]
-        now = {"position": self.ledger.position}
-        new = [(key, gift.model_copy(update=now)) for key, gift in gifts.items()]
-        self.ledger.given = dict([*earlier, *new][-_KEPT_GIFTS:])
+    def receive(self, given: dict[str, Injected]) -> None:
+        earlier = [each for each in self.state.given.items() if each[0] not in given]
+        now = {"position": self.state.position}
+        new = [(key, injected.model_copy(update=now)) for key, injected in given.items()]
+        self.state.given = dict([*earlier, *new][-_KEPT_INJECTED:])
 
     def follow_transcript(self, host: Host, path: Path) -> str:
         """Return the agent's last reply, and forget what a rewind has cut out."""
         if not os.path.isfile(path):  # noqa: PTH113 - is_file can raise; a pipe would never end
             return ""
-        ledger, before = self.ledger, self.ledger.given
-        if ledger.transcript not in ("", _transcript_id(path.stem)):
+        state, before = self.state, self.state.given
+        if state.transcript not in ("", _transcript_id(path.stem)):
             base, size = host.transcript_base(path) or ("", 0)
-            kept = size if _transcript_id(base) == ledger.transcript else -1
-            ledger.position, ledger.given = (
+            kept = size if _transcript_id(base) == state.transcript else -1
+            state.position, state.given = (
                 0,
                 {
-                    key: gift.model_copy(update={"position": -1})
-                    for key, gift in before.items()
-                    if gift.position < kept
+                    key: injected.model_copy(update={"position": -1})
+                    for key, injected in before.items()
+                    if injected.position < kept
                 },
             )
-        ledger.transcript = _transcript_id(path.stem)
+        state.transcript = _transcript_id(path.stem)
         try:
             with path.open("rb") as file:
                 size = file.seek(0, os.SEEK_END)
                 messages = host.messages_backwards(rows_backwards(file, size))
-                tail = read_tail(messages, size, ledger.position if ledger.given else size)
+                tail = read_tail(messages, size, state.position if state.given else size)
         except OSError:
             return ""
-        if size < ledger.position:
-            tail.rewound.append(range(size, ledger.position + 1))
-        ledger.position, ledger.given = (
+        if size < state.position:
+            tail.rewound.append(range(size, state.position + 1))
+        state.position, state.given = (
             size,
             {
-                key: gift
-                for key, gift in ledger.given.items()
-                if not any(gift.position in span for span in tail.rewound)
+                key: injected
+                for key, injected in state.given.items()
+                if not any(injected.position in span for span in tail.rewound)
             },
         )
         self.missed = {
             key
-            for key in before.keys() - ledger.given.keys()
-            if key in ledger.task and ledger.task[key].turn > before[key].turn
+            for key in before.keys() - state.given.keys()
+            if key in state.task and state.task[key].turn > before[key].turn
         }
         return tail.reply
 
     def follow_packages(self, host: Host, event: HookEvent, scope: Scope) -> Scope:
         """Return *scope* with the packages that the conversation has worked in, up to *event*."""
-        ledger, around = self.ledger, scope.surroundings
+        state, around = self.state, scope.surroundings
         if scope.project is None:
             return scope
-        if new := host.packages_entered(event, around, ledger.packages, ledger.position):
+        if new := host.packages_entered(event, around, state.packages, state.position):
             with self.lock:
-                ledger.packages = tuple(dict.fromkeys([*ledger.packages, *new]))[-_KEPT_PACKAGES:]
-        return replace(scope, surroundings=replace(around, packages=tuple(sorted(ledger.packages))))
+                state.packages = tuple(dict.fromkeys([*state.packages, *new]))[-_KEPT_PACKAGES:]
+        return replace(scope, surroundings=replace(around, packages=tuple(sorted(state.packages))))
 
-    def forget_gifts(self) -> None:
-        self.ledger.given, self.last_answer = {}, None
+    def forget_given(self) -> None:
+        self.state.given, self.last_answer = {}, None
         self.forgettings += 1
 
     def drop_subject(self) -> None:
-        self.ledger.task = {}
+        self.state.task = {}
         self.history = ()
 
 
@@ -183,7 +183,7 @@ class Conversations:
         if conversation.id is None:
             return
         with self._writing:
-            state = conversation.ledger.model_dump_json(exclude_defaults=True)
+            state = conversation.state.model_dump_json(exclude_defaults=True)
             self._stored.save(conversation.id, conversation.agent, state)
 
     def forget(self, host: str, name: str, *, subject_too: bool) -> None:
@@ -191,14 +191,14 @@ class Conversations:
         hashed = conversation_id(host, name)
         with self._lock, self._writing:
             for conversation in [each for each in self._open.values() if each.id == hashed]:
-                conversation.forget_gifts()
+                conversation.forget_given()
                 if subject_too:
                     conversation.drop_subject()
             self._stored.forget(hashed)
 
     def _load(self, hashed: str, agent: str) -> Conversation:
-        ledger = Ledger()
+        state = ConversationState()
         with suppress(StorageError, ValidationError):
             if text := self._stored.load(hashed, agent):
-                ledger = Ledger.model_validate_json(text)
-        return Conversation(hashed, agent, ledger)
+                state = ConversationState.model_validate_json(text)
+        return Conversation(hashed, agent, state)

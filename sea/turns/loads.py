@@ -14,7 +14,7 @@ from sea.skills.library import LeftOut
 from sea.skills.reader import can_stack
 from sea.skills.scope import absolute, real
 from sea.skills.skill import Skill
-from sea.turns.conversations import Conversation, Gift
+from sea.turns.conversations import Conversation, Injected
 from sea.turns.injection import is_hosts_own
 
 if TYPE_CHECKING:
@@ -39,13 +39,13 @@ def note_loads(
     library: Library, scope: Scope, used: Sequence[SkillUse], conversation: Conversation
 ) -> list[Load]:
     """Return the loads that are news. An agent often reads one file in several pieces."""
-    loads, ledger = [], conversation.ledger
+    loads, state = [], conversation.state
     for skill in filter(None, (skill_used(library, scope, use) for use in used)):
-        earlier = ledger.given.get(skill.key)
-        if not (earlier and earlier.loaded and earlier.turn == ledger.turn):
+        earlier = state.given.get(skill.key)
+        if not (earlier and earlier.loaded and earlier.turn == state.turn):
             loads.append(Load(skill, led_by_sea=earlier is not None))
-        gift = Gift(version=version_of(skill) or "", turn=ledger.turn, loaded=True)
-        conversation.receive({skill.key: gift})
+        injected = Injected(version=version_of(skill) or "", turn=state.turn, loaded=True)
+        conversation.receive({skill.key: injected})
     return loads
 
 

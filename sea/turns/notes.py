@@ -38,7 +38,7 @@ _BETWEEN = len("\n\n")
 
 
 class NoteText(NamedTuple):
-    key: str  # for the conversation's ledger, as is the version
+    key: str  # for the conversation's state, as is the version
     version: str
     text: str  # framed
 

@@ -27,7 +27,7 @@ from sea.turns.context import (
     read_request,
     within_limit,
 )
-from sea.turns.conversations import Answer, Conversation, Gift
+from sea.turns.conversations import Answer, Conversation, Injected
 from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
 from sea.turns.loads import loaded_by_host, version_of
 from sea.turns.notes import NoteText, notes_for
@@ -82,7 +82,9 @@ class Turn:
     forgettings: int  # the conversation's count of them, at the time
     decision: Decision
     injection: Injection = field(default_factory=Injection)
-    gifts: dict[str, Gift] = field(default_factory=dict)  # theirs once the hook takes the answer
+    offered: dict[str, Injected] = field(
+        default_factory=dict
+    )  # theirs once the hook takes the answer
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     elapsed_s: float = 0
     taken: bool = False
@@ -101,13 +103,13 @@ class Turn:
         """The hook has printed the answer, so the agent now holds what was in it."""
         self.taken = True
         if self.conversation.forgettings == self.forgettings:
-            self.conversation.receive(self.gifts)
+            self.conversation.receive(self.offered)
         if self.answer:
             self.answer.taken_at = time.monotonic()
             self.answer.taken.set()
 
     def offer(self, key: str, version: str, *, pointer: bool = False) -> None:
-        self.gifts[key] = Gift(version=version, turn=self.step.context.turn, pointer=pointer)
+        self.offered[key] = Injected(version=version, turn=self.step.context.turn, pointer=pointer)
 
     def holds(self, key: str, version: str, *, pointer: bool = False) -> bool:
         kept_turns = self.request.event.kept_turns
@@ -132,23 +134,23 @@ def decide(snapshot: Snapshot, request: Request, conversation: Conversation | No
 
 def _follow_conversation(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
     router = snapshot.router
-    message, ledger = within_limit(request.event.message), conversation.ledger
+    message, state = within_limit(request.event.message), conversation.state
     top_k = max(5, router.settings.max_skills)
     reading = read_request(router, message, request.event.reply)
     with conversation.lock:
-        if ledger.project != router.project:
+        if state.project != router.project:
             conversation.drop_subject()
-            ledger.project = router.project
+            state.project = router.project
         history = conversation.history
         if request.event.from_person:
-            step = follow(router, reading, Context(ledger.turn, ledger.task), top_k=top_k)
-            ledger.turn, ledger.task = step.context.turn, dict(step.context.task)
+            step = follow(router, reading, Context(state.turn, state.task), top_k=top_k)
+            state.turn, state.task = step.context.turn, dict(step.context.task)
             conversation.history = (*history, clipped(message, _HISTORY_LENGTH))[
                 -_HISTORY_MESSAGES:
             ]
         else:  # a timer's message neither leans on the user's subject nor ends it
             reading = replace(reading, from_person=False)
-            step = follow(router, reading, Context(ledger.turn - 1), top_k=top_k)
+            step = follow(router, reading, Context(state.turn - 1), top_k=top_k)
         forgettings = conversation.forgettings
     return Turn(snapshot, request, conversation, step, history, forgettings, step.decision)
 
@@ -192,7 +194,7 @@ def _update_task(turn: Turn) -> list[Want]:
     task = {key: each for key, each in context.task.items() if verdicts.get(key, True)}
     task |= {key: TaskSkill(context.turn, sure=True) for key, wanted in verdicts.items() if wanted}
     if event.from_person:
-        turn.conversation.ledger.task = task
+        turn.conversation.state.task = task
     wanted = {
         each.key: each.tier == "fast_pass" or (each.key in task and task[each.key].sure)
         for each in activated(turn.decision)
@@ -238,7 +240,7 @@ def _missed(turn: Turn, wants: list[Want]) -> list[Want]:
     """Return what the last message went without, if its task goes on."""
     conversation = turn.conversation
     keys, conversation.missed = conversation.missed - {want.skill.key for want in wants}, set()
-    task = conversation.ledger.task if turn.request.event.from_person else {}
+    task = conversation.state.task if turn.request.event.from_person else {}
     return [Want(turn.decision.trace.skill(key), task[key].sure) for key in task if key in keys]
 
 
@@ -294,7 +296,7 @@ def _concerns_its_files(turn: Turn, skill: Skill) -> bool:
     """A skill with `paths` waits until the user names it, or such a file."""
     return (
         not skill.paths
-        or skill.key in turn.conversation.ledger.given
+        or skill.key in turn.conversation.state.given
         or turn.decision.trace.verdict(skill.key).cause in ("requested", "taught")
         or in_play(skill.paths, [turn.decision.message, *turn.history])
     )

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import sea
+from sea.ops.daemon_client import DaemonClient
 from sea.store import open_store
-from sea.turns.client import DaemonClient
 
 PACKAGE = Path(sea.__file__).parent
 # Tests are not timed, so the deadline is long. Most need no model, and start sooner without one.

@@ -15,8 +15,8 @@ import sys
 
 import pytest
 
+from sea.ops.daemon_client import DaemonClient
 from sea.store.files.layout import Layout
-from sea.turns.client import DaemonClient
 from tests.daemon.conftest import KEYWORDS, NOTHING, PACKAGE, PATIENT, Hook, eventually
 
 

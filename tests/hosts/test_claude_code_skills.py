@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sea import hook
-from sea.turns.client import DaemonClient
+from sea.ops.daemon_client import DaemonClient
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST
 

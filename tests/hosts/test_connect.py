@@ -13,7 +13,7 @@ from sea.hosts.settings import parse_loosely, read_settings
 from sea.hosts.wiring import HookCommand, Site, sea_handlers
 from sea.ops import connect as connecting
 from sea.ops.connect_check import Answer, check_connections
-from sea.turns.client import DaemonClient
+from sea.ops.daemon_client import DaemonClient
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST, SMALL_TALK
 from tests.hosts.samples import AGENT_HOSTS, message_payload

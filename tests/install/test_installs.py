@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from sea.ops.daemon_client import DaemonClient
 from sea.store.files.layout import Layout
-from sea.turns.client import DaemonClient
 from tests.hosts.samples import message_payload, write_transcript
 from tests.install import readme
 from tests.install.readme import type_in

@@ -4,8 +4,8 @@ import threading
 import pytest
 
 from sea.engine import judge_queue
+from sea.ops.daemon_client import DaemonClient
 from sea.routing.judge_stats import judge_status
-from sea.turns.client import DaemonClient
 from tests.daemon.conftest import Hook, eventually
 from tests.servers.mock import Raw
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from sea.errors import NotFoundError
+from sea.ops.daemon_client import DaemonClient, DaemonStatus
 from sea.ops.teach import feedback
 from sea.store.lessons import read_signals
-from sea.turns.client import DaemonClient, DaemonStatus
 from tests.daemon.conftest import PATIENT, Hook, eventually
 
 pytestmark = pytest.mark.usefixtures("starter_skills")

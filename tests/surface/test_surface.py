@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sea.config import Settings
-from sea.turns.client import DaemonClient
+from sea.ops.daemon_client import DaemonClient
 from tests.conftest import REPOSITORY
 from tests.hosts.samples import write_transcript
 from tests.surface import declared, printed

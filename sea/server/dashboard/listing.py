@@ -31,13 +31,13 @@ class Row:
     mute: Mute | None = None
     revision: str = ""  # of its mutes
 
-    def as_of_now(self, workspace: Engine) -> Row:
-        state, mutes = self.entity.state(), mutes_of(workspace, Subject(self.entity, self.skill))
+    def as_of_now(self, engine: Engine) -> Row:
+        state, mutes = self.entity.state(), mutes_of(engine, Subject(self.entity, self.skill))
         return replace(
             self,
             uses=state.total_activations,
             last_used=state.last_activated,
-            mute=mute_on(workspace, mutes),
+            mute=mute_on(engine, mutes),
             revision=hash_text(repr(mutes))[:12],
         )
 
@@ -61,11 +61,11 @@ VIEWS: dict[str, Callable[[Row], object]] = {
 class Listing:
     def __init__(
         self,
-        workspace: Engine,
+        engine: Engine,
         importance: Mapping[str, float],
         findings: Mapping[str, Sequence[Finding]],
     ) -> None:
-        self.library = library = workspace.library
+        self.library = library = engine.library
         rows = [
             Row(
                 skill=skill,
@@ -74,8 +74,8 @@ class Listing:
                 words=f"{skill.id} {skill.description}".casefold(),
                 importance=importance.get(skill.key),
                 findings=findings.get(skill.id, ()),
-            ).as_of_now(workspace)
-            for skill, entity in zip(library, workspace.store.of_each(library.skills), strict=True)
+            ).as_of_now(engine)
+            for skill, entity in zip(library, engine.store.of_each(library.skills), strict=True)
         ]
         rows.sort(key=ORDERS["name"])
         self.rows = {row.skill.key: row for row in rows}

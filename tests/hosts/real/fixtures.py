@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.turns.client import DaemonClient
+from sea.ops.daemon_client import DaemonClient
 from tests.hosts.real.drivers import DRIVERS
 from tests.hosts.real.installs import install_host
 from tests.hosts.real.sandbox import Sandbox

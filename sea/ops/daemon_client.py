@@ -1,4 +1,4 @@
-"""Reaching the daemon from another process. It lies below the doors, since several need it."""
+"""Reaching the daemon from another process."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from sea import hook
-from sea.errors import ConflictError, NotFoundError, SeaError
+from sea.errors import ConflictError, DaemonError, NotFoundError, SeaError
 from sea.phrases import plural
 from sea.store.decisions import LoggedDecision
 from sea.store.home import Home
@@ -23,10 +23,6 @@ ANSWER_TIMEOUT_S = 5.0
 START_TIMEOUT_S = 60.0
 STOP_TIMEOUT_S = 60.0
 _POLL_S = 0.02
-
-
-class DaemonError(SeaError):
-    """The daemon does not start, stop or answer."""
 
 
 class LoadedLibrary(BaseModel):
