@@ -190,7 +190,8 @@ class Background:
     def embed_passages(self) -> None:
         """From now on, if that was put off at the start."""
         self._embeds_passages = True
-        self._index_passages_soon()
+        if not self._jobs.backlog(self):  # a new run stops the last, so polling would starve it
+            self._index_passages_soon()
 
     def await_quiet(self, *step: object) -> None:
         """Hold idle work until no message has come for a moment. It does for a `Progress`."""

@@ -205,7 +205,7 @@ def test_rough_search_among_thousands_finds_the_nearest():
     vectors = chance.normal(size=(3000, 100)).astype(np.float32) + 2  # all in one corner
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     lessons = [
-        Lesson("a", str(n), True, "judge", pack(v), (), 0, {}) for n, v in enumerate(vectors)
+        Lesson("a", str(n), True, "judge", pack(v), (), 0, {}, {}) for n, v in enumerate(vectors)
     ]
     search = LessonSearch(lessons, 100)
     for number in range(0, 3000, 100):

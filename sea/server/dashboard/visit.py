@@ -1,8 +1,9 @@
-"""One request, as a page sees it: its fields, and the ways to answer."""
+"""One request as a page sees it: its fields, what the pages share, and the ways to answer."""
 
 from __future__ import annotations
 
 import secrets
+import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -16,9 +17,10 @@ from starlette.types import Receive, Scope, Send
 from sea.engine import Engine
 from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
 from sea.server.dashboard.diagnostics import Diagnostics
-from sea.server.dashboard.feed import Feed
 from sea.server.dashboard.rendering import Renderer
 from sea.server.http import read_body
+from sea.store.decisions import KEPT_DECISIONS, HostActivity, LoggedDecision
+from sea.store.store import Store
 
 Page = Callable[["Visit"], Response]
 
@@ -118,3 +120,25 @@ def status_of(error: SeaError) -> int:
 def _fields(encoded: bytes) -> dict[str, list[str]]:
     """A folder's name may hold bytes that are not UTF-8, and they must survive a link."""
     return parse_qs(encoded.decode(errors="replace"), errors="surrogateescape")
+
+
+class Feed:
+    """The hook's decisions, cached so that each poll reads only the new ones."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._entries: list[LoggedDecision] = []
+
+    def read(self) -> tuple[list[LoggedDecision], list[HostActivity]]:
+        """Return the entries, newest first, and each host's last message and failure."""
+        with self._lock:
+            known = self._entries
+            # The newest known entry is read again: if it is gone, this is another log.
+            fresh = self._store.decisions.recent(
+                KEPT_DECISIONS, after=known[0].number - 1 if known else 0
+            )
+            if known and fresh[-1:] != known[:1]:
+                known, fresh = [], self._store.decisions.recent(KEPT_DECISIONS)
+            self._entries = [*fresh, *known[1:]][:KEPT_DECISIONS]
+            return self._entries, self._store.host_activity()
