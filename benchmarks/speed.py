@@ -116,7 +116,7 @@ def time_edits(sea: Engine, message: str, edits: int) -> None:
         before = skill.path.read_bytes()
         try:
             skill.path.write_bytes(before.replace(b"---\n", b"---\n# %d\n" % time.time_ns(), 1))
-            sea.store.announce([skill.id])
+            sea.store.announce([skill.id], only_texts=True)  # as a watcher does
             with routes, patch.object(sea.indexer, "build", timed_build):
                 sea.route(message)
             edited = sea.library.get(skill.key)

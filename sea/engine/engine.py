@@ -20,6 +20,7 @@ from sea.index.progress import Progress, no_progress
 from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope
+from sea.skills.skill import Skill
 from sea.store import open_store
 from sea.store.home import Home
 from sea.store.overrides import Overrides
@@ -63,6 +64,10 @@ class _Latest:
     exported: LibraryIndex | None = None
     notes: Memory | None = None
     refreshing: threading.RLock = field(default_factory=threading.RLock)
+
+
+def _are_edits(changes: Sequence[Change]) -> bool:
+    return bool(changes) and all(change.kind in ("changed", "settling") for change in changes)
 
 
 class Engine:
@@ -186,7 +191,7 @@ class Engine:
         try:
             snapshot = latest.snapshot
             if not (snapshot and self._is_current(snapshot) and snapshot.finished >= embed):
-                snapshot = self._index(self.store.changes().cursor, self.scan(), embed=embed)
+                snapshot = self._catch_up(embed=embed)
             if last is None and embed:  # otherwise the next `refresh` saves them
                 self._save_caches(snapshot)
             return snapshot
@@ -242,7 +247,8 @@ class Engine:
         """Scan, then give new skills their state and edited ones a version. It loads no model."""
         changes = self._record(self.scan(), patient=False)
         if changes:
-            self.store.announce(change.skill for change in changes)
+            names = (change.skill for change in changes)
+            self.store.announce(names, only_texts=_are_edits(changes))
         return changes
 
     def refresh(
@@ -295,10 +301,7 @@ class Engine:
             if found is None:
                 return None
             library, skills = found
-            latest.library = library
-            overrides, own = last.router.overrides, self.store.overrides(skills)
-            overrides = overrides if own.items() <= overrides.items() else {**overrides, **own}
-            snapshot = self._index(cursor, library, overrides, embed=True)
+            snapshot = self._index_edits(cursor, last, library, skills, embed=True)
             changes = self.store.record(skills, patient=True) if record else []
             if record:
                 latest.recorded = library
@@ -312,8 +315,10 @@ class Engine:
         """Embed what the snapshot lacks. It scans only if a change was announced."""
         with self._latest.refreshing:
             last, cursor = self._latest.snapshot, self.store.changes().cursor
-            library = self.library if last and self._is_current(last) else self.scan()
-            self._save_caches(self._index(cursor, library, embed=True))
+            if last and self._is_current(last):
+                self._save_caches(self._index(cursor, self.library, embed=True))
+            else:
+                self._save_caches(self._catch_up(embed=True))
 
     def router_over(
         self,
@@ -338,6 +343,35 @@ class Engine:
     def _is_current(self, snapshot: Snapshot) -> bool:
         return not self.store.changes(snapshot.cursor).skills
 
+    def _catch_up(self, *, embed: bool) -> Snapshot:
+        """Follow an announcement. If that names a few edited skills, look at those alone."""
+        last, cursor = self._latest.snapshot, self.store.changes().cursor
+        names = last and self.store.edited_after(last.cursor)
+        if last and names:
+            skills = [skill for skill in last.library if skill.id in names]
+            found = self.scanner.rescan(last.library, (str(skill.real_path) for skill in skills))
+            left_out = last.library.left_out
+            if found and len(skills) == len(names) and names.isdisjoint(e.id for e in left_out):
+                # If these files are as they were, the edit may have mended a broken namesake.
+                all_changed = set(map(id, skills)).isdisjoint(map(id, found[1]))
+                if all_changed or all(each.cause != "broken" for each in left_out):
+                    return self._index_edits(cursor, last, *found, embed=embed)
+        return self._index(cursor, self.scan(), embed=embed)
+
+    def _index_edits(
+        self,
+        cursor: Cursor,
+        last: Snapshot,
+        library: Library,
+        edited: Sequence[Skill],
+        *,
+        embed: bool,
+    ) -> Snapshot:
+        self._latest.library = library
+        overrides, own = last.router.overrides, self.store.overrides(edited)
+        overrides = overrides if own.items() <= overrides.items() else {**overrides, **own}
+        return self._index(cursor, library, overrides, embed=embed)
+
     def _index(
         self,
         cursor: Cursor,
@@ -347,8 +381,12 @@ class Engine:
         embed: bool,
         finish: bool = False,
     ) -> Snapshot:
-        """Without *finish*, what a shortlist does not need is left to a job."""
+        """Without *finish*, what a shortlist does not need is left to a job.
+
+        *overrides* are given when nothing but a few texts has changed since the last snapshot.
+        """
         latest, last = self._latest, self._latest.snapshot
+        keeps_lessons = overrides is not None
         overrides = overrides or self.store.overrides(library.skills)
         latest.overrides = cursor, library, overrides
         index = self.indexer.build(
@@ -360,18 +398,18 @@ class Engine:
             finish=finish,
             progress=self.progress,
         )
-        last = last if last and self._is_current(last) else None
+        is_current = last is not None and self._is_current(last)
         if (
             last
+            and is_current
             and last.router.index is index
             and last.router.overrides is overrides
             and last.finished >= embed
         ):
             snapshot = last if last.library is library else replace(last, library=library)
         else:
-            router = self.router_over(
-                index, overrides, embed=embed, earlier=last.router if last else None
-            )
+            earlier = last.router if last and (is_current or keeps_lessons) else None
+            router = self.router_over(index, overrides, embed=embed, earlier=earlier)
             snapshot = Snapshot(self.scope, self.settings, library, router, cursor, embed)
         latest.snapshot = snapshot
         if index.is_finished:
@@ -434,7 +472,7 @@ class Engine:
         if not names:
             return snapshot
         only_texts = self._are_only_edits(snapshot, changes)
-        cursor = self.store.announce(names, seen=snapshot.cursor)
+        cursor = self.store.announce(names, seen=snapshot.cursor, only_texts=only_texts)
         if cursor is None:  # another process has announced a change too
             return self._index(self.store.changes().cursor, self.scan(), embed=embed)
         if not only_texts:
@@ -445,7 +483,7 @@ class Engine:
 
     def _are_only_edits(self, snapshot: Snapshot, changes: Sequence[Change]) -> bool:
         """Recording anything else may move a skill's state, and so change its overrides."""
-        if any(change.kind not in ("changed", "settling") for change in changes):
+        if not _are_edits(changes):
             return False
         skills = list(filter(None, (snapshot.library.get(change.key) for change in changes)))
         return self.store.overrides(skills).items() <= snapshot.router.overrides.items()

@@ -151,11 +151,18 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def announce(self, skill_ids: Iterable[str], *, seen: Cursor | None = None) -> Cursor | None:
+    def announce(
+        self, skill_ids: Iterable[str], *, seen: Cursor | None = None, only_texts: bool = False
+    ) -> Cursor | None:
         """Tell every process that these skills or their overrides have changed.
 
         If nothing else was announced after *seen*, return that cursor moved past this change.
+        *only_texts* says that the skills were edited in place, and none has come or gone.
         """
+
+    def edited_after(self, cursor: Cursor | None) -> frozenset[str] | None:
+        """Return the skills' ids if all that was announced after *cursor* was `only_texts`."""
+        return None
 
     # Edits by hand, which nothing announces
 

@@ -123,7 +123,7 @@ def test_daemon_gives_way_to_a_newer_install_and_never_to_an_older(hook, daemon,
 
 
 def test_connect_replaces_an_older_release_of_the_same_protocol(hook, daemon, cli, tmp_path):
-    older = "daemon/install.py", 'version("sea-router")', '"0.0.1"'
+    older = "server/launch.py", 'version("sea-router")', '"0.0.1"'
     hook.package = another_install(tmp_path / "old", older)
     assert works(hook)
     assert daemon.status().version == "0.0.1"
@@ -160,7 +160,7 @@ def test_moved_install_blocks_nothing_and_its_daemon_leaves(hook, daemon, tmp_pa
 
 
 def test_daemon_that_cannot_start_is_not_tried_on_every_message(hook, daemon, tmp_path):
-    hook.package = another_install(tmp_path, ("daemon/launch.py", "import re\n", "import gone\n"))
+    hook.package = another_install(tmp_path, ("server/launch.py", "import re\n", "import gone\n"))
     (hook.home.run / "starting-1").write_text(".!" * 5)  # so that the next pause is a long one
     os.utime(hook.home.run / "starting-1", (0, 0))
 

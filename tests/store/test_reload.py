@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -327,3 +328,21 @@ def test_an_edit_that_changes_more_than_a_text_ends_as_a_first_scan_does(
     kept, fresh = sea.snapshot().library, Engine().scan()
     for part in ("skills", "warnings", "left_out"):
         assert getattr(kept, part) == getattr(fresh, part)
+
+
+def test_another_router_reads_only_the_skill_that_was_announced_as_edited(
+    path, write_skill, sea, cli, monkeypatch
+):
+    assert not fires(sea)
+    path.write_text(about_bread(path))
+    cli("watch", "--check")
+
+    with monkeypatch.context() as patch:
+        patch.delattr("sea.skills.discovery._Walker.run")
+        assert fires(sea)
+
+    append(path, "More.\n")
+    write_skill("helper", DEPLOY, "A namesake.\n", root=Path.home() / ".claude/skills")
+    cli("watch", "--check")
+    assert sea.snapshot().library.skills == Engine().scan().skills
+    assert sea.library.left_out

@@ -53,16 +53,29 @@ class ChangeFiles:
         lessons = frozenset(keys[len(keys) - missed :]) if 0 <= missed <= len(keys) else None
         return Changes(Cursor(now), now.generation != cursor.generation, lessons)
 
-    def announce_skills(self, skill_ids: Iterable[str], seen: Cursor | None) -> Cursor | None:
+    def edited_after(self, cursor: Cursor | None) -> frozenset[str] | None:
+        """The file holds only the last announcement."""
+        with suppress(OSError, ValueError):
+            match orjson.loads(self._signal_path.read_bytes()), cursor:
+                case {"generation": number, "skills": list(ids), "only_texts": True}, _Cursor(seen):
+                    return frozenset(map(str, ids)) if number == seen + 1 else None
+        return None
+
+    def announce_skills(
+        self, skill_ids: Iterable[str], seen: Cursor | None, *, only_texts: bool
+    ) -> Cursor | None:
+        ids = sorted(set(skill_ids))
         with self._home.lock("reload-signal"):
             before = self._read_generation()
             # After a lost file, the clock gives a number that no running router has seen.
             generation = (before or int(time.time() * 1000)) + 1
             signal = {
                 "generation": generation,
-                "skills": sorted(set(skill_ids))[:_HINTED_SKILLS],
+                "skills": ids[:_HINTED_SKILLS],
                 "timestamp": datetime.now(UTC).isoformat(),
             }
+            if only_texts and len(ids) <= _HINTED_SKILLS:
+                signal["only_texts"] = True
             write_atomically(self._signal_path, orjson.dumps(signal) + b"\n", durable=False)
         if isinstance(seen, _Cursor) and seen.generation == before:
             return Cursor(seen._replace(generation=generation))

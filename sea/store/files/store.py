@@ -148,8 +148,13 @@ class FileStore(Store):
     def changes(self, cursor: Cursor | None = None) -> Changes:
         return self.change_files.after(cursor)
 
-    def announce(self, skill_ids: Iterable[str], *, seen: Cursor | None = None) -> Cursor | None:
-        return self.change_files.announce_skills(skill_ids, seen)
+    def announce(
+        self, skill_ids: Iterable[str], *, seen: Cursor | None = None, only_texts: bool = False
+    ) -> Cursor | None:
+        return self.change_files.announce_skills(skill_ids, seen, only_texts=only_texts)
+
+    def edited_after(self, cursor: Cursor | None) -> frozenset[str] | None:
+        return self.change_files.edited_after(cursor)
 
     def judge_stats(self) -> JudgeStats:
         with suppress(OSError, ValueError):
