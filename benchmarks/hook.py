@@ -2,7 +2,7 @@
 
     python -m benchmarks.hook DATA [PART ...]
 
-The parts are latency, busy, crowd, judge, memory, notes and start; the default is all of them.
+The parts are commands, latency, busy, crowd, judge, memory, notes and start; by default, all.
 They run in a scratch home, with 1,000 real skills as Claude Code's own.
 """
 
@@ -34,6 +34,7 @@ from benchmarks.common import (
     write_skills,
 )
 from sea import hook
+from sea.bundled import STARTER_SKILLS
 from sea.engine import Engine
 from sea.hosts.wiring import HookCommand
 from sea.ops.daemon_client import DaemonClient
@@ -167,6 +168,29 @@ def latency(bench: Bench) -> None:
     compare(bench, sides, 300)
 
 
+def commands(bench: Bench) -> None:
+    """`sea list` and `sea mute` with no daemon, on the starter skills and on the 1,000."""
+    bench.daemon.stop()
+    sea = str(Path(sys.executable).with_name("sea"))
+    with Engine() as engine:
+        name = engine.library.skills[0].id
+
+    def side(*arguments: str) -> Callable[[str], str]:
+        return lambda _: run([sea, *arguments], b"")
+
+    small = bench.project.with_name("starters")
+    shutil.copytree(STARTER_SKILLS, small / "skills")
+    starters = ("--home", str(small), "--skills", str(small / "skills"))
+    sides = {
+        "sea list, 12 skills": side(*starters, "list"),
+        "sea mute, 12 skills": side(*starters, "mute", "debug"),
+        "sea list, 1,000 skills": side("list"),
+        "sea mute, 1,000 skills": side("mute", name),
+    }
+    compare(bench, sides, 15)
+    run([sea, "unmute", name], b"")
+
+
 def busy(bench: Bench) -> None:
     """With pauses long enough for the daemon to go on embedding passages for recall."""
     bench.warm_up()
@@ -280,7 +304,9 @@ def memory(bench: Bench) -> None:
 
 
 # In the order in which they can share a home: the last one deletes it.
-PARTS = {each.__name__: each for each in (latency, busy, crowd, judge, memory, notes, start)}
+PARTS = {
+    each.__name__: each for each in (commands, latency, busy, crowd, judge, memory, notes, start)
+}
 
 
 def main() -> None:

@@ -75,7 +75,10 @@ def styled(text: object, style: str = "") -> Text:
 
 def say(text: object = "", style: str = "", *, stderr: bool = False) -> None:
     """Print a line, unwrapped, so that paths and commands in it can be copied."""
-    console(stderr=stderr).print(styled(text, style), soft_wrap=True)
+    if style:
+        console(stderr=stderr).print(styled(text, style), soft_wrap=True)
+    else:  # spares short commands the import of rich
+        click.echo(printable(str(text)).expandtabs(), err=stderr)
 
 
 def print_table(

@@ -5,6 +5,7 @@ A subcommand's module is imported only when it is run.
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import os
@@ -76,6 +77,16 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 
 
+def _import_without_gc(module: str) -> object:
+    """Imports make almost no garbage, so collecting what they made, now or at exit, is wasted."""
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -87,8 +98,10 @@ class _Commands(click.Group):
             ctx.fail(
                 f'There is no command "{printable(cmd_name)}".{did_you_mean(cmd_name, COMMANDS)}'
             )
-        module, _, name = COMMANDS[cmd_name][0].partition(":")
-        command: click.Command = getattr(import_module(f"sea.cli.{module}"), name)
+        module, _, name = f"sea.cli.{COMMANDS[cmd_name][0]}".partition(":")
+        command: click.Command = getattr(
+            sys.modules.get(module) or _import_without_gc(module), name
+        )
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -108,6 +121,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # One message's matrix product is too small for threads, which then busy-wait.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Looking for pydantic's plugins reads the metadata of every installed package.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
         with reporting():
             return super().invoke(ctx)
 

@@ -1,24 +1,26 @@
-"""Telling the graph of a use, and asking it what comes next."""
+"""Reporting a skill's use, suggesting the next skills, and listing skills by importance."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sea.memory.graph.graph import Standing
-from sea.memory.graph.related import Neighbour, suggest
-from sea.memory.graph.store import REPORTED_USE
 from sea.skills.skill import Skill
 from sea.store.events import Caller, conversation_hash
 
+# `sea list` imports this module, and needs the graph only with --ranked.
 if TYPE_CHECKING:
     from sea.engine import Engine
+    from sea.memory.graph.graph import Standing
+    from sea.memory.graph.related import Neighbour
 
 
 def report_use(
     engine: Engine, names: Sequence[str], *, conversation: str | None = None
 ) -> list[Standing]:
     """Log a use of each skill, in order. If one name is unknown, none is logged."""
+    from sea.memory.graph.store import REPORTED_USE
+
     library = engine.scan()
     engine.graph(fresh=False)  # raises if the graph is off, before anything is logged
     skills = {skill.key: skill for skill in map(library.find, names)}.values()
@@ -32,6 +34,8 @@ def suggest_next(
     engine: Engine, names: Sequence[str], *, conversation: str | None = None, limit: int = 5
 ) -> list[Neighbour]:
     """The skills in use are those named, and those that the conversation has used so far."""
+    from sea.memory.graph.related import suggest
+
     graph = engine.graph()
     in_use = [graph.library.find(name) for name in names]
     if conversation:

@@ -16,7 +16,8 @@ _LISTED = re.compile(r"(?:\{[^{}]*+\}|[^,\n])++")
 _BRACES = re.compile(r"\{([^{}]*+)\}")
 # Chinese, Japanese and Korean text touches a path, and is part of it only at a slash or a dot.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f"
-_WORD = re.compile(
+# Not compiled here: its ranges take 7 ms, which every command would pay.
+_WORD = (
     rf"(?:[^\W{_CJK}]|[.~/\\+-]"
     rf"|(?<=[/\\])[{_CJK}]++(?=[\w-]{{0,100}}[./\\])"
     rf"|(?<![{_CJK}])[{_CJK}]++(?=[/\\]|\.\w))++"
@@ -44,7 +45,7 @@ def in_play(patterns: Sequence[str], texts: Iterable[str]) -> bool:
     text = "\n".join(texts)
     for part in {part for glob in globs for part in glob if not part.isascii()}:
         text = re.sub(rf"(?<=[{_CJK}])(?={re.escape(part)})", " ", text)
-    words = dict.fromkeys(word.rstrip(".") for word in _WORD.findall(text))
+    words = dict.fromkeys(word.rstrip(".") for word in re.findall(_WORD, text))
     exact = {glob[-1] for glob in globs if glob}  # such as Dockerfile, which looks like a word
     files = [word for word in words if word.lower() in exact or re.search(r"[./\\]", word)]
     return any(_covers(glob, _parts(file)) for file in files[:_MAX_FILES] for glob in globs if glob)
