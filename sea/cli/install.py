@@ -30,6 +30,7 @@ from sea.ops.add import PostInstall, post_install
 from sea.ops.enrich import Outcome
 from sea.ops.fetch import Fetched, Offer, fetched
 from sea.ops.sources import STARTERS, parse_source
+from sea.ops.wording import local_time
 from sea.phrases import one_line, plural
 
 
@@ -202,8 +203,7 @@ def _show_trash(sea: Engine, *, as_json: bool) -> None:
         print_json({"trash": [item.to_dict() for item in items]})
     elif items:
         rows = [
-            (i.label.skill, f"{i.label.cause} {i.label.time.astimezone():%Y-%m-%d %H:%M}", i.name)
-            for i in items
+            (i.label.skill, f"{i.label.cause} {local_time(i.label.time)}", i.name) for i in items
         ]
         print_table(["skill", "when", "item"], rows)
     else:

@@ -17,6 +17,7 @@ from sea.engine import Engine
 from sea.errors import UsageError
 from sea.index.progress import no_progress
 from sea.ops.daemon_client import DaemonClient, DaemonStatus
+from sea.ops.wording import local_time
 from sea.phrases import plural
 from sea.store.home import Home
 
@@ -100,7 +101,7 @@ def _present(found: DaemonStatus, as_json: bool) -> None:
     if as_json:
         print_json(found.to_dict())
         return
-    since = found.started.astimezone().strftime("%Y-%m-%d %H:%M")
+    since = local_time(found.started)
     say(f"The daemon is running: process {found.pid}, SEA {found.version}, since {since}.")
     places = [found.socket and short_path(found.socket), found.port and f"127.0.0.1:{found.port}"]
     answered = f"{plural(found.messages, 'message')}, {plural(found.conversations, 'conversation')}"

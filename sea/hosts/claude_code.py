@@ -36,6 +36,7 @@ from sea.hosts.transcripts import (
     time_of,
 )
 from sea.hosts.wiring import Handlers, HookCommand, McpServer, Setting, Site, Wiring, mcp_server
+from sea.text.files import real
 
 _MOST_STACKED = 6  # skills that one message can load by name
 
@@ -192,9 +193,9 @@ def _packages_entered(
 
     Returns the packages that the transcript shows as loaded, and those that the event names.
     """
-    started = Path(os.path.realpath(started))
-    here = Path(os.path.realpath(event.cwd or started))
-    paths = [here, *(Path(os.path.realpath(here / each)) for each in event.paths)]
+    started = real(started)
+    here = real(event.cwd or started)
+    paths = [here, *(real(here / each) for each in event.paths)]
     paths += [base / each for each in _paths_in(event.message) for base in {here, started}]
 
     def is_new(folder: Path) -> bool:
@@ -236,4 +237,4 @@ def _loaded(transcript: Path, since: int) -> Iterator[Path]:
         file.seek(max(since if since <= size else 0, size - LONGEST_TAIL_BYTES))
         rows = (parse_row(line, Tally()) for line in file if b'"dynamic_skill"' in line)
         for skills in filter(None, (path_at(row, "attachment", "skillDir") for row in rows)):
-            yield Path(os.path.realpath(skills.parent.parent))
+            yield real(skills.parent.parent)

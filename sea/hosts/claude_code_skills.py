@@ -121,14 +121,14 @@ def _plugins(surroundings: Surroundings, project: Path | None, users: Root) -> I
     cache = surroundings.folder("CLAUDE_CODE_PLUGIN_CACHE_DIR", users.path.with_name("plugins"))
     above, main = surroundings.folders_up_to(project), surroundings.main_checkout
     in_main = [main / each.relative_to(above[-1]) for each in above if main]
-    yield from installed_plugins(cache, above + in_main)
-    yield from plugins_among_skills(users)
+    yield from _installed_plugins(cache, above + in_main)
+    yield from _plugins_among_skills(users)
     if project:
         started = _started_in(surroundings, project)
-        yield from plugins_among_skills(_root(started / ".claude/skills", "project"))
+        yield from _plugins_among_skills(_root(started / ".claude/skills", "project"))
     for account in subfolders(cache / "synced"):
         if not _why_not_synced(surroundings, project, account, "syncClaudeAiPlugins"):
-            yield from synced_plugins(account)
+            yield from _synced_plugins(account)
 
 
 def _in_project(surroundings: Surroundings, project: Path | None, name: str) -> list[Path]:
@@ -244,7 +244,7 @@ class Plugin:
         return [self.folder if _holds_skill(self.folder) else usual]
 
 
-def installed_plugins(folder: Path, project_folders: Collection[Path]) -> Iterator[Plugin]:
+def _installed_plugins(folder: Path, project_folders: Collection[Path]) -> Iterator[Plugin]:
     """Yield those in *folder* that are installed for the user, or for this project."""
     plugins = mapping_at(read_settings(folder / "installed_plugins.json"), "plugins")
     markets = read_settings(folder / "known_marketplaces.json")
@@ -258,7 +258,7 @@ def installed_plugins(folder: Path, project_folders: Collection[Path]) -> Iterat
                 yield Plugin(key, path, entry)
 
 
-def synced_plugins(account: Path) -> Iterator[Plugin]:
+def _synced_plugins(account: Path) -> Iterator[Plugin]:
     """An update lies beside the plugin as NAME~gN, and the manifest says which is in use."""
     for entry in list_at(read_settings(account / "manifest.json"), "plugins"):
         name = text_at(entry, "name")
@@ -269,7 +269,7 @@ def synced_plugins(account: Path) -> Iterator[Plugin]:
             yield Plugin(f"{name}@synced", folder, on_by_default=is_on)
 
 
-def plugins_among_skills(root: Root) -> Iterator[Plugin]:
+def _plugins_among_skills(root: Root) -> Iterator[Plugin]:
     """A folder with a manifest is a plugin, without being installed."""
     try:
         names = sorted(os.listdir(root.path))  # noqa: PTH208 - thousands, on every scan

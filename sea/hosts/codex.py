@@ -80,11 +80,11 @@ class Codex(CommandHookHost):
     slim_effect = "Codex lists only names and paths, so the whole list goes. $name still works."
 
     def folder(self, surroundings: Surroundings) -> Path:
-        return codex_folder(surroundings)
+        return _codex_folder(surroundings)
 
     def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
         """The working folder, or any above it in the project, can be marked untrusted."""
-        projects = mapping_at(read_config(surroundings), "projects")
+        projects = mapping_at(_read_config(surroundings), "projects")
         marked = {
             os.path.realpath(folder)
             for folder in projects
@@ -93,7 +93,7 @@ class Codex(CommandHookHost):
         return any(str(each) in marked for each in surroundings.folders_up_to(project_root))
 
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
-        folder, layers = codex_folder(surroundings), config_layers(surroundings, project_root)
+        folder, layers = _codex_folder(surroundings), _config_layers(surroundings, project_root)
         roots = [
             Root(each / name / "skills", "project", depth=_DEPTH)
             for each in surroundings.folders_up_to(project_root)
@@ -128,7 +128,7 @@ class Codex(CommandHookHost):
 
     def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
         """Its own sandboxes let a command read anywhere. A profile of the user's may not."""
-        layers = config_layers(surroundings, project_root)
+        layers = _config_layers(surroundings, project_root)
         if strongest(layers, "features", "shell_tool") is False:
             return False
         is_built_in = str(strongest(layers, "default_permissions") or ":").startswith(":")
@@ -142,7 +142,7 @@ class Codex(CommandHookHost):
         return tuple(dict.fromkeys(_MENTION.findall(message)))
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
-        return {name_in_codex(host_name, real_path)}
+        return {_name_in_codex(host_name, real_path)}
 
     def hook_file(self, site: Site) -> SettingsFile:
         folder = site.project / ".codex" if site.project else self.folder(site.surroundings)
@@ -179,14 +179,14 @@ class Codex(CommandHookHost):
         return ["Run /hooks in Codex: the hooks that stood after SEA's need your trust again."]
 
     def obstacle(self, site: Site) -> str | None:
-        layers = config_layers(site.surroundings, site.project)
+        layers = _config_layers(site.surroundings, site.project)
         if strongest(layers, "features", "hooks") is False:
             return "Codex's config.toml has hooks = false under [features]. Remove that."
-        found = set(trust_in_hooks(self.hook_file(site).path, read_config(site.surroundings)))
+        found = set(_trust_in_hooks(self.hook_file(site).path, _read_config(site.surroundings)))
         return next((advice for trust, advice in _UNLESS_TRUSTED.items() if trust in found), None)
 
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
-        return (estimate_listing(read_config(site.surroundings), listed),)
+        return (_estimate_listing(_read_config(site.surroundings), listed),)
 
     def transcripts(self, surroundings: Surroundings) -> list[Path]:
         return sorted(self.folder(surroundings).glob("*sessions/**/rollout-*.jsonl"))
@@ -233,17 +233,17 @@ class Codex(CommandHookHost):
                 yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
 
 
-def codex_folder(surroundings: Surroundings) -> Path:
+def _codex_folder(surroundings: Surroundings) -> Path:
     return surroundings.folder("CODEX_HOME", surroundings.user_home / ".codex")
 
 
-def read_config(surroundings: Surroundings) -> dict[str, Any]:
-    return read_settings(codex_folder(surroundings) / "config.toml")
+def _read_config(surroundings: Surroundings) -> dict[str, Any]:
+    return read_settings(_codex_folder(surroundings) / "config.toml")
 
 
-def config_layers(surroundings: Surroundings, project: Path | None) -> list[dict[str, Any]]:
+def _config_layers(surroundings: Surroundings, project: Path | None) -> list[dict[str, Any]]:
     """Return the settings that apply, the strongest last. A project's need the user's trust."""
-    users, above = read_config(surroundings), surroundings.folders_up_to(project)
+    users, above = _read_config(surroundings), surroundings.folders_up_to(project)
     folders = filter(None, (*above, surroundings.main_checkout))
     levels = (dig(users, "projects", str(each), "trust_level") for each in folders)
     trusted = above if next(filter(None, levels), None) == "trusted" else []
@@ -251,7 +251,7 @@ def config_layers(surroundings: Surroundings, project: Path | None) -> list[dict
     return [read_settings(_SYSTEM / "config.toml"), users, *projects]
 
 
-def name_in_codex(host_name: str, real_path: Path) -> str:
+def _name_in_codex(host_name: str, real_path: Path) -> str:
     """A skill that is linked in from a plugin's folder takes that plugin's name as a prefix."""
     if ":" in host_name:
         return host_name
@@ -267,9 +267,9 @@ def _skill_rules(surroundings: Surroundings) -> dict[str, tuple[int, bool]]:
     Codex takes these from the user's settings alone, and drops a rule that has both selectors.
     """
     rules = {}
-    for place, rule in enumerate(list_at(read_config(surroundings), "skills", "config")):
+    for place, rule in enumerate(list_at(_read_config(surroundings), "skills", "config")):
         name, path = text_at(rule, "name").strip(), path_at(rule, "path")
-        file = path and surroundings.expand(str(path), codex_folder(surroundings))
+        file = path and surroundings.expand(str(path), _codex_folder(surroundings))
         if bool(name) != bool(file):
             rules[os.path.realpath(file) if file else name] = (
                 place,
@@ -298,7 +298,7 @@ def _version_order(folder: Path) -> tuple[bool, list[int]]:
     return folder.name == "local", [int(part) for part in re.findall(r"\d+", folder.name)]
 
 
-def estimate_listing(config: Mapping[str, Any], skills: Sequence[Listed]) -> Listing:
+def _estimate_listing(config: Mapping[str, Any], skills: Sequence[Listed]) -> Listing:
     """Names and shortened paths, and descriptions only if the user has switched them on."""
     described = dig(config, "features", "omit_skill_descriptions") is False
     window = config.get("model_context_window")
@@ -314,7 +314,7 @@ def estimate_listing(config: Mapping[str, Any], skills: Sequence[Listed]) -> Lis
     return Listing(_HEADING_CHARACTERS + spent + more if listed else 0, cut=cut, dropped=dropped)
 
 
-def trust_in_hooks(file: Path, config: Mapping[str, Any]) -> Iterator[Trust]:
+def _trust_in_hooks(file: Path, config: Mapping[str, Any]) -> Iterator[Trust]:
     """Yield Codex's trust in each of SEA's handlers in *file*. Only the user grants it."""
     settings, grants = read_settings(file), mapping_at(config, "hooks", "state")
     for (_, event, group_place, _, place), _ in sea_handlers(settings):

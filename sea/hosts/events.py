@@ -11,6 +11,7 @@ import orjson
 
 from sea.errors import UsageError
 from sea.text.encoding import decode
+from sea.text.skill_folder import is_skill_file
 
 EventKind = Literal[
     "message",
@@ -85,7 +86,7 @@ def _read_loosely(payload: bytes) -> object:
 
 def skill_read(path: Path | None, cwd: Path | None) -> tuple[SkillUse, ...]:
     """Return the skill that reading *path* loads, if it is a skill's file."""
-    if path is None or path.name.lower() != "skill.md":
+    if path is None or not is_skill_file(path):
         return ()
     return (SkillUse(path=cwd / path if cwd and path.parts[0] != "~" else path),)
 

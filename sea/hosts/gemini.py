@@ -72,20 +72,20 @@ class Gemini(CommandHookHost):
     slim_effect = "Gemini CLI cannot list names alone, so the whole list goes. $name still works."
 
     def folder(self, surroundings: Surroundings) -> Path:
-        return gemini_folder(surroundings)
+        return _gemini_folder(surroundings)
 
     def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
         folders = surroundings.folders_up_to(project_root)[0], project_root
-        return any(is_distrusted(surroundings, each) for each in folders)
+        return any(_is_distrusted(surroundings, each) for each in folders)
 
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
-        folder, workspace = gemini_folder(surroundings), workspace_of(surroundings, project_root)
+        folder, workspace = _gemini_folder(surroundings), _workspace_of(surroundings, project_root)
         names = ("agents", "gemini")
         roots = [Root(workspace / f".{n}/skills", "project", depth=1) for n in names if workspace]
         roots += [Root(folder.parent / f".{name}/skills", "user", name, depth=1) for name in names]
         extensions = dict(_extensions(folder / "extensions", workspace or surroundings.cwd))
         roots += extensions
-        layers = settings_layers(surroundings, workspace)
+        layers = _settings_layers(surroundings, workspace)
         if any(layers) and (program := surroundings.program("gemini")):
             roots.append(Root(program.parent / "builtin", "user", "gemini-builtin", depth=1))
         disabled = {
@@ -144,9 +144,9 @@ class Gemini(CommandHookHost):
         return [f"Start a new Gemini CLI session{where}. It runs hooks only in trusted folders."]
 
     def obstacle(self, site: Site) -> str | None:
-        if site.project and is_distrusted(site.surroundings, site.project):
+        if site.project and _is_distrusted(site.surroundings, site.project):
             return f"Gemini CLI distrusts {site.project}. Run /permissions there to trust it."
-        layers = settings_layers(site.surroundings, site.project)
+        layers = _settings_layers(site.surroundings, site.project)
         if strongest(layers, "hooksConfig", "enabled") is False:
             return 'Gemini CLI\'s settings have "hooksConfig.enabled" set to false. Remove that.'
         if any("sea" in texts_at(layer, "hooksConfig", "disabled") for layer in layers):
@@ -154,7 +154,7 @@ class Gemini(CommandHookHost):
         return None
 
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
-        return (estimate_listing(listed),)
+        return (_estimate_listing(listed),)
 
     def transcripts(self, surroundings: Surroundings) -> list[Path]:
         return sorted(self.folder(surroundings).glob("tmp/*/chats/session-*.jsonl"))
@@ -193,19 +193,19 @@ class Gemini(CommandHookHost):
                 tally.skipped += 1
 
 
-def gemini_folder(surroundings: Surroundings) -> Path:
+def _gemini_folder(surroundings: Surroundings) -> Path:
     return surroundings.folder("GEMINI_CLI_HOME", surroundings.user_home) / ".gemini"
 
 
-def is_distrusted(surroundings: Surroundings, folder: Path) -> bool:
+def _is_distrusted(surroundings: Surroundings, folder: Path) -> bool:
     """A folder without a rule does not count: an editor may trust it, and Gemini asks otherwise."""
     forced = surroundings.variable("GEMINI_CLI_TRUST_WORKSPACE")
     if forced in ("true", "false"):
         return forced == "false"
-    layers = settings_layers(surroundings, None)
+    layers = _settings_layers(surroundings, None)
     if strongest(layers, "security", "folderTrust", "enabled") is False:
         return False
-    usual = gemini_folder(surroundings) / "trustedFolders.json"
+    usual = _gemini_folder(surroundings) / "trustedFolders.json"
     rules = read_settings(surroundings.folder("GEMINI_CLI_TRUSTED_FOLDERS_PATH", usual))
 
     def covers(rule: str) -> bool:
@@ -215,19 +215,19 @@ def is_distrusted(surroundings: Surroundings, folder: Path) -> bool:
     return rules.get(max(filter(covers, rules), key=len, default="")) == "DO_NOT_TRUST"
 
 
-def workspace_of(surroundings: Surroundings, project: Path | None) -> Path | None:
+def _workspace_of(surroundings: Surroundings, project: Path | None) -> Path | None:
     """Gemini reads only the folder that it was started in, and only if that is not distrusted."""
     workspace = next(iter(surroundings.folders_up_to(project)), None)
-    return None if workspace is None or is_distrusted(surroundings, workspace) else workspace
+    return None if workspace is None or _is_distrusted(surroundings, workspace) else workspace
 
 
-def settings_layers(surroundings: Surroundings, workspace: Path | None) -> list[dict[str, Any]]:
+def _settings_layers(surroundings: Surroundings, workspace: Path | None) -> list[dict[str, Any]]:
     """Return the settings that apply, the strongest last."""
     system = surroundings.folder("GEMINI_CLI_SYSTEM_SETTINGS_PATH", _SYSTEM / "settings.json")
     defaults = system.parent / "system-defaults.json"
     paths = [
         surroundings.folder("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", defaults),
-        gemini_folder(surroundings) / "settings.json",
+        _gemini_folder(surroundings) / "settings.json",
         *([workspace / ".gemini/settings.json"] if workspace else []),
         system,
     ]
@@ -258,7 +258,7 @@ def _covers(rule: str, here: Path) -> bool:
     return path.startswith(base[:-1]) if base.endswith("*") else path == base
 
 
-def estimate_listing(skills: Sequence[Listed]) -> Listing:
+def _estimate_listing(skills: Sequence[Listed]) -> Listing:
     """It has no budget, and lists manual-only skills too."""
     each = (
         _TAG_CHARACTERS + len(f"{skill.name}{skill.description}{skill.path}") for skill in skills

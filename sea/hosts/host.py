@@ -20,6 +20,7 @@ from sea.hosts.surroundings import SkillSearch, Surroundings
 from sea.hosts.transcripts import Exchange, Message, Rows, Step, Tally, gather
 from sea.hosts.wiring import HookCommand, Shell, Site, Wiring, sea_handlers
 from sea.text.encoding import encodable, size
+from sea.text.files import real
 
 _SESSION_SOURCES: dict[str, EventKind] = {
     "startup": "start",
@@ -97,9 +98,8 @@ class Host(ABC):
 
 def is_inside(path: Path, folder: Path) -> bool:
     """Hosts refuse both a path outside their workspace and a link that leads out of it."""
-    real = Path(os.path.realpath(folder))
-    as_written = path.is_relative_to(folder) or path.is_relative_to(real)
-    return as_written and Path(os.path.realpath(path)).is_relative_to(real)
+    as_written = path.is_relative_to(folder) or path.is_relative_to(real(folder))
+    return as_written and real(path).is_relative_to(real(folder))
 
 
 def is_git_ignored(path: Path, folder: Path) -> bool:

@@ -128,7 +128,7 @@ class OpenClaw(AgentHost):
             kept_turns=0,
         )
         if name == "after_tool_call":
-            used = skills_used(text_at(fields, "tool"), fields.get("params"), event.cwd)
+            used = _skills_used(text_at(fields, "tool"), fields.get("params"), event.cwd)
             return replace(event, kind="skill_loaded", used=used) if used else event
         if event.kind != "message":
             return event
@@ -138,12 +138,12 @@ class OpenClaw(AgentHost):
             prompt = _CRON_LABEL.sub("", prompt)
         elif not by_person or text_at(fields, "provenance") not in ("", "external_user"):
             prompt = ""
-        message, references = split_references(own_words(prompt))
+        message, references = _split_references(own_words(prompt))
         # With no listing, a bare name tells the model nothing, so SEA has to serve that skill.
         listed = fields.get("listing") is not False
         return replace(
             event,
-            message=with_true_names(message, list(references)),
+            message=_with_true_names(message, list(references)),
             reply=reply_end(text_at(fields, "reply")),
             host_loads=tuple(name for name, has_path in references.items() if listed or has_path),
             from_person=by_person and bool(message),
@@ -173,12 +173,12 @@ class OpenClaw(AgentHost):
             mcp=McpServer(
                 file, ("mcp", "servers", _server_name(site)), mcp_server(command, site.project)
             ),
-            own_files=plugin_files(folder),
+            own_files=_plugin_files(folder),
         )
 
     def installed(self, site: Site) -> HookCommand | None:
         values = Config.of(site.surroundings).values
-        return HookCommand.from_arguments(texts_at(values, *connection_path(site.project)))
+        return HookCommand.from_arguments(texts_at(values, *_connection_path(site.project)))
 
     def test_payload(self, message: str, cwd: Path) -> bytes:
         fields = {"prompt": encodable(message), "cwd": encodable(str(cwd))}
@@ -221,7 +221,7 @@ class OpenClaw(AgentHost):
         return found
 
     def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
-        return exchanges_in(path, tally)
+        return _exchanges_in(path, tally)
 
 
 def _has_read_tool(layers: Sequence[object]) -> bool:
@@ -248,7 +248,7 @@ def _server_name(site: Site) -> str:
     return f"sea-{site.project.name}" if site.project else "sea"
 
 
-def plugin_files(folder: Path) -> dict[Path, bytes]:
+def _plugin_files(folder: Path) -> dict[Path, bytes]:
     """Return the plugin's files, for *folder*.
 
     They are copied, since OpenClaw refuses to start once a plugin's folder has moved away.
@@ -258,7 +258,7 @@ def plugin_files(folder: Path) -> dict[Path, bytes]:
         return {folder / name: (source / name).read_bytes() for name in _FILES}
 
 
-def connection_path(workspace: Path | None) -> tuple[str, ...]:
+def _connection_path(workspace: Path | None) -> tuple[str, ...]:
     """One plugin serves every agent, so a project's connection is keyed by its workspace."""
     return (*ENTRY, "config", *(("workspaces", str(workspace)) if workspace else ("command",)))
 
@@ -284,10 +284,10 @@ class Plugin:
         document.put((*ENTRY, "hooks", "allowConversationAccess"), True)
         document.put((*ENTRY, "hooks", "timeoutMs"), (self.timeout_s + 1) * 1000)
         document.put((*ENTRY, "config", "timeoutMs"), self.timeout_s * 1000)
-        document.put(connection_path(self.workspace), self.command.arguments)
+        document.put(_connection_path(self.workspace), self.command.arguments)
 
     def remove(self, document: Document, before: Document | None) -> None:
-        own = connection_path(self.workspace)
+        own = _connection_path(self.workspace)
         if document.get(own) is MISSING:
             return
         document.remove(own, None)
@@ -318,7 +318,7 @@ def _exclude(document: Document, path: KeyPath, item: str, before: Document | No
         document.remove((*path, items.index(item)), before)
 
 
-def split_references(prompt: str) -> tuple[str, dict[str, bool]]:
+def _split_references(prompt: str) -> tuple[str, dict[str, bool]]:
     """Take off what OpenClaw adds for `$name`. Also return each name, and if it gave a path."""
     found = _REFERENCES.search(prompt)
     if found is None:
@@ -329,7 +329,7 @@ def split_references(prompt: str) -> tuple[str, dict[str, bool]]:
     }
 
 
-def with_true_names(message: str, names: list[str]) -> str:
+def _with_true_names(message: str, names: list[str]) -> str:
     """OpenClaw also takes `$release_notes` and `/skill release-notes` for `$release-notes`."""
     for name in names:
         spelt = r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", name))) or re.escape(name)
@@ -340,13 +340,13 @@ def with_true_names(message: str, names: list[str]) -> str:
     return message
 
 
-def skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
+def _skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
     if tool == "read":
         return skill_read(path_at(arguments, "path") or path_at(arguments, "file_path"), cwd)
     return skills_in_command(text_at(arguments, "command"), cwd) if tool == "exec" else ()
 
 
-def exchanges_in(path: Path, tally: Tally) -> Iterator[Exchange]:
+def _exchanges_in(path: Path, tally: Tally) -> Iterator[Exchange]:
     agent = path.parent.parent.name
     if path.suffix == ".jsonl":
         yield from gather(_steps(json_lines(path, tally), path.stem, agent, tally))
@@ -377,10 +377,10 @@ def _steps(
         elif text_at(message, "role") == "assistant":
             yield texts_of(message)
             for part in parts:
-                yield from skills_used(text_at(part, "name"), dig(part, "arguments"), cwd)
+                yield from _skills_used(text_at(part, "name"), dig(part, "arguments"), cwd)
         elif text_at(message, "role") == "user":
             written = text_at(message, "content") or "\n".join(text_at(p, "text") for p in parts)
-            text, _ = split_references(written)
+            text, _ = _split_references(written)
             by_person = text_at(message, "provenance", "kind") in ("", "external_user")
             time = time_of(text_at(row, "timestamp"))
             yield Exchange(text, session, cwd, time, agent=agent) if text and by_person else None

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sea.hook import VARIABLES
+from sea.text.files import real
 
 # A shell sets these as it goes, so they would tell apart requests that see the same skills.
 _INCIDENTAL = frozenset({"_", "OLDPWD", "PWD", "SHLVL"})
@@ -64,13 +65,13 @@ class Surroundings:
     def program(self, name: str) -> Path | None:
         """Return the real file of the program that *name* would start."""
         found = shutil.which(name, path=self.variable("PATH") or os.defpath)
-        return Path(os.path.realpath(found)) if found else None
+        return real(found) if found else None
 
     def folders_up_to(self, project_root: Path | None) -> list[Path]:
         """Return the working folder and each one above it in the project, nearest first."""
         if project_root is None:
             return []
-        here = Path(os.path.realpath(self.cwd))
+        here = real(self.cwd)
         if not here.is_relative_to(project_root):
             return [project_root]
         return [here, *here.parents[: len(here.parts) - len(project_root.parts)]]

@@ -175,7 +175,7 @@ def mcp_server(hook: HookCommand, project: Path | None = None) -> dict[str, obje
     return {"command": sys.executable, "args": arguments, **({"env": moved} if moved else {})}
 
 
-def is_mcp_server(entry: object) -> bool:
+def _is_mcp_server(entry: object) -> bool:
     arguments = entry.get("args") if isinstance(entry, dict) else None
     return isinstance(arguments, list) and arguments[: len(_MCP_ARGUMENTS)] == _MCP_ARGUMENTS
 
@@ -231,7 +231,7 @@ class Setting:
 @dataclass(frozen=True, slots=True)
 class McpServer(Setting):
     def holds(self, document: Document) -> bool:
-        return is_mcp_server(document.get(self.path))
+        return _is_mcp_server(document.get(self.path))
 
     def add(self, document: Document) -> None:
         if self.holds(document):  # keeps what the user added to it

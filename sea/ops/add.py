@@ -24,21 +24,20 @@ from sea.routing.overlap import rivals_of
 from sea.skills.discovery import Place, walk_root
 from sea.skills.library import Library
 from sea.skills.reader import parse_skill
-from sea.skills.scope import real
 from sea.skills.skill import Origin, Skill, read_skill_file
 from sea.store.metadata import Provenance, read_provenance, write_provenance
 from sea.store.names import folder_name
 from sea.store.recording import write_version
 from sea.store.stored import now
 from sea.store.trash import TrashItem
-from sea.text.files import storage_errors
+from sea.text.files import real, storage_errors
 
 if TYPE_CHECKING:
     from sea.engine import Engine
 
 log = logging.getLogger(__name__)
 
-_STAGE = ".incoming"  # hidden, so that no scan sees it; beside the skills, so that a rename works
+_STAGE = ".incoming"  # hidden from scans, and on the skills' disk so that a rename works
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,7 +165,7 @@ def _displaced(
 
 
 def _same_source(earlier: Provenance, new: Provenance, fetched: Fetched) -> bool:
-    """A skill may move within its repository. While one is at the old path, this is another."""
+    """A new path counts as a move, unless the source still has a skill at the old one."""
     if same_place(earlier.location) != same_place(new.location):
         return False
     return earlier.path == new.path or not fetched.has_skill_at(earlier.path)
@@ -256,7 +255,7 @@ def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> TrashItem | No
         trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)
     entity = own.store.of(plan.skill)
     try:
-        # While the place is empty, so that no kill leaves a skill with another's source, or none.
+        # Written before the rename, so that a kill never leaves a wrong or missing source.
         write_provenance(entity, provenance)
         plan.staged.rename(place)
     except BaseException:
@@ -294,7 +293,7 @@ class PostInstall:
 
 
 def post_install(engine: Engine, added: Sequence[Added]) -> list[PostInstall]:
-    """Enrich and index the new skills, and see how they fit among those that are there."""
+    """Enrich and index the new skills, and find overlaps. A failure here is only a warning."""
     new = [each.skill for each in added if each.outcome != "unchanged"]
     library = engine.scan()
     _warn_of_names(library, new)

@@ -173,7 +173,7 @@ def _wire(
 
 
 def _replace_older_daemon(home: Home) -> None:
-    """The hook alone would go on using another install's daemon, if their protocol is the same."""
+    """Otherwise the hook would keep using another install's daemon with the same protocol."""
     client = DaemonClient(home)
     with suppress(DaemonError):  # the test message will tell of it
         if (running := client.status()) and running.install != Path(hook.__file__).parent:
@@ -181,7 +181,7 @@ def _replace_older_daemon(home: Home) -> None:
 
 
 def _try(seen: Engine, host: AgentHost, site: Site) -> Trial:
-    """Send a message that should bring a skill: the description of one that it does bring."""
+    """Send a test message: the description of a skill that it is known to activate."""
     message, expected = "hello", None
     router = seen.router()
     for skill in [each for each in seen.library.skills if each.automatic and not each.paths][:20]:

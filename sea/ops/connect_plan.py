@@ -117,7 +117,7 @@ class FileChange:
         return list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
 
 
-def plan_change(
+def _plan_change(
     file: SettingsFile, backups: Backups, *, present: Sequence[Entry], wanted: Sequence[Entry]
 ) -> FileChange:
     """Work out the file with *wanted* in it, and without the rest of what may be *present*."""
@@ -173,7 +173,7 @@ def apply_changes(changes: Sequence[FileChange]) -> dict[Path, Path]:
     try:
         for change in changes:
             remove_drafts(change.path.parent)
-            if change.backups and change.connects:  # first, so that a kill cannot lose the way back
+            if change.backups and change.connects:  # first, so that undo survives a kill
                 change.backups.remember(change, made_folder[change.path], pending=True)
             _replace(change.path, change.new, change.old)
             done.append(change)
@@ -260,7 +260,7 @@ class Planner:
             wiring = self.host.wiring(self.site, command, timeout_s)
         wanted = [*wiring.hook, *[wiring.slim] * command.slim, *[wiring.mcp] * options.mcp]
         own = [FileChange(at, read_if_present(at), data) for at, data in wiring.own_files.items()]
-        return command, _real([*own, *self._changes(wiring, wanted)])
+        return command, _differing([*own, *self._changes(wiring, wanted)])
 
     def disconnection(self) -> list[FileChange]:
         command = HookCommand.of(self.host.name, str(self.home))
@@ -269,7 +269,7 @@ class Planner:
         settings = changes[0].new or b""
         # Another scope's connection may still load them.
         unused = [at for at in wiring.own_files if at.parent.name.encode() not in settings]
-        return _real([*changes, *(FileChange(at, read_if_present(at), None) for at in unused)])
+        return _differing([*changes, *(FileChange(at, read_if_present(at), None) for at in unused)])
 
     def _changes(self, wiring: Wiring, wanted: list[Entry]) -> list[FileChange]:
         present, changes = self._present(wiring), []
@@ -278,18 +278,18 @@ class Planner:
             wanted_here = [entry for entry in wanted if entry.file == file]
             present_here = [entry for entry in present if entry.file == file]
             try:
-                change = plan_change(file, backups, present=present_here, wanted=wanted_here)
+                change = _plan_change(file, backups, present=present_here, wanted=wanted_here)
                 changes.append(replace(change, slim=wiring.slim in wanted_here))
             except ConfigError:
-                # A broken file in which SEA has and wants nothing is no reason to refuse.
+                # Ignore a broken file that SEA has no entry in and adds none to.
                 if wanted_here or present_here != [wiring.mcp] or backups.receipt():
                     raise
         return changes
 
     def _present(self, wiring: Wiring) -> list[Entry]:
-        # Either witness can be gone: the hook taken out by hand, or the SEA home deleted.
-        witnesses = (self.installed, self._backups(wiring.slim.file).receipt())
-        slim = any(witness and witness.slim for witness in witnesses)
+        # The hook may have been removed by hand, or the receipt lost with the home.
+        records = (self.installed, self._backups(wiring.slim.file).receipt())
+        slim = any(record and record.slim for record in records)
         return [*wiring.hook, *[wiring.slim] * slim, wiring.mcp]
 
     def _shrunk_by_user(self, wiring: Wiring) -> bool:
@@ -302,5 +302,5 @@ class Planner:
         return Backups.of(self.home.backups, self.host.name, file.path, self.site.project)
 
 
-def _real(changes: list[FileChange]) -> list[FileChange]:
+def _differing(changes: list[FileChange]) -> list[FileChange]:
     return [change for change in changes if change.old != change.new]

@@ -17,7 +17,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from sea.errors import LimitError
-from sea.skills.scope import real
+from sea.text.files import real
+from sea.text.skill_folder import is_skill_file
 
 log = logging.getLogger(__name__)
 
@@ -223,7 +224,7 @@ class _Copier:
         if not (file.is_relative_to(self.source) and os.path.isfile(file)):
             return False
         apart = [each for each in (file, *file.parents) if not self.folder.is_relative_to(each)]
-        return file.name.lower() != "skill.md" and not any(
+        return not is_skill_file(file) and not any(
             each.name.startswith(".") or os.path.exists(each / "SKILL.md") for each in apart
         )
 

@@ -67,7 +67,7 @@ class Checkup:
 
 def examine(engine: Engine, path: PathLike | None = None) -> Checkup:
     """Check everything, or with *path* only the skills there and the model that judges them."""
-    results = list(check_model(engine) if path else check_setup(engine))
+    results = list(_check_model(engine) if path else _check_setup(engine))
     sound = tuple(each for each in results if isinstance(each, str))
     findings = [each for each in results if isinstance(each, Finding)]
     if path is None:
@@ -108,12 +108,12 @@ def _check_library(engine: Engine, library: Library, index: LibraryIndex) -> Ite
         yield from check_skill(router, skill, overrides)
 
 
-def check_setup(engine: Engine) -> Results:
-    for check in (check_model, _check_index, _check_hooks, _check_daemon, _check_judge):
+def _check_setup(engine: Engine) -> Results:
+    for check in (_check_model, _check_index, _check_hooks, _check_daemon, _check_judge):
         yield from check(engine)
 
 
-def check_model(engine: Engine) -> Results:
+def _check_model(engine: Engine) -> Results:
     settings, vectors = engine.settings.embedding, engine.vectors
     try:
         # Opening it again gives the cause, which the first attempt only logged.

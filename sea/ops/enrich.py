@@ -30,7 +30,7 @@ from sea.text.frontmatter import Value, key_as_written, set_keys
 if TYPE_CHECKING:
     from sea.engine import Engine
 
-_LEAST_TIMEOUT_S = 120  # the judge's own suits one sentence, written while a user waits
+_LEAST_TIMEOUT_S = 120  # the judge's timeout is sized for one short sentence
 _SAYS_WHEN = re.compile(
     r"\b(?<!not )(?<!n't )(?<!never )(?:use|invoke|activate|load|trigger)(?:s|d|ed)?"
     r"(?: (?:it|this|skill|only|proactively)){0,3} when(?:ever)?\b"
@@ -128,7 +128,7 @@ def how_to_set_a_model(engine: Engine) -> str | None:
 
 
 def _has_triggers(engine: Engine, skill: Skill, overrides: Overrides) -> bool:
-    """They may be in its keys, its description, its "When to Use", or a person's words."""
+    """Triggers may be in front matter, the description, "When to Use" or overrides."""
     if skill.profile.has_triggers or overrides.uses or overrides.hot_topics:
         return True
     return not is_thin(engine, skill) and bool(_SAYS_WHEN.search(skill.description))
@@ -147,7 +147,7 @@ def _ask_about(engine: Engine, skills: list[Skill]) -> Iterator[Outcome]:
 
 def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> Outcome:
     try:
-        enrichment = ask_for_enrichment(
+        enrichment = _ask_for_enrichment(
             model,
             skill,
             describe=is_thin(engine, skill),
@@ -190,7 +190,7 @@ def _after_the_authors(skill: Skill, key: str, new: Sequence[str]) -> list[str]:
     return [*filter(None, present), *(each for each in new if each.casefold() not in taken)]
 
 
-def ask_for_enrichment(
+def _ask_for_enrichment(
     model: ChatModel, skill: Skill, *, describe: bool, timeout_s: float
 ) -> Enrichment:
     """Raise AnswerError unless all of the answer is sound. Any other key in it is ignored."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.models.kinds import KINDS
-from sea.ops.wording import Fix, command, quote, quoted_series
+from sea.ops.wording import Fix, command, local_time, quote, quoted_series
 from sea.phrases import plural, series
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES
 from sea.store.state import STATE_FILE
@@ -17,7 +17,7 @@ from sea.turns.turn import Turn
 _ACTIVATING = ("requested", "taught", "confident", "pointer", "ongoing")
 _LONGEST_QUOTED_MESSAGE = 300
 _NOTABLE_SHIFT = 0.2  # in log-odds
-_REAL_RIVAL = 0.2  # a rival that scores less has taken nothing from anyone
+_REAL_RIVAL = 0.2  # a skill that scores less is not reported as a rival
 
 _FORMS = {"load": "as an order to load it", "pointer": "as a one-line pointer"}
 _OBSTACLES = {
@@ -49,10 +49,10 @@ class Explanation:
 
 
 def explain_routing(engine: Engine, turn: Turn, key: str) -> Explanation:
-    return _Account(engine, turn, key).told()
+    return _Explainer(engine, turn, key).explain()
 
 
-class _Account:
+class _Explainer:
     def __init__(self, engine: Engine, turn: Turn, key: str) -> None:
         self.engine, self.turn, self.key = engine, turn, key
         self.decision, self.trace = turn.decision, turn.decision.trace
@@ -60,16 +60,16 @@ class _Account:
         self.skill, self.name = self.verdict.skill, self.verdict.skill.id
         self.overrides = turn.router.overrides.get(key, NO_OVERRIDES)
 
-    def told(self) -> Explanation:
+    def explain(self) -> Explanation:
         verdict = self.verdict
         if ruled := self._by_rule():
             return ruled
-        told = self._by_context() or self._by_score()
+        explained = self._by_context() or self._by_score()
         if verdict.rank is None:
-            return told
+            return explained
         return replace(
-            told,
-            details=(*told.details, *self._evidence()),
+            explained,
+            details=(*explained.details, *self._evidence()),
             score=round(verdict.score, 4),
             fast_pass_cut=round(verdict.cuts.fast_pass, 4),
             pointer_cut=round(verdict.cuts.pointer, 4),
@@ -118,11 +118,13 @@ class _Account:
         reason = "it is muted"
         for mute in mutes[:1]:
             reason += " in this project" if mute.project else ""
-            reason += f" until {mute.until.astimezone():%Y-%m-%d %H:%M}" if mute.until else ""
+            reason += f" until {local_time(mute.until)}" if mute.until else ""
             reason += f" ({quote(mute.reason)})" if mute.reason else ""
         would = "would" if self.skill in self.trace.muted else "would still not"
-        told = self._say(reason, Fix("Lift the mute.", command("unmute", self.name)))
-        return replace(told, details=(f"Unmuted, it {would} be a candidate for this message.",))
+        explained = self._say(reason, Fix("Lift the mute.", command("unmute", self.name)))
+        return replace(
+            explained, details=(f"Unmuted, it {would} be a candidate for this message.",)
+        )
 
     def _by_context(self) -> Explanation | None:
         """Explain what overruled the score: small talk, or the judge."""
@@ -157,8 +159,8 @@ class _Account:
                 return self._say(reason, wrong)
             case "pointer":
                 reason = f"{scoring}, {_short_of(score, cuts.fast_pass)} to be injected"
-                told = self._say(reason, *self._ways_up(), wrong)
-                return replace(told, summary=f"{self.name} is only pointed to: {reason}.")
+                explained = self._say(reason, *self._improvements(), wrong)
+                return replace(explained, summary=f"{self.name} is only pointed to: {reason}.")
             case "max_skills":
                 return self._say(
                     f"better skills take the {plural(settings.max_skills, 'place')} of a message",
@@ -184,14 +186,16 @@ class _Account:
         )
         rival_score = self.trace.verdict(rival.key).score if rival else 0
         if rival is None or rival_score < _REAL_RIVAL:
-            return self._say(shortfall, *self._ways_up(), cause="under_threshold")
+            return self._say(shortfall, *self._improvements(), cause="under_threshold")
         words = self.trace.advantage(rival.key, self.key)
         ground = f"on {quoted_series(words)}" if words else "in meaning, with no word to tell why"
         if kind := self.trace.verdict(rival.key).kind:
             ground = f"as the skill for {KINDS[kind]}, which the message asks for"
-        told = self._say(f"{rival.id} outranks it, {ground}", *self._ways_up(), cause="outranked")
+        explained = self._say(
+            f"{rival.id} outranks it, {ground}", *self._improvements(), cause="outranked"
+        )
         detail = f"{rival.id} scores {rival_score:.2f}. {self.name} is number {verdict.rank:,}: "
-        return replace(told, rival=rival.id, details=(f"{detail}{shortfall}.",))
+        return replace(explained, rival=rival.id, details=(f"{detail}{shortfall}.",))
 
     def _evidence(self) -> Iterator[str]:
         match = self.trace.match(self.key)
@@ -216,8 +220,8 @@ class _Account:
         # The verdict also lists the topics that SEA derived, but those decide nothing.
         if hot := [each for each in verdict.hot_topics if each in self.overrides.hot_topics]:
             yield f"The message raises its hot topic {quoted_series(hot)}."
-        if sharers := self._sharers():
-            yield f"The message also fits {series(sharers)}, and close rivals split the score."
+        if rivals := self._close_rivals():
+            yield f"The message also fits {series(rivals)}, and close rivals split the score."
         if abs(verdict.shift) >= _NOTABLE_SHIFT:
             yield f"Its topics and lessons count {'for' if verdict.shift > 0 else 'against'} it."
         if moved := round(self.overrides.calibration - DEFAULT_CALIBRATION, 2):
@@ -227,10 +231,10 @@ class _Account:
         if self.decision.mode == "keyword":
             yield "It was ranked on keywords alone, without the embedding model."
 
-    def _ways_up(self) -> Iterator[Fix]:
+    def _improvements(self) -> Iterator[Fix]:
         match, path = self.trace.match(self.key), self.skill.path
-        if sharers := self._sharers():
-            edit = f"say what sets it apart from {series(sharers)}"
+        if rivals := self._close_rivals():
+            edit = f"say what sets it apart from {series(rivals)}"
         elif match.not_for:
             edit = "narrow what it says it is not for"
         elif words := (*match.missing_words, *match.body_words):
@@ -241,7 +245,7 @@ class _Account:
         if self.decision.mode != "cosine":
             yield Fix("Or teach it this message.", self._teach())
 
-    def _sharers(self) -> list[str]:
+    def _close_rivals(self) -> list[str]:
         """Return the close rivals without which the skill might well have been injected."""
         score, cut = self.verdict.score, self.verdict.cuts.fast_pass
         if self.decision.mode == "cosine" or not _REAL_RIVAL <= score < cut:

@@ -28,13 +28,12 @@ from sea.errors import LimitError, NotFoundError, SeaError, StorageError, did_yo
 from sea.ops.sources import PROTOCOLS, Source, without_secrets
 from sea.skills.library import matches_id
 from sea.skills.reader import parse_skill
-from sea.skills.scope import real
 from sea.skills.skill import Origin, Skill, cannot_read, read_skill_file
 from sea.store.home import Home
 from sea.text.encoding import decode
-from sea.text.files import storage_errors
+from sea.text.files import real, storage_errors
 from sea.text.git import git_environment
-from sea.text.skill_folder import MATERIAL
+from sea.text.skill_folder import MATERIAL, is_skill_file
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +98,7 @@ class Fetched:
 
     def has_skill_at(self, path: str) -> bool:
         """Look anywhere in the source, and not only where the offers were sought."""
-        return any(map(_is_skill_file, (self.root / path).glob("*")))
+        return any(map(is_skill_file, (self.root / path).glob("*")))
 
 
 @contextmanager
@@ -119,7 +118,7 @@ def fetched(home: Home, source: Source) -> Iterator[Fetched]:
         if source.is_archive:
             unpack(Path(source.address), root)
         else:
-            source = settle_ref(source, repository)
+            source = _settle_ref(source, repository)
             commit = export(source, repository, root)
         yield _search(source, root, commit)
 
@@ -160,10 +159,6 @@ def _preference(path: Path) -> tuple[bool, int, Path]:
     return any(part.startswith(".") for part in path.parts), len(path.parts), path
 
 
-def _is_skill_file(path: Path) -> bool:
-    return path.name.lower() == "skill.md"
-
-
 def _skill_files(start: Path, root: Path) -> Iterator[Path]:
     """A skill may hold others, but those among its examples and templates are only its material."""
     waiting, seen = [(start, False)], {start}
@@ -174,7 +169,7 @@ def _skill_files(start: Path, root: Path) -> Iterator[Path]:
         except OSError as error:
             log.warning("%s %s", folder.relative_to(root), cannot_read(error))
             continue
-        if files := [each for each in entries if _is_skill_file(each)]:
+        if files := [each for each in entries if is_skill_file(each)]:
             yield files[0]
             in_skill = True
         for entry in filter(os.path.isdir, entries):
@@ -228,7 +223,7 @@ def export(source: Source, repository: Path, target: Path) -> str:
     return commit
 
 
-def settle_ref(source: Source, repository: Path) -> Source:
+def _settle_ref(source: Source, repository: Path) -> Source:
     """Ask the remote how much of a link's "feature/x/skills" is the branch or tag."""
     if len(source.readings) < 2:
         return source
@@ -282,7 +277,7 @@ def _tree_entries(source: Source, listing: bytes) -> list[_Entry]:
         if mode == _SUBMODULE:
             if f"{path}/".startswith(f"{source.path}/".lstrip("/")):
                 log.warning("%s is a submodule, and was left out. Add it by its own address.", path)
-        elif not (is_plain_path(path) and size.isdigit()):
+        elif not (_is_plain_path(path) and size.isdigit()):
             log.warning("%s is not a file that can be written safely, and was left out.", path)
         else:
             entries.append(_Entry(mode, blob, int(size), path))
@@ -295,7 +290,7 @@ def _tree_entries(source: Source, listing: bytes) -> list[_Entry]:
     return entries
 
 
-def is_plain_path(path: str) -> bool:
+def _is_plain_path(path: str) -> bool:
     return path.count("/") < _MAX_DEPTH and all(map(_is_plain_name, path.split("/")))
 
 
@@ -315,10 +310,10 @@ def _write_blobs(entries: list[_Entry], repository: Path, target: Path) -> None:
         blobs = BytesIO(_git(repository, "cat-file", "--batch", stdin=wanted))
         for entry in batch:
             blobs.readline()
-            write_file(entry.path, entry.mode, blobs.read(entry.size + 1)[:-1], target)
+            _write_file(entry.path, entry.mode, blobs.read(entry.size + 1)[:-1], target)
 
 
-def write_file(name: str, mode: str, data: bytes, target: Path) -> None:
+def _write_file(name: str, mode: str, data: bytes, target: Path) -> None:
     path = target / name
     if os.path.lexists(path):
         log.warning("%s has the same name here as another file, and was left out.", name)
@@ -379,7 +374,7 @@ def unpack(file: Path, target: Path) -> None:
                     folder.mkdir(parents=True, exist_ok=True)
                 for path, info in sorted(entries, key=lambda entry: _mode(entry[1]) == LINK):
                     with archive.open(info) as content:  # never more than the entry declares
-                        write_file(path, _mode(info), content.read(info.file_size + 1), target)
+                        _write_file(path, _mode(info), content.read(info.file_size + 1), target)
     except (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
         raise SeaError(f"{file} is not a sound zip file ({error}). Download it again.") from None
 
@@ -394,7 +389,7 @@ def _zip_entries(file: Path, infos: list[ZipInfo]) -> list[tuple[str, ZipInfo]]:
             raise SeaError(f'{file} holds "{name}", which leads out of it. Nothing was installed.')
         path = "/".join(parts)
         is_finders = "__MACOSX" in parts or path.rpartition("/")[2].startswith("._")
-        if name.endswith("/") or is_finders or not is_plain_path(path):  # such as .git
+        if name.endswith("/") or is_finders or not _is_plain_path(path):  # such as .git
             continue
         # The other methods expand a block whole, whatever size the entry declares.
         if info.flag_bits & _ENCRYPTED or info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):

@@ -108,7 +108,7 @@ class Impact:
 
 
 class Assessor:
-    """Weighs edits against the library as it is now. Several edits share most of the work."""
+    """Measures edits against the current library. Several edits share most of the work."""
 
     def __init__(self, engine: Engine, progress: Progress | None = None) -> None:
         self._progress = progress or engine.progress
@@ -199,7 +199,7 @@ def _shifts(
 
 
 class Noted(BaseModel):
-    """It holds no message, so an example that is forgotten leaves nothing here."""
+    """A stored impact. It has no message text, so forgetting an example leaves no trace."""
 
     summary: str
     rollback: str | None = None  # the command, if the edit did harm

@@ -76,7 +76,7 @@ class Restored:
 
 
 @dataclass(frozen=True, slots=True)
-class _Doomed:
+class _Removal:
     id: str
     file: Path
     skill: Skill | None  # None if it does not load
@@ -86,8 +86,8 @@ def remove(engine: Engine, patterns: Sequence[str]) -> list[TrashItem]:
     """Move skills to the trash. If one of them cannot be removed, none is."""
     seen, trash = engine.scan(), engine.store.trash
     with changing_installed(engine) as own:
-        doomed = [each for pattern in patterns for each in _named(pattern, own.library, seen)]
-        places = {place_of(each.file, own.home.skills, own.library): each for each in doomed}
+        removals = [each for pattern in patterns for each in _named(pattern, own.library, seen)]
+        places = {place_of(each.file, own.home.skills, own.library): each for each in removals}
         _warn_of_loss(seen, places)
         items = []
         for place, each in sorted(places.items()):
@@ -97,7 +97,7 @@ def remove(engine: Engine, patterns: Sequence[str]) -> list[TrashItem]:
                 items.append(trash.put(place, each.id, "removed", provenance))
                 if entity:  # a skill written later under this name did not come from there
                     write_provenance(entity, None)
-    engine.store.announce(each.id for each in doomed)
+    engine.store.announce(each.id for each in removals)
     return items
 
 
@@ -132,12 +132,12 @@ def _former_place(item: TrashItem, root: Path) -> Path:
     return root / item.label.place
 
 
-def _named(pattern: str, own: Library, seen: Library) -> list[_Doomed]:
+def _named(pattern: str, own: Library, seen: Library) -> list[_Removal]:
     try:
-        return [_Doomed(skill.id, skill.path, skill) for skill in own.select([pattern])]
+        return [_Removal(skill.id, skill.path, skill) for skill in own.select([pattern])]
     except NotFoundError:
         if absent := own.why_left_out(pattern):
-            return [_Doomed(absent.id, absent.path, absent.skill)]
+            return [_Removal(absent.id, absent.path, absent.skill)]
         other = seen.select([pattern])[0]
     place = other.path if other.is_single_file else other.folder
     raise SeaError(
@@ -146,7 +146,7 @@ def _named(pattern: str, own: Library, seen: Library) -> list[_Doomed]:
     )
 
 
-def _warn_of_loss(library: Library, places: dict[Path, _Doomed]) -> None:
+def _warn_of_loss(library: Library, places: dict[Path, _Removal]) -> None:
     files = {each.file for each in places.values()}
     for skill in library.skills:
         if skill.path in files:

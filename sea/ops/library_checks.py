@@ -110,7 +110,7 @@ def check_files(library: Library) -> Iterator[Finding]:
         if left_out := absent.get(warning.path):
             severity, kind = ("warning", "duplicate") if left_out.skill else ("error", "not_loaded")
         name = left_out.id if left_out else ids.get(warning.path)
-        problem, fix = _parted(str(warning.path) + " " + warning.message)
+        problem, fix = _split_fix(str(warning.path) + " " + warning.message)
         yield Finding(severity, kind, problem, fix, (name,) if name else (), warning.path)
     if not library.skills:
         fix = Fix("Name their folder with --skills, or begin with SEA's own.", "sea add --starters")
@@ -121,11 +121,11 @@ def check_files(library: Library) -> Iterator[Finding]:
             fix = Fix("Install it.", "sea add SOURCE")
             yield Finding("warning", "requires", problem, fix, (skill.id,), skill.path)
     for fault in gather_cases(library).faults:
-        yield Finding("warning", "cases", *_parted(fault))
+        yield Finding("warning", "cases", *_split_fix(fault))
 
 
-def _parted(message: str) -> tuple[str, Fix]:
-    """SEA's messages end with the next step."""
+def _split_fix(message: str) -> tuple[str, Fix]:
+    """Split off the last sentence, which in SEA's errors is the fix."""
     problem, _, step = message.rpartition(". ")
     return (f"{problem}.", Fix(step)) if problem else (message, Fix("Correct the file."))
 
@@ -136,7 +136,7 @@ def check_links(skill: Skill, body: str) -> Iterator[Finding]:
         return any(os.path.exists(each / target) for each in folders)  # noqa: PTH110 - never raises
 
     if all(is_there(_path_in(each)) for each in _MAY_LINK.findall(body)):
-        return  # as for most skills, which are spared the parser
+        return  # the usual case, which avoids parsing the Markdown
     targets = dict.fromkeys(_link_targets(body))
     broken = [each for each in targets if _LOCAL_PATH.fullmatch(each) and not is_there(each)]
     if broken:
@@ -193,7 +193,7 @@ def check_lengths(engine: Engine, given: Library | None = None) -> Iterator[Find
         recipient = Recipient(host, HookEvent("message"), seen.scope, settings)
         for skill in seen.library if given is None else given:
             stamp = file_stamp(skill.real_path)
-            if skill.key in named or not stamp or stamp[0] < host.cap // 2:  # spares most a read
+            if skill.key in named or not stamp or stamp[0] < host.cap // 2:  # avoids most reads
                 continue
             if host.length(as_whole(skill).text) > host.cap and not recipient.how_to_load(skill):
                 named.add(skill.key)

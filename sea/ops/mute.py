@@ -68,7 +68,7 @@ def unmute(engine: Engine, names: Iterable[str], *, here: bool = False) -> list[
 
 
 def reset(engine: Engine, names: Iterable[str]) -> list[Outcome]:
-    """Of a skill's copies, only the mutes are cleared."""
+    """Reset each skill. Its copies only lose their mutes."""
     lift = _lifter(engine, None)
 
     def act(entities: Sequence[Entity]) -> tuple[bool, str]:
@@ -77,7 +77,7 @@ def reset(engine: Engine, names: Iterable[str]) -> list[Outcome]:
         return True, f"Its taught examples were moved to {kept}." if kept else ""
 
     outcomes = _apply(engine, names, act)
-    engine.record()  # topics from the text return to the room that learned ones took
+    engine.record()  # topics derived from the text replace the learned ones
     return outcomes
 
 

@@ -19,12 +19,13 @@ from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope, absolute
 from sea.skills.skill import Skill
 from sea.store.overrides import Overrides
+from sea.text.skill_folder import is_skill_file
 
 _TEXTS_A_STEP = 32
 
 
 class KnownTexts:
-    """An embedder for texts that are in files anyway, so that their vectors may be kept."""
+    """An embedder that caches its vectors. Only for texts that are already stored in files."""
 
     def __init__(self, vectors: VectorStore) -> None:
         self.name, self.scale = vectors.embedder.name, vectors.embedder.scale
@@ -42,7 +43,7 @@ class KnownTexts:
 
 
 class OfflineRouting:
-    """Its routers know no mutes and no lessons, so they show what the skills' own text does."""
+    """Builds routers without mutes or lessons, which show the effect of the text alone."""
 
     def __init__(self, engine: Engine, settings: RoutingSettings) -> None:
         self._engine = engine
@@ -78,7 +79,7 @@ def library_at(engine: Engine, path: PathLike) -> Library:
     """Read the skills under *path*, whatever the settings, the host and the working folder are."""
     surroundings = engine.scope.surroundings
     root = absolute(path, surroundings)
-    root = root.parent if root.name.lower() == "skill.md" and os.path.lexists(root) else root
+    root = root.parent if is_skill_file(root) and os.path.lexists(root) else root
     if not os.path.isdir(root):  # noqa: PTH112 - never raises
         raise NotFoundError(f"{root} is not a folder. Give a skill's folder, or one with skills.")
     scope = Scope(surroundings, roots=(root,))

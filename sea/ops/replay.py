@@ -19,10 +19,11 @@ from sea.hosts.transcripts import Exchange, Tally
 from sea.ops.connect import host_listings
 from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
-from sea.skills.scope import Project, real
+from sea.skills.scope import Project
 from sea.skills.skill import Skill
 from sea.store.events import conversation_hash
 from sea.text.encoding import estimate_tokens
+from sea.text.files import real
 from sea.turns.context import within_limit
 from sea.turns.conversations import Conversation, Injected
 from sea.turns.loads import skill_used, version_of
@@ -129,7 +130,7 @@ class Choices:
         if engine is not self._engine or len(self._waiting) >= _CHOICES_AT_ONCE:
             self.finish()
         self._engine = engine
-        if not self._was_led(self._engine, skill, conversation):
+        if not self._was_offered(self._engine, skill, conversation):
             self._waiting.append((turn.decision, skill))
 
     def finish(self) -> int:
@@ -141,8 +142,8 @@ class Choices:
             self._waiting = []
         return self._learned
 
-    def _was_led(self, engine: Engine, skill: Skill, conversation: str) -> bool:
-        """Where SEA was connected and offered the skill, the agent's loading it proves nothing."""
+    def _was_offered(self, engine: Engine, skill: Skill, conversation: str) -> bool:
+        """A load says nothing of the agent's own choice if SEA had offered the skill."""
         if skill.key not in self._offered_in:
             injections = engine.store.of(skill).events("injection")
             self._offered_in[skill.key] = {each.conversation for each in injections}
@@ -192,7 +193,7 @@ class _Library:
 
 
 @dataclass(slots=True)
-class _Talk:
+class _ReplayState:
     """One conversation so far. Skills are named by id, with the message that brought each up."""
 
     conversation: Conversation = field(default_factory=Conversation)
@@ -221,7 +222,7 @@ class _HostReplay:
         for done, path in enumerate(paths, start=1):
             self._record.transcripts += 1
             for _, exchanges in groupby(self._exchanges(path), lambda each: each.conversation):
-                self._converse(exchanges)
+                self._replay_conversation(exchanges)
             self._engine.progress(f"Replaying {self._host.title}", done, len(paths))
 
     def _exchanges(self, path: Path) -> Iterator[Exchange]:
@@ -232,31 +233,31 @@ class _HostReplay:
             if is_recent and (project is None or (its_own and its_own.key == project.key)):
                 yield each
 
-    def _converse(self, exchanges: Iterator[Exchange]) -> None:
-        talk = _Talk()
+    def _replay_conversation(self, exchanges: Iterator[Exchange]) -> None:
+        state = _ReplayState()
         for exchange in exchanges:
             library = self._library_of(self._project_at(exchange.cwd))
-            turn = self._take_turn(library, talk, exchange)
+            turn = self._take_turn(library, state, exchange)
             seen = turn.snapshot
             found = [skill_used(seen.library, seen.scope, use) for use in exchange.used]
             self._report.unknown_loads += found.count(None)
             loaded = [skill for skill in found if skill]
-            self._compare(library.engine, talk, turn, loaded, exchange)
+            self._compare(library.engine, state, turn, loaded, exchange)
             injected = tuple(each.skill.id for each in turn.injection.given)
             if self._observer and (injected or loaded):
                 names = tuple(skill.id for skill in loaded)
                 self._observer(
                     Moment(self._host.name, exchange.time, turn.decision.message, injected, names)
                 )
-        for name in talk.offered.keys() - talk.loaded:
-            self._report.note(name, "only_sea", talk.offered[name])
+        for name in state.offered.keys() - state.loaded:
+            self._report.note(name, "only_sea", state.offered[name])
 
-    def _take_turn(self, library: _Library, talk: _Talk, exchange: Exchange) -> Turn:
+    def _take_turn(self, library: _Library, state: _ReplayState, exchange: Exchange) -> Turn:
         host, record = self._host, self._record
         cwd = library.engine.scope.surroundings.cwd
         event = host.parse(host.test_payload(within_limit(exchange.message), cwd))
         request = Request(host, replace(event, reply=exchange.reply))
-        turn = library.engine.handle(request, talk.conversation)
+        turn = library.engine.handle(request, state.conversation)
         turn.hand_over()
         record.messages += 1
         record.injections += bool(turn.injection.given)
@@ -265,23 +266,28 @@ class _HostReplay:
         return turn
 
     def _compare(
-        self, engine: Engine, talk: _Talk, turn: Turn, loaded: list[Skill], exchange: Exchange
+        self,
+        engine: Engine,
+        state: _ReplayState,
+        turn: Turn,
+        loaded: list[Skill],
+        exchange: Exchange,
     ) -> None:
         message = turn.decision.message
         for each in turn.injection.deliveries:
             if each.form or each.cause == "host_loads":
-                talk.offered.setdefault(each.skill.id, message)
-            if each.cause == "host_loads" and each.skill.id not in talk.loaded:
-                talk.loaded.add(each.skill.id)
+                state.offered.setdefault(each.skill.id, message)
+            if each.cause == "host_loads" and each.skill.id not in state.loaded:
+                state.loaded.add(each.skill.id)
                 self._report.note(each.skill.id, "both", message)
         for skill in loaded:
             injected = Injected(
                 version=version_of(skill) or "", turn=turn.step.context.turn, loaded=True
             )
-            talk.conversation.receive({skill.key: injected})
-            if skill.id not in talk.loaded:
-                talk.loaded.add(skill.id)
-                agreed = skill.id in talk.offered
+            state.conversation.receive({skill.key: injected})
+            if skill.id not in state.loaded:
+                state.loaded.add(skill.id)
+                agreed = skill.id in state.offered
                 self._report.note(skill.id, "both" if agreed else "only_agent", message)
                 if self._choices and not turn.step.is_small_talk:
                     self._choices.add(engine, turn, skill, exchange.conversation)

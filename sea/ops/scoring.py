@@ -62,7 +62,7 @@ def score_one(
 
 @lru_cache(maxsize=2)
 def _judge_for(settings: JudgeSettings) -> Judge:
-    """It outlives the engine, so calls in a loop share its cache and spare a dead server."""
+    """Cached across engines, so that repeated calls share verdicts and the backoff."""
     return Judge(settings)
 
 

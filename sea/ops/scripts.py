@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 import sysconfig
 import tempfile
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from sea.bundled import ORIGINAL_SCRIPTS
 from sea.errors import UsageError
-from sea.text.files import read_if_present, storage_errors, write_atomically
+from sea.text.files import read_if_present, real, storage_errors, write_atomically
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -30,7 +29,7 @@ class Written:
 def write_scripts(engine: Engine, folder: Path | None = None) -> Written:
     """Write the scripts into *folder*, by default over the originals, and tie them to this SEA."""
     folder = (folder or engine.home.scripts).absolute()
-    if _real(folder) == ORIGINAL_SCRIPTS:
+    if real(folder) == ORIGINAL_SCRIPTS:
         raise UsageError(f"{folder} holds SEA's own copies, which work as they are.")
     with storage_errors(ORIGINAL_SCRIPTS, "read"):
         files = {each.name: each.read_bytes() for each in sorted(ORIGINAL_SCRIPTS.glob("*.py"))}
@@ -39,10 +38,10 @@ def write_scripts(engine: Engine, folder: Path | None = None) -> Written:
     engine.record()  # imports the profiles that are written inside the old scripts
     wanted = {folder / name: data for name, data in files.items()}
     # Python looks for a script's helpers beside the file itself, and not beside a link to it.
-    linked = {_real(path).parent for path in wanted} - {_real(folder), ORIGINAL_SCRIPTS}
+    linked = {real(path).parent for path in wanted} - {real(folder), ORIGINAL_SCRIPTS}
     helpers = [name for name in files if name not in scripts]
     wanted |= {other / name: files[name] for other in sorted(linked) for name in helpers}
-    wanted = {_real(path): data for path, data in wanted.items()}
+    wanted = {real(path): data for path, data in wanted.items()}
     present = {path: read_if_present(path) for path in wanted}
     replaced = {path: old for path, old in present.items() if old and old != wanted[path]}
     backup = _back_up(engine.home.backups, replaced) if replaced else None
@@ -52,10 +51,6 @@ def write_scripts(engine: Engine, folder: Path | None = None) -> Written:
     for name in scripts:
         _make_executable(folder / name)
     return Written(folder, scripts, backup)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
 
 
 def _this_installation() -> bytes:

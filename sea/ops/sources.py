@@ -10,6 +10,8 @@ from urllib.parse import unquote
 
 from sea.bundled import STARTER_SKILLS
 from sea.errors import NotFoundError, UsageError
+from sea.text.files import real
+from sea.text.skill_folder import is_skill_file
 
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
 
@@ -107,8 +109,8 @@ def same_place(location: str) -> str:
 
 
 def _local(given: Path, ref: str | None, path: str | None) -> Source:
-    folder = given.parent if given.name.lower() == "skill.md" else given
-    folder = Path(os.path.realpath(folder))
+    folder = given.parent if is_skill_file(given) else given
+    folder = real(folder)
     if given.suffix.lower() in (".zip", ".skill") and os.path.isfile(folder):  # noqa: PTH113
         if ref:
             raise UsageError(f"{given} is not a git repository, so it has no ref. Leave that out.")
@@ -149,7 +151,7 @@ def _checked_path(path: str | None) -> str:
     inside = PurePosixPath((path or "").replace("\\", "/").strip("/"))
     if ".." in inside.parts or _CONTROL.search(path or "") or re.match(r"[A-Za-z]:/", str(inside)):
         raise UsageError(f'The path "{path}" leads out of the source. Give a folder inside it.')
-    return "/".join(inside.parts[:-1] if inside.name.lower() == "skill.md" else inside.parts)
+    return "/".join(inside.parts[:-1] if is_skill_file(inside) else inside.parts)
 
 
 def _not_a_source(given: str) -> UsageError:

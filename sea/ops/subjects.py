@@ -91,7 +91,7 @@ def _with_packages(engine: Engine, host: str | None) -> Library:
 
 
 def _marks(skill: Skill) -> list[object]:
-    """Two files that share one of these are one skill. A plugin's copy has another id."""
+    """Files that share one of these keys are copies. A plugin's copy has another id."""
     names = (skill.id, *skill.aliases)
     return [
         skill.id.casefold(),
@@ -101,7 +101,7 @@ def _marks(skill: Skill) -> list[object]:
 
 
 def absent_subjects(engine: Engine) -> list[Subject]:
-    """Skills that this library once had. Another project's are none of its business."""
+    """Return the skills that this library once had, but not those of other projects."""
     library = engine.library
     origins = {root.origin.key for root in library.roots}
     if engine.scope.roots is None:

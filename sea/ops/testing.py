@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,8 +27,10 @@ from sea.routing.decision import Decision
 from sea.routing.learning.advice import without_lesson
 from sea.routing.router import Router
 from sea.skills.library import Library, Problem
-from sea.skills.scope import PathLike, real
+from sea.skills.scope import PathLike
 from sea.text.encoding import printable
+from sea.text.files import real
+from sea.text.git import git_output
 from sea.turns.context import decide_in_context
 
 _NO_MODEL = (
@@ -221,7 +223,7 @@ def run_installed(engine: Engine, limits: Limits) -> Run:
         raise ModelError(_NO_MODEL)
     book = gather_cases(library, router.overrides)
     # A skill's cases may well name a sibling that this user has not installed.
-    warnings = (*book.unknown, *_passed_over(book))
+    warnings = (*book.unknown, *_unrecognised_files(book))
     errors = (
         *(str(Problem(e.path, e.reason)) for e in library.left_out if not e.skill),
         *book.faults,
@@ -243,7 +245,7 @@ def run_folder(engine: Engine, path: PathLike, limits: Limits, against: str | No
         skills=len(library.skills),
         results=_run_alone(offline, library, book.cases, engine.progress),
         errors=(*not_loaded, *book.faults, *book.unknown),
-        warnings=(*repaired, *_passed_over(book)),
+        warnings=(*repaired, *_unrecognised_files(book)),
         limits=limits,
     )
     if against is None:
@@ -253,7 +255,7 @@ def run_folder(engine: Engine, path: PathLike, limits: Limits, against: str | No
 
 
 def _loading_problems(library: Library) -> tuple[list[str], list[str]]:
-    """Part the problems that cost a skill from those inside a skill that loaded all the same."""
+    """Return the problems that kept a skill from loading, and those of loaded skills."""
     folders = {skill.folder for skill in library}
     lost = [str(Problem(each.path, each.reason)) for each in library.left_out]
     repaired: list[str] = []
@@ -316,7 +318,7 @@ def _cause(decision: Decision, key: str) -> str:
     return f"{verdict.skill.id}: {verdict.cause.replace('_', ' ')}"
 
 
-def _passed_over(book: CaseBook) -> list[str]:
+def _unrecognised_files(book: CaseBook) -> list[str]:
     return [
         f"{path} holds no case of a known shape, and is passed over." for path in book.other_files
     ]
@@ -345,18 +347,10 @@ def checked_out(folder: Path, ref: str) -> Iterator[Path]:
 
 
 def _rev_parse(folder: Path, *arguments: str) -> str | None:
-    # Inside a git hook these are set, and would make *folder* pass for the top of the tree.
-    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
-    try:
-        done = subprocess.run(
-            ["git", "-C", str(folder), "rev-parse", *arguments],
-            capture_output=True,
-            env=environment,
-            check=False,
-        )
-    except FileNotFoundError:
-        raise SeaError("git is not installed. Install it, or leave out --against.") from None
-    return None if done.returncode else os.fsdecode(done.stdout).rstrip("\r\n")
+    if not shutil.which("git"):
+        raise SeaError("git is not installed. Install it, or leave out --against.")
+    output = git_output(folder, "rev-parse", *arguments)
+    return None if output is None else os.fsdecode(output).rstrip("\r\n")
 
 
 def junit_xml(run: Run) -> bytes:

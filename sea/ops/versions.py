@@ -26,7 +26,7 @@ from sea.store.versions import History, Part, Version, summarize_edit
 from sea.text.encoding import decode
 from sea.text.files import read_if_present
 from sea.text.git import Commits
-from sea.text.skill_folder import is_single_file
+from sea.text.skill_folder import is_single_file, is_skill_file
 
 UNRECORDED = "unrecorded"  # stands for the file itself, where it is not yet a version
 _DELETED = "deleted"
@@ -338,4 +338,4 @@ def _check_writable(engine: Engine, subject: Subject, path: Path) -> None:
 def _is_in_a_root(engine: Engine, path: Path) -> bool:
     path, roots = Path(os.path.normpath(path)), engine.library.roots
     in_root = any(path.is_relative_to(os.path.normpath(root.path)) for root in roots)
-    return in_root and path.name.lower() == "skill.md"
+    return in_root and is_skill_file(path)

@@ -17,11 +17,12 @@ from sea.ops.subjects import find_subject
 from sea.ops.wording import Fix, command
 from sea.phrases import series
 from sea.skills.library import LeftOut
-from sea.skills.scope import absolute, real
+from sea.skills.scope import absolute
 from sea.store.decisions import LoggedDecision, SkillOutcome
 from sea.store.home import Failure
 from sea.text.encoding import encodable
-from sea.text.skill_folder import is_single_file, name_by_path
+from sea.text.files import real
+from sea.text.skill_folder import is_single_file, is_skill_file, name_by_path
 from sea.turns.turn import Turn
 
 _MOST_PASSED_OVER = 2
@@ -40,7 +41,7 @@ def explain_named(engine: Engine, turn: Turn, name: str, *, late: bool = False) 
     try:
         skill = library.find(name)
     except NotFoundError:
-        if found := explain_left_out(engine, name):
+        if found := _explain_left_out(engine, name):
             return found
         raise
     if skill.key not in turn.decision.trace.index.rows:
@@ -66,7 +67,7 @@ def explain(engine: Engine, turn: Turn, key: str, *, late: bool = False) -> Expl
     return explained
 
 
-def explain_all(engine: Engine, turn: Turn, *, late: bool = False) -> list[Explanation]:
+def _explain_all(engine: Engine, turn: Turn, *, late: bool = False) -> list[Explanation]:
     """Explain each skill that was wanted, the nearest that were not, and any that a mute kept."""
     decision = turn.decision
     wanted = [each.skill.key for each in turn.injection.deliveries]
@@ -76,7 +77,7 @@ def explain_all(engine: Engine, turn: Turn, *, late: bool = False) -> list[Expla
     return [explain(engine, turn, key, late=late) for key in dict.fromkeys(keys)]
 
 
-def explain_left_out(engine: Engine, name: str) -> Explanation | None:
+def _explain_left_out(engine: Engine, name: str) -> Explanation | None:
     """Return None if nothing is known by *name*, which may be a path."""
     library = engine.library
     path = real(absolute(name, engine.scope.surroundings))
@@ -116,7 +117,7 @@ def _out_of_reach(engine: Engine, name: str, path: Path) -> Explanation | None:
     try:
         path = engine.within(replace(scope, host=None, roots=None)).library.find(name).path
     except NotFoundError:
-        path = path if path.name.lower() == "skill.md" else path / "SKILL.md"
+        path = path if is_skill_file(path) else path / "SKILL.md"
         if not os.path.isfile(path):  # noqa: PTH113 - never raises
             return None
     if any(skill.real_path == real(path) for skill in engine.library):
@@ -171,15 +172,15 @@ def why_last(engine: Engine, name: str | None = None) -> LastDecision:
     elif entry:
         last = LastDecision(entry.time, entry.host, None, _from_log(engine, entry, name))
     else:
-        advice = _mishap(engine, failure) if failure else "Check it with: sea doctor"
+        advice = _describe_failure(engine, failure) if failure else "Check it with: sea doctor"
         raise NotFoundError(f"The hook has decided on no message in this project. {advice}")
     if failure and failure.time > last.time:
-        return replace(last, failure=_mishap(engine, failure))
+        return replace(last, failure=_describe_failure(engine, failure))
     return last
 
 
-def _mishap(engine: Engine, failure: Failure) -> str:
-    """A hook that fails has not learned its project, so the message may have been anywhere."""
+def _describe_failure(engine: Engine, failure: Failure) -> str:
+    """A failed hook records no project, so the message may be from any."""
     return (
         f"A message, here or in another project, went without SEA: {failure.cause} "
         f"The hook's deadline is {engine.settings.routing.deadline_ms:,} ms "
@@ -201,7 +202,7 @@ def answer_for(engine: Engine, turn: Turn, name: str | None) -> bytes:
     explained = (
         [explain_named(engine, turn, name, late=late)]
         if name
-        else explain_all(engine, turn, late=late)
+        else _explain_all(engine, turn, late=late)
     )
     host = turn.request.host.name if turn.request.host else ""
     return _ANSWER.dump_json(
@@ -222,7 +223,7 @@ def _from_log(engine: Engine, entry: LoggedDecision, name: str | None) -> tuple[
         try:
             skill = engine.library.find(name)
         except NotFoundError:
-            if absent := explain_left_out(engine, name):
+            if absent := _explain_left_out(engine, name):
                 return (absent,)
             raise
         outcomes = [each for each in outcomes if each.key == skill.key]

@@ -65,7 +65,7 @@ class CacheEntry(NamedTuple):
     reading: ParsedSkill
 
 
-def load_entries(file: Path) -> dict[str, CacheEntry]:
+def _load_entries(file: Path) -> dict[str, CacheEntry]:
     try:
         with file.open("rb") as stream:
             header, data = stream.readline(), stream.read()
@@ -81,7 +81,7 @@ def load_entries(file: Path) -> dict[str, CacheEntry]:
     return entries
 
 
-def save_entries(file: Path, entries: dict[str, CacheEntry]) -> None:
+def _save_entries(file: Path, entries: dict[str, CacheEntry]) -> None:
     rows = [_row(path, entry) for path, entry in entries.items()]
     try:
         starts = range(0, len(rows), _ROWS_A_LINE)
@@ -160,7 +160,7 @@ class ParseCache:
         """Return a reading for each file of *walk*: last time's object, if it still holds."""
         with self._lock:
             if self._entries is None:
-                self._entries = load_entries(self._file) if walk.stamps else {}
+                self._entries = _load_entries(self._file) if walk.stamps else {}
             entries = self._entries
             stale = [
                 found
@@ -186,7 +186,7 @@ class ParseCache:
     def save(self) -> None:
         with self._lock:
             entries, self._changes = dict(self._entries or {}), 0
-        save_entries(self._file, entries)
+        _save_entries(self._file, entries)
 
     def _refresh(
         self, entries: dict[str, CacheEntry], found: Found, stamp: tuple[int, ...]

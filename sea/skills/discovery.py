@@ -101,11 +101,11 @@ def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
     else:
         in_project += [place for place in _places_at_the_top(scope) if place not in in_project]
         places = sorted(in_project + own + personal, key=lambda place: place.root.commands)
-    known = [own[0], *personal, *(p for p in in_project if lies_in(p.real, folders)), *own[1:]]
+    known = [own[0], *personal, *(p for p in in_project if _lies_in(p.real, folders)), *own[1:]]
     return Search(tuple(places), tuple(known), folders, host, rules)
 
 
-def lies_in(path: str, folders: Iterable[str]) -> bool:
+def _lies_in(path: str, folders: Iterable[str]) -> bool:
     return any(path == each or path.startswith(each.rstrip(os.sep) + os.sep) for each in folders)
 
 
@@ -142,7 +142,7 @@ def _given_place(
     place = _named_place(path, host)
     owner = Project.in_git(Path(place.real), scope.surroundings.user_home, home)
     origin = Origin("project", owner.key) if owner else place.origin
-    confined = bool(owner) and lies_in(place.real, project)
+    confined = bool(owner) and _lies_in(place.real, project)
     return Place(place.root, place.real, origin, host, named=True, confined=confined)
 
 
@@ -248,7 +248,7 @@ class _Walker:
         if os.path.isfile(path) or path.endswith(".md"):
             return
         real = self._follow(path, quietly=in_skill)
-        loops = real and (lies_in(folder, [real]) or lies_in(self.place.real, [real]))
+        loops = real and (_lies_in(folder, [real]) or _lies_in(self.place.real, [real]))
         if real and not loops and os.path.isdir(real) and self._within_limits(path, len(parts)):
             self.links.append((parts, path, real, in_skill))
 
@@ -399,4 +399,4 @@ class Ownership:
         return {folder for place in self._linking for folder in self.walk(place).folders}
 
     def _may_follow(self, real: str) -> bool:
-        return lies_in(real, self._trusted) or real in self.links or real in self._linked_folders
+        return _lies_in(real, self._trusted) or real in self.links or real in self._linked_folders

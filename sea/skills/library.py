@@ -13,6 +13,7 @@ from typing import Literal
 
 from sea.errors import NotFoundError, did_you_mean
 from sea.skills.skill import Origin, Skill
+from sea.text.files import real
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,7 @@ def _called(name: str, skills: tuple[Skill, ...]) -> list[Skill]:
 def _lying_at(name: str, skills: tuple[Skill, ...]) -> list[Skill]:
     if not (os.sep in name or "/" in name) or not os.path.exists(name):  # noqa: PTH110 - never raises
         return []
-    path = Path(os.path.realpath(name))
+    path = real(name)
     return [
         skill
         for skill in skills

@@ -20,7 +20,7 @@ from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.skills.skill import folder_key, read_skill_file
 from sea.store.home import Home
-from sea.text.files import file_stamp, write_atomically
+from sea.text.files import file_stamp, real, write_atomically
 
 ID_FILE = "sea-project"
 
@@ -115,10 +115,6 @@ class _Id:
         # On another device it was moved or mounted, unless the original is still in its place.
         original = self.path != found.path and _Id.read(Path(self.path))
         return original != self or self.created_ns == found.created_ns != 0
-
-
-def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def _identify(checkout: Path, git_folder: Path | None, home: Home | None) -> tuple[str, Path]:

@@ -22,6 +22,11 @@ _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp", re.DOTALL)
 Stamp = tuple[int, int, int, int]
 
 
+def real(path: Path | str) -> Path:
+    """Resolve links. `Path.resolve` would raise on a loop of them."""
+    return Path(os.path.realpath(path))
+
+
 def file_stamp(path: Path | str) -> Stamp | None:
     """Return a value that changes whenever the file does, or None if it cannot be seen."""
     try:

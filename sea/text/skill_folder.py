@@ -1,11 +1,16 @@
 """What discovery and versions must agree on about a skill's folder."""
 
 import os
+from pathlib import PurePath
 
 # Inside a skill these hold its material, and a SKILL.md among that is a sample.
 MATERIAL = frozenset(
     {"assets", "references", "scripts", "templates", "examples", "tests", "fixtures", "vendor"}
 )
+
+
+def is_skill_file(path: PurePath) -> bool:
+    return path.name.lower() == "skill.md"
 
 
 def is_single_file(path: os.PathLike[str] | str) -> bool:

@@ -12,8 +12,9 @@ from sea.hosts.host import Host
 from sea.hosts.settings import text_at
 from sea.skills.library import LeftOut
 from sea.skills.reader import can_stack
-from sea.skills.scope import absolute, real
+from sea.skills.scope import absolute
 from sea.skills.skill import Skill
+from sea.text.files import real
 from sea.turns.conversations import Conversation, Injected
 from sea.turns.injection import is_hosts_own
 
