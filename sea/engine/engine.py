@@ -66,10 +66,6 @@ class _Latest:
     refreshing: threading.RLock = field(default_factory=threading.RLock)
 
 
-def _are_edits(changes: Sequence[Change]) -> bool:
-    return bool(changes) and all(change.kind in ("changed", "settling") for change in changes)
-
-
 class Engine:
     """One home, seen from one scope by one agent. Safe to share between threads.
 
@@ -247,8 +243,7 @@ class Engine:
         """Scan, then give new skills their state and edited ones a version. It loads no model."""
         changes = self._record(self.scan(), patient=False)
         if changes:
-            names = (change.skill for change in changes)
-            self.store.announce(names, only_texts=_are_edits(changes))
+            self.store.announce(change.skill for change in changes)
         return changes
 
     def refresh(
@@ -352,10 +347,7 @@ class Engine:
             found = self.scanner.rescan(last.library, (str(skill.real_path) for skill in skills))
             left_out = last.library.left_out
             if found and len(skills) == len(names) and names.isdisjoint(e.id for e in left_out):
-                # If these files are as they were, the edit may have mended a broken namesake.
-                all_changed = set(map(id, skills)).isdisjoint(map(id, found[1]))
-                if all_changed or all(each.cause != "broken" for each in left_out):
-                    return self._index_edits(cursor, last, *found, embed=embed)
+                return self._index_edits(cursor, last, *found, embed=embed)
         return self._index(cursor, self.scan(), embed=embed)
 
     def _index_edits(
@@ -472,7 +464,13 @@ class Engine:
         if not names:
             return snapshot
         only_texts = self._are_only_edits(snapshot, changes)
-        cursor = self.store.announce(names, seen=snapshot.cursor, only_texts=only_texts)
+        # A file that is not offered here makes no change, but another scope may offer it.
+        same_files = bool(
+            before and (before.walked, before.left_out) == (library.walked, library.left_out)
+        )
+        cursor = self.store.announce(
+            names, seen=snapshot.cursor, only_texts=only_texts and same_files
+        )
         if cursor is None:  # another process has announced a change too
             return self._index(self.store.changes().cursor, self.scan(), embed=embed)
         if not only_texts:
@@ -483,7 +481,7 @@ class Engine:
 
     def _are_only_edits(self, snapshot: Snapshot, changes: Sequence[Change]) -> bool:
         """Recording anything else may move a skill's state, and so change its overrides."""
-        if not _are_edits(changes):
+        if not changes or any(change.kind not in ("changed", "settling") for change in changes):
             return False
         skills = list(filter(None, (snapshot.library.get(change.key) for change in changes)))
         return self.store.overrides(skills).items() <= snapshot.router.overrides.items()

@@ -331,11 +331,13 @@ def test_an_edit_that_changes_more_than_a_text_ends_as_a_first_scan_does(
 
 
 def test_another_router_reads_only_the_skill_that_was_announced_as_edited(
-    path, write_skill, sea, cli, monkeypatch
+    path, write_skill, sea, monkeypatch
 ):
+    watching = Engine()
+    watching.refresh(record=True)
     assert not fires(sea)
     path.write_text(about_bread(path))
-    cli("watch", "--check")
+    watching.refresh(record=True)
 
     with monkeypatch.context() as patch:
         patch.delattr("sea.skills.discovery._Walker.run")
@@ -343,6 +345,6 @@ def test_another_router_reads_only_the_skill_that_was_announced_as_edited(
 
     append(path, "More.\n")
     write_skill("helper", DEPLOY, "A namesake.\n", root=Path.home() / ".claude/skills")
-    cli("watch", "--check")
+    watching.refresh(record=True)
     assert sea.snapshot().library.skills == Engine().scan().skills
     assert sea.library.left_out
