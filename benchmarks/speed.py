@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
@@ -105,33 +106,36 @@ def time_rescan(sea: Engine, root: Path) -> None:
 def time_edits(sea: Engine, message: str, edits: int) -> None:
     """The baseline indexes the edited skill alone, with the model loaded and no stored vector."""
     assert sea.vectors
-    routes, refreshed, indexed, alone = (Stopwatch() for _ in range(4))
-    build = sea.indexer.build
-
-    def timed_build(*arguments, **options):
-        with indexed:
-            return build(*arguments, **options)
-
+    routes, indexed, swept, alone = (Stopwatch() for _ in range(4))
     for skill in random.Random(0).sample(sea.library.skills, edits):
         before = skill.path.read_bytes()
         try:
             skill.path.write_bytes(before.replace(b"---\n", b"---\n# %d\n" % time.time_ns(), 1))
             sea.store.announce([skill.id], only_texts=True)  # as a watcher does
-            with routes, patch.object(sea.indexer, "build", timed_build):
+            with timing(sea.indexer, "build", indexed), routes:
                 sea.route(message)
-            edited = sea.library.get(skill.key)
-            assert edited and edited.sha256 != skill.sha256
+            edited = sea.router().index.skills[sea.router().index.rows[skill.key]]
+            assert edited.sha256 != skill.sha256
             with alone:
-                Indexer(None, VectorStore(VectorTable(None), sea.vectors.embedder)).build(
-                    [edited], {}
-                )
+                empty = VectorStore(VectorTable(None), sea.vectors.embedder)
+                Indexer(None, empty).build([edited], {})
         finally:
             skill.path.write_bytes(before)
-        with refreshed:
+        with swept:
             sea.refresh()
     report_ratio("  an edit, until it routes / indexing that skill", routes.cpu, alone.cpu)
     report_ratio("    the index's part of it", indexed.cpu, alone.cpu)
-    report_ratio("    a whole refresh, with the saving of caches", refreshed.cpu, alone.cpu)
+    report_ratio("  a whole refresh, caches saved / the same", swept.cpu, alone.cpu)
+
+
+def timing(owner: object, method: str, stopwatch: Stopwatch) -> AbstractContextManager[object]:
+    call = getattr(owner, method)
+
+    def timed(*arguments: object, **options: object) -> object:
+        with stopwatch:
+            return call(*arguments, **options)
+
+    return patch.object(owner, method, timed)
 
 
 def time_daemon(root: Path, message: str) -> None:

@@ -88,7 +88,7 @@ class LibraryIndex:
             self.rows = {key: row for key, row in rows.items() if row < offered}
         self.kinds = summaries.kinds  # for each row, as `read_skill_kinds` gives them
         self.general_rows = np.flatnonzero(self.kinds[:, GENERAL] > _LEAST_GENERAL)
-        self.general_kinds = self.kinds[self.general_rows]
+        self.general_kinds = np.asfortranarray(self.kinds[self.general_rows])  # read by kind
         # Each whole file's vector; None in a keyword index.
         self.matrix = summaries.vectors if entries.has_facets else None
         self.perspectives = perspectives if entries.has_facets else NO_PERSPECTIVES

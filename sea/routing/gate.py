@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sea.models.bundle import Gate
 from sea.models.classifier import Floats, logistic
@@ -42,6 +43,7 @@ GATE_FEATURES = (
 
 _FLOOR = 0.02  # added to a probability before its logarithm
 _TINY = 0.001
+_EVERY_KIND = slice(GENERAL)
 
 
 @dataclass(slots=True)
@@ -71,12 +73,12 @@ def chances(gate: Gate, features: Floats) -> tuple[Floats, Floats]:
     )
 
 
-def meeting(kinds: Floats, intent: Intent) -> Floats:
+def meeting(kinds: Floats, intent: Intent, among: NDArray[np.intp] | slice = _EVERY_KIND) -> Floats:
     """How well rows of skills' *kinds* meet the message, in each kind.
 
     A skill with several kinds splits the classifier's belief among them, hence the root.
     """
-    met: Floats = np.sqrt(kinds[:, :GENERAL]) * intent.asks
+    met: Floats = np.sqrt(kinds[:, among]) * intent.asks[among]
     return met
 
 

@@ -118,7 +118,8 @@ def _best_by_kind(field: Field, intent: Intent) -> list[int]:
     rows, kinds = field.index.general_rows, field.index.general_kinds
     if taught := field.taught_kinds:
         rows, kinds = np.append(rows, list(taught)), np.vstack([kinds, *taught.values()])
-    matches = meeting(kinds, intent).max(axis=1, initial=0) * kinds[:, GENERAL]
+    asked = np.flatnonzero(intent.asks > _LEAST_MATCH)  # no match is higher than its kind's chance
+    matches = meeting(kinds, intent, asked).max(axis=1, initial=0) * kinds[:, GENERAL]
     near = np.flatnonzero(matches > _LEAST_MATCH)
     found = zip(rows[near].tolist(), matches[near].tolist(), strict=True)
     return list(best_first({row: m for row, m in found if row not in field.barred}))[:_BY_KIND]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
-from typing import Protocol
+from itertools import compress, islice
+from operator import attrgetter, is_not
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class Router:
         embedder: Embedder | None,
         project: str | None,
         lessons: Lessons | None = None,
-        earlier: Router | None = None,  # its table of names is kept, unless a name has changed
+        earlier: Router | None = None,  # its tables are kept, unless more than texts has changed
     ) -> None:
         self.index = index
         self.overrides = overrides
@@ -70,17 +71,18 @@ class Router:
         self.embedder = embedder if index.matrix is not None else None
         self.project = project
         self.lessons = lessons
-        same = earlier if earlier and _named_alike(earlier.index, index) else None
-        self._names: Names = same._names if same else name_table(index.competitors)
-        self._overrides = [overrides.get(skill.key, NO_OVERRIDES) for skill in index.skills]
-        self._with_mutes = [row for row, each in enumerate(self._overrides) if each.mutes]
-        self._topics = Topics(index, self._overrides)
-        self._manual: dict[int, Cause] = {
-            row: "manual_only" for row, skill in enumerate(index.skills) if not skill.automatic
-        }
         self._disabled = range(len(index.skills), len(index.competitors))
-        self._overrides += [NO_OVERRIDES] * len(self._disabled)
-        self._copies = _copies(index.competitors)
+        same = earlier if earlier and _only_texts_differ(earlier.index, index) else None
+        self._skills: _SkillTables = same._skills if same else _skill_tables(index)
+        self._names, self._manual = self._skills.names, self._skills.manual
+        self._copies = _copies(index.competitors, self._skills.namesakes)
+        self._tables: _OverrideTables = (
+            same._tables
+            if same and same.overrides is overrides
+            else _override_tables(index, overrides)
+        )
+        self._overrides, self._with_mutes, with_topics = self._tables
+        self._topics = Topics(index, {row: self._overrides[row] for row in with_topics})
 
     def read(self, message: str, reply: str = "") -> Reading:
         return read_message(message, self.embedder, reply)
@@ -327,16 +329,51 @@ def _best_score(decision: Decision) -> float:
     return decision.candidates[0].score if decision.activated else 0.0
 
 
-def _named_alike(one: LibraryIndex, other: LibraryIndex) -> bool:
-    return len(one.competitors) == len(other.competitors) and all(
-        a is b or (a.id, a.aliases, a.host_name) == (b.id, b.aliases, b.host_name)
-        for a, b in zip(one.competitors, other.competitors, strict=True)
+class _SkillTables(NamedTuple):
+    names: Names
+    manual: dict[int, Cause]
+    namesakes: list[list[int]]  # rows whose ids differ only in the plugin's name
+
+
+class _OverrideTables(NamedTuple):
+    by_row: list[Overrides]
+    with_mutes: list[int]
+    with_topics: list[int]
+
+
+def _skill_tables(index: LibraryIndex) -> _SkillTables:
+    by_name: dict[str, list[int]] = {}
+    for row, skill in enumerate(index.competitors):
+        by_name.setdefault(skill.id.rpartition(":")[2], []).append(row)
+    return _SkillTables(
+        name_table(index.competitors),
+        {row: "manual_only" for row, skill in enumerate(index.skills) if not skill.automatic},
+        [rows for rows in by_name.values() if len(rows) > 1],
     )
 
 
-def _copies(skills: Sequence[Skill]) -> list[list[int]]:
+def _override_tables(index: LibraryIndex, overrides: Mapping[str, Overrides]) -> _OverrideTables:
+    own = [overrides.get(skill.key, NO_OVERRIDES) for skill in index.skills]
+    return _OverrideTables(
+        own + [NO_OVERRIDES] * (len(index.competitors) - len(own)),
+        [row for row, each in enumerate(own) if each.mutes],
+        [row for row, each in enumerate(own) if each.hot_topics or each.cold_topics],
+    )
+
+
+def _only_texts_differ(one: LibraryIndex, other: LibraryIndex) -> bool:
+    before, after = one.competitors, other.competitors
+    if (len(one.skills), len(before)) != (len(other.skills), len(after)):
+        return False
+    standing = attrgetter("key", "id", "aliases", "host_name", "automatic")
+    edited = compress(range(len(after)), map(is_not, before, after))
+    return all(standing(before[row]) == standing(after[row]) for row in edited)
+
+
+def _copies(skills: Sequence[Skill], namesakes: list[list[int]]) -> list[list[int]]:
     """Group the rows of a skill that is installed twice, since they would split its score."""
-    groups: dict[tuple[str, str], list[int]] = {}
-    for row, skill in enumerate(skills):
-        groups.setdefault((skill.id.rpartition(":")[2], skill.description), []).append(row)
+    groups: dict[tuple[int, str], list[int]] = {}
+    for rows in namesakes:
+        for row in rows:
+            groups.setdefault((rows[0], skills[row].description), []).append(row)
     return [rows for rows in groups.values() if len(rows) > 1]

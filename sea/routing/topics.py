@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +24,11 @@ class Topic(NamedTuple):
 
 
 class Topics:
-    def __init__(self, index: LibraryIndex, overrides: Sequence[Overrides]) -> None:
+    def __init__(self, index: LibraryIndex, overrides: Mapping[int, Overrides]) -> None:
         self._by_first_term: dict[int, list[tuple[frozenset[int], Topic]]] = {}
         self._embedded: list[Topic] = []
         vectors = []
-        for row, each in enumerate(overrides):
-            if not (each.hot_topics or each.cold_topics):
-                continue
+        for row, each in overrides.items():
             hot = [Topic(row, text, True) for text in each.hot_topics]
             cold = [Topic(row, text, False) for text in each.cold_topics]
             for topic in hot + cold:

@@ -170,7 +170,7 @@ class ParseCache:
             for done, found in enumerate(stale, 1):
                 self._refresh(entries, found, walk.stamps[found])
                 if progress:
-                    progress("ParsedSkill skills", done, len(stale))
+                    progress("Reading skills", done, len(stale))
             if len(entries) > len(walk.stamps) and walk.exists:
                 self._entries = {found.path: entries[found.path] for found in walk.stamps}
                 self._changes += len(entries) - len(walk.stamps)

@@ -118,6 +118,7 @@ class Assembly:
             before._add(occurrences)
             self._add([s._replace(reading=readings.get(s.found, s.reading)) for s in occurrences])
         new = {id(self.earlier[real][1]): skill for real, (_, skill) in self.made.items()}
+        ids = list(map(id, library.skills))
         is_simple = (
             len(self._winners) == len(reals)
             and list(self._winners) == list(before._winners)
@@ -125,11 +126,11 @@ class Assembly:
             and not any(skill.package for skill in new.values())
             and not any(each.id in self._winners for each in library.left_out)
             and not any(reading.retry for reading in readings.values())
-            and new.keys() <= set(map(id, library.skills))
+            and len(new.keys() & ids) == len(new)
         )
         if not is_simple:
             return None
-        return replace(library, skills=tuple(new.get(id(each), each) for each in library.skills))
+        return replace(library, skills=tuple(map(new.get, ids, library.skills)))
 
     def _add(self, occurrences: list[_Occurrence]) -> None:
         """Add or leave out one file, which several links may lead to."""

@@ -7,11 +7,12 @@ import re
 import secrets
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from sea.errors import ConflictError, StorageError
 
@@ -50,7 +51,7 @@ def storage_errors(path: Path, action: str = "write") -> Iterator[None]:
 
 def write_atomically(
     path: Path,
-    data: bytes,
+    data: bytes | Callable[[BinaryIO], object],
     *,
     expected: bytes | None = None,
     durable: bool = True,
@@ -58,6 +59,7 @@ def write_atomically(
 ) -> None:
     """Replace the file in one step, through any link, keeping its mode unless one is given.
 
+    Large *data* can be a function that writes it.
     With *expected*, refuse unless the file still holds those bytes (none, if it is missing).
     Caches pass ``durable=False``, and do not wait for the disk.
     """
@@ -70,7 +72,10 @@ def write_atomically(
             with draft.open("xb") as file:
                 with suppress(FileNotFoundError):
                     draft.chmod(stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
-                file.write(data)
+                if callable(data):
+                    data(file)
+                else:
+                    file.write(data)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())

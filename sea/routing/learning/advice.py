@@ -19,7 +19,7 @@ from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.entity import Entity
 from sea.store.examples import wording_of
-from sea.store.overrides import NO_OVERRIDES
+from sea.store.overrides import NO_OVERRIDES, Example
 from sea.store.store import Cursor, Store
 from sea.store.stored import hash_text
 
@@ -41,7 +41,10 @@ class Learning:
 
         The signals of an *earlier* router over the same skills are not read again.
         """
-        same = earlier and earlier.index.rows == router.index.rows and earlier.lessons
+        rows = earlier and earlier.index.rows
+        same = (
+            earlier and (rows is router.index.rows or rows == router.index.rows) and earlier.lessons
+        )
         known = same if isinstance(same, LiveLessons) else None
         return _with(router, LiveLessons(router, self._entities, self._cache, known, embed=embed))
 
@@ -93,14 +96,22 @@ class LiveLessons:
         self._pins: defaultdict[str, dict[str, bool]] = defaultdict(dict)
         self._hashes: defaultdict[str, set[str]] = defaultdict(set)  # by wording, like the pins
         self._taught: list[Lesson] = []
-        for key in router.index.rows:
-            if examples := router.overrides.get(key, NO_OVERRIDES).examples:
-                dense = router.embedder is not None
-                self._taught += cache.taught(key, examples, dense=dense, embed=embed)
-                for example in examples:
-                    wording = wording_of(example.message)
-                    self._pins[wording][key] = example.wanted
-                    self._hashes[wording].add(hash_text(example.message))
+        self._examples: dict[str, tuple[Example, ...]] = (
+            known._examples
+            if known and known._router.overrides is router.overrides
+            else {
+                key: examples
+                for key in router.index.rows
+                if (examples := router.overrides.get(key, NO_OVERRIDES).examples)
+            }
+        )
+        for key, examples in self._examples.items():
+            dense = router.embedder is not None
+            self._taught += cache.taught(key, examples, dense=dense, embed=embed)
+            for example in examples:
+                wording = wording_of(example.message)
+                self._pins[wording][key] = example.wanted
+                self._hashes[wording].add(hash_text(example.message))
         self._lock: threading.Lock = threading.Lock()
         self._changes = store.changes
         self._cursor: Cursor = store.changes().cursor

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def publish_matrix(home: Layout, model: str, skills: Sequence[Recordable], matri
             if others:
                 with storage_errors(path, "read"), np.load(path, allow_pickle=False) as cache:
                     matrix = np.concatenate([matrix, cache["embeddings"][list(others)]])
-            write_atomically(path, _pack(model, labels, matrix), durable=False)
+            write_atomically(path, partial(_write, model, labels, matrix), durable=False)
 
 
 def count_published(home: Layout, model: str | None, skills: Sequence[Recordable]) -> int:
@@ -79,8 +79,7 @@ def _read_labels(path: Path, model: str) -> list[_Label] | None:
         return None
 
 
-def _pack(model: str, labels: list[_Label], matrix: Matrix) -> bytes:
-    archive = io.BytesIO()
+def _write(model: str, labels: list[_Label], matrix: Matrix, archive: BinaryIO) -> None:
     np.savez(
         archive,
         embeddings=matrix,
@@ -90,4 +89,3 @@ def _pack(model: str, labels: list[_Label], matrix: Matrix) -> bytes:
         model=np.array(model),
         writer=np.array(_WRITER),
     )
-    return archive.getvalue()
