@@ -135,7 +135,9 @@ def mcp(sea: Engine, http: bool, port: int | None) -> None:
     door = HttpDoor(sea.home, MCP_PORT if port is None else port) if http else None
     # An agent that has only MCP has no daemon to embed for it. Each session starts one of these
     # servers, so they poll, and leave the system's few file watches to the daemon.
-    Background(sea, record=False, poll_s=_POLL_S).load(sea.scope)
+    background = Background(sea, record=False, poll_s=_POLL_S)
+    # As a job, since opening the model may download it, and the client waits for the handshake.
+    sea.jobs.submit("start", lambda: background.load(sea.scope), failure="Cannot load the skills.")
     if door:
         say(door.url)
         say(f"Send `Authorization: Bearer TOKEN`, with the token in {door.token_file}", stderr=True)
