@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -38,10 +39,21 @@ def install_cache():
 
 @pytest.fixture(scope="session", autouse=True)
 def embedder():
-    """The real model. Fetching it first keeps any test from passing on keywords unawares."""
+    """The real model, which this process loads once and runs once on each text.
+
+    Fetching it first keeps any test from passing on keywords unawares.
+    """
     from sea.models.onnx import OnnxEmbedder
 
-    return OnnxEmbedder(download=True)
+    model, embed = OnnxEmbedder(download=True), OnnxEmbedder.embed
+    vector_of = cache(model.embed)
+
+    def shared(self, text):
+        return vector_of(text).copy() if self._folder == model._folder else embed(self, text)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(OnnxEmbedder, "embed", shared)
+        yield model
 
 
 @pytest.fixture(autouse=True)

@@ -81,7 +81,7 @@ def test_missing_folder_and_one_with_an_odd_name_leave_the_others_watched(tmp_pa
 
     watched = watch(tmp_path / "missing", odd, work)
 
-    eventually(lambda: sees_events(watched, work), seconds=10)
+    eventually(lambda: sees_events(watched, work))
 
 
 def test_watching_comes_back_after_an_event_on_an_odd_name(tmp_path, watch, monkeypatch, caplog):
@@ -91,8 +91,8 @@ def test_watching_comes_back_after_an_event_on_an_odd_name(tmp_path, watch, monk
 
     (tmp_path / os.fsdecode(b"caf\xe9")).touch()
 
-    eventually(lambda: "cannot be watched" in caplog.text, seconds=10)
-    eventually(lambda: sees_events(watched, tmp_path), seconds=10)
+    eventually(lambda: "cannot be watched" in caplog.text)
+    eventually(lambda: sees_events(watched, tmp_path))
 
 
 def test_costly_sweeps_of_unwatched_folders_come_more_seldom(tmp_path, watch, monkeypatch):

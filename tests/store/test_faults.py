@@ -75,10 +75,7 @@ def test_eight_writers_agree_with_the_log_across_rotations(deploy, sea):
 
 
 @pytest.mark.parametrize("command", ["watch --check", "rollback deploy"])
-def test_a_kill_at_any_write_leaves_a_home_that_opens(
-    command, deploy, path, home, tmp_path, embedder, monkeypatch
-):
-    monkeypatch.setattr("sea.models.onnx.OnnxEmbedder", lambda *_, **__: embedder)  # loaded once
+def test_a_kill_at_any_write_leaves_a_home_that_opens(command, deploy, path, home, tmp_path):
     with Engine() as sea:
         sea.refresh(record=True)
     first = path.read_bytes()

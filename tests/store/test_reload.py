@@ -55,11 +55,20 @@ def start_watcher():
     running = []
 
     def start(*seas, interval_s=3600):
-        watcher = watching.Watcher(Reloader(lambda: seas), interval_s=interval_s)
+        reloader, swept = Reloader(lambda: seas), threading.Semaphore(0)
+
+        def sweep(**how):
+            found = reloader.sweep(**how)
+            swept.release()
+            return found
+
+        watched = SimpleNamespace(sweep=sweep, matters=reloader.matters)
+        watcher = watching.Watcher(watched, interval_s=interval_s)
         thread = threading.Thread(target=watcher.run)
         running.append((watcher, thread))
         thread.start()
-        time.sleep(0.3)
+        # The second sweep comes once the watches are set.
+        assert swept.acquire(timeout=120) and swept.acquire(timeout=120)
         return watcher
 
     yield start
