@@ -133,11 +133,13 @@ def sea(home):
 
 
 @pytest.fixture
-def cli():
+def cli(monkeypatch):
     """Run `sea ARGUMENTS` in this process. The result has exit_code, stdout and stderr."""
     from click.testing import CliRunner
 
     from sea.cli.main import main
+
+    monkeypatch.setattr("sea.cli.common._QUIET_S", 3600)  # or a busy machine adds progress lines
 
     def run(*arguments, stdin=None):
         return CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)

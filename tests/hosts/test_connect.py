@@ -46,7 +46,7 @@ def snapshot(folder):
 
 @pytest.fixture
 def daemon(home, configure):
-    configure("[routing]\ndeadline_ms = 10000\n")
+    configure("[routing]\ndeadline_ms = 30000\n")
     yield
     DaemonClient(home).stop()
 

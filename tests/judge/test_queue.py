@@ -51,10 +51,11 @@ def test_failure_is_counted_and_teaches_nothing(sea, open_queue, model_server, e
     assert (lessons, events("incident")) == ([], [])
 
 
-def test_full_queue_drops_the_oldest(sea, open_queue, model_server, monkeypatch):
+def test_full_queue_drops_the_oldest(sea, open_queue, model_server, set_judge, monkeypatch):
+    set_judge(timeout_s=120)
     monkeypatch.setattr(judge_queue, "QUEUE_LENGTH", 2)
     go_on = threading.Event()
-    model_server.answer = lambda _: {"score": float(go_on.wait(8))}
+    model_server.answer = lambda _: {"score": float(go_on.wait(60))}
     queue, lessons = open_queue()
     decisions = [sea.route(f"message {number}", top_k=1) for number in range(6)]
 

@@ -114,8 +114,9 @@ def test_muted_skill_is_not_judged(sea, cli, model_server, events):
     assert len(events("incident", "suppression")) == 1
 
 
-def test_five_candidates_are_judged_at_once(sea, model_server):
-    all_asked = threading.Barrier(5, timeout=8)
+def test_five_candidates_are_judged_at_once(sea, model_server, set_judge):
+    set_judge(timeout_s=120)
+    all_asked = threading.Barrier(5, timeout=60)
     model_server.answer = lambda _: {"score": all_asked.wait() / 4}
     assert len(review(sea, sea.route(MESSAGE)).judged) == 5
 

@@ -216,23 +216,27 @@ def test_a_checkout_of_200_skills_makes_a_version_of_each(
 def test_a_later_root_and_additions_renames_and_deletions_are_followed(
     write_skill, user_home, sea, start_watcher, keywords_only
 ):
-    def known():
-        return [skill.id for skill in sea.router().index.skills]
+    def wait_for(**descriptions):
+        """A router can be ahead of the watcher, which would then miss a change and its undoing."""
+        for library in (lambda: watched.library, lambda: sea.router().index):
+            eventually(
+                lambda of=library: {s.id: s.description for s in of().skills} == descriptions
+            )
 
-    start_watcher(Engine())
-    root = user_home / ".claude/skills"
-    assert known() == []
+    watched, root = Engine(), user_home / ".claude/skills"
+    start_watcher(watched)
+    wait_for()
 
     write_skill("bread", BREAD, "A body.\n", root=root)
-    eventually(lambda: known() == ["bread"])
+    wait_for(bread=BREAD)
     (root / "bread").rename(root / "loaf")
     write_skill("loaf", BREAD, "A body.\n", root=root)
-    eventually(lambda: known() == ["loaf"])
+    wait_for(loaf=BREAD)
     shutil.rmtree(root)
     path = write_skill("loaf", DEPLOY, "A body.\n", root=root)
-    eventually(lambda: [skill.description for skill in sea.router().index.skills] == [DEPLOY])
+    wait_for(loaf=DEPLOY)
     path.unlink()
-    eventually(lambda: known() == [])
+    wait_for()
 
 
 def test_a_hand_edited_topic_is_reloaded_and_a_counter_costs_no_sweep(
