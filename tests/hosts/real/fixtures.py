@@ -30,8 +30,9 @@ def real_host(request, install_cache, tmp_path, user_home, home, configure, monk
     path = install_host(install_cache, request.param)
     project = Path.cwd()
     subprocess.run(["git", "init", "-q"], check=True)
-    configure("[routing]\ndeadline_ms = 10000\n")  # a starting host keeps a small machine busy
+    configure("[routing]\ndeadline_ms = 20000\n")  # a starting host keeps a small machine busy
     sandbox = Sandbox(tmp_path / "sandbox", user_home, project, path)
+    sandbox.environment["NODE_COMPILE_CACHE"] = str(install_cache / "hosts/compiled")
     monkeypatch.setenv("PATH", sandbox.environment["PATH"])
     try:
         yield DRIVERS[request.param](sandbox)
