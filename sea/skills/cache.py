@@ -225,7 +225,7 @@ def _read(found: Found, known: Content | None, *, has_policy: bool) -> ParsedSki
     except (StorageError, LimitError) as error:
         return ParsedSkill(None, failure=str(error))
     except Exception as error:  # one bad skill must not stop the scan
-        log.debug("ParsedSkill %s failed", found.path, exc_info=True)
+        log.debug("Reading %s failed", found.path, exc_info=True)
         return ParsedSkill(None, failure=f"could not be understood: {error!r}. Please report this.")
     return _with_policy(content, folder) if has_policy else ParsedSkill(content)
 
