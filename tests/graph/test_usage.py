@@ -135,6 +135,7 @@ def test_reset_clears_what_came_of_use(use, ranked, cli):
 
 def test_count_is_exact_while_the_log_rotates(use, ranked, monkeypatch, home):
     monkeypatch.setattr(log, "ROTATE_AT_BYTES", 600)
+    monkeypatch.setattr(log, "EVENTS_A_PAGE", 2)
     for done in range(1, 5):
         use("deploy", "deploy", "deploy")
         assert ranked()["deploy"]["use_count"] == 3 * done
