@@ -275,6 +275,8 @@ class Engine:
                 changes = self._record(library, patient=patient) if record else []
             if record:
                 snapshot = self._announce(snapshot, changes, embed=embed)
+            if embed and not self.background:  # recording may have led to another index
+                snapshot.router.index.finish(self.progress)
             self._save_caches(snapshot)
         if record:
             self._record_derived(snapshot)

@@ -141,7 +141,7 @@ class Postings:
 def _weigh(
     shares: NDArray[np.float16], usual: NDArray[np.float32], subject: NDArray[np.float32]
 ) -> NDArray[np.float32]:
-    weights: NDArray[np.float32] = np.log1p(shares / usual)
+    weights: NDArray[np.float32] = np.log(shares / usual + 1)  # `log1p` is several times slower
     weights *= subject
     return weights
 

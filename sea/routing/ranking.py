@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,8 +122,9 @@ def _best_by_kind(field: Field, intent: Intent) -> list[int]:
     asked = np.flatnonzero(intent.asks > _LEAST_MATCH)  # no match is higher than its kind's chance
     matches = meeting(kinds, intent, asked).max(axis=1, initial=0) * kinds[:, GENERAL]
     near = np.flatnonzero(matches > _LEAST_MATCH)
-    found = zip(rows[near].tolist(), matches[near].tolist(), strict=True)
-    return list(best_first({row: m for row, m in found if row not in field.barred}))[:_BY_KIND]
+    found = dict(zip(rows[near].tolist(), matches[near].tolist(), strict=True))
+    best = sorted(found, key=found.__getitem__, reverse=True)
+    return list(islice((row for row in best if row not in field.barred), _BY_KIND))
 
 
 def _score_unreadable(field: Field, reading: Reading, embedder: Embedder | None) -> TopicScores:

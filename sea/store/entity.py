@@ -71,8 +71,6 @@ class Entity(ABC):
     abstract methods; the rest, and the functions that take an entity, are built on those.
     """
 
-    versions: Versions
-
     def __init__(self, store: Store, skill_id: str, origin: str, name: str) -> None:
         self.store = store
         self.id = skill_id
@@ -84,6 +82,10 @@ class Entity(ABC):
 
     def __hash__(self) -> int:
         return hash(self.where())
+
+    @property
+    @abstractmethod
+    def versions(self) -> Versions: ...
 
     @abstractmethod
     def where(self, document: str = "") -> str:

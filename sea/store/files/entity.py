@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,9 +44,20 @@ class FileEntity(Entity):
         super().__init__(store, skill_id, origin, folder.name)
         self._home, self._change_files = store.home, store.change_files
         self.folder = folder
-        self.log = ActivationLog(folder)
-        self.versions = VersionFiles(store.home, folder, skill_id)
-        self._state_file = StateFile(folder, self.log)
+
+    # A large library holds an entity for each skill, and opens few of them.
+
+    @cached_property
+    def log(self) -> ActivationLog:
+        return ActivationLog(self.folder)
+
+    @cached_property
+    def versions(self) -> VersionFiles:
+        return VersionFiles(self._home, self.folder, self.id)
+
+    @cached_property
+    def _state_file(self) -> StateFile:
+        return StateFile(self.folder, self.log)
 
     def where(self, document: str = "") -> str:
         return str(self.folder / document)
