@@ -1,7 +1,5 @@
 """docs/commands.md, made from what `--help` prints."""
 
-import click
-
 from sea import hook
 from sea.cli.main import GROUPS
 from tests.surface.declared import contexts, is_flag, is_shared, path_of
@@ -29,7 +27,7 @@ The program that a host runs on each message. It always exits 0. See [hosts.md](
 
 def commands_page():
     root, *below = contexts()
-    parts = [_OPENING, f"```text\n{root.get_help()}\n```\n"]
+    parts = [_OPENING, f"```text\n{_options(root, root.command.get_params(root))}```\n"]
     first_of_group = {f"sea {next(iter(names))}": title for title, names in GROUPS.items()}
     for context in below:
         if title := first_of_group.get(path_of(context)):
@@ -39,15 +37,22 @@ def commands_page():
 
 
 def _help(context):
-    """As `--help`, less the options that every command has."""
+    """As `--help`, less the options that every command has, and with `--json` in the first line."""
     command, page = context.command, context.make_formatter()
-    command.format_usage(context, page)
+    own = [each for each in command.params if is_flag(each) and not is_shared(each)]
+    listed = [each for each in own if each.help != "Print JSON."]
+    usage = [each for each in command.collect_usage_pieces(context) if each != "[OPTIONS]"]
+    page.write(" ".join([path_of(context), *usage, *["[--json]"] * (listed != own)]) + "\n")
     command.format_help_text(context, page)
-    own = (each for each in command.params if is_flag(each) and not is_shared(each))
-    if rows := list(filter(None, (each.get_help_record(context) for each in own))):
-        with page.section("Options"):
-            page.write_dl(rows)
-    if isinstance(command, click.Group):
-        command.format_commands(context, page)
+    page.write_paragraph()
+    page.write(_options(context, listed))
     command.format_epilog(context, page)
     return page.getvalue().rstrip()
+
+
+def _options(context, options):
+    page = context.make_formatter()
+    if rows := list(filter(None, (each.get_help_record(context) for each in options))):
+        with page.indentation():
+            page.write_dl(rows)
+    return page.getvalue()
