@@ -7,6 +7,7 @@ would repair what they met.
 from __future__ import annotations
 
 import hashlib
+import hmac
 import json
 import math
 import sqlite3
@@ -33,9 +34,8 @@ class Message:
     stderr: bytes
     answered: bool  # by the daemon
 
-    @property
-    def hash(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()
+    def hash(self, key: bytes) -> str:
+        return hmac.digest(key, self.text.encode(), "sha256").hex()
 
     @property
     def given(self) -> list[str] | None:
@@ -227,7 +227,8 @@ def state_agrees_with_the_logs(record: Record) -> Iterator[str]:
 
 def logs_agree_with_the_answers(record: Record) -> Iterator[str]:
     """Recording follows the answer, so a kill may cost the last few: but no others."""
-    sent = {each.hash: each for each in record.messages}
+    key = _message_key(record)
+    sent = {each.hash(key): each for each in record.messages}
     logged = _injections(record)
     for (skill, message_hash), count in logged.items():
         message = sent.get(message_hash)
@@ -267,7 +268,14 @@ def no_message_is_stored(record: Record) -> Iterator[str]:
 
 def unlogged(record: Record) -> list[Message]:
     logged = _injections(record)
-    return [m for m in record.messages if any((s, m.hash) not in logged for s in m.given or ())]
+    key = _message_key(record)
+    return [
+        m for m in record.messages if any((s, m.hash(key)) not in logged for s in m.given or ())
+    ]
+
+
+def _message_key(record: Record) -> bytes:
+    return (record.home / "keys/message").read_bytes()
 
 
 def _injections(record: Record) -> Counter[tuple[str, str]]:
