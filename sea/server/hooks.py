@@ -87,6 +87,7 @@ class _Visit:
     engine: Engine
     indexing: Indexing
     request: Request
+    conversation: Conversation
     probe: bool  # a test message, which is answered in any case and leaves no trace
 
 
@@ -241,9 +242,12 @@ class HookService:
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
             surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
-        indexing = background.load(Scope.of(surroundings, home=self.home, host=host.name))
-        agent = event.agent or surroundings.variable("SEA_AGENT") or "default"
-        engine = indexing.engine_for(agent[:_LONGEST_NAME])
+        agent = (event.agent or surroundings.variable("SEA_AGENT") or "default")[:_LONGEST_NAME]
+        name = None if probe else event.conversation
+        conversation = self.recorder.conversations.of(host.name, name, agent)
+        scope = Scope.of(surroundings, home=self.home, host=host.name)
+        indexing = background.load(conversation.follow_packages(host, event, scope))
+        engine = indexing.engine_for(agent)
         request = Request(
             host,
             replace(event, message=within_limit(event.message)),
@@ -253,13 +257,12 @@ class HookService:
             deadline=call.deadline - judging_s(engine.settings),
             began=call.began,
         )
-        return _Visit(call, engine, indexing, request, probe)
+        return _Visit(call, engine, indexing, request, conversation, probe)
 
     def _answer_message(self, visit: _Visit) -> bytes:
-        call, request = visit.call, visit.request
+        call, request, conversation = visit.call, visit.request, visit.conversation
         if not self.recorder.keep_up(call.deadline):
             raise DaemonError("Messages came faster than they could be recorded. Check the disk.")
-        conversation = Conversation() if visit.probe else self._conversation(visit)
         # A host runs each hook that is registered, at once. Without the lock, all would inject.
         with conversation.answering:
             last, position = conversation.last_answer, conversation.state.position
@@ -306,10 +309,6 @@ class HookService:
             _put(self._told, told, True, _CONVERSATIONS_TOLD)
         return warning
 
-    def _conversation(self, visit: _Visit) -> Conversation:
-        name = visit.request.event.conversation
-        return self.recorder.conversations.of(visit.call.host.name, name, visit.engine.agent)
-
     def _remember(self, call: Call, answered: Answered) -> None:
         engine, turn = answered
         with self._lock:
@@ -336,7 +335,7 @@ class HookService:
                 told.unlink(missing_ok=True)
 
     def _note_loads(self, visit: _Visit) -> None:
-        engine, conversation = visit.engine, self._conversation(visit)
+        engine, conversation = visit.engine, visit.conversation
         visit.indexing.await_read(visit.call.deadline)
         last = self._last_in_conversation.get((conversation.id, conversation.agent))
         loads = note_loads(engine.library, engine.scope, visit.request.event.used, conversation)
