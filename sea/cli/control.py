@@ -42,7 +42,7 @@ def mute(
     outcomes = muting.mute(sea, names, reason=reason, duration=duration, here=here)
 
     def describe(each: Outcome) -> str:
-        return f"{each.skill} is {describe_mute(each.mute)}.{_copies(each)}"
+        return f"{each.skill} is {_described(sea, each)}.{_copies(each)}"
 
     _report(outcomes, as_json, describe)
     for limit in muting.mute_limits(sea):
@@ -59,7 +59,7 @@ def unmute(sea: Engine, names: tuple[str, ...], *, here: bool, as_json: bool) ->
 
     def describe(each: Outcome) -> str:
         if each.mute:
-            return f"{each.skill} is still {describe_mute(each.mute)}. Unmute it without --here."
+            return f"{each.skill} is still {_described(sea, each)}. Unmute it without --here."
         state = f"is unmuted.{_copies(each)}" if each.changed else "was not muted."
         return f"{each.skill} {state}"
 
@@ -78,6 +78,11 @@ def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
     """
     outcomes = muting.reset(sea, names)
     _report(outcomes, as_json, lambda each: f"{each.skill} is reset. {each.note}".strip())
+
+
+def _described(sea: Engine, outcome: Outcome) -> str:
+    project = sea.scope.project
+    return describe_mute(outcome.mute, short_path(project.root) if project else None)
 
 
 def _copies(outcome: Outcome) -> str:

@@ -184,7 +184,8 @@ def _version(facts: Facts) -> str:
 
 
 def _mute(facts: Facts) -> str:
-    return describe_mute(Mute(facts["reason"], facts["until"], facts["project"]))
+    folder = short_path(facts["folder"]) if facts["folder"] else facts["project"]
+    return describe_mute(Mute(facts["reason"], facts["until"], facts["project"]), folder)
 
 
 def _first_few(names: Sequence[str]) -> list[str]:

@@ -22,9 +22,11 @@ from sea.ops.mute import mute_on, mutes_of
 from sea.ops.subjects import absent_subjects, find_subject, state_shown
 from sea.ops.versions import Timeline
 from sea.routing.judge_stats import judge_status
+from sea.skills.scope import last_folder
 from sea.store.decisions import LoggedDecision
 from sea.store.entity import Entity
 from sea.store.lessons import read_signals
+from sea.store.overrides import Mute
 from sea.store.state import State
 from sea.store.store import Store
 from sea.text.files import file_stamp
@@ -76,7 +78,7 @@ def library_status(engine: Engine) -> Facts:
         "hosts": _host_activity(engine.store),
         "disk": stored.disk,
         "muted": [
-            {"skill": skill.id, **asdict(mute)}
+            {"skill": skill.id, **_mute(engine, mute)}
             for skill in library.skills
             if (mute := mute_on(engine, overrides[skill.key].mutes))
         ],
@@ -100,7 +102,7 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "left_out": left_out and left_out.reason,
         "automatic": skill and skill.automatic,
         "muted": mute_on(engine, mutes) is not None,
-        "mutes": [asdict(each) for each in mutes],
+        "mutes": [_mute(engine, each) for each in mutes],
         "version": version and version.version,
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,
@@ -131,6 +133,10 @@ def _use(states: Sequence[State]) -> Facts:
         ],
         "never_used": [state.skill for state in states if not state.total_activations],
     }
+
+
+def _mute(engine: Engine, mute: Mute) -> Facts:
+    return asdict(mute) | {"folder": mute.project and last_folder(engine.home, mute.project)}
 
 
 def _model(engine: Engine) -> Facts:

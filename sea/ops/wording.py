@@ -62,10 +62,11 @@ def file_size(count: float) -> str:
     return f"{count:.1f} GB"
 
 
-def describe_mute(mute: Mute | None) -> str:
+def describe_mute(mute: Mute | None, folder: str | None = None) -> str:
+    """*folder* is that of the mute's project. Leave it out for the present project."""
     if mute is None:
         return "not muted"
-    place = f" in the project {mute.project}" if mute.project else ""
+    place = f" in {folder or 'this project'}" if mute.project else ""
     until = f" until {local_time(mute.until)}".replace(f"{date.today()} ", "") if mute.until else ""
     reason = f" ({' '.join(mute.reason.split())})" if mute.reason else ""
     return f"muted{place}{until}{reason}"

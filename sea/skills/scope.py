@@ -2,6 +2,7 @@
 
 A project's key is first made from its path. A repository keeps it in `.git/sea-project`, so that
 it survives a rename, and the home reserves it, so that the next folder at that path gets another.
+For a folder outside git the home keeps it, under the folder's inode and time of creation.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.skills.skill import folder_key, read_skill_file
 from sea.store.home import Home
-from sea.text.files import file_stamp, real, write_atomically
+from sea.text.files import creation_time, file_stamp, read_if_present, real, write_atomically
 
 ID_FILE = "sea-project"
 
@@ -44,8 +45,13 @@ class Project:
         folder = real(folder)
         if project := cls.in_git(folder, user_home, home):
             return project
-        too_wide = folder in (real(user_home), folder.parent)
-        return None if too_wide else cls(folder, _unreserved_key(folder, home))
+        if folder in (real(user_home), folder.parent):
+            return None
+        key, first = _identify(folder, None, home)
+        project = cls(folder, key, first_root=first)
+        if home:
+            project.reserve_key(home)
+        return project
 
     @classmethod
     def in_git(cls, folder: Path, user_home: Path, home: Home | None = None) -> Project | None:
@@ -64,13 +70,21 @@ class Project:
 
     def reserve_key(self, home: Home) -> None:
         """Keep the key from later folders at the same path. It does not create the home."""
+        folder = self.main or self.root
+        if last_folder(home, self.key) == folder:
+            return
         reservation = _reservation(home, self.key)
-        if self.git_folder and not file_stamp(reservation):
-            kept = _Id.read(self.git_folder)
-            if kept and kept.key == self.key:
-                with suppress(OSError):  # the next request tries again
-                    reservation.parent.mkdir(exist_ok=True)
-                    reservation.touch()
+        with suppress(OSError, StorageError):  # the next request tries again
+            reservation.parent.mkdir(exist_ok=True)
+            if self.git_folder:
+                kept = _Id.read(self.git_folder)
+                if not (kept and kept.key == self.key):
+                    return
+            elif record := _folder_record(home, folder):
+                write_atomically(record, os.fsencode(f"{self.key}\n{self.first_root or folder}"))
+            else:
+                return
+            write_atomically(reservation, os.fsencode(folder), durable=False)
 
     def other_checkouts(self) -> list[Path]:
         """The main checkout and the worktrees, but for this one."""
@@ -118,9 +132,12 @@ class _Id:
 
 
 def _identify(checkout: Path, git_folder: Path | None, home: Home | None) -> tuple[str, Path]:
-    """Return a repository's key, and where it lay when it got that."""
+    """Return a project's key, and where it lay when it got that."""
     # Before the id is read: a racing process writes the id first, and reserves the key after.
     key, first_root = _unreserved_key(checkout, home), str(checkout)
+    if home and (record := _folder_record(home, checkout)):  # it also outlasts `git init`
+        known, _, first = _text_in(record).partition("\n")
+        key, first_root = (known, first) if first else (key, first_root)
     if git_folder:
         kept, file = _Id.read(git_folder), git_folder / ID_FILE
         with suppress(OSError, StorageError):  # a read-only repository is known by its path
@@ -140,6 +157,26 @@ def _unreserved_key(folder: Path, home: Home | None) -> str:
 
 def _reservation(home: Home, key: str) -> Path:
     return home.run / "projects" / key
+
+
+def last_folder(home: Home, key: str) -> Path | None:
+    """Return where the project with this key was last seen."""
+    text = _text_in(_reservation(home, key))
+    return Path(text) if text else None
+
+
+def _folder_record(home: Home, folder: Path) -> Path | None:
+    """An inode alone is reused, so a folder with no time of creation is known by its path."""
+    with suppress(OSError):
+        if created := creation_time(folder):
+            return home.run / "projects" / f"@{folder.stat().st_ino}-{created}"
+    return None
+
+
+def _text_in(file: Path) -> str:
+    with suppress(StorageError, ValueError):
+        return os.fsdecode(read_if_present(file) or b"")
+    return ""
 
 
 def _repository(root: Path) -> tuple[Path | None, Path | None]:

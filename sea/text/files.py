@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sea.errors import ConflictError, StorageError
+
+_AT_FDCWD, _STATX_BTIME, _STX_BTIME_OFFSET = -100, 0x800, 80
 
 LOCK_TIMEOUT_S = 30.0
 _OLD_DRAFT_S = 600
@@ -35,6 +38,24 @@ def file_stamp(path: Path | str) -> Stamp | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def creation_time(path: Path) -> int:
+    """Return it in nanoseconds, or 0 where the file system keeps none."""
+    if sys.platform == "linux":  # Python's stat leaves it out there
+        import ctypes
+        import struct
+
+        result = ctypes.create_string_buffer(256)  # a struct statx, left as zeros on failure
+        if statx := getattr(ctypes.CDLL(None), "statx", None):
+            statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, result)
+        seconds, nanoseconds = struct.unpack_from("qI", result, _STX_BTIME_OFFSET)
+        created = seconds * 10**9 + nanoseconds
+    else:
+        status = path.stat()
+        older_windows = status.st_ctime if os.name == "nt" else 0
+        created = getattr(status, "st_birthtime", older_windows) * 10**9
+    return int(created)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import pytest
 
 from sea.engine import Engine
 from sea.skills.skill import folder_key
+from sea.text.files import creation_time
 
 
 def git(folder, *arguments):
@@ -137,3 +138,20 @@ def test_worktrees_share_the_notes_that_git_does_not_carry(shop, tmp_path, cli):
     assert note_titles(cli, shop) == ["Committed", "From main", "From the tree"]
     refused = cli("note", "delete", "from-main", "--project", tree)
     assert (refused.exit_code, str(Path(shop, ".memory")) in refused.stderr) == (1, True)
+
+
+def test_a_folder_outside_git_keeps_its_mute_through_a_rename_and_git_init(shop, tmp_path, cli):
+    (plain := tmp_path / "plain").mkdir()
+    if not creation_time(plain):
+        pytest.skip("this file system keeps no time of creation")
+    assert f"muted in {plain}." in cli("mute", "deploy", "--here", "--project", plain).stdout
+
+    renamed = plain.rename(tmp_path / "renamed")
+    shutil.copytree(renamed, plain)
+
+    assert (is_muted(plain), is_muted(renamed)) == (False, True)
+    assert f"muted in {renamed}" in cli("status", "deploy").stdout
+    assert is_muted(new_repository(renamed))
+    shutil.rmtree(renamed)
+    renamed.mkdir()
+    assert not is_muted(renamed)
