@@ -13,10 +13,9 @@ import shutil
 import stat
 import subprocess
 import sys
-import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -31,13 +30,12 @@ from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill, cannot_read, read_skill_file
 from sea.store.home import Home
 from sea.text.encoding import decode
-from sea.text.files import real, storage_errors
+from sea.text.files import locked, real, storage_errors
 from sea.text.git import git_environment
 from sea.text.skill_folder import MATERIAL, is_skill_file
 
 log = logging.getLogger(__name__)
 
-_ABANDONED_AFTER_S = 24 * 3600
 _LINK_OUT = "is a link out of the source, and was left out."
 _NOT_SEARCHED = frozenset({".git", "node_modules", "__pycache__", ".venv", "site-packages"})
 
@@ -104,14 +102,12 @@ class Fetched:
 @contextmanager
 def fetched(home: Home, source: Source) -> Iterator[Fetched]:
     """The files last until the block ends."""
+    _sweep(home)
     if not (source.is_git or source.is_archive):
         yield _search(source, Path(source.address), None)
         return
     home.ensure()
-    with storage_errors(home.cache):
-        _sweep(home.cache)
-        scratch = TemporaryDirectory(prefix="fetch-", dir=home.cache, ignore_cleanup_errors=True)
-    with scratch as name:
+    with _scratch(home) as name:
         # Named for the repository, since a skill at its top with no `name` is known by its folder.
         root = real(Path(name)) / "files" / (source.name.strip(".") or "skill")
         repository, commit = Path(name) / "repository", None
@@ -123,12 +119,25 @@ def fetched(home: Home, source: Source) -> Iterator[Fetched]:
         yield _search(source, root, commit)
 
 
-def _sweep(cache: Path) -> None:
+@contextmanager
+def _scratch(home: Home) -> Iterator[str]:
+    """Its lock tells `_sweep` that it is in use."""
+    with ExitStack() as stack:
+        with home.lock("fetch"), storage_errors(home.cache):
+            name = stack.enter_context(
+                TemporaryDirectory(prefix="fetch-", dir=home.cache, ignore_cleanup_errors=True)
+            )
+            stack.enter_context(locked(Path(name, "lock")))
+        yield name
+
+
+def _sweep(home: Home) -> None:
     """Clear away what a killed fetch left."""
-    for folder in cache.glob("fetch-*"):
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S:
-                shutil.rmtree(folder)
+    for folder in home.cache.glob("fetch-*"):
+        with suppress(SeaError):
+            with home.lock("fetch"), locked(folder / "lock", timeout_s=0):
+                pass
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _search(source: Source, root: Path, commit: str | None) -> Fetched:

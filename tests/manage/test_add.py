@@ -694,3 +694,12 @@ def test_files_that_cannot_come_along_are_named(add, cli, repository, write_skil
     assert "../build/SKILL.md" in printed
     assert files(home.skills / "deploy") == files(root / "deploy")
     assert add(repository.path, "--all")["deploy"]["missing_files"] == [*named, "../../lib/x.sh"]
+
+
+def test_killed_fetch_is_cleared_away_and_a_running_one_is_not(repository, cli, home):
+    with fetch.fetched(home, parse_source(repository.url)) as running:
+        (killed := home.cache / "fetch-killed/files").mkdir(parents=True)
+
+        assert cli("add", "--starters", "deploy").exit_code == 0
+
+        assert (killed.parent.exists(), running.root.exists()) == (False, True)
