@@ -182,6 +182,8 @@ def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change 
     is_new = after.current != before.current
     entity._update_state(lambda state: _recorded_state(entity, state, skill, after, is_new))
     entity.versions.save(after)
+    if made and before.holding(copy.text or b""):
+        entity.versions.prune(after)
     if before.places == after.places and not made:
         return None
     if before.places:

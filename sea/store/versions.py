@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -26,6 +27,9 @@ Part = Literal["major", "minor", "patch"]
 # A version's name becomes a file's name, and people write them by hand.
 _NAME = r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,60}"
 _MOST_STEPS = 100
+_ALWAYS_KEPT = 5
+_MOST_REWRITES = 200
+_REWRITE_BYTES = 50 * 2**20
 _MOST_NAMED = 4
 _LONGEST_NAME = 40
 
@@ -185,6 +189,14 @@ class Versions(ABC):
         """Store the bytes of *files* from the skill's own *folder*, each content once."""
 
     @abstractmethod
+    def size(self, file: File) -> int:
+        """Return how many bytes are stored for one of `files`."""
+
+    @abstractmethod
+    def discard(self, versions: Sequence[Version]) -> None:
+        """Delete what is stored for *versions* alone, once the history no longer lists them."""
+
+    @abstractmethod
     def where(self, version: Version | None = None) -> str:
         """Say, for a message, where one version's text is kept, or all of them."""
 
@@ -212,6 +224,37 @@ class Versions(ABC):
         # A first snapshot can be taken again from the skill, and thousands come at once.
         self.keep(version, data, durable=previous is not None)
         return version
+
+    def prune(self, history: History) -> None:
+        """Bound what a skill that keeps rewriting its own data adds to the home.
+
+        Only edits with the same SKILL.md before and after can go. The files that change most often
+        lose their old copies first, so that a script's outlast a data file's.
+        """
+        in_use = {step.version for trail in history.trails.values() for step in trail.steps[-2:]}
+        versions, costs = history.versions[:-_ALWAYS_KEPT], {}
+        lost: dict[str, tuple[str, ...]] = {}
+        for before, each, after in zip(versions, versions[1:], history.versions[2:], strict=False):
+            same_text = before.hash == each.hash == after.hash
+            if same_text and each.source == "edit" and each.version not in in_use:
+                files = self.files(each) or {}
+                names = lost[each.version] = tuple(differing(files, self.files(after) or {}))
+                size = sum(self.size(files[name]) for name in names if name in files)
+                costs[each.version] = max(size, _REWRITE_BYTES // _MOST_REWRITES)
+        total, dropped = sum(costs.values()), set()
+        if total <= _REWRITE_BYTES:
+            return
+        often = Counter(name for names in lost.values() for name in names)
+        for version in sorted(
+            lost, key=lambda it: -min(map(often.__getitem__, lost[it]), default=0)
+        ):
+            if total > _REWRITE_BYTES // 2:  # to half, since discarding reads every skill's lists
+                total -= costs[version]
+                dropped.add(version)
+        self.save(
+            history.but(versions=tuple(it for it in history.versions if it.version not in dropped))
+        )
+        self.discard([each for each in history.versions if each.version in dropped])
 
     def holds(self, version: Version, data: bytes, files: Files | None = None) -> bool:
         """Compare with the snapshot too, since a hand-written hash may be wrong."""

@@ -319,3 +319,26 @@ def test_a_renamed_project_keeps_its_way_back(edit, cli, tmp_path, monkeypatch):
     cli("rollback", "deploy")
 
     assert edit() == "draft"
+
+
+def test_a_rewritten_data_file_levels_off_and_a_script_s_versions_stay(
+    folder, cli, home, monkeypatch, write_skill
+):
+    monkeypatch.setattr("sea.store.versions._REWRITE_BYTES", 50_000)
+    other = write_skill("other", "Something else.").parent
+    put(other / "seed", "03" * 5000)
+    for n in range(30):
+        put(folder / "data.json", f"{n:02}" * 5000)
+        if n in (0, 2):
+            put(folder / "scripts/old.sh", f"step {n}\n", 0o755)
+        record()
+
+    stored = [path for path in home.memory.glob(".contents/*/*") if path.stat().st_size == 10_000]
+    assert len(stored) <= 13
+    assert cli("rollback", "deploy").exit_code == 0
+    assert (folder / "data.json").read_text() == "28" * 5000
+    assert cli("rollback", "deploy", "1.0.2").exit_code == 0
+    assert (folder / "scripts/old.sh").read_text() == "step 0\n"
+    (other / "seed").unlink()
+    assert cli("rollback", "other").exit_code == 0
+    assert (other / "seed").read_text() == "03" * 5000

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,10 +15,11 @@ from pydantic import ValidationError
 
 from sea.errors import ConflictError, StorageError
 from sea.store.contents import File, Files, format_files, parse_files
+from sea.store.files.folders import all_folders
 from sea.store.files.layout import Layout, set_damaged_aside
 from sea.store.stored import format_object, parse_object, warn_once
 from sea.store.versions import VERSIONS_FILE, History, Version, Versions, hash_of, version_numbers
-from sea.text.files import read_if_present, storage_errors, write_atomically
+from sea.text.files import file_stamp, read_if_present, storage_errors, write_atomically
 
 _SNAPSHOT = re.compile(r"v(\d{1,19}\.\d{1,19}\.\d{1,19})\.md", re.ASCII)
 
@@ -88,6 +89,17 @@ class VersionFiles(Versions):
     def keep_contents(self, folder: Path, files: Files, *, durable: bool = True) -> None:
         Contents(self._home).keep(folder, files, durable=durable)
 
+    def size(self, file: File) -> int:
+        return Contents(self._home).size(file)
+
+    def discard(self, versions: Sequence[Version]) -> None:
+        files = [file for each in versions for _, file in _regular(self.files(each) or {})]
+        with storage_errors(self.path.parent):
+            for each in versions:
+                self._snapshot_path(each).unlink(missing_ok=True)
+                self._list_path(each).unlink(missing_ok=True)
+        Contents(self._home).discard(files)
+
     def where(self, version: Version | None = None) -> str:
         return str(self._snapshot_path(version) if version else self._snapshots)
 
@@ -144,6 +156,21 @@ class Contents:
 
     def __init__(self, home: Layout) -> None:
         self._root = home.memory / ".contents"
+
+    def size(self, file: File) -> int:
+        stamp = file_stamp(self._path(file)) if file.kind in ("file", "executable") else None
+        return stamp[0] if stamp else 0
+
+    def discard(self, files: Iterable[File]) -> None:
+        """Delete those of *files* that no version of any skill lists."""
+        unused = {each.content: each for each in files}
+        for folder in all_folders(self._root.parent):
+            for path in folder.glob("files/v*.json"):
+                for digest in re.findall(rb"[0-9a-f]{64}", read_if_present(path) or b""):
+                    unused.pop(digest.decode(), None)
+        with storage_errors(self._root):
+            for each in unused.values():
+                self._path(each).unlink(missing_ok=True)
 
     def keep(self, folder: Path, files: Files, *, durable: bool = True) -> None:
         for name, file in _regular(files):
