@@ -85,6 +85,7 @@ def disconnect(sea: Engine, host: str, scope: str, dry_run: bool, as_json: bool)
         return
     state = "would be disconnected" if dry_run else "is disconnected"
     state = state if outcome.changes else "is not connected"
+    state = "stays connected by your own command" if outcome.command else state
     say(f"{outcome.host.title} {state} ({scope} scope).", "bold")
     _print_changes(outcome)
     _print_advice(outcome)

@@ -116,6 +116,14 @@ class HookCommand:
         paths = (self.program[0], self.program[-1], self.home or "")
         return self.program[1:-1] == ("-I", "-S") and all(map(os.path.isabs, paths))
 
+    @property
+    def is_users(self) -> bool:
+        """Say whether it is more than what `sea connect` writes or a snippet in hooks/ has."""
+        is_snippet = self.program == ("sea-hook",) and self.written in map(
+            self.shell, ("sh", "any")
+        )
+        return bool(self.written) and not is_snippet
+
     def with_flags(self, *, observe: bool, slim: bool) -> HookCommand:
         """In what the user wrote, nothing else changes."""
         if (observe, slim) == (self.observe, self.slim):
@@ -271,8 +279,15 @@ class Handlers:
             _remove_handler(document, path, None)
 
     def remove(self, document: Document, before: Document | None) -> None:
-        for path, _ in reversed(list(sea_handlers(document.data))):
-            _remove_handler(document, path, before)
+        """A line that the user wrote stays, but not the copies that `add` gave other events."""
+        earlier = sea_handlers(before.data) if before else ()
+        their_events = {path[1] for path, command in earlier if command.is_users}
+        for path, command in reversed(list(sea_handlers(document.data))):
+            if not command.is_users or (their_events and path[1] not in their_events):
+                _remove_handler(document, path, before)
+            elif command.slim:
+                kept = command.with_flags(observe=command.observe, slim=False)
+                document.put(path, document.get(path) | kept.handler_fields("sh"))
 
 
 def _updated(handler: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:

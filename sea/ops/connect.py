@@ -13,12 +13,13 @@ from sea.engine import Engine
 from sea.errors import DaemonError, UsageError
 from sea.hosts.host import AgentHost, Listed, Listing
 from sea.hosts.settings import text_at
-from sea.hosts.wiring import HookCommand, Site
+from sea.hosts.wiring import HookCommand, Site, sea_handlers
 from sea.ops.connect_check import Connection, find_connections, send_test_message
 from sea.ops.connect_plan import FileChange, Options, Planner, apply_changes, host_timeout_s
 from sea.ops.daemon_client import DaemonClient
 from sea.skills.scope import Scope
 from sea.store.home import Home
+from sea.text.files import read_if_present
 
 _LONGEST_TEST_MESSAGE = 300
 
@@ -125,6 +126,12 @@ def disconnect(engine: Engine, host: AgentHost, site: Site, *, dry_run: bool = F
             outcome.changes = Planner(home, host, site).disconnection()
             outcome.backups = apply_changes(outcome.changes)
     outcome.steps = steps if outcome.changes else []
+    file = host.hook_file(site)
+    planned = {each.path: each.new for each in outcome.changes}
+    left = file.open(planned.get(file.path, read_if_present(file.path)))
+    outcome.command = next((command for _, command in sea_handlers(left.data)), None)
+    if outcome.command:
+        outcome.steps = [f"Delete the hook command that you wrote in {file.path}: it runs SEA."]
     outcome.notes = [
         f"It is still connected with --scope {other}."
         for other in _other_scopes(engine.scope, host, site)

@@ -430,6 +430,7 @@ def users_hook(user_home, monkeypatch):
 )
 def test_user_s_own_command_passes_and_is_kept(host, written, users_hook, run, sea, user_home):
     path = users_hook(host, written)
+    theirs = path.read_text()
     [found] = check_connections(sea.home, sea.scope)
     assert found.problem is None or "/hooks in Codex" in found.problem
 
@@ -445,9 +446,25 @@ def test_user_s_own_command_passes_and_is_kept(host, written, users_hook, run, s
     assert str(user_home) not in connected
     assert "run_hook.py" not in connected
 
-    run("disconnect", host)
+    said = run("disconnect", host)
 
-    assert "sea-hook" not in path.read_text()
+    if host != "openclaw":  # whose command is a setting of SEA's plugin
+        assert (path.read_text(), "stays connected" in said) == (theirs, True)
+    else:
+        assert "sea-hook" not in path.read_text()
+
+
+def test_disconnect_keeps_a_line_that_also_runs_the_user_s_program(users_hook, run):
+    line = "audit-prompt; sea-hook claude-code || true"
+    path = users_hook("claude-code", line)
+    run("connect", "claude-code", "--slim")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"model": "mine"}))
+
+    assert "Delete the hook command that you wrote" in run("disconnect", "claude-code")
+
+    settings = json.loads(path.read_text())
+    assert [each.written for _, each in sea_handlers(settings)] == [line]
+    assert settings.keys() == {"hooks", "model"}
 
 
 @pytest.mark.parametrize(
