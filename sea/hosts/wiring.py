@@ -119,10 +119,8 @@ class HookCommand:
     @property
     def is_users(self) -> bool:
         """Say whether it is more than what `sea connect` writes or a snippet in hooks/ has."""
-        is_snippet = self.program == ("sea-hook",) and self.written in map(
-            self.shell, ("sh", "any")
-        )
-        return bool(self.written) and not is_snippet
+        snippets = (self.shell("sh"), self.shell("any")) if self.program == ("sea-hook",) else ()
+        return bool(self.written) and self.written not in snippets
 
     def with_flags(self, *, observe: bool, slim: bool) -> HookCommand:
         """In what the user wrote, nothing else changes."""
