@@ -173,15 +173,13 @@ class Background:
             with self._jobs.answering(library):
                 return partial_snapshot(engine, request.event.message, deadline)
         library.await_read(deadline)
-        if deadline == math.inf:
-            return engine.snapshot()
         if not library.engine.is_up_to_date:
             self._embed_again(library)
         if not (library.embedded.done() or _lacks_nothing(engine, library)):
             now = time.monotonic()
             patience = library.began + _PATIENCE_S - now
             wait([library.embedded], max(min(patience, (deadline - now) * _PATIENT_SHARE), 0))
-        snapshot = engine.snapshot(embed=False)
+        snapshot = engine.snapshot(embed=deadline == math.inf)
         lacks_vectors = not snapshot.router.embedder and snapshot.library.skills and engine.vectors
         if lacks_vectors and time.monotonic() - library.began > _RETRY_S:
             self._embed_again(library, retry=True)  # the embedding server may be back

@@ -178,7 +178,8 @@ class Engine:
         """Refresh first if a change was announced. Without *embed*, never wait for vectors."""
         latest = self._latest
         last = latest.snapshot
-        if last and self._is_current(last):
+        is_enough = last and (last.finished or not embed or self.background)  # whose jobs embed
+        if last and is_enough and self._is_current(last):
             return last
         if not latest.refreshing.acquire(blocking=last is None):
             assert last  # an index is being built, and a mute must not wait for it
@@ -313,7 +314,7 @@ class Engine:
         with self._latest.refreshing:
             last, cursor = self._latest.snapshot, self.store.changes().cursor
             if last and self._is_current(last):
-                self._save_caches(self._index(cursor, self.library, embed=True))
+                self._save_caches(self._index(cursor, last.library, embed=True))
             else:
                 self._save_caches(self._catch_up(embed=True))
 

@@ -89,7 +89,7 @@ class Jobs:
 def _run(work: Callable[[], T], future: Future[T], failure: str) -> None:
     try:
         future.set_result(work())
-    except (Exception, Cancelled) as error:
+    except BaseException as error:  # also a panic in an extension, which would end the lane
         if failure and not isinstance(error, Cancelled):
             log.exception("%s", failure)
         future.set_exception(error)

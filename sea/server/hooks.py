@@ -11,7 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from sea import hook
 from sea.config import Settings, load_settings
@@ -36,9 +38,6 @@ from sea.turns.loads import note_loads
 from sea.turns.turn import Request, Turn
 
 log = logging.getLogger(__name__)
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the answer
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
@@ -112,10 +111,10 @@ class HookService:
         self._opening = threading.Lock()
         self._config_stamp = file_stamp(home.config)
         self._cursor: Cursor | None = None  # when the model was last looked for
-        self._told: dict[tuple[str, str | None, str], bool] = {}
+        self._told: FIFOCache[tuple[str, str | None, str], bool] = FIFOCache(_CONVERSATIONS_TOLD)
         self._unclaimed: dict[str, tuple[float, Answered]] = {}  # with the hook's deadline
-        self._last_in_project: dict[str | None, Answered] = {}
-        self._last_in_conversation: dict[tuple[str | None, str], Turn] = {}
+        self._last_in_project: FIFOCache[str | None, Answered] = FIFOCache(_TURNS_REMEMBERED)
+        self._last_in_conversation: FIFOCache[object, Turn] = FIFOCache(_TURNS_REMEMBERED)
         self._open_engine()
 
     def answer(self, call: Call) -> bytes:
@@ -306,7 +305,7 @@ class HookService:
         if not warning or visit.probe or turn.request.observing or told in self._told:
             return ""
         with self._lock:
-            _put(self._told, told, True, _CONVERSATIONS_TOLD)
+            self._told[told] = True
         return warning
 
     def _remember(self, call: Call, answered: Answered) -> None:
@@ -315,10 +314,9 @@ class HookService:
             self.messages += 1
             self._unclaimed[call.id] = call.deadline, answered
             if turn.request.event.from_person:
-                _put(self._last_in_project, engine.project_key, answered, _TURNS_REMEMBERED)
+                self._last_in_project[engine.project_key] = answered
             if turn.conversation.id and not turn.step.is_small_talk:
-                key = turn.conversation.id, turn.conversation.agent
-                _put(self._last_in_conversation, key, turn, _TURNS_REMEMBERED)
+                self._last_in_conversation[turn.conversation.id, turn.conversation.agent] = turn
 
     def _record(self, engine: Engine, turn: Turn) -> None:
         def removed() -> int:
@@ -337,7 +335,8 @@ class HookService:
     def _note_loads(self, visit: _Visit) -> None:
         engine, conversation = visit.engine, visit.conversation
         visit.indexing.await_read(visit.call.deadline)
-        last = self._last_in_conversation.get((conversation.id, conversation.agent))
+        with self._lock:
+            last = self._last_in_conversation.get((conversation.id, conversation.agent))
         loads = note_loads(engine.library, engine.scope, visit.request.event.used, conversation)
         self.recorder.record_loads(engine, visit.request, conversation, loads, last)
 
@@ -346,10 +345,3 @@ def judging_s(settings: Settings) -> float:
     """Return the time that a message's deadline allows for the judge."""
     judge = settings.judge
     return judge.timeout_s if judge.backend != "off" and judge.when == "before" else 0
-
-
-def _put(recent: dict[K, V], key: K, value: V, most: int) -> None:
-    recent.pop(key, None)
-    recent[key] = value
-    if len(recent) > most:
-        del recent[next(iter(recent))]

@@ -14,6 +14,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from sea.text.encoding import estimate_tokens
+from tests.store.helpers import record
 
 TASK = "roll back the last release, it broke production"
 
@@ -76,6 +77,17 @@ def test_agent_finds_reads_rates_and_mutes_skills(home, write_skill, cli):
 
     over_stdio(home, scenario)
     assert '"useful_activations": 1' in (home.memory / "rollback/state.json").read_text()
+
+
+def test_skill_announced_without_vectors_is_found_by_its_meaning(home, write_skill):
+    async def scenario(agent):
+        assert (await agent.call("find_skills", task=TASK)).startswith("- rollback")
+        write_skill("vet", "Diagnose and treat a sick dog.", "Call a veterinarian.")
+        record()
+
+        assert "- vet" in await agent.call("find_skills", task="my puppy is ill and vomiting")
+
+    over_stdio(home, scenario)
 
 
 def test_agent_writes_notes_and_bad_calls_do_not_end_the_server(home):
