@@ -46,21 +46,27 @@ ENGLISH = Language(
     "|utili[sz]e|(?:keep|start) using",
     by="using|with|via|per|through|following|according to|give me|(?:i|we) (?:need|want)|i'd like",
     refuse="(?<!why )(?:(?:do|should|must|need|wo|could)n'?t"
-    "|not|can'?t|cannot|never|no (?:need|reason))"
+    "|not|can'?t|cannot|never|no (?:need|reason|point)|(?:is|are)n'?t|forbid(?:den)?|prohibited"
+    "|(?:under|in|on|at) no (?:circumstances?|case|account|time)|rather you didn'?t)"
     "(?:, [^,]{1,40},)?(?: (?:ever|even|just|actually|really|yet|you|we|i|to|be|go|and|try|want"
-    "|need|have|think|should|bother|automatically|\\w+ or)){0,5} (?:{verb}|using|running|loading)"
+    "|need|have|think|should|bother|automatically|accidentally|for you|allowed|permitted|supposed"
+    "|meant|going|ok(?:ay)? to|safe to|necessary|a good idea|dare|\\w+ or)){0,5}"
+    " (?:{verb}|using|running|loading)"
     "|(?:stop|avoid|quit|skip|without|instead of|rather than|refrain from)"
     " (?:using|running|loading|invoking|calling|applying)",
     without="no|not(?: with)?|never|neither|without|skip|avoid|ignore|except|instead of|stop"
-    "|rather than|no need for|(?:don'?t|not) (?:need|want)|leave out|anything but|other than",
+    "|rather than|no need for|(?:don'?t|not) (?:need|want|touch)"
+    "|leave out|anything but|other than",
     article="the|my|our|your|that|this|new",
     filler="both|only|just|also",
     lead="(?:and|then|please|pls|plz|kindly|just|now|so|ok|okay|yes|no|nope|hey|also|always|first"
     "|next|instead|actually|let'?s|let us|help me|why not|why don'?t you|go ahead|do|try to"
     "|(?:can|could|would|will) (?:you|u|we)|(?:you|we) (?:to|should|must|can|have to)"
-    "|(?:want|like|need|sure|forget|remember|free|time|hesitate) to)$"
+    "|(?:want|like|need|sure|forget|remember|free|time|hesitate) to|sure (?:that )?you)$"
+    "|^(?:@|(?:hi|hey|hello|ok) )\\S+$"
     "|^(?:for|after|before|when|once|in|on|to|this time|from now on) .*(?<! to)$",
-    hedge="maybe|perhaps|might|probably|possibly|if|unless|whether|not sure|wonder",
+    hedge="maybe|perhaps|might|probably|possibly|if|unless|whether|not sure|wonder"
+    "|(?:\\w+n't|not|no|never)(?: (?!(?:and|then|just|i|we|forget|hesitate) )\\S+){1,5} to$",
     talk="^(?:how|what|why(?! not| don'?t you)|where|which|who|should|does|do (?:i|you|we)|did|is"
     "|are|was|can i|when (?:to|should|do|does|did|i)"
     "|(?:i|we|you|it|they)(?:'ve| just| already| often| always| never| have(?! to)| had| love"
@@ -84,21 +90,24 @@ _SPANISH = Language(
     script="[a-z]",
     skill="(?:skills?|habilidad(?:es)?)(?: de| llamad[ao])?",
     conjunction="y|e|o|ni",
-    use="us[aáe]|uses|usar|usemos|utiliz[aá]r?|utilices?|emple(?:ar?|es?)|invo(?:car?|ques?)"
+    use="us[aáe]|uses|usar(?:as)?|usemos|utiliz[aá]r?|utilices?|emple(?:ar?|es?)|invo(?:car?|ques?)"
     "|activ(?:ar?|es?)",
     run="(?:ejecut|prueb|llam)(?:ar?|es?)|apli(?:car?|ques?)|carg(?:ar?|ues?)|lanzar?|lances?"
     "|corr(?:er?|as?)|sigue|sigas?",
     by="con|usando|utilizando|mediante|necesito|quiero",
     refuse="(?:no|nunca|jam[aá]s)(?: (?:quiero|que|hace falta|es necesario|hay|debes|deber[ií]as"
-    "|necesitas|vuelvas a|vayas a|tienes|me)){0,3} {verb}(?: m[aá]s| nunca)?"
-    "|(?:sin|evita|deja de|en (?:vez|lugar) de) {verb}",
+    "|necesitas|vuelvas a|vayas a|tienes|me|se|debe|debemos|puedes?|podemos|vamos a|conviene"
+    "|intentes|necesito|est[aá] permitido)){0,3} {verb}(?: m[aá]s| nunca)?"
+    "|(?:sin|evita|prohibido|se te ocurra|deja de|en (?:vez|lugar) de) {verb}",
     without="sin|evita|omite|en (?:vez|lugar) del?|no (?:quiero|necesito)|(?<!\\w )no",
     article="el|la|los|las|mi|tu|est[ae]",
     filler="solo|mejor|ahora|por favor",
     lead="(?:y|por favor|porfa|ahora|luego|entonces|despu[eé]s|primero|mejor|solo|pues|as[ií] que"
-    "|puedes|podr[ií]as|puede|debes|(?:quiero|necesito|tienes|hay) que|vamos a|olvides(?: de)?)$"
+    "|puedes|podr[ií]as|puede|debes|(?:quiero|necesito|tienes|hay) que|vamos a|olvides(?: de)?"
+    "|quiero|necesito|deber[ií]as|gustar[ií]a(?: que)?)$"
     "|^(?:para|cuando|antes|despu[eé]s|esta vez) ",
-    hedge="quiz[aá]s?|tal vez|a lo mejor|si",
+    hedge="quiz[aá]s?|tal vez|a lo mejor|si|(?:no|nunca|tampoco)(?: (?!y |olvides)\\S+){0,2} "
+    "(?:que|puedes?|podr[ií]as|debes|deber[ií]as|gustar[ií]a)$",
     talk="^(?:c[oó]mo|qu[eé]|por qu[eé]|para qué|cuándo|cu[aá]l|debo|deber[ií]a|puedo)"
     "|cómo|ayer|usé|estoy|estaba",
     about="edita|arregla|corrige|actualiza|borra|elimina|mejora|explica|crea|sobre|del?|en",
@@ -115,14 +124,16 @@ _PORTUGUESE = Language(
     run="(?:execut|rod|cham|tent)(?:ar?|es?)|apli(?:car?|ques?)|carreg(?:ar?|ues?)|siga|segue",
     by="com|usando|utilizando|preciso d[ao]|quero",
     refuse="(?:n[aã]o|nunca|jamais)(?: (?:quero|que|voc[eê]|precisa|de|deve|[eé] para|[eé] preciso"
-    "|vamos|mais)){0,3} {verb}(?: mais)?"
-    "|(?:sem|evit[ae]|par[ae] de|em vez de|ao inv[eé]s de) {verb}",
+    "|vamos|mais|podes?|podemos|deveria|devemos|tente|se|[eé] (?:pra|necess[aá]rio|permitido)))"
+    "{0,3} {verb}(?: mais)?"
+    "|(?:sem|evit[ae]|proibido|par[ae] de|em vez de|ao inv[eé]s de) {verb}",
     without="sem|evit[ae]|n[aã]o|em vez d[aeo]|n[aã]o (?:quero|preciso d[aeo])",
     article="minha|meu|sua|es[st][ae]",
     filler="[ao]s?|s[oó]|apenas|agora|por favor",  # names take an article too
     lead="(?:e|por favor|agora|depois|ent[aã]o|primeiro|s[oó]|apenas|podes?|poderia|deve|vamos"
-    "|(?:quero|preciso) que(?: voc[eê])?|esque[cç]a de)$|^(?:para|pra|quando|antes|depois) ",
-    hedge="talvez|se|ser[aá] que",
+    "|(?:quero|preciso) que(?: voc[eê])?|esque[cç]a de)$|^(?:para|pra|quando|antes|depois|n[ao]) ",
+    hedge="talvez|se|ser[aá] que"
+    "|(?:n[aã]o|nunca)(?: (?!e )\\S+){0,2} (?:que(?: voc[eê])?|podes?|poderia|deve)$",
     talk="^(?:como|o que|por ?que|qual|devo|posso|eu$)|ontem|usei|estou|estava",
     about="edit[ae]|corrija|atualiz[ae]|apague|remova|melhor[ae]|explique|crie|sobre|d[ao]|na",
     says="(?:diz|disse|escreveu)(?: que| para)?",
@@ -137,17 +148,19 @@ _FRENCH = Language(
     use="(?:utilis|invoqu|activ)(?:e[szr]?|ons)|emploie|employe[zr]|se(?:rs-toi|rvez-vous) d[eu]",
     run="(?:lanc|ex[eé]cut|appliqu|charg)e[szr]?|essa[iy]e[zr]?|appelle|prends|suivez",
     by="avec|en utilisant|à l'aide d[eu]|je veux|j'ai besoin d[eu]",
-    refuse="{verb}(?: surtout| donc)? (?:pas|jamais)|n(?:e |'){verb} (?:plus|ni)"
-    "|(?:pas|jamais|ne plus|sans|[eé]vite[zr]?|arr[eê]te[zr]?|inutile|au lieu)(?<!oublie pas)"
-    "(?<!oubliez pas)(?<!pourquoi pas)(?<!pourquoi ne pas)(?: besoin| la peine| que tu)?"
+    refuse="{verb}(?: surtout| donc)? (?:pas|jamais|en aucun cas)|n(?:e |'){verb} (?:plus|ni)"
+    "|(?:pas|jamais|ne plus|sans|[eé]vite[zr]?|arr[eê]te[zr]?|inutile|au lieu|interdit|aucun cas"
+    "|(?:faut|dois|devez) plus)(?<!oublie pas)(?<!oubliez pas)(?<!pourquoi pas)(?<!pourquoi ne pas)"
+    "(?: besoin| la peine| que tu| le droit| n[eé]cessaire| question)?"
     " (?:de |d')?{verb}|ne (?:te sers|vous servez) pas d[eu]",
     without="sans|pas(?: de| besoin d[eu])?|[eé]vitez?|au lieu d[eu]|plut[oô]t que",
     article="les?|la|l'|mon|ma|ton|ce|cette",
     filler="plut[oô]t|juste|donc|maintenant|stp",
     lead="(?:et|puis|ensuite|alors|donc|maintenant|stp|svp|pla[iî]t|(?:peux|pourrais)[- ]tu|faut"
-    "|(?:pouvez|pourriez)[- ]vous|tu (?:peux|dois)|veuillez|que tu|pourquoi (?:ne )?pas"
+    "|(?:pouvez|pourriez)[- ]vous|tu (?:peux|dois)|veuillez|que tu|voudrais|je veux"
+    "|pourquoi (?:ne )?pas"
     "|(?:merci|oubliez? pas) d[e']|(?:pense|hésite pas) à)$|^(?:pour|quand|avant|apr[eè]s) ",
-    hedge="peut-[eê]tre|si",
+    hedge="peut-[eê]tre|si|(?:pas|plus|jamais)(?: \\S+){0,2} que tu$",
     talk="^(?:comment|pourquoi(?! (?:ne )?pas)|que (?:fait|vaut)|qu'est|quel|quelle|à quoi|dois-je"
     "|j'$|je$|j'ai)|hier$",
     about="modifie|corrige|supprime|am[eé]liore|explique|cr[eé]e|dans|du|sur",
@@ -157,7 +170,10 @@ _FRENCH = Language(
 )
 
 _GERMAN_VERB = "(?:(?:be)?nutz|verwend|einsetz|anwend|aktivier|ausführ|aufruf|lad|start|nehm)"
-_GERMAN_ADVERB = "(?:bitte|hier|dafür|dazu|jetzt|diesmal|heute|mal|lieber|besser|noch|auch)"
+_GERMAN_ADVERB = (
+    "(?:bitte|hier|dafür|dazu|dabei|jetzt|diesmal|heute|mal|lieber|besser|noch|auch|erst(?:mal)?"
+    "|vorerst|aber|ja|bloß|also)"
+)
 _GERMAN_PHRASE = (
     f"(?:{_GERMAN_ADVERB} )*(?:(?:für|auf|bei|beim|im|in|zum|zur) (?:\\S+ ){{1,3}}?)?"
     f"(?:{_GERMAN_ADVERB} )*"
@@ -175,7 +191,7 @@ _GERMAN = Language(
     article="de[mnrs]|das|die|meinen?|diesen?",
     filler=f"einfach|doch|nur|{_GERMAN_ADVERB}",
     has_imperative=True,
-    hedge="vielleicht|eventuell|falls|ob",
+    hedge="vielleicht|eventuell|falls|ob|verboten|untersagt",
     talk="^(?:wie|was|warum|wieso|wann|wozu|welche[nrs]?|soll(?:te)? ich|kann (?:ich|man)|ich$"
     "|ich habe?)|gestern",
     about="bearbeite|ändere|lösche|verbessere|erkläre|erstelle|im|über",
@@ -197,7 +213,10 @@ _RUSSIAN = Language(
     "|возьми)(?:те)?|(?:запус(?:ти|ка)|вы(?:зва|зыва)|загру(?:зи|жа)|выполн[ия])ть",
     by="с помощью|при помощи|через|используя|нужен",
     refuse="(?:не|нельзя|хватит|перестань|прекрати)(?: (?:надо|нужно|стоит|следует|смей|вздумай"
-    "|хочу|больше)){0,2} {verb}|не используя",
+    "|хочу|больше)){0,2} {verb}|не используя"
+    "|(?:не|нельзя|незачем|нет (?:нужды|смысла|необходимости)|запрещ[а-я]+)"
+    "(?: (?!(?:и|а|но|забудь|забывай|забудьте|надо|нужно|попробуй|давай|можешь) )[а-я]+){0,2}"
+    " (?=[а-я]+ть){verb}|не можешь {verb}",
     without="без|не|вместо|кроме|не (?:нужен|надо)",
     article="мой|наш|этот|свой",
     filler="пожалуйста|лучше|только|здесь|тут|сейчас|больше",
@@ -221,14 +240,17 @@ _CHINESE = Language(
     use="(?:使|调|調|启|啟|采|採|改|运|運)用|(?<![作费費应應通信有没引])用|激活",
     run="运行|運行|执行|執行|加载|加載|载入|載入|跑|试试|試試|应用|套用",
     by="通过|通過|透過|借助|按照|按|根据|根據",
-    refuse="(?:(?<![要能可])不(?:要|用|必|需要|准|许|許|能|可以|应该|應該|想)?|别|別|勿|无需|無需|禁止"
-    "|停止|避免)(?:再|去|你)?{verb}",
+    refuse="(?:(?<![要能可])不(?:要|用|必|需要|准|许|許|能|可以?|应该?|應該?|想|得|希望"
+    "|建议|建議|允许|允許|该|該)?|别|別|勿|无需|無需|无须|無須|禁止|严禁|嚴禁|停止|避免"
+    "|[没沒]有?必要)(?:再|去|你|您|我们|直接|先|继续|繼續|随便|擅自|自动|自動|[给帮幫給]我"
+    "|在[^,，请請就]{1,6}?){0,3}{verb}",
     without="不要|不需要|跳过|跳過|而不是|而非|无需|無需",
     article="这个|這個|那个|我的",
     filler="一下|下",
     lead="(?:请|請|你|您|帮我|幫我|麻烦|麻煩|先|再|就|然后|然後|现在|現在|直接|并|並|可以|能不能|能否"
-    "|要不|要|记得|記得|忘了|忘记|还是|還是|只|也|都|来|這次|这次|我们|我想|必须|后|後|时|時)$",
-    hedge="也许|也許|可能|或许|或許|如果",
+    "|要不|要|记得|記得|忘了|忘记|还是|還是|只|也|都|来|這次|这次|我们|我想|必须|后|後|时|時"
+    "|应该|應該)$",
+    hedge="也许|也許|可能|或许|或許|如果|[不没沒别別][^请請]{1,3}[你您]$",
     talk="怎么|怎麼|怎样|怎樣|如何|什么|什麼|是否|要不要|该不该|昨天|刚才|剛才|已经|已經|没有?$",
     about="修改|删除|刪除|优化|優化|更新|创建|解释|介绍",
     says="(?<!我)(?:说|說|写着|寫著|写道|提示)",
@@ -245,15 +267,16 @@ _JAPANESE = Language(
     conjunction="と|や|か",
     use_after=f"{_JAPANESE_OBJECT}"
     f"(?:(?:使って|{_JAPANESE_VERB}して|呼んで|呼び出して|用いて|読み込んで)"
-    "(?!い[るたまなてい]|[るた]|ま[すし]|ない|みた|も|は|(?:ください)?[とっ]て?[言書い])"
+    "(?!い[るたまなてい]|[るた]|ま[すし]|ない|みた|も(?!ら[えい])|は|(?:ください)?[とっ]て?[言書い])"
     f"|使え$|使おう|使い(?:$|ましょう|なさい|たい)|使うこと$"
     f"|使うように|お願い|{_JAPANESE_VERB}(?:$|せよ|しろ))",
     by_after="で(?!す|は|も|し[たょ])|に従って",
     refuse_after=f"{_JAPANESE_OBJECT}(?:(?:使わ|呼ば|{_JAPANESE_VERB}[しせ])(?:ない(?!と)|ず|なくて)"
-    f"|(?:使う|{_JAPANESE_VERB}する)(?:な|必要はな|のは?やめ)|(?:使って|{_JAPANESE_VERB}して)"
+    f"|(?:使う|{_JAPANESE_VERB}する)(?:な|必要はな|べきで|のは?(?:やめ|避け|禁止))"
+    "|使っちゃ|(?:使って|{_JAPANESE_VERB}して)"
     "(?:は(?:いけ|だめ|ダメ|なら)|[ほ欲]しくな)|使いません|使用禁止)",
     without_after="は?(?:禁止|不要|いらない)|なしで|抜きで|[でじ][はゃ]なく",
-    talk_after="とは|って|[はがのに]|を(?:修正|編集|削除|更新|直|作|使っ|使い方|説明)",
+    talk_after="とは|って|[はがのに]|を(?:修正|編集|削除|更新|直|作|使っ(?!てもら)|使い方|説明)",
 )
 
 _KOREAN_VERB = "(?:사용|이용|활용|실행|적용|호출|로드)"
@@ -267,6 +290,7 @@ _KOREAN = Language(
     f"|{_KOREAN_VERB}(?:$| ?부탁))",
     by_after="으?로",
     refuse_after=f"{_KOREAN_OBJECT}(?:(?:쓰|돌리|{_KOREAN_VERB} ?하)(?:지는? ?[마말않]|면 안)"
+    f"|(?:써|돌려|{_KOREAN_VERB} ?해)(?:서는|선) ?안|(?:쓸|{_KOREAN_VERB} ?할) 필요[가는]? ?없"
     f"|{_KOREAN_VERB} ?(?:금지|안 ?[해하])|안 ?[써쓰])",
     without_after=f"{_KOREAN_OBJECT}(?:금지|없이|말고|빼고|대신|필요 ?없)",
     talk_after="[이가은는의에]|써 ?봤|어떻게|사용법"

@@ -43,7 +43,8 @@ _QUOTED = re.compile(
                          |[iwe]\d{4}\ |npm\ (?:err|warn))[^\n]*
         | ^\[(?:trace|debug|info|notice|warn\w*|error|fatal|[\d.: ]+)\][^\n]*
         | ^[\w./\\-]{1,200}\.\w+[:(]\d+[^\n]* | ^\{"[^\n]* | <!--[^<>]{0,2000}-->)
-      | "[^"]{1,1000}" | “[^“”]{1,1000}” | „[^„“”]{1,1000}[“”] | «[^«»]{1,1000}» | »[^«»]{1,1000}«
+      | (?<!\d)"[^"]{1,1000}" | “[^“”]{1,1000}” | „[^„“”]{1,1000}[“”]
+      | «[^«»]{1,1000}» | »[^«»]{1,1000}«
       | 「[^「」]{1,1000}」 | 『[^『』]{1,1000}』 | `[^`\n]{1,1000}`
       | (?<![a-z0-9])['‘](?:[^'‘\n]|(?<=[a-z])'(?=[a-z])){1,400}+'(?![a-z])
     """,
@@ -54,6 +55,10 @@ _MAYBE_QUOTED = re.compile(
     r"""^(?:\ {4}|\t)[^\n]* | <(?P<tag>[a-z][\w-]{0,40})[^<>\n]{0,200}>[^<]{0,4000}+</(?P=tag)>
       | ^\ *(?:[\w.]{0,60}(?:error|exception)|warn(?:ing)?|hint|tip|fatal|usage|assistant):[^\n]*
       | ^(?:info|warn|error|fatal|notice|trace)\ [^\n]*
+      | ^(?:from|subject):\ [^\n]*\n(?:to|cc|date|sent|from|subject):\ [\s\S]*  # an e-mail
+      | ^(?P<who>[^\W\d]{2,20}):\ (?:[^\n]*+\n[^\W\d]{2,20}:\ ){1,4}?[^\n]*+\n(?P=who):  # a chat
+        [^\n]*(?:\n[^\W\d]{2,20}:\ [^\n]*)*+
+      | (?:tradu[czi]\w{0,6}|übersetze|переведи|翻[译譯訳]|번역)[^\n:：]{0,40}[:：]\s*+[^\n]*
       | \b(?:says|said|wrote|reads|logs?|output|error|e-?mail|message|ticket|readme|runbook
         |transcript|line|sentence|text|comment|summari[sz]e|translate|explain|proofread)
         \b[^\n:]{0,40}:(?:[ \t]*\n\s*+(?:[^\n]+\n?)*+|[^\n]*)

@@ -44,6 +44,7 @@ _WEB = re.compile(
 _PLACE = "(?:in|into|to|at|under|from|on)"
 _NEW_START = re.compile(r"\b(?:so|please|pls)\b")  # of a clause, where people leave out the comma
 _PLEASE = "(?:please|pls|por favor|bitte|stp|svp|s'il (?:te|vous) pla[iî]t|пожалуйста)"
+_EMPHASIS = re.compile(r"\*+|\b_+|_+\b")
 _QUESTION = re.compile(r"[^.!。\n]*[?？]")
 
 
@@ -307,8 +308,8 @@ def _is_reported(language: Language, text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    """Drop the quotation marks at either end, and leave one space between words."""
-    return re.sub(r"[^\S\n]+", " ", text).strip(f"{_QUOTES} ")
+    """Drop emphasis and the quotation marks at either end, and leave one space between words."""
+    return re.sub(r"[^\S\n]+", " ", _EMPHASIS.sub("", text)).strip(f"{_QUOTES} ")
 
 
 def _before_name(language: Language, words: str, text: str) -> re.Match[str] | None:
