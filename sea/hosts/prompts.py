@@ -9,12 +9,17 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from typing import Literal
 
 # All before the last of these is context: open tabs, a selection, a group's earlier messages.
 _REQUEST_FOLLOWS = re.compile(
-    r"^(?:## My request(?: for \w+)?:|\[Current message - respond to this\]"
-    r"|The user sent a new message while you were working:)\s*",
-    re.MULTILINE,
+    r"^(?:## My request(?: for \w+)?:|\[Current message - respond to this\])\s*", re.MULTILINE
+)
+# A message that was queued comes inside a reminder.
+_QUEUED = re.compile(
+    r"\A\s*(?:<system-reminder>\s*)?The user sent a new message while you were working:"
+    r"(.*?)(?:^IMPORTANT: After completing|</system-reminder>|\Z)",
+    re.MULTILINE | re.DOTALL,
 )
 # From one of these to the end, the prompt is not the person's.
 _MACHINE_FOLLOWS = re.compile(
@@ -65,13 +70,25 @@ _MACHINE_OPENING = re.compile(
 _TAG = re.compile(r"^```|<(?P<closes>/?)(?P<name>[A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,2000})?>", re.M)
 _COMPOUND = re.compile(r"[_:-]")  # no HTML element has such a name, and nearly every wrapper does
 _WRAPPER_NAME = re.compile(
-    r"^ide_|^bash-|^scheduled|(?:notification|reminder|message|context|result|stdout|stderr)$"
+    r"^ide_|^bash-|^scheduled|^(?:system|environment|files?|attachments?|selection)$"
+    r"|(?:notification|reminder|message|context|result|stdout|stderr)$",
+    re.IGNORECASE,
 )
 # People, and some editors, put the request itself in one of these.
 _REQUEST_NAME = re.compile(
-    r"(?:(?:user|my|human)[_-])?(?:task|request|query|prompt|question|goal|objective|instructions?)"
+    r"(?:(?:user|my|human)[_-])?(?:task|request|query|prompt|question|goal|objective)|instructions?"
     r"|(?:user|human)(?:[_-](?:message|input))?"
 )
+# People name the parts of their own prompts with these words, as in <bug_report>.
+_SUBJECT_NAME = re.compile(
+    r"(?i)(?:(?:my|the|user|task|bug|issue|ticket|problem|feature|change|request|requirement|spec"
+    r"|specification|description|detail|report|story|acceptance|criteria|constraint|step|to"
+    r"|reproduce|repro|expected|actual|current|desired|behaviou?r|background|goal|todo|plan|idea"
+    r"|error|log|stack|trace|code|snippet|review|comment|example|test|failing|draft|statement)"
+    r"s?(?:[_-]|$))+"
+)
+# Claude Code's channels carry both chats and programs' events. Only a chat has these attributes.
+_CHAT = re.compile(r"<channel\s(?:[^>]*\s)?(?:user(?:_id|name)?|chat_id)=")
 _HTML = re.compile(
     r"html|head|body|div|span|p|a|[uo]l|li|h\d|table|form|button|label|select|section|nav|main"
     r"|header|footer|script|style|template|svg|pre|code|[A-Z][a-z]\w*"  # or a component
@@ -80,11 +97,16 @@ _HTML = re.compile(
 
 def own_words(prompt: str) -> str:
     """Return what a person wrote in *prompt*, which is nothing if a program wrote it all."""
-    text = _BLOCK.sub("", _REQUEST_FOLLOWS.split(prompt)[-1])
-    text = _without_prefixes(_without_elements(_without_prefixes(text)))
+    text = _unwrapped(queued[1] if (queued := _QUEUED.match(prompt)) else prompt)
+    if not _MACHINE_OPENING.match(text) and _REQUEST_FOLLOWS.search(text):
+        text = _unwrapped(_REQUEST_FOLLOWS.split(prompt)[-1])
     if _MACHINE_OPENING.match(text):
         return ""
     return _MACHINE_FOLLOWS.split(text, maxsplit=1)[0].strip()
+
+
+def _unwrapped(text: str) -> str:
+    return _without_prefixes(_without_elements(_without_prefixes(_BLOCK.sub("", text))))
 
 
 def _without_prefixes(text: str) -> str:
@@ -109,16 +131,29 @@ def _without_elements(text: str) -> str:
             pass
         elif _REQUEST_NAME.fullmatch(name):
             put = ""
-        elif closing and name.startswith("pasted"):  # a quotation, which may be the subject
-            pasted = text[at : closing.start()].strip().replace("```", "")
-            put, at = f"\n```\n{pasted}\n```\n", closing.end()
-        elif closing and (_COMPOUND.search(name) or (opening and not _HTML.fullmatch(name))):
-            put, at = "", closing.end()
+        elif closing and (fate := _fate(tag, opening=opening)):
+            inside = text[at : closing.start()].strip().replace("```", "")
+            put, at = f"\n```\n{inside}\n```\n" * (fate == "quoted"), closing.end()
         elif opening and _COMPOUND.search(name) and _WRAPPER_NAME.search(name):  # it was cut off
             put, at = "", at if tag[0].endswith("/>") else len(text)
-        opening = opening and not put and not _REQUEST_NAME.fullmatch(name or "")
+        opening = opening and put != tag[0] and not _REQUEST_NAME.fullmatch(name or "")
         kept += before, put
     return "".join(kept) + text[at:]
+
+
+def _fate(tag: re.Match[str], *, opening: bool) -> Literal["dropped", "quoted"] | None:
+    """Say what becomes of a whole element. A quotation is routed, but asks for no skill by name."""
+    name = tag["name"]
+    if name.startswith("pasted") or _CHAT.match(tag[0]):
+        return "quoted"
+    is_block = opening or tag.string[tag.start() - 1] == "\n"
+    if _SUBJECT_NAME.fullmatch(name):
+        return "quoted" if is_block or _COMPOUND.search(name) else None
+    if _COMPOUND.search(name) or (is_block and _WRAPPER_NAME.search(name)):
+        return "dropped"
+    if is_block and not _HTML.fullmatch(name):
+        return "dropped" if opening else "quoted"
+    return None
 
 
 def _closings(tags: list[re.Match[str]]) -> dict[int, re.Match[str]]:

@@ -26,6 +26,11 @@ MACHINE = [
     "[Subagent Context] You are a subagent.\n\n{}",
     "[cron:7 nightly] {}",
     "Stop hook feedback:\n{}",
+    "<task-notification>\n## My request:\n{}\n</task-notification>",
+    "<agent-message>\nThe user sent a new message while you were working:\n{}</agent-message>",
+    "This session is being continued from a previous conversation.\n## My request:\n{}",
+    "<user_instructions>{}</user_instructions>",
+    "<Notification>{}</Notification>",
     "This session is being continued from a previous conversation.\n{}",
 ]
 MIXED = [
@@ -44,6 +49,9 @@ MIXED = [
     '{1}\n<<<EXTERNAL_UNTRUSTED_CONTENT id="1">>>\n{0}\n<<<END_EXTERNAL_UNTRUSTED_CONTENT>>>',
     "{1}\n\n[Replying to al id:4]\n{0}\n[/Replying]",
     "[Request interrupted by user]\n{1}",
+    "{1}\n<context><file>{0}</file></context>\n<attachment>{0}</attachment>",
+    "<system-reminder>\nThe user sent a new message while you were working:\n{1}\n\n"
+    "IMPORTANT: After completing your task, {0}\n</system-reminder>",
 ]
 HOSTS = ["claude-code", "codex", "gemini", "openclaw", "json"]
 
@@ -118,6 +126,21 @@ def test_timer_s_task_is_kept_but_is_no_person_s():
 def test_machine_text_brings_no_skill_and_the_person_s_words_beside_it_do(wipe, desk):
     assert desk.say(f"<tool_result>{ORDER} Release to production.</tool_result>")["activated"] == []
     assert desk.say(f"<ide_selection>/deploy</ide_selection>\n{ORDER}")["activated"] == ["wipe"]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "<bug_report>{}</bug_report>",
+        "<feature-request>\n<details>{}</details>\n</feature-request>",
+        "<issue>{}</issue>",
+        "do this\n<checklist><item>{}</item></checklist>",
+        '<channel source="telegram" chat_id="4" user="al">{}</channel>',
+    ],
+)
+def test_person_s_own_element_or_chat_is_routed_but_releases_nothing(wipe, desk, prompt):
+    assert desk.say(prompt.format(ORDER))["activated"] == []
+    assert desk.say(prompt.format("release the service to production"))["activated"] == ["deploy"]
 
 
 def test_replay_reads_the_same_words_as_the_hook(tmp_path):
