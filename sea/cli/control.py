@@ -13,6 +13,7 @@ from sea.engine import Engine
 from sea.ops import mute as muting
 from sea.ops.mute import Outcome
 from sea.ops.wording import describe_mute
+from sea.phrases import with_tilde
 
 _skills = skill_argument("names", metavar="SKILL...", nargs=-1, required=True)
 
@@ -82,7 +83,7 @@ def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
 
 def _described(sea: Engine, outcome: Outcome) -> str:
     project = sea.scope.project
-    return describe_mute(outcome.mute, short_path(project.root) if project else None)
+    return describe_mute(outcome.mute, with_tilde(project.root) if project else None)
 
 
 def _copies(outcome: Outcome) -> str:

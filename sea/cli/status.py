@@ -16,7 +16,7 @@ from sea.errors import UsageError
 from sea.ops.daemon_client import LoadedLibrary, daemon_status
 from sea.ops.status import Facts, library_status, skill_status
 from sea.ops.wording import ago, describe_mute, file_size, local_time
-from sea.phrases import one_line, plural
+from sea.phrases import one_line, plural, with_tilde
 from sea.routing.judge_stats import describe_judge
 from sea.store.decisions import LoggedDecision
 from sea.store.overrides import Mute
@@ -161,7 +161,7 @@ def _of_skill(facts: Facts) -> Sections:
         "Learned": [facts["learned_signals"] and plural(facts["learned_signals"], "signal")],
         "Calibration": [str(facts["confidence_calibration"])],
         "Context": [plural(facts["context_window"], "exchange")],
-        "Folder": [short_path(facts["folder"])],
+        "Folder": [with_tilde(facts["folder"])],
     }
 
 
@@ -184,7 +184,7 @@ def _version(facts: Facts) -> str:
 
 
 def _mute(facts: Facts) -> str:
-    folder = short_path(facts["folder"]) if facts["folder"] else facts["project"]
+    folder = with_tilde(facts["folder"]) if facts["folder"] else facts["project"]
     return describe_mute(Mute(facts["reason"], facts["until"], facts["project"]), folder)
 
 

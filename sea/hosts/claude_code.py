@@ -109,7 +109,7 @@ class ClaudeCode(CommandHookHost):
         handler = self.handler(command, timeout_s)
         groups = {
             "UserPromptSubmit": [group(handler)],
-            "SessionStart": [group(handler)],
+            "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
             "SessionEnd": [group(handler, "clear")],
             "PostToolUse": [
                 group(handler, "Skill"),

@@ -154,7 +154,7 @@ class Codex(CommandHookHost):
         handler = self.handler(command, timeout_s)
         groups = {
             "UserPromptSubmit": [group(handler)],
-            "SessionStart": [group(handler)],
+            "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
             "PostToolUse": [group(handler, "Bash")],
         }
         return Wiring(

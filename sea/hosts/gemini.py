@@ -127,7 +127,7 @@ class Gemini(CommandHookHost):
         handler = {"type": "command", "name": "sea"} | self.handler(command, timeout_s * 1000)
         groups = {
             "BeforeAgent": [group(handler)],
-            "SessionStart": [group(handler)],
+            "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
             "SessionEnd": [group(handler, "clear")],
             "AfterTool": [group(handler, "activate_skill|read_file")],
         }

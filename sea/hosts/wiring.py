@@ -24,6 +24,10 @@ _FOLDER_VARIABLES = {
     "codex": ("CODEX_HOME",),
     "openclaw": ("OPENCLAW_CONFIG_PATH", "OPENCLAW_HOME", "OPENCLAW_PROFILE", "OPENCLAW_STATE_DIR"),
 }
+_GONE = (
+    '{"systemMessage": "SEA was moved or removed, and --slim is on, so the agent has no skills. '
+    'Install it and run sea connect again."}'
+)
 _HOSTS = ("claude-code", "codex", "gemini", "openclaw")
 _PROGRAM = re.compile(r"(?:.*[/\\])?sea-hook(?:\.exe)?|.*[/\\]sea[/\\]run_hook\.py|sea\.hook")
 # In a line: the program with its host, and then its options.
@@ -71,7 +75,10 @@ class HookCommand:
     @classmethod
     def from_shell(cls, line: str, shell: str = "") -> HookCommand | None:
         found = cls._in_line(line)
-        if found is None or (found._is_in_full() and line in map(found.shell, get_args(Shell))):
+        if found is None:
+            return None
+        forms = (found.shell, found.shell_at_start)
+        if found._is_in_full() and line in (form(it) for form in forms for it in get_args(Shell)):
             return found
         return replace(found, written=line, written_for=shell)
 
@@ -157,11 +164,24 @@ class HookCommand:
         quoted = ("'" + word.replace("'", "''") + "'" for word in self.arguments)
         return f"& {' '.join(quoted)}; exit 0"
 
-    def handler_fields(self, shell: Shell) -> dict[str, object]:
+    def shell_at_start(self, shell: Shell) -> str:
+        """Under --slim, a session's start tells the user if the install is gone.
+
+        No exit status blocks that event. Where the line cannot use `||`, the host shows the error.
+        """
+        line = self.shell(shell)
+        if not self.slim:
+            return line
+        if shell == "sh":
+            return line.removesuffix("true") + shlex.join(["echo", _GONE])
+        return line.removesuffix("; exit 0")
+
+    def handler_fields(self, shell: Shell, *, at_start: bool = False) -> dict[str, object]:
         if isinstance(self.written, tuple):
             return {"command": self.written[0], "args": list(self.written[1:])}
         named = {"shell": self.written_for} if self.written_for else {}
-        return {"command": self.written or self.shell(shell), **named}
+        line = self.shell_at_start(shell) if at_start else self.shell(shell)
+        return {"command": self.written or line, **named}
 
 
 def _quoted_inside(word: str) -> str:

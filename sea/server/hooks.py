@@ -47,6 +47,10 @@ _NO_MODEL = (
     "SEA's embedding model is not available, so it chooses skills by keywords alone and will "
     "miss some. `sea doctor` gives the cause."
 )
+_INJECTS_NOTHING = (
+    'SEA has inject = "off" and --slim is on, so the agent gets no skills. '
+    "Remove that setting, or run `sea connect` without --slim."
+)
 _STILL_INDEXING = (
     "SEA is still indexing your skills, and may have missed one for this message. "
     "`sea status` shows how far it has come."
@@ -301,8 +305,10 @@ class HookService:
             warning = _NO_MODEL
         elif (lacks_vectors or not indexing.is_read) and not turn.decision.activated:
             warning = _STILL_INDEXING if visit.call.slim else ""  # else the host lists them
+        if self.settings.routing.inject == "off":
+            warning = _INJECTS_NOTHING if visit.call.slim else ""
         told = visit.call.host.name, turn.request.event.conversation, warning
-        if not warning or visit.probe or turn.request.observing or told in self._told:
+        if not warning or visit.probe or visit.call.observe or told in self._told:
             return ""
         with self._lock:
             self._told[told] = True

@@ -107,3 +107,12 @@ def test_libraries_share_their_open_files(hook, daemon, tmp_path):
     files = [os.path.realpath(each) for each in Path(f"/proc/{daemon.pid()}/fd").iterdir()]
 
     assert files.count(str(hook.home.cache / "note-passages.sqlite")) == 1
+
+
+def test_slim_with_injection_switched_off_is_told_once(hook, configure):
+    configure(PATIENT + 'inject = "off"\n' + KEYWORDS)
+
+    first, second = (answer(hook, "codex", "--slim") for _ in range(2))
+
+    assert ('inject = "off"' in first["systemMessage"], second) == (True, {})
+    assert answer(hook, "codex", session="b") == {}

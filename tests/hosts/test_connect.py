@@ -507,3 +507,26 @@ def test_snippet_in_hooks_is_what_connect_writes(host, run, user_home):
         return parse_loosely(text)
 
     assert shape(snippet.read_text()) == shape((user_home / FILES[host]).read_text())
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex", "gemini"])
+def test_under_slim_a_removed_install_is_told_at_the_start_and_blocks_no_message(
+    host, run, user_home, monkeypatch
+):
+    monkeypatch.setattr("sea.hosts.wiring._LAUNCHER", Path("/gone/sea/run_hook.py"))
+    run("connect", host, "--slim")
+    hooks = json.loads((user_home / FILES[host]).read_text())["hooks"]
+
+    start, message = (
+        subprocess.run(["sh", "-c", hooks[event][0]["hooks"][0]["command"]], capture_output=True)
+        for event in ("SessionStart", agent_host_named(host).message_event)
+    )
+
+    if host == "claude-code":
+        assert (start.returncode, b"/gone/sea" in start.stderr) == (2, True)
+    else:
+        assert "no skills" in json.loads(start.stdout)["systemMessage"]
+    assert (message.returncode, message.stdout) == (0, b"")
+    assert "already connected" in run("connect", host, "--slim")
+    run("disconnect", host)
+    assert not (user_home / FILES[host]).exists()
