@@ -21,7 +21,7 @@ from benchmarks.common import CACHE, Row, kept_vectors, parser, scratch, write_s
 from benchmarks.peers import routers
 from sea.engine import Engine
 from sea.models.bundle import default_bundle
-from sea.store.examples import write_example
+from sea.store.metadata import write_example
 from sea.store.overrides import Example
 from sea.turns.context import activated
 from training import corpus

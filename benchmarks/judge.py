@@ -19,8 +19,7 @@ from benchmarks.judging import (
     some_cases,
 )
 from sea import SeaError
-from sea.engine.judge_queue import sample
-from sea.engine.judging import doubtful, review
+from sea.engine.judging import doubtful, review, sample
 from sea.routing.decision import Decision
 
 KINDS = ("wanted", "near-miss", "chatter", "off-topic")

@@ -18,7 +18,7 @@ from sea.routing.decision import Decision
 from sea.routing.learning.lessons import StoredEmbedder
 from sea.routing.reading import Reading
 from sea.routing.router import Router
-from sea.store.examples import wording_of
+from sea.store.metadata import wording_of
 from sea.store.overrides import Example, Overrides
 from sea.turns.context import decide_in_context
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from benchmarks.common import DATA, REPOSITORY, Row, read_rows, scratch
 from sea.engine import Engine
-from sea.store.examples import write_example
+from sea.store.metadata import write_example
 from sea.store.overrides import Example
 
 

@@ -10,8 +10,8 @@ from sea.memory.search import snippet_of
 from sea.ops.sources import without_secrets
 from sea.skills.paths import in_play
 from sea.store import open_store
-from sea.store.examples import read_examples
 from sea.store.files.original import OriginalHome
+from sea.store.metadata import read_examples
 from sea.text.frontmatter import split_front_matter
 
 # Each long input here once took time that grew with its square, and so far more than a test may.

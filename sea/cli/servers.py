@@ -78,7 +78,7 @@ def status(as_json: bool) -> None:
 def run() -> None:
     """Run it in the foreground, for systemd or launchd."""
     from sea.server import launch
-    from sea.server.log import start_logging
+    from sea.server.launch import start_logging
 
     home = _home_to_change()
     load_settings(home.config)

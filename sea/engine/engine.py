@@ -32,7 +32,7 @@ from sea.turns.snapshot import Snapshot
 if TYPE_CHECKING:
     from sea.engine.background import Background
     from sea.engine.jobs import Jobs
-    from sea.engine.judge_queue import JudgeQueue
+    from sea.engine.judging import JudgeQueue
     from sea.index.library import Indexer, LibraryIndex
     from sea.index.vectors import LazyVectors, VectorStore
     from sea.memory.graph.graph import Graph
@@ -549,7 +549,7 @@ class Engine:
     def judge_queue(self) -> JudgeQueue | None:
         if self.settings.judge.backend == "off":
             return None
-        from sea.engine.judge_queue import JudgeQueue
+        from sea.engine.judging import JudgeQueue
 
         return JudgeQueue(self.store, self.settings.judge, self.jobs)
 

@@ -13,7 +13,7 @@ from sea.errors import describe
 from sea.models.deadline import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.decisions import LoggedDecision, SkillOutcome
-from sea.store.events import Caller, conversation_hash
+from sea.store.state import Caller, conversation_hash
 from sea.store.store import Store
 from sea.text.encoding import encodable, estimate_tokens
 from sea.turns.context import activated

@@ -20,8 +20,7 @@ from sea.skills.scope import Project, Scope
 from sea.skills.skill import folder_key
 from sea.store import project_notes
 from sea.store.home import Home
-from sea.store.notes import Notes, StoredNote, StoredNotes
-from sea.store.store import Store
+from sea.store.store import Notes, Store, StoredNote, StoredNotes
 from sea.text.files import Stamp, file_stamp
 from sea.text.git import git_output
 

@@ -23,8 +23,8 @@ from sea.errors import StorageError
 from sea.index.terms import TERMS_VERSION, token_of, words_of
 from sea.memory.passages import ParsedDocument, Piece
 from sea.skills.profile import PROFILE_VERSION
+from sea.store.cache import Database
 from sea.store.home import Home
-from sea.store.sqlite import Database
 from sea.text.encoding import encodable
 
 Ids: TypeAlias = NDArray[np.int64]

@@ -20,7 +20,7 @@ from sea.memory.drafts import Draft, new_note, revised_note, slug_for, with_fiel
 from sea.memory.note import Category, Note, Place, category_named, parse_note
 from sea.memory.notebook import Notebook
 from sea.phrases import kebab, one_line
-from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote
+from sea.store.store import INDEX, MAX_NOTE_BYTES, EarlierNote
 from sea.text.encoding import decode
 
 log = logging.getLogger(__name__)

@@ -28,8 +28,8 @@ from sea.skills.skill import Origin, Skill, read_skill_file
 from sea.store.metadata import Provenance, read_provenance, write_provenance
 from sea.store.names import folder_name
 from sea.store.recording import write_version
+from sea.store.store import TrashItem
 from sea.store.stored import now
-from sea.store.trash import TrashItem
 from sea.text.files import real, storage_errors
 
 if TYPE_CHECKING:

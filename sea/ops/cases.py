@@ -19,7 +19,7 @@ from sea.errors import LimitError, NotFoundError, StorageError
 from sea.routing.reading import MAX_MESSAGE_BYTES
 from sea.skills.library import Library
 from sea.skills.skill import Skill
-from sea.store.examples import wording_of
+from sea.store.metadata import wording_of
 from sea.store.overrides import Overrides
 from sea.text.encoding import decode, encodable
 from sea.text.files import storage_errors

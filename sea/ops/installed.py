@@ -15,7 +15,7 @@ from sea.memory.graph.references import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.metadata import read_provenance, write_provenance
-from sea.store.trash import TrashItem
+from sea.store.store import TrashItem
 from sea.text.files import storage_errors
 
 if TYPE_CHECKING:

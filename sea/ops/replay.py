@@ -21,7 +21,7 @@ from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
 from sea.skills.scope import Project
 from sea.skills.skill import Skill
-from sea.store.events import conversation_hash
+from sea.store.state import conversation_hash
 from sea.text.encoding import estimate_tokens
 from sea.text.files import real
 from sea.turns.context import within_limit

@@ -12,7 +12,7 @@ from sea.engine.judging import brief_unless_muted, log_verdict
 from sea.errors import SeaError, StorageError, UsageError
 from sea.routing.decision import ScoreResult
 from sea.routing.judge import History, Judge
-from sea.store.events import Caller
+from sea.store.state import Caller
 
 if TYPE_CHECKING:
     from sea.engine.engine import Engine

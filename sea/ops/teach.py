@@ -16,15 +16,15 @@ from sea.ops.daemon_client import DaemonClient
 from sea.routing.learning.signals import learn_from_feedback
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
-from sea.store.events import Caller, Event
-from sea.store.examples import (
+from sea.store.home import Home
+from sea.store.metadata import (
     EXAMPLES_FILE,
     remove_example,
     wording_of,
     write_example,
 )
-from sea.store.home import Home
 from sea.store.overrides import Example
+from sea.store.state import Caller, Event
 from sea.store.stored import parse_object
 from sea.text.encoding import encodable
 from sea.text.files import read_if_present, write_atomically

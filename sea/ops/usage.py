@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from sea.skills.skill import Skill
-from sea.store.events import Caller, conversation_hash
+from sea.store.state import Caller, conversation_hash
 
 # `sea list` imports this module, and needs the graph only with --ranked.
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Becoming the one daemon of a home, or leaving that to the one that is already there."""
+"""Starting a daemon: its log, and the lock that makes it the only one of its home."""
 
 from __future__ import annotations
 
@@ -8,22 +8,62 @@ import os
 import re
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from sea import hook
-from sea.errors import ConflictError, DaemonError, SeaError
+from sea.errors import ConflictError, DaemonError, SeaError, describe
 from sea.ops.daemon_client import START_TIMEOUT_S, DaemonClient
-from sea.server.log import start_logging
 from sea.store.home import Home
+from sea.text.encoding import printable
 from sea.text.files import Stamp, file_stamp, locked, storage_errors
 
 log = logging.getLogger(__name__)
 
 
+MAX_LOG_BYTES = 1 << 20
+_REMEMBERED_WARNINGS = 2000
 PACKAGE = Path(__file__).absolute().parent.parent
+
+
+class _Handler(logging.StreamHandler[Any]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        self._said: set[int] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = [] if isinstance(error, SeaError) else traceback.format_tb(error.__traceback__)
+            text = f"{text}\n{''.join(frames)}{describe(error)}"
+        if record.levelno >= logging.WARNING:
+            if hash(text) in self._said:
+                return
+            if len(self._said) >= _REMEMBERED_WARNINGS:
+                self._said.clear()
+            self._said.add(hash(text))
+        super().emit(logging.makeLogRecord({"msg": printable(text), "levelname": record.levelname}))
+
+
+def start_logging() -> None:
+    """Log to stderr, which for a detached daemon is daemon.log."""
+    logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, force=True)
+    own = logging.getLogger("sea")
+    own.handlers.clear()
+    own.setLevel(logging.INFO)
+
+
+def trim_log(path: Path) -> None:
+    """Cut the log in place, since stderr stays open on it. The older part is kept once."""
+    with suppress(OSError):
+        if path.stat().st_size > MAX_LOG_BYTES:
+            path.with_suffix(".log.1").write_bytes(path.read_bytes()[-MAX_LOG_BYTES:])
+            os.truncate(path, 0)
 
 
 @cache

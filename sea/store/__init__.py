@@ -8,8 +8,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from sea.store.home import Home
-    from sea.store.notes import Notes
-    from sea.store.store import Store
+    from sea.store.store import Notes, Store
 
 
 def open_store(home: Home, *, check: bool = True) -> Store:

@@ -10,8 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sea.errors import ConflictError
-from sea.store.events import NOBODY, Caller, Event, EventPage
-from sea.store.state import State, topics_revision, with_learned_topics
+from sea.store.state import (
+    NOBODY,
+    Caller,
+    Event,
+    EventPage,
+    State,
+    topics_revision,
+    with_learned_topics,
+)
 from sea.store.stored import tidy_phrases
 from sea.store.versions import History, Versions
 

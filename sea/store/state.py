@@ -1,4 +1,4 @@
-"""A skill's counters, mutes and topics.
+"""A skill's events, and the state that they add up to: counters, mutes and topics.
 
 SEA never removes a topic that a person wrote, and never brings back one that a person deleted.
 """
@@ -7,19 +7,64 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from sea.store.events import Event
 from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
-from sea.store.stored import Moment, Phrases, Stored, Total, hash_text, tidy_phrases
+from sea.store.stored import EPOCH, Moment, Phrases, Stored, Total, hash_text, tidy_phrases
 
 STATE_FILE = "state.json"
 MUTE_EVENTS = ("mute", "unmute", "reset")
 COUNTED_EVENTS = ("activation", "feedback", "suppression", *MUTE_EVENTS)
 MOST_HOT = 5
 MOST_COLD = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who caused an event. The conversation's id is hashed on its way into the log."""
+
+    agent: str | None = None
+    project: str | None = None  # a project's key
+    host: str | None = None
+    conversation: str | None = None
+
+
+NOBODY = Caller()
+
+
+def conversation_hash(conversation: str) -> str:
+    """Return what stands for a conversation in anything that is stored."""
+    return hash_text(conversation)[:16]
+
+
+class Event(Stored):
+    """One line of the log. Fields that are not named here are in `model_extra`."""
+
+    event_type: str = ""
+    timestamp: Moment = EPOCH
+    agent: str | None = None
+    project: str | None = None
+    host: str | None = None
+    conversation: str | None = None
+    message_hash: str | None = None
+    score: float | None = None
+    was_injected: bool | None = None
+    useful: bool | None = None  # of feedback, as is the next
+    was_useful: bool | None = None
+    reason: str | None = None  # of a mute, as is the next
+    until: Moment | None = None
+    serial: Total | None = None  # numbers the events that change state.json
+
+
+class EventPage(NamedTuple):
+    """What `Entity.events_after` found."""
+
+    events: Sequence[Event]  # oldest first
+    cursor: str  # opaque; pass it to the next call
+    restarted: bool = False  # these begin the log, so discard what was read before
+    has_more: bool = False
 
 
 class TopicPair(Stored):

@@ -1,24 +1,25 @@
-"""`Store`: the interface to everything that SEA keeps."""
+"""`Store`, the interface to everything that SEA keeps, and the interfaces of its parts."""
 
 from __future__ import annotations
 
 import hmac
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NewType
+from typing import TYPE_CHECKING, Literal, NamedTuple, NewType
 
-from sea.errors import ConflictError, StorageError
+from sea.errors import ConflictError, NotFoundError, StorageError, did_you_mean
 from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
 from sea.store.entity import Entity, Recordable
 from sea.store.home import Home
-from sea.store.notes import Notes
+from sea.store.metadata import Provenance
 from sea.store.overrides import Overrides
-from sea.store.recording import Change
-from sea.store.stored import hash_text
-from sea.store.trash import Trash
+from sea.store.recording import Change, WorkingCopy
+from sea.store.stored import Moment, Stored, hash_text
+from sea.store.versions import Version
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,8 +27,120 @@ if TYPE_CHECKING:
 
     Matrix = NDArray[np.float32]
 
-
+INDEX = "index.md"
+MAX_NOTE_BYTES = 1_000_000
+Cause = Literal["removed", "replaced"]
 Cursor = NewType("Cursor", object)  # a point in a store's changes; only that store can read it
+
+
+class StoredNote(NamedTuple):
+    address: str  # such as gotchas/paging.md
+    data: bytes
+    modified: float
+
+
+class StoredNotes(NamedTuple):
+    notes: tuple[StoredNote, ...] = ()
+    problems: tuple[tuple[str, str], ...] = ()  # where something was left out, and why
+
+
+class EarlierNote(NamedTuple):
+    address: str
+    data: bytes
+    index_entry: bytes | None  # its lines in the index, if it was deleted
+
+
+class Notes(ABC):
+    """The user's own notes, or one project's. Write only inside `editing`."""
+
+    @abstractmethod
+    def where(self) -> str:
+        """Say, for a message, where they are kept."""
+
+    @abstractmethod
+    def scan(self, *, quick: bool = False) -> StoredNotes:
+        """Return all but the index: the same object as last time, if nothing has changed.
+
+        A *quick* scan may miss a hand edit to a note that was already there.
+        """
+
+    @abstractmethod
+    def modified(self, address: str) -> float | None:
+        """Return when it last changed, or None if the address is free."""
+
+    @abstractmethod
+    def read(self, address: str) -> bytes | None: ...
+
+    @abstractmethod
+    def editing(self) -> AbstractContextManager[None]:
+        """Make the block one change, which no other writer comes between."""
+
+    @abstractmethod
+    def write(self, address: str, data: bytes, *, expected: bytes) -> None:
+        """Raise `ConflictError` unless it holds *expected*, which is empty for a new note."""
+
+    @abstractmethod
+    def delete(self, address: str) -> None: ...
+
+    @abstractmethod
+    def keep(self, address: str, data: bytes, index_entry: bytes | None = None) -> str:
+        """Keep an earlier version, and say where."""
+
+    @abstractmethod
+    def earlier(self, is_wanted: Callable[[str], bool]) -> Iterator[EarlierNote]:
+        """Yield the kept versions of the addresses that are wanted, the latest first."""
+
+
+class Label(Stored):
+    skill: str
+    place: str  # where it lay, under <home>/skills
+    cause: Cause
+    time: Moment
+    serial: int = 0  # gives the order, which a clock that was set back would not
+    provenance: Provenance | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrashItem:
+    name: str
+    label: Label
+    where: str  # for a message
+
+    def to_dict(self) -> dict[str, object]:
+        about = self.label.model_dump(mode="json", include={"skill", "cause", "time"})
+        return {**about, "item": self.name, "path": self.where}
+
+
+class Trash(ABC):
+    """Each *path* is under `Home.skills`. Whoever moves things holds the home's "install" lock."""
+
+    @abstractmethod
+    def put(
+        self, path: Path, skill_id: str, cause: Cause, provenance: Provenance | None
+    ) -> TrashItem:
+        """Move a folder, a file or a link into the trash. Of a link, only the link."""
+
+    @abstractmethod
+    def take_out(self, item: TrashItem, path: Path) -> None: ...
+
+    @abstractmethod
+    def items(self) -> list[TrashItem]:
+        """Return what can be restored, the latest first."""
+
+    def recover_files(self, copy: WorkingCopy, version: Version) -> None:
+        """Give a version of format 1 its other files, if the trash has the folder that held it."""
+        return
+
+    def find(self, name: str) -> TrashItem:
+        """Find an item by its own name, or the latest of a skill's."""
+        items = self.items()
+        for item in items:
+            if name in (item.name, item.label.skill):
+                return item
+        hint = did_you_mean(name, (item.label.skill for item in items))
+        raise NotFoundError(
+            f'The trash has no skill "{name}".{hint or " See what it has with: sea remove --list"}'
+        )
 
 
 class Changes(NamedTuple):

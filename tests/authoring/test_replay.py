@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.store.events import Caller
+from sea.store.state import Caller
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE
 from tests.hosts.real import fixtures
 from tests.hosts.real.fixtures import pdf_skill, real_host, transcribed_host  # noqa: F401

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sea.engine import Engine
-from sea.store.events import Caller
+from sea.store.state import Caller
 
 
 @pytest.fixture(autouse=True)

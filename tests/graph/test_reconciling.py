@@ -10,7 +10,7 @@ from sea import SeaError
 from sea.engine import Engine
 from sea.memory.graph.related import neighbourhood
 from sea.memory.graph.store import MIGRATIONS
-from sea.store.sqlite import Database
+from sea.store.cache import Database
 
 
 @pytest.fixture(autouse=True)

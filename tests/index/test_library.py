@@ -136,7 +136,7 @@ def test_library_too_large_for_memory_decides_alike(skills, write_skill, home, m
         patch.setattr("sea.index.entries.MOST_IN_MEMORY", 0)
         if disk == "full":
             (home.cache / "index.sqlite").unlink()
-            patch.setattr("sea.store.sqlite.Database.write", refuse)
+            patch.setattr("sea.store.cache.Database.write", refuse)
         before = sea.router()
         write_skill("garden", "Repot houseplants in spring.")
         sea.refresh()

@@ -6,8 +6,7 @@ import pytest
 
 from sea.index.vectors import VectorStore
 from sea.models.onnx import OnnxEmbedder
-from sea.store.cache import VectorTable
-from sea.store.sqlite import Database
+from sea.store.cache import Database, VectorTable
 
 TEXTS = [f"text number {number}" for number in range(150)]
 

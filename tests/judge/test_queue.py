@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from sea.engine import judge_queue
+from sea.engine import judging
 from sea.ops.daemon_client import DaemonClient
 from sea.routing.judge_stats import judge_status
 from tests.daemon.conftest import Hook, eventually
@@ -19,7 +19,7 @@ KEY = "sk-live-0123456789abcdef"
 def open_queue(sea, monkeypatch):
     """Return the engine's queue, and the list of what it hands to the learning."""
     lessons = []
-    monkeypatch.setattr(judge_queue, "learn_from_verdicts", lambda _, *told: lessons.append(told))
+    monkeypatch.setattr(judging, "learn_from_verdicts", lambda _, *told: lessons.append(told))
     return lambda: (sea.judge_queue, lessons)
 
 
@@ -53,7 +53,7 @@ def test_failure_is_counted_and_teaches_nothing(sea, open_queue, model_server, e
 
 def test_full_queue_drops_the_oldest(sea, open_queue, model_server, set_judge, monkeypatch):
     set_judge(timeout_s=120)
-    monkeypatch.setattr(judge_queue, "QUEUE_LENGTH", 2)
+    monkeypatch.setattr(judging, "QUEUE_LENGTH", 2)
     go_on = threading.Event()
     model_server.answer = lambda _: {"score": float(go_on.wait(60))}
     queue, lessons = open_queue()
@@ -73,7 +73,7 @@ def test_a_sample_of_fast_pass_is_judged(sea, set_judge, open_queue):
     set_judge('scoring = "cosine"\nthreshold = 0')
     queue, lessons = open_queue()
     decisions = [sea.route(f"roll back release {number}", top_k=1) for number in range(100)]
-    sampled = [each for each in decisions if judge_queue.sample(each)]
+    sampled = [each for each in decisions if judging.sample(each)]
     assert 4 <= len(sampled) <= 20
 
     for decision in decisions:

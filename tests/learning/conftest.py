@@ -5,7 +5,7 @@ import pytest
 
 from sea.routing.decision import ScoreResult
 from sea.routing.learning.signals import learn_from_verdicts, remember_activations
-from sea.store.events import Caller
+from sea.store.state import Caller
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sea.engine import Engine
 from sea.ops.teach import LONGEST_EXAMPLE, teach
 from sea.routing.learning.advice import without_lesson, without_lessons
 from sea.routing.learning.shifts import SkillSimilarity
-from sea.store.examples import read_examples, write_example
+from sea.store.metadata import read_examples, write_example
 from sea.store.overrides import Example
 
 pytestmark = pytest.mark.usefixtures("starter_skills")

@@ -15,13 +15,19 @@ from sea.skills.scanner import Scanner
 from sea.skills.scope import Scope
 from sea.store import open_store
 from sea.store.decisions import JudgeStats, LoggedDecision
-from sea.store.events import Caller, conversation_hash
-from sea.store.examples import read_examples, remove_example, write_example
 from sea.store.lessons import Signal, add_signals, read_signals, signals_revision
-from sea.store.metadata import Provenance, metadata_revision, read_provenance, write_provenance
+from sea.store.metadata import (
+    Provenance,
+    metadata_revision,
+    read_examples,
+    read_provenance,
+    remove_example,
+    write_example,
+    write_provenance,
+)
 from sea.store.overrides import NO_OVERRIDES, Example, Mute
 from sea.store.recording import WorkingCopy, restore_version, write_version
-from sea.store.state import topics_revision
+from sea.store.state import Caller, conversation_hash, topics_revision
 from sea.store.stored import hash_text
 from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import pytest
 
 from sea.routing.learning.signals import learn_from_choices
-from sea.server.mcp_tools import Tools
+from sea.server.mcp import Tools
 from sea.store.lessons import read_signals
 from tests.store.helpers import (
     entity_of,

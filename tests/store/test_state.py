@@ -13,8 +13,7 @@ from sea.engine import Engine
 from sea.errors import ConfigError, ConflictError
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision
-from sea.store.events import Caller
-from sea.store.state import topics_revision
+from sea.store.state import Caller, topics_revision
 from tests.store.helpers import (
     BREAD,
     DEPLOY,

@@ -17,7 +17,7 @@ from sea.memory.graph.references import Kind, name_index
 from sea.memory.note import Note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
-from sea.store.sqlite import Database
+from sea.store.cache import Database
 from sea.text.encoding import encodable
 
 Relation = Literal["requires", "required_by", "names", "named_by"]

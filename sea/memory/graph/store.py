@@ -30,11 +30,11 @@ from sea.memory.graph.references import Reference, references_of, references_of_
 from sea.memory.note import Note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.cache import Database, Migration
 from sea.store.entity import Entity
-from sea.store.events import Event
 from sea.store.home import Home
 from sea.store.metadata import metadata_revision
-from sea.store.sqlite import Database, Migration
+from sea.store.state import Event
 from sea.store.store import Store
 from sea.store.stored import warn_once
 from sea.text.encoding import decode, encodable

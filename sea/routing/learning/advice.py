@@ -18,7 +18,7 @@ from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.entity import Entity
-from sea.store.examples import wording_of
+from sea.store.metadata import wording_of
 from sea.store.overrides import NO_OVERRIDES, Example
 from sea.store.store import Cursor, Store
 from sea.store.stored import hash_text

@@ -7,8 +7,7 @@ import time
 from starlette.responses import Response
 
 from sea.ops.status import totals_by_caller, totals_of
-from sea.server.dashboard.rendering import page_of
-from sea.server.dashboard.visit import Visit
+from sea.server.dashboard.visit import Visit, page_of
 from sea.store.stored import hash_text
 
 _ROWS = 40

@@ -11,8 +11,7 @@ from sea.ops import mute as muting
 from sea.ops.wording import describe_mute
 from sea.phrases import series
 from sea.server.dashboard.listing import ORDERS, VIEWS, Row
-from sea.server.dashboard.rendering import page_of
-from sea.server.dashboard.visit import Notice, Visit
+from sea.server.dashboard.visit import Notice, Visit, page_of
 
 _ROWS = 50
 _FINDINGS = 25

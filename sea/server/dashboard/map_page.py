@@ -12,8 +12,7 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from sea.server.dashboard.clusters import Group, Node, Sheet, Tie
-from sea.server.dashboard.rendering import Renderer, page_of
-from sea.server.dashboard.visit import Visit
+from sea.server.dashboard.visit import Renderer, Visit, page_of
 
 ROW = 26  # pixels; the same as `.skill-map li` in the style sheet
 GUTTER = 64

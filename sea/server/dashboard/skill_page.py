@@ -15,10 +15,9 @@ from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
 from sea.ops.teach import forget
 from sea.ops.versions import UNRECORDED, Timeline
 from sea.server.dashboard.library_page import ticket
-from sea.server.dashboard.rendering import Paged, page_of
-from sea.server.dashboard.visit import Notice, Visit, status_of
+from sea.server.dashboard.visit import Notice, Paged, Visit, page_of, status_of
 from sea.store.contents import digest_of_files
-from sea.store.examples import read_examples
+from sea.store.metadata import read_examples
 from sea.store.overrides import Example
 from sea.store.state import topics_revision
 from sea.store.stored import hash_text

@@ -13,7 +13,7 @@ from sea.ops.teach import forget, teach
 from sea.ops.why import explain, explain_named
 from sea.routing.trace import Verdict
 from sea.server.dashboard.visit import Notice, Visit, status_of
-from sea.store.examples import read_examples, wording_of
+from sea.store.metadata import read_examples, wording_of
 from sea.text.encoding import estimate_tokens
 from sea.turns.turn import Turn
 

@@ -12,14 +12,23 @@ from typing import TYPE_CHECKING, Any
 
 from sea.errors import ConflictError
 from sea.store.entity import Entity, Recordable
-from sea.store.events import NOBODY, Caller, Event, EventPage
-from sea.store.examples import EXAMPLES_FILE
 from sea.store.files.layout import set_damaged_aside
 from sea.store.files.log import ActivationLog
 from sea.store.files.versions import VersionFiles
 from sea.store.lessons import SIGNALS_FILE
+from sea.store.metadata import EXAMPLES_FILE
 from sea.store.recording import Change, record_skill
-from sea.store.state import COUNTED_EVENTS, MUTE_EVENTS, STATE_FILE, State, with_learned_topics
+from sea.store.state import (
+    COUNTED_EVENTS,
+    MUTE_EVENTS,
+    NOBODY,
+    STATE_FILE,
+    Caller,
+    Event,
+    EventPage,
+    State,
+    with_learned_topics,
+)
 from sea.store.stored import format_object, now, parse_object, warn_once
 from sea.text.files import (
     file_stamp,

@@ -17,7 +17,7 @@ import orjson
 from pydantic import ValidationError
 
 from sea.errors import StorageError
-from sea.store.events import Caller, Event, EventPage, conversation_hash
+from sea.store.state import Caller, Event, EventPage, conversation_hash
 from sea.store.stored import (
     hash_text,
     now,

@@ -14,7 +14,7 @@ from pathlib import Path
 from sea.errors import LimitError, StorageError
 from sea.phrases import kebab
 from sea.store.files.layout import Layout
-from sea.store.notes import INDEX, MAX_NOTE_BYTES, EarlierNote, Notes, StoredNote, StoredNotes
+from sea.store.store import INDEX, MAX_NOTE_BYTES, EarlierNote, Notes, StoredNote, StoredNotes
 from sea.text.files import (
     Stamp,
     file_stamp,

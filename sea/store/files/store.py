@@ -24,9 +24,8 @@ from sea.store.files.folders import Origins, all_folders, owner_of
 from sea.store.files.layout import FORMAT, Layout, check_format, migrate
 from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
-from sea.store.files.overrides import CachedOverrides, Copies
 from sea.store.files.tables import ConversationTable, DecisionTable
-from sea.store.files.tracking import Locations, RecordedCache
+from sea.store.files.tracking import CachedOverrides, Copies, Locations, RecordedCache
 from sea.store.files.trash import TrashFolder
 from sea.store.metadata import WrittenProfile
 from sea.store.overrides import NO_OVERRIDES, Overrides

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from sea.store.cache import Database
 from sea.store.decisions import KEPT_DECISIONS, DecisionLog, LoggedDecision
-from sea.store.sqlite import Database
 from sea.store.store import ConversationStates
 
 _TRIM_EVERY = 100

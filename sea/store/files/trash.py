@@ -14,8 +14,8 @@ from sea.store.files.versions import Contents, unshare
 from sea.store.metadata import Provenance
 from sea.store.names import folder_name
 from sea.store.recording import WorkingCopy
+from sea.store.store import Cause, Label, Trash, TrashItem
 from sea.store.stored import format_object, now, parse_object, warn_once
-from sea.store.trash import Cause, Label, Trash, TrashItem
 from sea.store.versions import Version
 from sea.text.files import read_if_present, storage_errors, write_atomically
 
