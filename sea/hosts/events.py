@@ -68,13 +68,13 @@ def read_payload(payload: bytes) -> dict[str, Any]:
     try:
         fields = orjson.loads(payload)
     except orjson.JSONDecodeError:
-        fields = _read_loosely(payload)
+        fields = read_loosely(payload)
     if not isinstance(fields, dict):
         raise UsageError("The hook's input is not a JSON object. Check what the host sends it.")
     return fields
 
 
-def _read_loosely(payload: bytes) -> object:
+def read_loosely(payload: bytes) -> object:
     """Accept a byte order mark, a legacy code page, and an emoji that the host cut in half."""
     import json
 

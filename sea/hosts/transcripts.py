@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
-from sea.hosts.events import SkillUse, reply_end
+from sea.hosts.events import SkillUse, read_loosely, reply_end
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import dig, list_at, text_at
 
@@ -62,7 +62,7 @@ def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
     try:
         row = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError:
-        row = None
+        row = read_loosely(line) if b"\\ud" in line else None  # half an emoji, in cut output
     if isinstance(row, dict):
         return row
     tally.skipped += 1

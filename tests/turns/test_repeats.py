@@ -83,6 +83,14 @@ def test_end_of_the_last_reply_is_read_and_never_stored(chat, desk, home, sea):
     assert not any(b"zebrafinch" in p.read_bytes() for p in home.root.rglob("*") if p.is_file())
 
 
+def test_half_an_emoji_in_the_transcript_loses_no_reply_and_is_no_rewind(chat, desk, sea):
+    chat.say("hello")
+    chat.say("use the deploy skill", "Done \ud83d. Shall I go on?")
+
+    assert chat.say("use the deploy skill again") == ""
+    assert desk.service.last_in(sea.project_key).turn.request.event.reply.endswith("I go on?")
+
+
 def test_rewind_brings_back_only_the_skill_that_it_cut_out(chat):
     assert "Use the cache." in chat.say("use the build skill")
     assert "Canary first." in chat.say("use the deploy skill")
