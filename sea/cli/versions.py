@@ -193,6 +193,9 @@ def rollback(sea: Engine, name: str, version: str | None, *, as_json: bool) -> N
     if done.files:
         say(f"Beside it, these were put back or taken out: {listed(done.files)}")
     _show_left_alone(done)
+    if done.earlier_text:
+        way = f"sea rollback {shlex.quote(done.skill)} {done.earlier_text.version}"
+        say(f"{done.path.name} itself did not change. To undo its last edit too: {way}", "yellow")
     if done.made and done.replaced:
         say(f"Undo it with: sea rollback {shlex.quote(done.skill)} {done.replaced.version}")
 

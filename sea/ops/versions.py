@@ -22,7 +22,7 @@ from sea.store.recording import (
     restore_version,
     write_version,
 )
-from sea.store.versions import History, Part, Version, summarize_edit
+from sea.store.versions import History, Part, Version, hash_of, summarize_edit
 from sea.text.encoding import decode
 from sea.text.files import read_if_present
 from sea.text.git import Commits
@@ -99,6 +99,12 @@ class Timeline:
             "sees: keep `sea watch` or the daemon running, or run `sea index` before you edit."
         )
 
+    def earlier_text(self) -> Version | None:
+        """The last version that this copy held with another SKILL.md."""
+        return next(
+            (each for each in self._earlier() if each.hash != hash_of(self.text or b"")), None
+        )
+
     def _earlier(self) -> Iterator[Version]:
         copy, trail = self.copy, self.copy.trail(self.history)
         steps = (trail.after(self.at, copy.branch) if self.at else trail).steps
@@ -112,6 +118,7 @@ class Timeline:
         if first and (copy.checkout is None or first[0] == copy.branch):
             yield first[1]
         if copy.checkout is None:
+            yield from (version for _, version in held)
             return
         # What it held last was seen on another branch, or nothing was. Git knows which is its own.
         commits = Commits(copy.path if is_single_file(copy.path) else copy.path.parent)
@@ -174,6 +181,7 @@ class Rollback:
     files: tuple[str, ...] = ()  # beside SKILL.md, and written or deleted
     skipped: tuple[str, ...] = ()  # over the limit, and left as they are
     text_only: bool = False  # the version is older than format 2, and the other files stay
+    earlier_text: Version | None = None  # if a bare rollback left SKILL.md as it was
 
 
 def timeline(engine: Engine, name: str) -> Timeline:
@@ -260,6 +268,8 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
         engine.store.trash.recover_files(line.copy, target)
     files, changed = line.files(target.version), line.changed_files(target)
     made, replaced = None, line.at
+    same_text = not (version or was_removed) and target.hash == hash_of(line.text or b"")
+    earlier_text = line.earlier_text() if same_text else None
     if not line.copy.holds(target) or was_removed:
         made, replaced = restore_version(line.copy, target)
     elif seen.copy.place in seen.history.restoring:
@@ -278,6 +288,7 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
         files=tuple(changed),
         skipped=tuple(skipped(line.copy.files, files or {})),
         text_only=files is None and has_files,
+        earlier_text=earlier_text,
     )
 
 

@@ -342,3 +342,22 @@ def test_a_rewritten_data_file_levels_off_and_a_script_s_versions_stay(
     (other / "seed").unlink()
     assert cli("rollback", "other").exit_code == 0
     assert (other / "seed").read_text() == "03" * 5000
+
+
+def test_a_removed_skill_that_is_moved_back_and_edited_can_be_rolled_back(folder, cli, home):
+    cli("remove", "deploy")
+    next(home.trash.glob("skills/*/content")).rename(folder)
+    append(folder / "scripts/old.sh", "broken\n")
+
+    assert cli("rollback", "deploy", "1.0.0").exit_code == 0
+    assert (folder / "scripts/old.sh").read_text() == "old\n"
+
+
+def test_a_rollback_that_undoes_only_data_names_the_earlier_text(folder, cli):
+    append(folder / "SKILL.md", "Broken.\n")
+    record()
+    put(folder / "data.json", "1")
+
+    assert (
+        "To undo its last edit too: sea rollback deploy 1.0.0" in cli("rollback", "deploy").stdout
+    )

@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from sea.store.contents import Files, Listing
@@ -50,7 +51,10 @@ class TrashFolder(Trash):
             # The label first, so that whatever is in the trash can be restored.
             write_atomically(folder / _LABEL_FILE, format_object(label.model_dump(mode="json")))
             _move(path, self._content(item))
-        Contents(self._home).share(self._content(item), self._files(item))
+        # A removed skill may be moved back by hand, and edits through links would damage versions.
+        older = (it for it in self.items() if it.label.skill == skill_id and it.name != item.name)
+        for each in [*islice(older, 1), *[item] * (cause == "replaced")]:
+            Contents(self._home).share(self._content(each), self._files(each))
         return item
 
     def take_out(self, item: TrashItem, path: Path) -> None:
