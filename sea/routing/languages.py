@@ -50,13 +50,17 @@ ENGLISH = Language(
     "|(?:under|in|on|at) no (?:circumstances?|case|account|time)|rather you didn'?t)"
     "(?:, [^,]{1,40},)?(?: (?:ever|even|just|actually|really|yet|you|we|i|to|be|go|and|try|want"
     "|need|have|think|should|bother|automatically|accidentally|for you|allowed|permitted|supposed"
-    "|meant|going|ok(?:ay)? to|safe to|necessary|a good idea|dare|\\w+ or)){0,5}"
+    "|meant|going|ok(?:ay)? to|safe to|necessary|a good idea|dare|ahead|\\w+ or)){0,5}"
     " (?:{verb}|using|running|loading)"
+    "|(?:don'?t|do not|never|neither) [\\w ,-]{1,40} n?or {verb}"
+    "|(?:rather than|no ?(?:body|one) (?:should|may|must)|(?:mistake|wrong|unsafe) to) {verb}"
     "|(?:stop|avoid|quit|skip|without|instead of|rather than|refrain from)"
     " (?:using|running|loading|invoking|calling|applying)",
     without="no|not(?: with)?|never|neither|without|skip|avoid|ignore|except|instead of|stop"
     "|rather than|no need for|(?:don'?t|not) (?:need|want|touch)"
-    "|leave out|anything but|other than",
+    "|leave out|anything but|other than"
+    "|(?:don'?t|do not|never)(?: (?!(?:and|then|just|so|forget|hesitate) )\\w+){1,5}"
+    " (?:with|using|via|through)",
     article="the|my|our|your|that|this|new",
     filler="both|only|just|also",
     lead="(?:and|then|please|pls|plz|kindly|just|now|so|ok|okay|yes|no|nope|hey|also|always|first"
@@ -83,7 +87,8 @@ ENGLISH = Language(
     talk_after="(?:is|are|was|were|has|had|does|did|seems?|keeps|looks|fails?|failed|returns?|works"
     "|gives|throws|needs)(?:n'?t)?|'s|yesterday",
     follows="for|to|on|in|with|and|or|then|so|but|because|since|if|when|here|now|instead|again|too"
-    "|first|please|pls|this|today|yet|anymore|at|not|rather|before|after|as",
+    "|first|please|pls|this|today|yet|anymore|at|not|rather|before|after|as"
+    "|without|thanks|thx",
 )
 
 _SPANISH = Language(
@@ -97,9 +102,10 @@ _SPANISH = Language(
     by="con|usando|utilizando|mediante|necesito|quiero",
     refuse="(?:no|nunca|jam[aá]s)(?: (?:quiero|que|hace falta|es necesario|hay|debes|deber[ií]as"
     "|necesitas|vuelvas a|vayas a|tienes|me|se|debe|debemos|puedes?|podemos|vamos a|conviene"
-    "|intentes|necesito|est[aá] permitido)){0,3} {verb}(?: m[aá]s| nunca)?"
-    "|(?:sin|evita|prohibido|se te ocurra|deja de|en (?:vez|lugar) de) {verb}",
-    without="sin|evita|omite|en (?:vez|lugar) del?|no (?:quiero|necesito)|(?<!\\w )no",
+    "|intentes|necesito|por qu[eé]|est[aá] permitido)){0,3} {verb}(?: m[aá]s| nunca)?"
+    "|(?:sin|ni|evita|prohibido|se te ocurra|deja de|en (?:vez|lugar) de) {verb}",
+    without="sin|evita|omite|en (?:vez|lugar) del?|no (?:quiero|necesito)|(?<!\\w )no"
+    "|(?:no|nunca)(?: (?!y |olvides)\\w+){1,4} (?:con|usando|utilizando|mediante)",
     article="el|la|los|las|mi|tu|est[ae]",
     filler="solo|mejor|ahora|por favor",
     lead="(?:y|por favor|porfa|ahora|luego|entonces|despu[eé]s|primero|mejor|solo|pues|as[ií] que"
@@ -126,8 +132,9 @@ _PORTUGUESE = Language(
     refuse="(?:n[aã]o|nunca|jamais)(?: (?:quero|que|voc[eê]|precisa|de|deve|[eé] para|[eé] preciso"
     "|vamos|mais|podes?|podemos|deveria|devemos|tente|se|[eé] (?:pra|necess[aá]rio|permitido)))"
     "{0,3} {verb}(?: mais)?"
-    "|(?:sem|evit[ae]|proibido|par[ae] de|em vez de|ao inv[eé]s de) {verb}",
-    without="sem|evit[ae]|n[aã]o|em vez d[aeo]|n[aã]o (?:quero|preciso d[aeo])",
+    "|(?:sem|nem(?: pense em)?|evit[ae]|proibido|par[ae] de|em vez de|ao inv[eé]s de) {verb}",
+    without="sem|evit[ae]|n[aã]o|em vez d[aeo]|n[aã]o (?:quero|preciso d[aeo])"
+    "|(?:n[aã]o|nunca)(?: (?!e |esque)\\w+){1,4} (?:com|usando|utilizando)",
     article="minha|meu|sua|es[st][ae]",
     filler="[ao]s?|s[oó]|apenas|agora|por favor",  # names take an article too
     lead="(?:e|por favor|agora|depois|ent[aã]o|primeiro|s[oó]|apenas|podes?|poderia|deve|vamos"
@@ -153,7 +160,8 @@ _FRENCH = Language(
     "|(?:faut|dois|devez) plus)(?<!oublie pas)(?<!oubliez pas)(?<!pourquoi pas)(?<!pourquoi ne pas)"
     "(?: besoin| la peine| que tu| le droit| n[eé]cessaire| question)?"
     " (?:de |d')?{verb}|ne (?:te sers|vous servez) pas d[eu]",
-    without="sans|pas(?: de| besoin d[eu])?|[eé]vitez?|au lieu d[eu]|plut[oô]t que",
+    without="sans|pas(?: de| besoin d[eu])?|[eé]vitez?|au lieu d[eu]|plut[oô]t que"
+    "|(?<!pourquoi )(?:pas|jamais)(?: (?!et |de |à )\\w+){0,3} (?:avec|en utilisant)",
     article="les?|la|l'|mon|ma|ton|ce|cette",
     filler="plut[oô]t|juste|donc|maintenant|stp",
     lead="(?:et|puis|ensuite|alors|donc|maintenant|stp|svp|pla[iî]t|(?:peux|pourrais)[- ]tu|faut"
@@ -178,7 +186,7 @@ _GERMAN_PHRASE = (
     f"(?:{_GERMAN_ADVERB} )*(?:(?:für|auf|bei|beim|im|in|zum|zur) (?:\\S+ ){{1,3}}?)?"
     f"(?:{_GERMAN_ADVERB} )*"
 )
-_GERMAN_NOT = "(?:nicht(?: mehr)?|nie|niemals|auf keinen fall|keinesfalls)"
+_GERMAN_NOT = "(?:nicht(?: mehr)?|nie|niemals|auf keinen fall|keinesfalls|unter keinen umständen)"
 _GERMAN = Language(
     script="[a-z]",
     skill="skills?(?: namens)?|fähigkeit(?:en)?",
@@ -186,7 +194,8 @@ _GERMAN = Language(
     use="(?:(?:be)?nutz|verwend|aktivier)(?:e|en sie)?|nimm|nehmen sie",
     run="(?:lad|start|führ|wend|ruf|probier|versuch)(?:e|en sie)?",
     by="mit|mithilfe|mittels|ich brauche",
-    refuse=f"{{verb}}(?: {_GERMAN_ADVERB})* (?:{_GERMAN_NOT}|kein(?:en?)?)",
+    refuse=f"{{verb}}(?: {_GERMAN_ADVERB})* (?:{_GERMAN_NOT}|kein(?:en?)?)"
+    "|(?:möchte|will) nicht,? dass (?:du|ihr|sie)",
     without="ohne|nicht(?: mit)?|kein(?:en?)?|(?:an)?statt|vermeide",
     article="de[mnrs]|das|die|meinen?|diesen?",
     filler=f"einfach|doch|nur|{_GERMAN_ADVERB}",
@@ -212,17 +221,18 @@ _RUSSIAN = Language(
     run="(?:запус(?:ти|кай)|вы(?:зови|зывай)|загру(?:зи|жай)|выполн(?:и|яй)|включ(?:и|ай)|попробуй"
     "|возьми)(?:те)?|(?:запус(?:ти|ка)|вы(?:зва|зыва)|загру(?:зи|жа)|выполн[ия])ть",
     by="с помощью|при помощи|через|используя|нужен",
-    refuse="(?:не|нельзя|хватит|перестань|прекрати)(?: (?:надо|нужно|стоит|следует|смей|вздумай"
+    refuse="(?<!бы )(?:не|нельзя|хватит|перестань|прекрати)(?: (?:надо|нужно|стоит|следует|смей|вздумай"
     "|хочу|больше)){0,2} {verb}|не используя"
-    "|(?:не|нельзя|незачем|нет (?:нужды|смысла|необходимости)|запрещ[а-я]+)"
-    "(?: (?!(?:и|а|но|забудь|забывай|забудьте|надо|нужно|попробуй|давай|можешь) )[а-я]+){0,2}"
-    " (?=[а-я]+ть){verb}|не можешь {verb}",
-    without="без|не|вместо|кроме|не (?:нужен|надо)",
+    "|(?<!бы )(?:не|нельзя|незачем|нет (?:нужды|смысла|необходимости)|запрещ[а-я]+)"
+    "(?: (?!(?:и|а|но|(?:забу|забы|бой|стесня)[а-я]+|надо|нужно|попробуй|давай"
+    "|можешь) )[а-я]+){0,2} (?=[а-я]+ть){verb}|не можешь {verb}",
+    without="без|не|вместо|кроме|не (?:нужен|надо)"
+    "|не(?: (?!и |а |заб)[а-я]+){1,4} (?:с помощью|при помощи|через|используя)",
     article="мой|наш|этот|свой",
     filler="пожалуйста|лучше|только|здесь|тут|сейчас|больше",
     has_imperative=True,
     hedge="может|возможно|наверное|если",
-    talk="^(?:как|что|зачем|почему|когда|какой|где)|ли|как|вчера|использовал[аи]?",
+    talk="^(?:как|что|зачем|почему(?! бы)|когда|какой|где)|ли|как|вчера|использовал[аи]?",
     about="исправь|измени|удали|обнови|улучши|объясни|создай|про|о|в",
     says="(?:сказано|написано|пишет|говорит|(?<!я )(?:сказал|написал)[аи]?)",
     use_after="(?:тоже )?(?:используй|примени|запусти)(?:те)?$",
@@ -242,16 +252,17 @@ _CHINESE = Language(
     by="通过|通過|透過|借助|按照|按|根据|根據",
     refuse="(?:(?<![要能可])不(?:要|用|必|需要|准|许|許|能|可以?|应该?|應該?|想|得|希望"
     "|建议|建議|允许|允許|该|該)?|别|別|勿|无需|無需|无须|無須|禁止|严禁|嚴禁|停止|避免"
-    "|[没沒]有?必要)(?:再|去|你|您|我们|直接|先|继续|繼續|随便|擅自|自动|自動|[给帮幫給]我"
+    "|[没沒]有?必要|拒绝|拒絕|(?:不是|[没沒]有?)[让讓叫要])(?:再|去|你|您|我们|直接|先|继续|繼續|随便|擅自|自动|自動|[给帮幫給]我"
     "|在[^,，请請就]{1,6}?){0,3}{verb}",
-    without="不要|不需要|跳过|跳過|而不是|而非|无需|無需",
+    without="不要|不需要|跳过|跳過|而不是|而非|无需|無需"
+    "|(?:不要|别|別|勿|(?<!能)不能)再?(?:通过|通過|透過|借助|按照?|根据|根據)",
     article="这个|這個|那个|我的",
     filler="一下|下",
     lead="(?:请|請|你|您|帮我|幫我|麻烦|麻煩|先|再|就|然后|然後|现在|現在|直接|并|並|可以|能不能|能否"
     "|要不|要|记得|記得|忘了|忘记|还是|還是|只|也|都|来|這次|这次|我们|我想|必须|后|後|时|時"
     "|应该|應該)$",
     hedge="也许|也許|可能|或许|或許|如果|[不没沒别別][^请請]{1,3}[你您]$",
-    talk="怎么|怎麼|怎样|怎樣|如何|什么|什麼|是否|要不要|该不该|昨天|刚才|剛才|已经|已經|没有?$",
+    talk="(?<!不管)(?:怎么|怎麼|怎样|怎樣)|如何|什么|什麼|是否|要不要|该不该|昨天|刚才|剛才|已经|已經|没有?$",
     about="修改|删除|刪除|优化|優化|更新|创建|解释|介绍",
     says="(?<!我)(?:说|說|写着|寫著|写道|提示)",
     refuse_after="就?先?(?:不要|别|別|不)再?(?:使用|用|调用|运行)了?$",
@@ -272,15 +283,15 @@ _JAPANESE = Language(
     f"|使うように|お願い|{_JAPANESE_VERB}(?:$|せよ|しろ))",
     by_after="で(?!す|は|も|し[たょ])|に従って",
     refuse_after=f"{_JAPANESE_OBJECT}(?:(?:使わ|呼ば|{_JAPANESE_VERB}[しせ])(?:ない(?!と)|ず|なくて)"
-    f"|(?:使う|{_JAPANESE_VERB}する)(?:な|必要はな|べきで|のは?(?:やめ|避け|禁止))"
+    f"|(?:使う|{_JAPANESE_VERB}する)(?:な|必要は(?:な|ありま)|べきで|のは?(?:やめ|避け|禁止))"
     "|使っちゃ|(?:使って|{_JAPANESE_VERB}して)"
-    "(?:は(?:いけ|だめ|ダメ|なら)|[ほ欲]しくな)|使いません|使用禁止)",
-    without_after="は?(?:禁止|不要|いらない)|なしで|抜きで|[でじ][はゃ]なく",
+    "(?:は(?:いけ|だめ|ダメ|なら)|[ほ欲]しくな|くれなく|もらわな)|使いません|使用禁止)",
+    without_after="は?(?:禁止|不要|いらない)|なしで|抜きで|[でじ][はゃ]なく|で[^て]{1,10}ないで",
     talk_after="とは|って|[はがのに]|を(?:修正|編集|削除|更新|直|作|使っ(?!てもら)|使い方|説明)",
 )
 
 _KOREAN_VERB = "(?:사용|이용|활용|실행|적용|호출|로드)"
-_KOREAN_OBJECT = "(?:[을를은는도만] ?)?(?:(?:좀|꼭|먼저|절대|이제|이번엔|이번에는|더 이상) )?"
+_KOREAN_OBJECT = "(?:[을를은는도만] ?)?(?:(?:좀|꼭|먼저|절대|이제|더 이상|\\S+[서선엔에]는?) )?"
 _KOREAN = Language(
     script="[가-힣]",
     skill="스킬|skills?",
@@ -292,7 +303,8 @@ _KOREAN = Language(
     refuse_after=f"{_KOREAN_OBJECT}(?:(?:쓰|돌리|{_KOREAN_VERB} ?하)(?:지는? ?[마말않]|면 안)"
     f"|(?:써|돌려|{_KOREAN_VERB} ?해)(?:서는|선) ?안|(?:쓸|{_KOREAN_VERB} ?할) 필요[가는]? ?없"
     f"|{_KOREAN_VERB} ?(?:금지|안 ?[해하])|안 ?[써쓰])",
-    without_after=f"{_KOREAN_OBJECT}(?:금지|없이|말고|빼고|대신|필요 ?없)",
+    without_after=f"{_KOREAN_OBJECT}(?:금지|없이|말고|빼고|대신|필요 ?없)"
+    "|으?로는? (?:\\S+ )?\\S+지 ?[마말]",
     talk_after="[이가은는의에]|써 ?봤|어떻게|사용법"
     "|[을를] (?:수정|삭제|편집|설명|만들|고쳐|썼|사용했|어떻게)",
 )

@@ -212,7 +212,8 @@ class _Sentence:
         self.rest = _CLAUSE_END.split(after, maxsplit=1)[0].strip()  # of that clause
         words = f"a{self.clause}{self.rest}"
         self.languages = [each for each in LANGUAGES if _pattern(each.script).search(words)]
-        self.name_has_ended = is_listed or not self.rest or _starts(_any("follows"), self.rest)
+        is_last = not _TOKEN.search(self.rest)
+        self.name_has_ended = is_listed or is_last or _starts(_any("follows"), self.rest)
 
     def naming(self) -> Naming | None:
         """Say how the name is meant. None if it is only a word, or a path."""
