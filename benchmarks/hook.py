@@ -131,7 +131,7 @@ def bench(data: Path) -> Iterator[Bench]:
 
 
 def print_row(*cells: object) -> None:
-    """As in the tables of docs/benchmarks/hook.md."""
+    """As in the tables of docs/benchmarks/speed.md."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
