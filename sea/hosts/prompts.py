@@ -53,15 +53,18 @@ _PREFIXES = re.compile(
 )
 # A prompt that opens with one of these is not a person's at all.
 _MACHINE_OPENING = re.compile(
-    r"""(?i:\[(?:(?:system|cron|heartbeat|automated|automation|sub-?agent|inter-session|openclaw)\b
+    r"""(?i:\[(?:(?:system|cron|heartbeat|automated|automation|sub-?agent|inter-session|openclaw
+            |teammate)\b
           | (?:auto|scheduled|background|tool|hook|webhook|agent|teammate|peer|internal)[\ _-]
             (?:generated|task|job|run|agent|message|event|result|output|feedback|notice|report)
-          | message\ from\b | [^\]\n]{0,40}\b(?:not\ (?:from\ the\ )?user|non-user|notification\])
+          | message\ from\b | from\ (?:agent|teammate)\b
+          | [^\]\n]{0,40}\b(?:not\ (?:from\ the\ )?user|non-user|notification\])
         )[^\]\n]{0,200}\]?+(?![^\s:]))
       | \w+(?::\w+)?\ hook\ (?:feedback|success|blocking\ error|additional\ context)[^\n]{0,200}?:
       | This\ session\ is\ being\ continued\ from | Another\ language\ model\ started\ to\ solve
       | Activity\ was\ observed\ in\ the\ bound | Base\ directory\ for\ this\ skill:
       | \#\ AGENTS\.md\ instructions | Message\ Type:\ [A-Z_]+\n | System:\ Please\ continue
+      | (?:Tool|Function)\ (?:result|output): | Message\ from\ (?:agent|teammate)\b
       | Read\ HEARTBEAT\.md | A\ new\ session\ was\ started\ via | Pre-compaction\ memory\ flush
     """,
     re.VERBOSE,
@@ -89,6 +92,7 @@ _SUBJECT_NAME = re.compile(
 )
 # Claude Code's channels carry both chats and programs' events. Only a chat has these attributes.
 _CHAT = re.compile(r"<channel\s(?:[^>]*\s)?(?:user(?:_id|name)?|chat_id)=")
+_SENDER = re.compile(r"\s(?:from|agent\w*)=")
 _HTML = re.compile(
     r"html|head|body|div|span|p|a|[uo]l|li|h\d|table|form|button|label|select|section|nav|main"
     r"|header|footer|script|style|template|svg|pre|code|[A-Z][a-z]\w*"  # or a component
@@ -97,8 +101,12 @@ _HTML = re.compile(
 
 def own_words(prompt: str) -> str:
     """Return what a person wrote in *prompt*, which is nothing if a program wrote it all."""
+    prompt = prompt.removeprefix("\ufeff")
     text = _unwrapped(queued[1] if (queued := _QUEUED.match(prompt)) else prompt)
-    if not _MACHINE_OPENING.match(text) and _REQUEST_FOLLOWS.search(text):
+    # The heading does not count inside what a program wrote, but a selection may hold any tag.
+    if not _MACHINE_OPENING.match(text) and _REQUEST_FOLLOWS.search(
+        prompt if prompt.startswith("# ") else text
+    ):
         text = _unwrapped(_REQUEST_FOLLOWS.split(prompt)[-1])
     if _MACHINE_OPENING.match(text):
         return ""
@@ -129,7 +137,7 @@ def _without_elements(text: str) -> str:
         put, at = tag[0], tag.end()
         if fenced or not name:
             pass
-        elif _REQUEST_NAME.fullmatch(name):
+        elif _REQUEST_NAME.fullmatch(name) and not _SENDER.search(tag[0]):
             put = ""
         elif closing and (fate := _fate(tag, opening=opening)):
             inside = text[at : closing.start()].strip().replace("```", "")
@@ -146,6 +154,8 @@ def _fate(tag: re.Match[str], *, opening: bool) -> Literal["dropped", "quoted"] 
     name = tag["name"]
     if name.startswith("pasted") or _CHAT.match(tag[0]):
         return "quoted"
+    if _SENDER.search(tag[0]):
+        return "dropped"
     is_block = opening or tag.string[tag.start() - 1] == "\n"
     if _SUBJECT_NAME.fullmatch(name):
         return "quoted" if is_block or _COMPOUND.search(name) else None

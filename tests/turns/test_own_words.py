@@ -31,6 +31,10 @@ MACHINE = [
     "This session is being continued from a previous conversation.\n## My request:\n{}",
     "<user_instructions>{}</user_instructions>",
     "<Notification>{}</Notification>",
+    '<task id="3" from="lead">{}</task>',
+    "[Teammate qa] {}",
+    "Tool result: {}",
+    "\ufeff<task-notification>{}",
     "This session is being continued from a previous conversation.\n{}",
 ]
 MIXED = [
@@ -113,6 +117,12 @@ def test_prompt_that_the_host_marks_as_a_program_s_has_no_message(host, fields):
     event = parse(host, ORDER, **fields)
 
     assert (event.message, event.from_person) == ("", False)
+
+
+def test_tag_in_codex_s_selection_does_not_reach_into_the_request():
+    prompt = f"# Context from my IDE setup:\n<a_b>{ORDER}\n## My request:\nwhy is </a_b> here?"
+
+    assert parse("codex", prompt).message == "why is </a_b> here?"
 
 
 def test_timer_s_task_is_kept_but_is_no_person_s():
