@@ -32,9 +32,12 @@ _HOSTS = ("claude-code", "codex", "gemini", "openclaw")
 _PROGRAM = re.compile(r"(?:.*[/\\])?sea-hook(?:\.exe)?|.*[/\\]sea[/\\]run_hook\.py|sea\.hook")
 # In a line: the program with its host, and then its options.
 _CALL = re.compile(
-    rf"""((?:sea-hook(?:\.exe)?|run_hook\.py|sea\.hook)["']?\s+(["']?)(?:{"|".join(_HOSTS)})\2)"""
+    rf"""((?:sea-hook(?:\.exe)?|run_hook\.py|sea\.hook)[)}}]?["']?\s+"""
+    rf"""(["']?)(?:{"|".join(_HOSTS)})\2)"""
     r"([^;&|\n]*)"
 )
+# $(which sea-hook) and ${SEA_HOOK:-sea-hook} stand for the program.
+_LOOKED_UP = re.compile(r"(?:\$\((?:which|command -v) |\$\{\w+:?-)([^\s()}]*sea-hook)[)}]")
 _FLAG = re.compile(r"""\s+(["']?)--(?:observe|slim)\b\1""")
 _BEFORE_PROGRAM = re.compile(r"\w+=.*|exec|env|command|then|else|\{", re.DOTALL)
 _SHELL_OPERATORS = "();<>|&\n"
@@ -88,6 +91,7 @@ class HookCommand:
             return None
         if line.startswith("& '"):  # PowerShell doubles a quote where sh would leave the string
             line = line.replace("''", "'\"'\"'")
+        line = _LOOKED_UP.sub(r"\1", line)
         lexer = shlex.shlex(line, posix=True, punctuation_chars=_SHELL_OPERATORS)
         lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
         if re.search(r"\\(?:sea-hook|run_hook)", line):  # a Windows path

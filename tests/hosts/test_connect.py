@@ -422,6 +422,8 @@ def users_hook(user_home, monkeypatch):
         ("claude-code", 'if [ -x ~/bin/sea-hook ]; then "${HOME}/bin/sea-hook" claude-code; fi'),
         ("claude-code", ["sea-hook", "claude-code"]),
         ("codex", 'command -v sea-hook >/dev/null && sea-hook codex --home "$SEA_HOME" || true'),
+        ("claude-code", "$(command -v sea-hook) claude-code"),
+        ("codex", '"${SEA_HOOK:-$HOME/bin/sea-hook}" codex'),
         ("codex", "bash -c 'exec ~/bin/sea-hook codex' 2>/dev/null"),
         ("gemini", 'env PATH="$HOME/bin:$PATH" sea-hook gemini; exit 0'),
         ("openclaw", ["sea-hook", "openclaw"]),
