@@ -24,6 +24,7 @@ _PASSING = (408, 429, 500, 502, 503, 504, 529)
 _SPENT = re.compile(
     r"insufficient[ _](quota|credit|balance|fund)|(quota|credits?|balance|plan)[ _](is |has )?"
     r"(exhausted|expired|too low)|out of credits|payment[ _]required|billing_|arrearage"
+    r"|(trial|plan|subscription)[ _](has )?(ended|expired)"
     r"|余额不足|欠费|额度(不足|已用[完尽])",
     re.IGNORECASE,
 )
@@ -31,8 +32,9 @@ _SPENT = re.compile(
 _WORDS = {
     402: _SPENT.pattern,
     429: r"rate[ _-]?limit|too many requests|per (second|minute)|throttl",
-    401: r"api[ _-]?key|unauthori[sz]ed|authenticat|(invalid|expired)[ _](key|token)|令牌|密钥",
-    403: r"permission|forbidden|access[ _]denied",
+    401: r"api[ _-]?key|unauthori[sz]ed|authenticat|(invalid|expired)[ _](key|token)|令牌|密钥"
+    r"|(key|token)[ _](is |has |was )?(been )?(expired|invalid|revoked)",
+    403: r"permission|forbidden|access[ _]denied|suspended|deactivated",
     404: r"not[ _]found|does not exist|(unknown|no such) model",
     400: rf"invalid[ _](request|param|argument)|content[ _](filter|policy)|{_TOO_LONG.pattern}",
 }

@@ -161,6 +161,8 @@ def minimax(code, words):
         (minimax(2049, "invalid api key"), "invalid api key.*api_key_env"),
         (minimax(2056, "usage limit exceeded"), "usage limit exceeded.*plan"),
         (minimax(9999, "subscription has ended"), "has ended.*plan"),
+        ({"success": False, "message": "token expired"}, "token expired.*api_key_env"),
+        ({"error": "Your trial has ended"}, "has ended.*plan"),
         ({"error": {"code": 402, "message": "Top up"}}, "Top up.*plan"),
         ({"error": {"code": "invalid_api_key", "message": "Wrong"}}, "Wrong.*api_key_env"),
         ({"error": {"type": "insufficient_quota", "code": None}}, "insufficient_quota.*plan"),
