@@ -26,6 +26,7 @@ _ON_GITHUB = re.compile(
     r"(?:(?:www\.)?github\.com/)?(?P<repository>[A-Za-z0-9][\w-]*/\w[\w.-]*|[\w-]+/\.\w[\w.-]*)"
     r"(?P<rest>[/#].*)?"
 )
+_BROWSER_ENDING = re.compile(r"\?tab=[\w-]+(?:#[\w-]*)?$")  # of a repository's front page
 _REF = re.compile(r"\w(?:(?!\.\.)[\w./+@-])*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@")
@@ -66,7 +67,7 @@ def parse_source(given: str, *, ref: str | None = None, path: str | None = None)
     local = Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser can raise
     if os.path.lexists(local):
         return _local(local, ref, path)
-    given = _spelled_out(given)
+    given = _spelled_out(_BROWSER_ENDING.sub("", given))
     address, _, fragment = given.partition("#")
     written_ref, _, written_path = fragment.partition(":")
     readings = [(written_ref, written_path)]

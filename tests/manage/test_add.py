@@ -321,6 +321,7 @@ def test_source_cannot_carry_an_option_or_a_command(given, options):
             "x/y",
             ("https://example.com/g/s/r", "x/y", "a"),
         ),
+        ("https://example.com/o/r?tab=readme#use", None, ("https://example.com/o/r", None, "")),
         ("git@example.com:o/r.git#v2", None, ("git@example.com:o/r.git", "v2", "")),
         ("https://me:token@example.com/o/r#:a", None, ("https://example.com/o/r", None, "a")),
         ("https://token@example.com/o/r", None, ("https://example.com/o/r", None, "")),
