@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from sea.errors import StorageError
 from sea.store.names import encoded, folder_name
 from sea.store.stored import parse_object
+from sea.text.files import read_if_present
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +24,10 @@ class Owner:
     path: str
 
 
-def owner_of(folder: Path) -> Owner | None:
+def owner_of(folder: Path | str) -> Owner | None:
     """None for a folder that SEA has not recorded in, such as one made by hand."""
-    with suppress(OSError, ValueError):
-        match parse_object((folder / "state.json").read_bytes()):
+    with suppress(StorageError, ValueError):
+        match parse_object(read_if_present(f"{folder}/state.json") or b"{}"):
             case {"skill": str(name), "origin": str(origin), "path": str(path)} if path:
                 return Owner(name, origin, path)
     return None
@@ -71,7 +73,7 @@ class OriginFolder:
         return {owner.id: name for name, owner in owners if owner}
 
     def _is_open_to(self, name: str, skill_id: str, skill_folder: str) -> bool:
-        owner = owner_of(self.path / name)
+        owner = owner_of(f"{self.path}/{name}")
         if owner is None or owner.id == skill_id:
             return True
         return name == skill_folder == PurePosixPath(owner.path).parent.name

@@ -10,6 +10,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import orjson
+
 from sea.errors import StorageError
 from sea.store.entity import Recordable, is_personal
 from sea.store.files.entity import FileEntity, StateFile
@@ -25,7 +27,13 @@ from sea.store.metadata import (
     read_overrides,
 )
 from sea.store.names import folder_name
-from sea.store.overrides import NO_OVERRIDES, Mute, Overrides
+from sea.store.overrides import (
+    DEFAULT_CALIBRATION,
+    DEFAULT_CONTEXT_WINDOW,
+    NO_OVERRIDES,
+    Mute,
+    Overrides,
+)
 from sea.store.state import STATE_FILE
 from sea.store.stored import format_object, hash_text, parse_object
 from sea.store.versions import short_hash
@@ -35,6 +43,13 @@ if TYPE_CHECKING:
     from sea.store.files.store import FileStore
 
 _FILES = (STATE_FILE, PROFILE_FILE, EXAMPLES_FILE, ENRICHMENT_FILE)
+_PLAIN_STATE = {
+    "mutes": [],
+    "dropped_topics": [],
+    "learned_topics": {"hot": [], "cold": []},
+    "context_window": DEFAULT_CONTEXT_WINDOW,
+    "confidence_calibration": DEFAULT_CALIBRATION,
+}
 _RECORDS = ("", "state.json", "versions.json", "activation-log.jsonl", "snapshots")
 
 
@@ -61,11 +76,22 @@ class CachedOverrides:
         else:
             files = (f"{folder}/{name}" for name in _FILES)
             stamps |= {path: stamp for path in files if (stamp := file_stamp(path))}
-            overrides = read_overrides(entity, sha256, unimported)
+            state = f"{folder}/{STATE_FILE}"
+            is_plain = not unimported and stamps.keys() == {folder, state} and _is_plain(state)
+            overrides = NO_OVERRIDES if is_plain else read_overrides(entity, sha256, unimported)
         return cls(entity, sha256, overrides, tuple(stamps), tuple(stamps.values()))
 
     def is_current(self) -> bool:
         return tuple(map(file_stamp, self.paths)) == self.stamps
+
+
+def _is_plain(state_path: str) -> bool:
+    """Say whether a state overrides nothing, as most do. Validating each would slow a start."""
+    with suppress(StorageError, ValueError, LookupError, TypeError):
+        state: dict[str, object] = orjson.loads(read_if_present(state_path) or b"")
+        listed = {"hot": state["hot_topics"], "cold": state["cold_topics"]}
+        return listed == state["derived_topics"] and _PLAIN_STATE.items() <= state.items()
+    return False
 
 
 def _from_profile(profile: WrittenProfile) -> Overrides:
