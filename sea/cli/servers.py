@@ -78,11 +78,10 @@ def status(as_json: bool) -> None:
 def run() -> None:
     """Run it in the foreground, for systemd or launchd."""
     from sea.server import launch
-    from sea.server.launch import start_logging
 
     home = _home_to_change()
     load_settings(home.config)
-    start_logging()
+    launch.start_logging()
     launch.run(home, detached=False)
     os._exit(0)  # all is recorded; a thread stuck on a model must not keep the process
 

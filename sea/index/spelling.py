@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
-from rapidfuzz.distance import OSA
 
 _SHORTEST = 4  # below that, every typo is another word
 _TWO_EDITS_FROM = 9
@@ -25,6 +24,8 @@ class Vocabulary:
 
     def within(self, word: str, edits: int) -> list[tuple[int, str]]:
         """Return the words that are at most *edits* away, each after its distance, in order."""
+        from rapidfuzz.distance import OSA  # slow to import
+
         letters = np.uint32(sum({1 << ord(letter) % 32 for letter in word}))
         # An edit changes the length by one and the set of letters by two, at most.
         possible = (np.bitwise_count(self._letters ^ letters) <= 2 * edits) & (

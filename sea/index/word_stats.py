@@ -7,15 +7,13 @@ from __future__ import annotations
 
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sea.index.spelling import Vocabulary
 from sea.index.terms import Terms, as_terms
-
-if TYPE_CHECKING:
-    from sea.index.spelling import Vocabulary
 
 WORD_STATS_FILE = Path(__file__).with_name("word_stats.npz")
 
@@ -68,8 +66,6 @@ class WordStats:
 
     @cached_property
     def _spellings(self) -> Vocabulary:
-        from sea.index.spelling import Vocabulary  # rapidfuzz is slow to import
-
         return Vocabulary([self._packed_spellings.decode().split()])
 
 

@@ -9,7 +9,6 @@ import os
 import secrets
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -24,6 +23,7 @@ from starlette.types import Scope
 
 from sea import hook
 from sea.config import Settings
+from sea.engine import Engine
 from sea.engine.background import Indexing
 from sea.errors import ConfigError, DaemonError, SeaError, StorageError, describe
 from sea.ops.daemon_client import DaemonStatus, LoadedLibrary
@@ -162,7 +162,9 @@ def _write_private(path: Path, data: bytes) -> None:
 class Daemon:
     """Made by the process that holds the home's lock."""
 
-    def __init__(self, home: Home, folder: Path, *, detached: bool) -> None:
+    def __init__(
+        self, home: Home, folder: Path, preloaded: Engine | None, *, detached: bool
+    ) -> None:
         self._home, self._folder, self._detached = home, folder, detached
         self._install = Install()
         self._started = datetime.now(UTC)
@@ -173,7 +175,7 @@ class Daemon:
         self._working: dict[Future[Any], float] = {}
         with suppress(StorageError):  # all that it would store then lives in memory
             home.ensure()
-        self.service = HookService(home)
+        self.service = HookService(home, preloaded)
         self._port = self.service.settings.daemon.port
         self._key_variables = _key_variables(self.service.settings)
         self.listeners = Listeners(home, folder, self._port)
@@ -181,8 +183,6 @@ class Daemon:
         self._server = Server(make_app(self), self.listeners.check, handles_signals=False)
 
     def serve(self) -> None:
-        # An answer waits this long for a thread that is indexing, after each of its system calls.
-        sys.setswitchinterval(0.0002)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda number, _: self.stop(signal.Signals(number).name))
         try:
@@ -263,8 +263,6 @@ class Daemon:
         if background := self.service.background:
             background.open_model()
             engine = background.engine
-            if engine.vectors and engine.settings.embedding.backend == "onnx":
-                engine.vectors.embedder.embed("")  # it loads beside the skills, and not after them
             if engine.judge_queue:
                 with suppress(ConfigError):  # the first verdict reports it
                     _ = engine.judge.chat  # its imports would slow a later message

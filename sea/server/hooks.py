@@ -101,7 +101,8 @@ class HookService:
     With none, messages go without SEA: the defaults could inject what the user had turned off.
     """
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, preloaded: Engine | None = None) -> None:
+        """The first engine takes over the model of *preloaded*."""
         self.home = home
         self.jobs = Jobs()
         # A home in a newer format is refused with each message, where the user sees it.
@@ -119,7 +120,7 @@ class HookService:
         self._unclaimed: dict[str, tuple[float, Answered]] = {}  # with the hook's deadline
         self._last_in_project: FIFOCache[str | None, Answered] = FIFOCache(_TURNS_REMEMBERED)
         self._last_in_conversation: FIFOCache[object, Turn] = FIFOCache(_TURNS_REMEMBERED)
-        self._open_engine()
+        self._open_engine(preloaded)
 
     def answer(self, call: Call) -> bytes:
         event, surroundings = call.unpack()
@@ -198,12 +199,12 @@ class HookService:
         if self.background:
             self.background.engine.close()
 
-    def _open_engine(self, *, new_model: bool = False) -> None:
+    def _open_engine(self, preloaded: Engine | None = None, *, new_model: bool = False) -> None:
         former = self.background
         try:
             settings = load_settings(self.home.config)
             if new_model or not former or settings != self.settings:
-                engine = self._engine_with(settings, former.engine if former else None)
+                engine = self._engine_with(settings, former.engine if former else preloaded)
                 self.background = Background(engine, record=True, report=self._after_refresh)
                 self.settings = settings
         except SeaError as error:

@@ -13,14 +13,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sea import hook
 from sea.errors import ConflictError, DaemonError, SeaError, describe
-from sea.ops.daemon_client import START_TIMEOUT_S, DaemonClient
 from sea.store.home import Home
 from sea.text.encoding import printable
 from sea.text.files import Stamp, file_stamp, locked, storage_errors
+
+if TYPE_CHECKING:
+    from sea.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +87,7 @@ class Install:
         }
 
     def has_changed(self, *, thorough: bool) -> bool:
-        """An installer rewrites every file, so one tells. Only a checkout changes piecemeal."""
+        """An installer rewrites every file, so one is enough to check, except in a checkout."""
         paths = self._stamps if thorough else [str(PACKAGE / "__init__.py")]
         return any(file_stamp(path) != self._stamps.get(path) for path in paths)
 
@@ -111,33 +113,58 @@ def main() -> None:
 def run(home: Home, *, detached: bool) -> None:
     """Serve *home* until told to stop. Only a *detached* daemon leaves when it is idle."""
     os.environ[hook.INSIDE] = "1"
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and our sums are small
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # its threads spin, and the matrices are small
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # looking for them reads every installed package
+    # A thread waits this long for a busy one, after each of its system calls.
+    sys.setswitchinterval(0.0002)
     gc.disable()  # until the daemon is warm: what a start makes is nearly all kept
     with storage_errors(home.run, "create"):
         folder = Path(hook.run_folder(str(home)))
     with _only_daemon(home, folder):
+        preloaded = _preload_model(home)
         from sea.server.daemon import Daemon  # slow, so not for those that lose the race
 
-        Daemon(home, folder, detached=detached).serve()
+        Daemon(home, folder, preloaded, detached=detached).serve()
+
+
+def _preload_model(home: Home) -> Engine | None:
+    """Begin to load the weights, which needs no GIL and so runs beside the remaining imports."""
+    from sea.models.bundle import default_bundle
+    from sea.models.deadline import in_background
+
+    in_background(default_bundle)
+    from sea.engine import Engine
+
+    with suppress(SeaError):  # `HookService` meets the same error, and reports it
+        engine = Engine(home=str(home), download=False)
+        if engine.settings.embedding.backend == "onnx" and (vectors := engine.vectors):
+            in_background(lambda: vectors.embedder.embed(""))
+            return engine
+    return None
 
 
 @contextmanager
 def _only_daemon(home: Home, folder: Path) -> Iterator[None]:
-    client, since = DaemonClient(home), time.monotonic()
+    since = time.monotonic()
     with ExitStack() as held:
         while True:
             try:
                 held.enter_context(locked(folder / "daemon.lock", timeout_s=0.1))
                 break
             except ConflictError:
-                _contest(client, folder, overdue=time.monotonic() - since > START_TIMEOUT_S)
+                _contest(home, folder, waited_s=time.monotonic() - since)
         with suppress(OSError):  # on a full disk, clients ask the daemon for it
             (folder / "pid").write_text(str(os.getpid()))
         yield
 
 
-def _contest(client: DaemonClient, folder: Path, *, overdue: bool) -> None:
+def _contest(home: Home, folder: Path, *, waited_s: float) -> None:
     """Remove the lock's holder if it is older or hung. One that starts or stops is given time."""
+    from sea.ops.daemon_client import START_TIMEOUT_S, DaemonClient
+
+    client, overdue = DaemonClient(home), waited_s > START_TIMEOUT_S
     pid = client.pid()
     if pid is None:
         return

@@ -148,8 +148,8 @@ def test_socket_is_private_and_tcp_is_opt_in_with_a_token(hook, daemon, configur
 
 def test_hook_uses_tcp_where_there_are_no_unix_sockets(hook, daemon):
     code = (
-        "import sea.server.launch as launch, sea.server.daemon as listeners;"
-        "listeners.HAS_UNIX_SOCKETS = False; launch.main()"
+        "import sea.server.launch as launch, sea.server.daemon as daemon;"
+        "daemon.HAS_UNIX_SOCKETS = False; launch.main()"
     )
     with subprocess.Popen([sys.executable, "-I", "-c", code, hook.home.root]):
         try:
