@@ -45,13 +45,13 @@ _LONGEST_PAUSE_S = 3.0
 
 
 class Indexing:
-    """How far one scope has come. Its skills are read, which does for keywords, then embedded."""
+    """How far one scope has come. Skills are read, which allows keyword search, then embedded."""
 
     read: Future[None]
     embedded: Future[None]
 
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine  # for jobs alone, since it reports its progress here
+        self.engine = engine  # only for jobs, since it reports its progress here
         self.used = self.began = time.monotonic()
         self.step: Step | None = None
         self.unread = 0  # at least this many skills were in no cache
@@ -192,7 +192,7 @@ class Background:
             self._index_passages_soon()
 
     def await_quiet(self, *step: object) -> None:
-        """Hold idle work until no message has come for a moment. It does for a `Progress`."""
+        """Hold idle work until no message has come for a moment. It can serve as a `Progress`."""
         self._jobs.give_way(_LONGEST_IDLE_WAIT_S, quiet_s=_QUIET_S)
 
     def unload_idle(self) -> None:
@@ -271,7 +271,7 @@ class Background:
             self._jobs.submit(self, self._index_passages)
 
     def _index_passages(self) -> None:
-        """In the pauses between messages. It leaves off for a later run, which has newer files."""
+        """In the pauses between messages. It stops if a later run, with newer files, is queued."""
         if self.closed.wait(_QUIET_S):
             return
         self.await_quiet()

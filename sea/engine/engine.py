@@ -178,7 +178,8 @@ class Engine:
         """Refresh first if a change was announced. Without *embed*, never wait for vectors."""
         latest = self._latest
         last = latest.snapshot
-        is_enough = last and (last.finished or not embed or self.background)  # whose jobs embed
+        # A running engine embeds in a job, and answers by keywords until then.
+        is_enough = last and (last.finished or not embed or self.background)
         if last and is_enough and self._is_current(last):
             return last
         if not latest.refreshing.acquire(blocking=last is None):
@@ -342,7 +343,7 @@ class Engine:
         return not self.store.changes(snapshot.cursor).skills
 
     def _catch_up(self, *, embed: bool) -> Snapshot:
-        """Follow an announcement. If that names a few edited skills, look at those alone."""
+        """Refresh after an announcement. If it names a few edited skills, read only those."""
         last, cursor = self._latest.snapshot, self.store.changes().cursor
         names = last and self.store.edited_after(last.cursor)
         if last and names:
@@ -458,7 +459,7 @@ class Engine:
             self.graphs.reconcile(snapshot.library, self.notes.notebook.notes(), self.progress)
 
     def _announce(self, snapshot: Snapshot, changes: Sequence[Change], *, embed: bool) -> Snapshot:
-        """Tell other processes, in such a way that this one need not scan again."""
+        """Tell other processes, and move this one's cursor so that it does not scan again."""
         latest, library = self._latest, snapshot.library
         before, latest.recorded = latest.recorded, library
         names = {change.skill for change in changes}

@@ -32,7 +32,7 @@ FAST_PASS_ONE_IN = 10
 
 @dataclass(frozen=True, slots=True)
 class Review:
-    decision: Decision  # with the verdicts applied; where there is none, Tier 1's word stands
+    decision: Decision  # with the verdicts applied; without one, Tier 1's result holds
     judged: tuple[Candidate, ...] = ()
     failures: tuple[ModelError, ...] = ()
 
@@ -163,12 +163,12 @@ class JudgeQueue:
             if len(self._waiting) <= QUEUE_LENGTH:
                 self._jobs.submit(self, self._judge_next)
                 return
-            self._waiting.popleft()  # the oldest says least about the present
+            self._waiting.popleft()  # the oldest is the least useful
             if self._when == "after":
                 self._stats.count("dropped")
 
     def close(self) -> None:
-        """Messages still queued are let go, since they may not be stored."""
+        """Queued messages are dropped, since their text must not be stored."""
         self._closed = True
 
     def _judge_next(self) -> None:
@@ -228,7 +228,7 @@ class JudgeQueue:
 def sample(decision: Decision) -> list[Candidate]:
     """Pick fast_pass candidates to check, by the message, so that a run can be repeated.
 
-    What the user asked for by name, or taught, is not the judge's to doubt.
+    What the user asked for by name, or taught, is never sent to the judge.
     """
     if zlib.crc32(decision.message.encode(errors="replace")) % FAST_PASS_ONE_IN:
         return []

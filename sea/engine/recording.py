@@ -1,4 +1,4 @@
-"""What is written down once a message has its answer: events, the decision, lessons."""
+"""What is recorded once a message has its answer: events, the decision, lessons."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LONGEST_QUEUE = 500
-_LONGEST_DELAY_S = 0.25  # for the sake of other messages, which may never let up
+_LONGEST_DELAY_S = 0.25  # that a record waits for other messages, which may never stop
 _HOOK_EXIT_S = 0.005  # after its answer, a hook still needs a processor for this long
 _EMBEDDING_S = 1.0  # a stalled server must hold up neither the other records nor a stop
 

@@ -1,4 +1,4 @@
-"""The daemon's life: its sockets, housekeeping, and leaving with everything recorded."""
+"""The daemon: its sockets, periodic upkeep, and a shutdown that loses no record."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Listeners:
 
     def __init__(self, home: Home, folder: Path, port: int | None) -> None:
         self._folder = folder
-        self._key = secrets.token_hex(32)  # for this run: the hook shows one half, we the other
+        self._key = secrets.token_hex(32)  # per run: the hook sends one half, and gets the other
         self.sockets: list[socket.socket] = []
         self.path: Path | None = None
         self.port: int | None = None
@@ -119,7 +119,7 @@ class Listeners:
         return (address.protocol, address.place) == (hook.PROTOCOL, str(self.path))
 
     def _publish_without_space(self) -> None:
-        """An earlier daemon's line will do for a Unix socket. Else an empty file names it."""
+        """On a full disk, keep an earlier daemon's address, or put it in an empty file's name."""
         if not self._is_named():
             with storage_errors(self._folder / "address"):
                 (self._folder / "address").write_bytes(b"")
@@ -154,7 +154,9 @@ class Listeners:
 
 
 def _write_private(path: Path, data: bytes) -> None:
-    write_atomically(path, data, durable=False)  # its folder is private, so there is no gap
+    write_atomically(
+        path, data, durable=False
+    )  # its folder is private, so it was never open to others
     with storage_errors(path):
         path.chmod(0o600)
 

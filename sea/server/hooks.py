@@ -39,7 +39,7 @@ from sea.turns.turn import Request, Turn
 
 log = logging.getLogger(__name__)
 
-_RECEIPT_GRACE_S = 2.0  # after its deadline, for word that the hook took the answer
+_RECEIPT_GRACE_S = 2.0  # after its deadline, for the receipt that the hook printed the answer
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
 _CONVERSATIONS_TOLD = 1000
 _LONGEST_NAME = 200
@@ -334,7 +334,7 @@ class HookService:
         self.recorder.record_turn(engine, turn, removed, partial(self._end_outage, turn))
 
     def _end_outage(self, turn: Turn) -> None:
-        """The hook tells of a failure once. After an answer, the next failure is a new one."""
+        """The hook reports a failure once. After an answer, the next failure is a new one."""
         if turn.taken and (host := turn.request.host):
             for told in self.home.find_run_folder().glob(f"{hook.TOLD}{host.name}-*"):
                 told.unlink(missing_ok=True)

@@ -79,7 +79,7 @@ def installed_version() -> str:
 
 
 class Install:
-    """An upgrade under a running daemon would have it import new modules into old ones."""
+    """Detects an upgrade, after which a running daemon would mix new modules with old ones."""
 
     def __init__(self) -> None:
         self._stamps: dict[str, Stamp | None] = {

@@ -204,7 +204,7 @@ class Entity(ABC):
     def mute(
         self, *, reason: str = "", until: datetime | None = None, project: str | None = None
     ) -> None:
-        """Mute the skill everywhere, or in one project. It replaces a mute of the same reach."""
+        """Mute the skill everywhere, or in one project. It replaces a mute of the same scope."""
         self.log_event("mute", Caller(project=project), reason=reason, until=until)
 
     def unmute(self, *, project: str | None = None) -> None:
@@ -212,7 +212,7 @@ class Entity(ABC):
         self.log_event("unmute", Caller(project=project))
 
     def learn_topics(self, *, hot: Sequence[str], cold: Sequence[str]) -> bool:
-        """Replace the learned topics, best first, as far as a person's leave room.
+        """Replace the learned topics, best first, in the room that a person's topics leave.
 
         Return whether the lists changed. A topic that a person deleted is passed over.
         """

@@ -82,7 +82,7 @@ class WorkingCopy:
         return self.text is not None and self.entity.versions.holds(version, self.text, self.files)
 
     def trail(self, history: History) -> Trail:
-        """What this copy has held. One that was moved here brings its trail along."""
+        """The versions that this copy has held, also before it was moved here."""
         trails = history.all_trails
         if self.place in trails:
             return trails[self.place]
@@ -168,7 +168,7 @@ def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change 
     Call it inside the entity's transaction.
     """
     try:
-        # Read here, or a watcher with an old scan would record an edit backwards.
+        # Read here, or a watcher with an old scan would record the old text as an edit.
         copy = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True))
         before = entity.versions.repaired()
         if finished := _finish_rollback(copy, before):
@@ -260,7 +260,7 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
         try:
             return _restore(copy, history, target), replaced
         except SeaError:
-            with suppress(SeaError):  # if this fails too, the intent stays for the next command
+            with suppress(SeaError):  # if this fails too, the next command finishes the rollback
                 present = WorkingCopy.read(entity, copy.path).files
                 restore_files(copy.path.parent, present, copy.files, entity.versions.content)
                 if read_if_present(copy.path) == copy.text:

@@ -77,7 +77,7 @@ class Trail(Stored):
             return self
         step = Step(version=version.version, branch=branch)
         own = [each for each in self.steps if each.branch == branch]
-        # Coming back to a branch changes nothing on it, so its earlier steps come along.
+        # Returning to a branch is no edit, so its earlier versions stay in the trail.
         last = own if own[-1:] == [step] else [step]
         steps = [*(each for each in self.steps if each not in last), *last]
         return self.but(steps=tuple(steps[-_MOST_STEPS:]))

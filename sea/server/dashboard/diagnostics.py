@@ -76,7 +76,7 @@ class Diagnostics:
 
     @property
     def step(self) -> Step | None:
-        """Of the long work in hand."""
+        """The progress of the job that is running."""
         return self._step or self._indexing.step
 
     def start(self) -> None:
@@ -118,7 +118,7 @@ class Diagnostics:
                 self._step, pause = None, _PAUSE_AFTER_FAULT_S
 
     def _once(self, name: str, stamp: object, work: Callable[[], object], rest: float = 0) -> None:
-        """Do *work* unless it was last done for an equal *stamp*, or is still to *rest*.
+        """Do *work* unless it was last done for an equal *stamp*, or its *rest* is not over.
 
         The rest is that many times as long as the work last took.
         """
@@ -211,7 +211,7 @@ class Survey:
         self.findings = library_findings(self._engine)
 
     def mend(self, router: Router) -> bool:
-        """Look again at the skills that changed since the last call, unless they are too many.
+        """Recheck the skills that changed since the last call, unless they are too many.
 
         What an edit does to other skills, such as taking their triggers, waits for the whole.
         """
@@ -226,7 +226,7 @@ class Survey:
         return True
 
     def recheck_links(self) -> bool:
-        """Say if any was mended. A file that is added beside a skill changes no index."""
+        """Return whether any was fixed. A file that is added beside a skill changes no index."""
         findings, skills = self.findings or (), {each.id: each for each in self._engine.library}
         now: list[Finding] = []
         for each in findings:

@@ -151,7 +151,7 @@ def _nearest(places: Sequence[Point], anchors: Sequence[tuple[Point, float]]) ->
 
 
 def _ring(nodes: Sequence[Node], centre: Point, radius: float) -> Iterator[tuple[Node, Point]]:
-    """None stands at the very top, so that the names there part to the left and the right."""
+    """No skill is placed at the very top, so that labels there go left or right."""
     for place, node in enumerate(nodes):
         angle = math.tau * (place + 0.5) / len(nodes)
         yield node, Point(centre.x + radius * math.sin(angle), centre.y - radius * math.cos(angle))

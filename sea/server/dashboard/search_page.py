@@ -28,7 +28,7 @@ def show(visit: Visit) -> Response:
     try:
         if query["q"]:
             results = search(page=visit.page_number)
-            if results.total and not results.hits:  # they may have shrunk under a link
+            if results.total and not results.hits:  # a link may name a page that is gone
                 results = search(page=results.pages)
     except SeaError as error:
         problem, status = str(error), status_of(error)

@@ -170,7 +170,7 @@ def _edit(line: Timeline, place: int, impacts: dict[str, Noted]) -> Edit:
                 after or b"",
                 versions.diff_files(line, previous.version, name),
             )
-        except SeaError as error:  # a lost snapshot must not take the page with it
+        except SeaError as error:  # a lost snapshot must not break the page
             summary = f"{summary}. {error}"
     when = version.timestamp if version else None
     return Edit(

@@ -104,7 +104,7 @@ class Paged(Generic[T]):
 
 
 def page_of(items: Sequence[T], page: int, size: int) -> Paged[T]:
-    """A page past the end is the last one, since the list may have shrunk under a link."""
+    """A page past the end is the last one, since a link may be older than the list."""
     pages = max(-(-len(items) // size), 1)
     page = min(page, pages)
     return Paged(items[(page - 1) * size : page * size], page, pages, len(items))
@@ -125,7 +125,7 @@ class Site:
         self.base = base
         self.feed = Feed(sea.store)
         self.renderer = Renderer(base)
-        # An address names a notice, and does not spell it out, so a link cannot make one up.
+        # A URL holds a notice's id and not its text, so a link cannot forge one.
         self.notices: deque[tuple[str, Notice]] = deque(maxlen=_NOTICES_KEPT)
 
     def endpoint(self, page: Page) -> Callable[[Request], Awaitable[Response]]:

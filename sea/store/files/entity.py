@@ -116,7 +116,7 @@ class FileEntity(Entity):
             return str(set_aside(examples, "reset")) if examples.exists() else None
 
     def record(self, skill: Recordable, *, patient: bool) -> Change | None:
-        """Run `record_skill`, and look after the folder meanwhile."""
+        """Run `record_skill`, delete leftover drafts, and compress rotated logs."""
         with self._transaction():
             remove_drafts(self.folder)
             change = record_skill(self, skill, patient=patient)
@@ -165,7 +165,7 @@ class StateFile:
             return self._interpret(None)
 
     def update(self, change: Callable[[State], State]) -> State:
-        """Count the events by which the log is ahead, then make *change*."""
+        """Apply the logged events that the state lacks, then make *change*."""
         return self._write(lambda state: change(self._caught_up(state)))
 
     def count(self, event: Event) -> None:

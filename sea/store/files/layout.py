@@ -80,7 +80,7 @@ def check_format(home: Layout) -> int:
 
 
 def migrate(home: Layout) -> None:
-    """No stored file is rewritten, and the mark comes last, so a killed run is just repeated."""
+    """No stored file is rewritten, and format.json comes last, so a killed run is just repeated."""
     _untrack_project_text(home)
     written = parse_object(read_if_present(home.format_file) or b"{}")
     write_atomically(home.format_file, format_object(written | {"format": FORMAT}))

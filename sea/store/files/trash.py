@@ -85,7 +85,7 @@ class TrashFolder(Trash):
         return self._root / item.name / _CONTENT
 
     def _files(self, item: TrashItem) -> Files:
-        """What lies behind a link is not SEA's."""
+        """Links are not followed."""
         is_link = self._content(item).is_symlink()
         return {} if is_link else Listing(self._content(item) / "SKILL.md", self._home).files()
 
