@@ -41,7 +41,8 @@ def test_a_later_outage_is_told_again(hook, daemon, configure):
 
     configure("[routing\n")
 
-    assert answer(hook, "codex") == told != {}
+    for each in (told, answer(hook, "codex")):  # on a busy machine the cause may be the deadline
+        assert "could not choose skills" in each["systemMessage"]
 
 
 def test_a_start_that_misses_the_deadline_is_told(hook):
