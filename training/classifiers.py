@@ -59,14 +59,13 @@ def message_examples(messages: Sequence[Message], vectors: VectorStore) -> Examp
     ]
     labels, weights = [], []
     for each in messages:
+        known_kinds = each.asks is not None or (each.stance in STANCES[1:] and not each.reply)
         asks, weight = each.asks or frozenset(), 1.0 if each.fold is None else REAL_WEIGHT
         kinds = [*(k in asks for k in KINDS), *(k in asks or k in each.touches for k in KINDS)]
         labels.append([*kinds, *(each.stance == stance for stance in STANCES)])
-        opens_work = bool(asks and not each.reply and len(each.text.encode()) > 25)
-        known_stance = 1.0 if each.stance else 0.2 * opens_work
-        weights.append(
-            [weight * (each.asks is not None)] * len(kinds) + [known_stance] * len(STANCES)
-        )
+        stands_alone = each.fold is None and bool(not each.reply and len(each.text.encode()) > 25)
+        known_stance = 2.0 if each.stance else 0.2 * stands_alone
+        weights.append([weight * known_kinds] * len(kinds) + [known_stance] * len(STANCES))
     inputs = [message_inputs(each.text, each.reply) for each in messages]
     readable = np.array([[not is_foreign(each.text)] for each in messages])
     embedded = vectors.get([each.text for each in messages]) * readable

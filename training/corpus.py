@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator
+import random
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,7 +93,15 @@ def written_messages(data: Path) -> list[Message]:
         for row in read_table(data / "conversations/written-messages.tsv")
     ]
     stances = [Message(row["message"], stance=row["stance"]) for row in _tables("stances.tsv")]
-    return own + public + stances
+    # Most long messages ask for work, and the classifier must not go by length alone.
+    idle = [each.text for each in own if not (each.asks or each.touches) and each.text.isascii()]
+    chance = random.Random(0)
+    long = [Message(rambling(idle, chance), asks=frozenset()) for _ in range(500)]
+    return own + public + stances + long
+
+
+def rambling(sentences: Sequence[str], chance: random.Random) -> str:
+    return ". ".join(chance.sample(sentences, chance.randint(3, 16)))
 
 
 def labelled_skills(data: Path) -> list[LabelledSkill]:

@@ -8,35 +8,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.routing_libraries import Case, Labelled, sample, two_requests
+from benchmarks.routing_libraries import LONE_PARTS, ORDINARY, Case, Labelled, sample, two_requests
 from sea.index.library import LibraryIndex
 from sea.models.bundle import Gate
 from sea.models.classifier import Classifier, Floats, logistic
 from sea.models.embedder import Embedder
-from sea.models.kinds import read_intent
+from sea.models.kinds import is_foreign, read_intent
 from sea.models.scale import BUILT_IN_SCALE
-from sea.routing.gate import GATE_FEATURES
+from sea.routing.gate import GATE_FEATURES, topic_correction
 from sea.routing.ranking import read_evidence
 from sea.routing.reading import read_message
 from sea.routing.requests import find_namings, name_table
 from sea.routing.topic_score import Field
-from training.corpus import LabelledSkill, Message
+from training.corpus import LabelledSkill, Message, rambling
 from training.optimiser import NetworkFit, descend
 from training.topics import Group
 
 TOPIC_UNITS, KIND_UNITS = 8, 4
 DECAY = 1e-3
 CASES_A_GROUP = 150  # of the libraries that are made from a suite
-KEYWORD_SHARE = 0.1  # of the messages, that are routed with no vector
+KEYWORD_SHARE = 0.15  # of the messages, that are routed with no vector
 REPLY_SHARE = 0.35
-WANTED_WEIGHT = 1.2  # on a suite, a miss costs more than a wrong pointer beside the right one
+WANTED_WEIGHT = 1.15  # on a suite, a miss costs more than a wrong pointer beside the right one
+FOREIGN_WANTED_WEIGHT = 2.5  # the classifier is less sure there, and would otherwise stay quiet
 # What a skill that is only "ok" counts for. In the middle of work it should not be brought.
-OK_AT_START, OK_UNDER_WAY = 0.45, 0.1
+OK_AT_START, OK_UNDER_WAY = 0.45, 0.25
 # Each network goes without what would only let it tell the training sets apart.
-NOT_FOR_TOPIC = ("kind", "asked", "served", "rival_topic")
-NOT_FOR_KIND = ("kind", "asks", "namesake", "part", "part_announced", "part_distance")
+NOT_FOR_TOPIC = ("asked", "served", "rival_topic")
+NOT_FOR_KIND = (
+    "kind",
+    "perspective",
+    "asks",
+    "namesake",
+    "part_gain",
+    "part_announced",
+    "part_distance",
+)
 _HOPELESS = -4.0  # as a first estimate
-_PART = GATE_FEATURES.index("part")
 
 
 @dataclass(frozen=True)
@@ -76,14 +84,14 @@ def collect(
         intent = read_intent(classifier, reading.text, each.reply, reading.vector)
         _, inputs = read_evidence(field, reading, intent, model)
         # One hopeless candidate stands for all of them.
-        hopeless = (inputs.features[:2].max(axis=0) < _HOPELESS) & (inputs.features[_PART] == 0)
+        hopeless = inputs.features[:2].max(axis=0) < _HOPELESS
         stand_in = chance.choice(np.flatnonzero(hopeless)) if hopeless.any() else None
         kept = [at for at in range(len(hopeless)) if at == stand_in or not hopeless[at]]
         features.append(inputs.features[:, kept])
         for at in kept:
             wanted.append(label := each.label(index.skills[inputs.rows[at]].id))
             count = hopeless.sum() if at == stand_in else 1
-            weights.append(each.weight * count * (each.wanted_weight if label else 1))
+            weights.append(each.weight * count * (each.wanted_weight if label > 0.5 else 1))
     arrays = np.array(wanted, np.float32), np.array(weights, np.float32)
     return Rows(frozenset(sources), np.hstack(features), *arrays)
 
@@ -93,11 +101,13 @@ def suite_examples(
 ) -> Iterator[Example]:
     """Some come after some reply, since a request on a topic may come at any point."""
     total = sum(len(each.cases) for each in group.libraries)
-    share = 1 if group.as_written else min(1, CASES_A_GROUP / total)
+    share = 1 if group.as_written or group.source in LONE_PARTS else min(1, CASES_A_GROUP / total)
     cases: list[Case] = sample(library.cases, round(share * len(library.cases)), chance)
     weight = group.weight * total**0.3 / (share * total)
     if group.as_written:
         cases += two_requests(library, len(library.of_kind("wanted")) // 6, chance)
+    if group.as_written:
+        cases += [Case(rambling(ORDINARY["chatter"], chance), "chatter") for _ in range(10)]
     for case in cases:
         reply = chance.choice(replies) if chance.random() < REPLY_SHARE else ""
         share = weight * group.kind_weights[case.kind]
@@ -108,7 +118,7 @@ def conversation_example(message: Message, weight: float) -> Example:
     def label(skill: str) -> float:
         return 1.0 if skill in message.want else _ok(message) * (skill in message.ok)
 
-    return Example(message.text, message.reply, label, weight)
+    return _real_example(message, label, weight)
 
 
 def drawn_example(message: Message, skills: dict[str, LabelledSkill], weight: float) -> Example:
@@ -116,11 +126,13 @@ def drawn_example(message: Message, skills: dict[str, LabelledSkill], weight: fl
 
     def label(skill: str) -> float:
         kinds = skills[skill].general
+        if skills[skill].narrow & message.asks:
+            return 0.15  # it is wanted if the project uses its product, which is not labelled
         if kinds & message.asks:
             return 1.0 if message.want else 0.6  # the public labels tell work from a trivial edit
         return _ok(message) * bool(kinds & message.touches)
 
-    return Example(message.text, message.reply, label, weight)
+    return _real_example(message, label, weight)
 
 
 def draw_library(
@@ -148,14 +160,20 @@ def fit_gate(rows: Sequence[Rows], ablated: Sequence[str] = ()) -> Gate:
     topic, kind = network(TOPIC_UNITS, NOT_FOR_TOPIC), network(KIND_UNITS, NOT_FOR_KIND)
 
     def gradient(*_: Floats) -> list[Floats]:
-        by_topic = logistic(features[0] + topic.log_odds())
+        doubt = topic.log_odds()
+        by_topic = logistic(features[0] + topic_correction(doubt))
         by_kind = logistic(features[1] + kind.log_odds())
         either = (1 - (1 - by_topic) * (1 - by_kind)).clip(min=1e-6)
         error = (either - wanted) / either * weights
-        return [*topic.slopes(error * by_topic), *kind.slopes(error * by_kind)]
+        return [*topic.slopes(-error * by_topic * logistic(doubt)), *kind.slopes(error * by_kind)]
 
     descend(gradient, [*topic.weights, *kind.weights], rate=0.1)
     return Gate(topic.finished(), kind.finished())
+
+
+def _real_example(message: Message, label: Callable[[str], float], weight: float) -> Example:
+    wanted_weight = FOREIGN_WANTED_WEIGHT if is_foreign(message.text) else 1.0
+    return Example(message.text, message.reply, label, weight, wanted_weight)
 
 
 def _ok(message: Message) -> float:

@@ -37,7 +37,7 @@ UNITS = 12
 DECAY = 1.2e-3
 CONTENDERS = 5  # the network learns from this many of each shortlist; the rest are seldom wanted
 # In use, messages that need no skill are commoner than in the suites, and near misses rarer.
-KIND_WEIGHTS = {"wanted": 1.0, "near-miss": 0.6, "chatter": 1.5, "off-topic": 1.8}
+KIND_WEIGHTS = {"wanted": 1.0, "near-miss": 0.6, "chatter": 1.5, "off-topic": 2.2}
 # The libraries written here get many more of the ordinary messages than they have of their own.
 OWN_KIND_WEIGHTS = {"wanted": 1.0, "near-miss": 1.0, "chatter": 1.2, "off-topic": 0.9}
 CHATTER = [Case(each, "chatter") for each in ORDINARY["chatter"]]
@@ -110,7 +110,12 @@ def groups(data: Path, indexer: Indexer) -> list[Group]:
     made = [each for library in (*suites, *own) for each in variants(library)]
     made += [each for library in libraries.perspectives() for each in wordier(library)]
     made += [(0.3, [each]) for each in libraries.large(data, suites)]
-    made += [(0.5, list(libraries.lone(data, part))) for part in libraries.LONE_PARTS]
+    chance = random.Random(0)
+    for part in libraries.LONE_PARTS:
+        lone = libraries.lone(data, part)
+        made.append(
+            (1.5, [replace(e, cases=[*e.cases, *sample(CHATTER, 1, chance)]) for e in lone])
+        )
     found, index = [], None
     for weight, some in (each for each in made if each[1]):
         source = some[0].source

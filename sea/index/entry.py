@@ -22,7 +22,7 @@ from sea.skills.skill import Skill
 from sea.store.overrides import Overrides
 from sea.text.markdown import split_sentences
 
-ENTRY_VERSION = 4  # raise it when a skill would get another entry: the cache is keyed on it
+ENTRY_VERSION = 5  # raise it when a skill would get another entry: the cache is keyed on it
 MAX_TOPICS = 32  # of each kind, that are embedded
 TRAITS = ("profile_length", "file_length", "description_length", "has_uses", "skill_jargon")
 

@@ -122,7 +122,7 @@ class AnswerFeatures(NamedTuple):
 
     Some passage is always the nearest, so ranking cannot tell whether any answers the question. Two
     logistic models over these decide that, one for rows with vectors and one for rows without.
-    `benchmarks/fit_recall.py` prints their weights.
+    `training/recall.py` prints their weights.
     """
 
     bias: float

@@ -57,8 +57,9 @@ STANCES = ("leans", "assent", "aside")
 
 _HEAD, _TAIL = 450, 250  # characters of a long message that are read
 _OPENING, _CLOSING = 40, 50  # a request usually stands first or last
-_REPLY_END = 160  # an agent's offer or question ends its reply
-_SHORT_BYTES = 30
+_REPLY_END = 200  # an agent's offer or question ends its reply
+_SHORT_BYTES = 22
+_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？])|\n")
 _PAST_LATIN = re.compile(r"[^\W\x00-\u036f]")
 _FOREIGN_SHARE = 0.12
 _WORTH_KEEPING = 0.05
@@ -76,6 +77,7 @@ class Intent(NamedTuple):
     aside: float  # it greets, thanks or reacts
     has_reply: bool
     length: int  # in characters
+    foreign: bool
 
     def likely_kinds(self) -> dict[str, float]:
         """Return the kinds that it may ask for, by name, as a lesson keeps them."""
@@ -84,11 +86,12 @@ class Intent(NamedTuple):
 
 
 def read_intent(model: Classifier, message: str, reply: str, vector: Floats | None) -> Intent:
-    if vector is not None and is_foreign(message):
+    foreign = is_foreign(message)
+    if vector is not None and foreign:
         vector = np.zeros_like(vector)
     found, count = model.predict(*message_inputs(message, reply), vector), len(KINDS)
     asks, touches, (leans, assent, aside) = found[:count], found[count:-3], found[-3:].tolist()
-    return Intent(asks, touches, leans, assent, aside, bool(reply.strip()), len(message))
+    return Intent(asks, touches, leans, assent, aside, bool(reply.strip()), len(message), foreign)
 
 
 def is_foreign(text: str) -> bool:
@@ -107,12 +110,22 @@ def message_inputs(message: str, reply: str) -> tuple[Fields, list[float]]:
         ngrams(text[:_OPENING], 1, characters=False),
         ngrams(text[-_CLOSING:], 2, characters=False),
     )
-    fields = [(ngrams(text), 1.0), (np.concatenate(ends), 0.5)]
+    whole = ngrams(text)
+    fields = [(whole, 1.0), (np.concatenate(ends), 0.5)]
     if reply:
-        shortness = 1 / (1 + (size / _SHORT_BYTES) ** 2)
-        fields.append((ngrams(reply[-_REPLY_END:], 3, characters=False), 0.15 + 0.85 * shortness))
-    question = "?" in text or "？" in text
-    return fields, [math.log1p(size) / 3 - 1.5, bool(reply), size < 15, question, is_foreign(text)]
+        shortness, end = 1 / (1 + (size / _SHORT_BYTES) ** 3), reply[-_REPLY_END:]
+        fields.append((ngrams(end, 3, characters=False), 0.1 + 0.4 * shortness))
+        if size < 2 * _SHORT_BYTES:
+            fields.append((ngrams(_offer(end), 4), shortness))
+    length = math.log1p(len(np.unique(whole))) / 3 - 1.7
+    return fields, [length, bool(reply), size < 15, "?" in text or "？" in text, is_foreign(text)]
+
+
+def _offer(reply: str) -> str:
+    """Return the closing question, if one of the last two sentences is one; else the last."""
+    sentences = [each for each in _SENTENCE_END.split(reply) if len(each) > 3][-2:]
+    questions = [each for each in sentences if each.rstrip("*_ ").endswith(("?", "？"))]
+    return (questions or sentences or [reply])[-1]
 
 
 def read_skill_kinds(model: Classifier, name: str, purpose: str, vector: Floats | None) -> Floats:

@@ -23,6 +23,7 @@ from sea.routing.topic_score import Field, TopicScores, best_rows, score_topics
 from sea.routing.typos import mend_typos
 from sea.routing.word_signs import is_namesake, not_for_share
 
+_SMALL_TALK, _SMALL_TALK_SHARE = 0.8, 0.04  # from that chance, a score is under every cut
 _BY_KIND = 3  # places on the shortlist for the skills that best serve what the message asks for
 _LEAST_MATCH = 0.02
 _WORTH_CHECKING = 0.1  # a lower topic score activates nothing, whatever the wording says
@@ -52,10 +53,13 @@ class Ranking:
 def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | None) -> Ranking:
     """One embedding serves most messages. A typo or a second request costs another."""
     topics, inputs = read_evidence(field, reading, intent, embedder)
-    by_topic, by_kind = (
-        dict(zip(inputs.rows, each.tolist(), strict=True))
-        for each in chances(field.index.bundle.gate, inputs.features)
-    )
+    found = chances(field.index.bundle.gate, inputs.features)
+    if intent.assent + intent.aside >= _SMALL_TALK:  # only the reply can make it a request
+        found = (
+            _SMALL_TALK_SHARE * found[0],
+            found[1] * (1 if intent.has_reply else _SMALL_TALK_SHARE),
+        )
+    by_topic, by_kind = (dict(zip(inputs.rows, each.tolist(), strict=True)) for each in found)
     either = {row: 1 - (1 - by_topic[row]) * (1 - by_kind[row]) for row in inputs.rows}
     kind_of = {row: KIND_NAMES[at] for row, at in zip(inputs.rows, inputs.kinds, strict=True)}
     kinds = {row: kind_of[row] for row in either if by_kind[row] > max(by_topic[row], _LEAST_MATCH)}
@@ -64,11 +68,12 @@ def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | No
     )
     # One piece of work needs one procedure, however many skills serve its kind.
     taken: set[str] = set()
+    meets = dict(zip(inputs.rows, np.exp(inputs.features[1]).tolist(), strict=True))
     for row in best_first(scores):
         if kind_of[row] in taken:
             scores[row] *= by_topic[row] / max(either[row], 1e-9)
             kinds.pop(row, None)
-        elif by_kind[row] > _WORTH_CHECKING:
+        elif by_kind[row] > _WORTH_CHECKING or (by_topic[row] > 0.5 and meets[row] > 0.2):
             taken.add(kind_of[row])
     return Ranking(best_first(scores), topics.first_pass, topics.terms, kinds)
 
@@ -98,11 +103,12 @@ def read_evidence(
     signs = {
         row: Signs(
             is_namesake(reading, index, row),
-            topics.not_for.get(row, 0.0),
             not_for_share(reading, index, row),
+            *topics.not_for.get(row, (0.0, 0.0)),
+            perspective=index.perspectives.found.get(row, (0, 0.0))[1],
         )
         for row, score in scores.items()
-        if score >= _WORTH_CHECKING
+        if score >= _WORTH_CHECKING or row in field.reserved
     }
     if not unreadable and len(scores) > 1:
         with suppress(ModelError):  # the whole message's scores then stand
@@ -112,7 +118,7 @@ def read_evidence(
     kinds = index.kinds[list(scores)]
     for place, row in enumerate(scores) if field.taught_kinds else ():
         kinds[place] = field.taught_kinds.get(row, kinds[place])
-    return topics, gate_inputs(scores, kinds, signs, intent)
+    return topics, gate_inputs(scores, kinds, signs, intent, no_vector=unreadable or not embedder)
 
 
 def _best_by_kind(field: Field, intent: Intent) -> list[int]:
@@ -169,14 +175,19 @@ def _score_halves(
 
 
 def _shifted(scores: Mapping[int, float], shifts: Mapping[int, float]) -> dict[int, float]:
-    """Add each shift to its skill's log-odds. What one skill gains, its rivals lose."""
-    moved = {row: p * math.exp(min(max(shifts.get(row, 0), -30), 30)) for row, p in scores.items()}
-    no_skill = max(1 - sum(scores.values()), 0.01)
-    before, after = no_skill + sum(scores.values()), no_skill + sum(moved.values())
-    return {
-        row: moved[row] / (moved[row] + (1 - p) * max(after - moved[row], 0.01) / (before - p))
-        for row, p in scores.items()
-    }
+    """Add each shift to its skill's log-odds.
+
+    What one skill gains, its rivals lose. What it loses goes to no skill, since that one is wrong
+    does not make the next one right.
+    """
+    factors = {row: math.exp(min(max(shifts.get(row, 0), -30), 30)) for row in scores}
+    before = max(sum(scores.values()) + 0.01, 1)
+    gains = {row: p * max(factors[row] - 1, 0) for row, p in scores.items()}
+    gained, shifted = sum(gains.values()), {}
+    for row, p in scores.items():
+        others = (1 - p) * (1 + (gained - gains[row]) / (before - p + 1e-9))
+        shifted[row] = p * factors[row] / (p * factors[row] + others)
+    return shifted
 
 
 def best_first(scores: Mapping[int, float]) -> dict[int, float]:

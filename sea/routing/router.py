@@ -126,10 +126,17 @@ class Router:
         on_passage = self._decide(part, namings, mode, top_k, threshold)
         return max(decision, on_passage, key=_best_score)
 
-    def continued(self, alone: Decision, ongoing: Mapping[str, bool], *, top_k: int) -> Decision:
-        """Add the skills of a task that goes on, each by its key and whether it was sure."""
+    def continued(
+        self, alone: Decision, ongoing: Mapping[str, bool], *, top_k: int, only: bool
+    ) -> Decision:
+        """Add the skills of a task that goes on, each by its key and whether it was sure.
+
+        With *only*, no other skill is activated.
+        """
         trace = alone.trace
         scores, causes = dict(trace.ranking.scores), dict(trace.causes)
+        if only:
+            scores = {row: min(p, trace.cuts(row).pointer / 2) for row, p in scores.items()}
         for key, sure in ongoing.items():
             row = self.index.rows[key]
             least = trace.cuts(row).fast_pass if sure else trace.cuts(row).pointer

@@ -48,8 +48,8 @@ HYBRID_FEATURES = (
 # Near the topic model's own weights, in log-odds.
 _FIRST_PASS_MEANING, _FIRST_PASS_WORDS, _FIRST_PASS_SITUATION = 12.0, 3.0, 20.0
 _USUAL_PROFILE_WORDS = 100
-_NOT_FOR_REACH = 0.1
-_NOT_FOR = HYBRID_FEATURES.index("not_for")
+_NOT_FOR_REACH = 0.2
+_NOT_FOR, _BEST_LINE = map(HYBRID_FEATURES.index, ("not_for", "best_line"))
 _NO_EVIDENCE = -6.0  # in log-odds
 
 
@@ -76,7 +76,7 @@ class Evidence:
 @dataclass(frozen=True, slots=True)
 class TopicScores:
     scores: dict[int, float]  # the shortlist, by row
-    not_for: dict[int, float]  # that feature, by row; empty without a vector
+    not_for: dict[int, tuple[float, float]]  # by row: that feature if it is over 0, and its cosine
     first_pass: NDArray[np.float64]
     terms: Sequence[int]
 
@@ -89,7 +89,8 @@ def score_topics(field: Field, terms: Sequence[int], vector: Vector | None) -> T
     log_odds = model.network.log_odds(with_standings(features, model.relevance))
     if not hybrid:
         log_odds[features[0] == 0] = _NO_EVIDENCE  # it shares no word
-    not_for = dict(zip(rows, features[_NOT_FOR].tolist(), strict=True)) if hybrid else {}
+    lines = zip(rows, *features[[_NOT_FOR, _BEST_LINE]].tolist(), strict=True) if hybrid else ()
+    not_for = {row: (near, near + best - _NOT_FOR_REACH) for row, near, best in lines if near}
     scores = dict(zip(rows, logistic(log_odds).tolist(), strict=True))
     return TopicScores(scores, not_for, evidence.first_pass, terms)
 

@@ -37,7 +37,14 @@ Cause = Literal[
     "max_skills",
     "inject_setting",  # routing.inject holds it back
 ]
-SILENCED: tuple[Cause, ...] = ("muted", "manual_only", "disabled", "refused", "mentioned")
+SILENCED: tuple[Cause, ...] = (
+    "muted",
+    "manual_only",
+    "disabled",
+    "refused",
+    "mentioned",
+    "taught_not",
+)
 
 
 class Cuts(NamedTuple):

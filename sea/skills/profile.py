@@ -52,7 +52,10 @@ _REDIRECT = re.compile(
 _REFERRAL = re.compile(
     r"(?i)(?:see|use|prefer|hand off to) \S+(?: instead| skill)?$|that is|those are"
 )
-_ASIDE = re.compile(r"\s*\([^()]*\)|(?i:[,;]? (?:use|see) \S+(?: skill)?(?: instead)?\.?$)")
+_REFERRED = re.compile(  # the other skill's name is one more word for its job
+    r"(?i) ?\((?:use|see) ([\w:/-]+)[^()]*\)"
+    r"|[,;]? (?:use|see) ([\w:/-]+)(?: skill)?(?: instead)?\.?$"
+)
 _NEXT_JOB = re.compile(r"[;；]|\s[—–→]\s|,? or (?=for |when )|, (?=or |nor |for |when )")
 _LABEL = re.compile(r"(?m)^(?:\*\*([^*\n]{3,40}?):?\*\*:?|([A-Z][\w ']{2,30}):$) *")
 _QUOTED = re.compile(
@@ -108,7 +111,10 @@ def build_profile(name: str, description: str, fields: Mapping[str, Any], body: 
 
 def excluded_jobs(profile: Profile) -> list[str]:
     """Return each job that the skill is not for, apart: one line often lists several."""
-    lines = (_NOT_FOR.sub("", _ASIDE.sub("", line)) for line in profile.avoid)
+    lines = (
+        _NOT_FOR.sub("", _REFERRED.sub(lambda m: f" ({name_words(m[1] or m[2])})", line))
+        for line in profile.avoid
+    )
     clauses = (clause.strip() for line in lines for clause in _NEXT_JOB.split(line))
     jobs = (
         _LEAD_IN.sub("", f"{each} ").strip(" .:") for each in clauses if not _REFERRAL.match(each)

@@ -23,7 +23,7 @@ Relation = Literal[
     "aside",  # "thanks"; the subject is neither used nor dropped
 ]
 
-_LIKELY = 0.5
+_LIKELY, _LIKELY_OF_DETAIL = 0.5, 0.2
 _HISTORY_READ = 50
 
 
@@ -94,16 +94,17 @@ def follow(
         and key in router.index.rows
         and not decision.trace.is_ruled_out(key)
     }
-    relation = _relate(decision, task)
+    elliptical = bool(task) and _is_elliptical(decision)
+    relation = "follow_up" if elliptical else _relate(decision, task)
     own = {
         each.key: TaskSkill(turn, each.tier == "fast_pass" or _is_sure(task, each.key))
-        for each in activated(decision)
+        for each in ([] if elliptical else activated(decision))
     }
     if relation == "new":
         task = {}
     elif relation == "follow_up" and task:
         ongoing = {key: each.sure for key, each in task.items()}
-        decision = router.continued(decision, ongoing, top_k=top_k)
+        decision = router.continued(decision, ongoing, top_k=top_k, only=elliptical)
     task = dict(list((own | task | own).items())[: router.settings.max_skills])
     return Step(decision, relation, Context(turn, task), reading)
 
@@ -127,12 +128,23 @@ def _is_sure(task: Mapping[str, TaskSkill], key: str) -> bool:
     return key in task and task[key].sure
 
 
+def _is_elliptical(alone: Decision) -> bool:
+    """In "and the same for staging?", the one word is a detail, whichever skill has it."""
+    trace = alone.trace
+    verdicts = [trace.verdict(each.key) for each in activated(alone)]
+    by_a_word = all(each.cause in ("confident", "pointer") and not each.kind for each in verdicts)
+    return by_a_word and len(trace.reading.words) <= 1 and trace.intent.leans >= _LIKELY
+
+
 def _relate(alone: Decision, task: Mapping[str, TaskSkill]) -> Relation:
     intent = alone.trace.intent
+    small_talk = intent.assent + intent.aside
     if own := activated(alone):
         return "follow_up" if any(each.key in task for each in own) else "new"
-    if intent.assent + intent.aside >= max(intent.leans, _LIKELY):
+    if small_talk >= max(intent.leans, 1 - small_talk - intent.leans):
         return "assent" if intent.assent > intent.aside else "aside"
     hints_at_task = any(each.key in task for each in alone.candidates)
-    depends = intent.leans + intent.assent >= _LIKELY
+    reading = alone.trace.reading
+    is_detail = len(reading.words) <= 2 and "?" not in reading.text  # "only on staging"
+    depends = intent.leans + intent.assent >= (_LIKELY_OF_DETAIL if is_detail else _LIKELY)
     return "follow_up" if task and (depends or hints_at_task) else "new"

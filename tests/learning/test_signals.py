@@ -181,23 +181,29 @@ def test_reset_undoes_what_was_learned(sea, cli, judge):
     assert sea.route(MISSED).to_dict(everything=True) == before
 
 
-def test_another_model_drops_the_vectors_says_so_and_embeds_examples_again(
-    sea, cli, configure, judge, entity, model_server, embedder
+def test_another_model_and_back_loses_no_lesson_or_signal(
+    sea, cli, configure, judge, model_server, embedder
 ):
-    judge(UPGRADE, MISSED, inject=True)
-    teach(sea, "deploy", "time to light the candle on the checkout service")
-    configure('[embedding]\nbackend = "off"\n')
-    cli("index")
-    assert read_signals(entity), "having no model is not a change of model"
+    def score_now():
+        with Engine() as fresh:
+            return fresh.route(MISSED).trace.verdict(UPGRADE).score
+
+    def use(settings):
+        configure(settings)
+        cli("index")
+        return score_now()
 
     model_server.embed = lambda text: embedder.embed(text)[::-1]
-    configure(model_server.settings("embedding"))
+    other_model = model_server.settings("embedding")
+    unlearned_there, unlearned = use(other_model), use("")
+    judge(UPGRADE, MISSED, inject=True)
+    teach(sea, "deploy", "time to light the candle on the checkout service")
+    learned = score_now()
 
-    assert "model has changed" in cli("index").stderr
-    assert read_signals(entity) == []
-    assert "model has changed" not in cli("index").stderr
+    assert use(other_model) > unlearned_there
     routed = json.loads(cli("route", "let's light the candle on checkout", "--json").stdout)
     assert (routed["mode"], routed["activated"]) == ("hybrid", ["deploy"])
+    assert use("") == pytest.approx(learned) and learned > unlearned
 
 
 def test_rough_search_among_thousands_finds_the_nearest():

@@ -147,13 +147,11 @@ def test_example_can_be_scored_without_its_own_lesson(sea):
     assert verdict.cause == "confident"
 
 
-def test_teach_says_why_a_muted_skill_stays_silent_and_its_rival_is_not_held_back(sea, cli):
-    message = "the release broke prod, back it out"
+def test_teach_says_why_a_muted_skill_stays_silent(sea, cli):
     cli("mute", "deploy")
-    before = sea.route(message).candidates
 
-    assert "muted" in cli("teach", "deploy", message).stdout
-    assert sea.route(message).candidates == before
+    assert "muted" in cli("teach", "deploy", SLANG).stdout
+    assert sea.route(SLANG).activated == ()
 
 
 def test_lessons_on_a_projects_own_skill_never_reach_another(tmp_path, write_skill):

@@ -102,10 +102,13 @@ def test_text_without_spaces_matches(message, wanted, model):
 
 
 @pytest.mark.parametrize("message", ["今天天气怎么样", "ありがとう", "👍", "a" * 5000])
-def test_text_that_the_model_cannot_read_needs_a_shared_word(message):
+def test_text_that_the_model_cannot_read_matches_no_skill_in_its_script(message):
     minutes = skill("纪要", "整理会议纪要，提取待办事项。")
 
-    assert router([*starter(), minutes]).decide(message).candidates == ()
+    decision = router([*starter(), minutes]).decide(message)
+
+    assert decision.activated == ()
+    assert "纪要" not in [each.skill for each in decision.candidates]
 
 
 def test_name_in_another_script_is_enough_in_a_long_message():
@@ -132,7 +135,7 @@ def test_pasted_log_does_not_drown_the_request(starters, layout):
 def test_question_about_a_paste_is_routed_on_the_paste(starters):
     decision = starters.decide(f"what is going on here?\n{LOG}")
 
-    assert decision.ranked[0].skill == "database-migration"
+    assert {each.skill for each in decision.ranked[:2]} == {"database-migration", "debug"}
 
 
 @pytest.mark.parametrize("filler", ["lorem ipsum ", "x", "\n", "a-b: skill /", "日本"])

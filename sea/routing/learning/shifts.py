@@ -59,7 +59,6 @@ _OTHER_WORDS = 0.15  # a paraphrase may share no word, so its cosine will do, le
 # The log-odds, for or against, that a person's lesson sets. Their "no" must fall below the
 # review cut, or the judge could bring the skill back.
 _SETTLED_ODDS = 3.5
-_LEAST_NO_SKILL = 0.01
 
 
 def shifts_from(
@@ -75,10 +74,6 @@ def shifts_from(
         before, trend = scores(paraphrase.lesson), shifts[key]
         trust = _closeness(paraphrase) * _agreement(paraphrase.lesson, personal) ** 4
         shifts[key] += trust * (_target_shift(paraphrase.lesson, before, trend) - trend)
-        if not paraphrase.lesson.wanted:
-            for other, shift in _shifts_to_no_skill(key, shifts[key], before).items():
-                if other == key or other not in nearest:
-                    shifts[other] = shifts.get(other, 0.0) + trust * shift
     return {key: _within(MOST_CORRECTION, shift) for key, shift in shifts.items()}
 
 
@@ -128,19 +123,6 @@ def _target_shift(lesson: Lesson, before: Mapping[str, float], trend: float) -> 
     if lesson.wanted:
         return max(_SETTLED_ODDS - odds, trend, 0.0)
     return min(-_SETTLED_ODDS - odds, trend, 0.0)
-
-
-def _shifts_to_no_skill(key: str, shift: float, before: Mapping[str, float]) -> dict[str, float]:
-    """Return the further shifts that give what a skill loses to "no skill", and not to its rivals.
-
-    That one skill is wrong does not make the next one right.
-    """
-    score = min(before.get(key, 0.0), 1 - _LEAST_NO_SKILL)
-    total = 1 - score + score * math.exp(min(shift, 0))
-    lost = score - score * math.exp(min(shift, 0)) / total
-    no_skill = max(1 - sum(before.values()), _LEAST_NO_SKILL)
-    held_back = math.log(no_skill / (no_skill + lost))
-    return dict.fromkeys(before, held_back) | {key: held_back - math.log(total)}
 
 
 def _agreement(lesson: Lesson, personal: Sequence[Neighbour]) -> float:
