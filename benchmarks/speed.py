@@ -21,6 +21,7 @@ from benchmarks.common import interleaved, parser, read_suites, report_ratio, sc
 from benchmarks.hook import run
 from benchmarks.peak import peak_mb
 from benchmarks.speed_library import write_indexed, write_real
+from sea import hook
 from sea.engine import Engine
 from sea.errors import DaemonError
 from sea.index.library import Indexer
@@ -143,9 +144,10 @@ def time_daemon(root: Path, message: str) -> None:
     home = Layout.locate()
     daemon, program = DaemonClient(home), str(Path(sys.executable).with_name("sea-hook"))
     os.environ["SEA_SKILLS"] = str(root)
+    os.environ[hook.PROBE] = "1"  # so that on a busy machine the hook waits for the start
     event = json.dumps({"message": message, "cwd": str(Path.home())}).encode()
     started, loaded = Stopwatch(), Stopwatch()
-    for _ in range(5):
+    for _ in range(9):
         try:
             with started:
                 run([program, "json"], event)
