@@ -270,7 +270,7 @@ class Call:
             file.seek(0)
             attempts = file.read()
             pending = attempts.endswith(b".")
-            if pending and (self.probe or age_s < self.deadline_ms / 1000):
+            if pending and 1000 * age_s < (PROBE_DEADLINE_MS if self.probe else self.deadline_ms):
                 return None
             pause_s = min(2 ** attempts.count(b".") + 10 * pending, MAX_BACKOFF_S)
             if attempts and age_s < pause_s:

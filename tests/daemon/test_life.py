@@ -14,6 +14,7 @@ import httpx
 import pytest
 
 from sea.errors import NotFoundError
+from sea.hook import ATTEMPTS, PROBE
 from sea.skills.scope import Project
 from sea.store import open_store
 from sea.store.files.layout import Layout
@@ -144,6 +145,16 @@ def test_socket_is_private_and_tcp_is_opt_in_with_a_token(hook, daemon, configur
         assert client.post("/stop", headers={"Authorization": "Bearer no"}).status_code == 401
         allowed = client.get("/status", headers={"Authorization": f"Bearer {token}"})
     assert allowed.json()["pid"] == daemon.pid()
+
+
+def test_probe_starts_a_daemon_after_a_start_that_was_killed(hook, daemon, monkeypatch):
+    hook.home.ensure()
+    attempts = hook.home.run / ATTEMPTS
+    attempts.write_text(".")
+    os.utime(attempts, (0, 0))
+    monkeypatch.setenv(PROBE, "1")
+
+    assert hook.send("/deploy")["activated"] == ["deploy"]
 
 
 def test_hook_uses_tcp_where_there_are_no_unix_sockets(hook, daemon):
