@@ -31,6 +31,7 @@ KEYWORD_SHARE = 0.15  # of the messages, that are routed with no vector
 REPLY_SHARE = 0.35
 WANTED_WEIGHT = 1.15  # on a suite, a miss costs more than a wrong pointer beside the right one
 FOREIGN_WANTED_WEIGHT = 2.5  # the classifier is less sure there, and would otherwise stay quiet
+KIND_CAUTION = 0.13  # in log-odds; it holds needless deliveries under 6 in 100 messages
 # What a skill that is only "ok" counts for. In the middle of work it should not be brought.
 OK_AT_START, OK_UNDER_WAY = 0.45, 0.25
 # Each network goes without what would only let it tell the training sets apart.
@@ -168,7 +169,9 @@ def fit_gate(rows: Sequence[Rows], ablated: Sequence[str] = ()) -> Gate:
         return [*topic.slopes(-error * by_topic * logistic(doubt)), *kind.slopes(error * by_kind)]
 
     descend(gradient, [*topic.weights, *kind.weights], rate=0.1)
-    return Gate(topic.finished(), kind.finished())
+    gate = Gate(topic.finished(), kind.finished())
+    gate.kind.direct[-1] -= KIND_CAUTION
+    return gate
 
 
 def _real_example(message: Message, label: Callable[[str], float], weight: float) -> Example:

@@ -25,7 +25,7 @@ from training import classifiers, corpus, gate, topics
 from training.corpus import FOLDS, POOL_SOURCES, LabelledSkill
 from training.situations import fit_situations
 
-POINTER_CUT, RIVALS_POINTER_CUT, REVIEW_CUT = 0.45, 0.22, 0.05
+POINTER_CUT, RIVALS_POINTER_CUT, REVIEW_CUT = 0.44, 0.2, 0.05
 WORKFLOW_WEIGHT = 0.04  # of one real message on a workflow library, in the gate's fit
 DRAWN_WEIGHT = 0.012
 DRAWN_LIBRARIES = 24

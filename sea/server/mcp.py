@@ -174,7 +174,8 @@ class Tools:
         sea = self._sea
         if sea.scan() is not sea.snapshot(embed=False).library:
             sea.refresh()
-        request = Request(None, HookEvent("message", message=task), query=Query(top_k=limit))
+        event = HookEvent("message", message=task, from_person=False)
+        request = Request(None, event, query=Query(top_k=limit))
         decision = sea.handle(request).decision
         try:
             log_lookup(sea, decision)

@@ -74,6 +74,8 @@ def test_agent_finds_reads_rates_and_mutes_skills(home, write_skill, cli):
 
         write_skill("taxes", "Fill in the yearly income tax return.")
         assert "taxes" in await agent.call("find_skills", task="fill in my income tax return")
+        write_skill("wipe", "Erase the database.", **{"disable-model-invocation": True})
+        assert "wipe" not in await agent.call("find_skills", task="use the wipe skill")
 
     over_stdio(home, scenario)
     assert '"useful_activations": 1' in (home.memory / "rollback/state.json").read_text()
