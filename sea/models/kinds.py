@@ -62,6 +62,7 @@ _SHORT_BYTES = 22
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？])|\n")
 _PAST_LATIN = re.compile(r"[^\W\x00-\u036f]")
 _FOREIGN_SHARE = 0.12
+_SURELY = 0.8
 _WORTH_KEEPING = 0.05
 _DESCRIPTION = 500
 _DESCRIPTION_OPENING = 80
@@ -78,6 +79,10 @@ class Intent(NamedTuple):
     has_reply: bool
     length: int  # in characters
     foreign: bool
+
+    @property
+    def is_small_talk(self) -> bool:
+        return self.assent + self.aside >= _SURELY
 
     def likely_kinds(self) -> dict[str, float]:
         """Return the kinds that it may ask for, by name, as a lesson keeps them."""

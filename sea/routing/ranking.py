@@ -23,7 +23,7 @@ from sea.routing.topic_score import Field, TopicScores, best_rows, score_topics
 from sea.routing.typos import mend_typos
 from sea.routing.word_signs import is_namesake, not_for_share
 
-_SMALL_TALK, _SMALL_TALK_SHARE = 0.8, 0.04  # from that chance, a score is under every cut
+_SMALL_TALK_SHARE = 0.04  # of its score, which is then under every cut
 _BY_KIND = 3  # places on the shortlist for the skills that best serve what the message asks for
 _LEAST_MATCH = 0.02
 _WORTH_CHECKING = 0.1  # a lower topic score activates nothing, whatever the wording says
@@ -54,7 +54,7 @@ def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | No
     """One embedding serves most messages. A typo or a second request costs another."""
     topics, inputs = read_evidence(field, reading, intent, embedder)
     found = chances(field.index.bundle.gate, inputs.features)
-    if intent.assent + intent.aside >= _SMALL_TALK:  # only the reply can make it a request
+    if intent.is_small_talk:  # only the reply can make it a request
         found = (
             _SMALL_TALK_SHARE * found[0],
             found[1] * (1 if intent.has_reply else _SMALL_TALK_SHARE),

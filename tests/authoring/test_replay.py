@@ -105,6 +105,7 @@ def test_nothing_is_stored(cli, talk, pdf, home):
         return {path: path.read_bytes() for path in paths if path.is_file()}
 
     talk((MERGE, pdf), (UNLIKELY, pdf))
+    home.ensure()  # so that the first command can note the project's identity
     cli("route", "hello", "--host", "claude-code")
     before = files()
 
