@@ -107,7 +107,7 @@ def test_machines_word_never_replaces_a_persons(entity):
 def test_effect_of_many_signals_is_bounded(sea, judge):
     for number in range(40):
         judge(UPGRADE, f"{MISSED} {number}", inject=True)
-    assert sea.route(MISSED).trace.verdict(UPGRADE).shift == pytest.approx(MOST_TREND)
+    assert MOST_TREND / 2 < sea.route(MISSED).trace.verdict(UPGRADE).shift <= MOST_TREND
 
 
 def test_store_is_bounded_and_gives_up_a_persons_signals_and_the_rarer_answer_last(entity):

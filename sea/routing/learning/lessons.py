@@ -176,7 +176,8 @@ def _read_example(key: str, example: Example, embedder: StoredEmbedder | None) -
         return None
     vector = reading.vector if embedder and embedder.scale.native else None
     intent = read_intent(default_bundle().messages, reading.text, "", vector)
-    return Lesson.taught(key, example, reading, intent)
+    # What "yes" meant was in its conversation. Such an example holds for its own wording only.
+    return None if intent.is_small_talk else Lesson.taught(key, example, reading, intent)
 
 
 NEIGHBOURS = 32

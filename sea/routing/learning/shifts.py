@@ -16,6 +16,7 @@ import numpy as np
 
 from sea.index.library import LibraryIndex
 from sea.models.embedder import Vector
+from sea.models.kinds import GENERAL
 from sea.models.scale import Scale
 from sea.routing.learning.lessons import WEIGHTS, Lesson, Neighbour
 
@@ -26,12 +27,16 @@ class SkillSimilarity:
     def __init__(self, index: LibraryIndex) -> None:
         self._rows = index.rows
         self._matrix = index.matrix
+        self._kinds = index.kinds
 
     @cached_property
     def _average(self) -> Vector:
         assert self._matrix is not None
         average: Vector = self._matrix.mean(axis=0)
         return average
+
+    def generality(self, key: str) -> float:
+        return float(self._kinds[self._rows[key], GENERAL]) if key in self._rows else 0.0
 
     def spread(self, amounts: Mapping[str, float]) -> dict[str, float]:
         """Give each of these skills the sum of all their amounts, each times its similarity."""
@@ -52,6 +57,7 @@ MOST_CORRECTION = 12.0
 _UNRELATED = 0.075  # the likeness of unrelated messages
 _PRIOR = 0.4  # the weight of the router's own score, in lessons on an identical message
 _OWN, _SIMILAR = 1.1, 15.0  # turn the router's error on it, and on similar skills, into log-odds
+_GENERAL_DISCOUNT = 0.9
 _FALL = 0.5  # a wrong "no" does more harm than a wrong "yes"
 
 _PARAPHRASE_FROM, _PARAPHRASE_AT = 0.4, 0.65  # in likeness
@@ -88,7 +94,9 @@ def _trends(
     for key, expectation in expected.items():
         surprise = math.log((_PRIOR + observed[key]) / (_PRIOR + expectation))
         trend = _OWN * surprise + from_similar * errors.get(key, 0.0)
-        trends[key] = _within(MOST_TREND, trend if trend > 0 else _FALL * trend)
+        # Much talk in a project resembles the messages of a general skill, which its kinds serve.
+        rise = 1 - _GENERAL_DISCOUNT * similarity.generality(key)
+        trends[key] = _within(MOST_TREND, trend * (rise if trend > 0 else _FALL))
     return trends
 
 
