@@ -34,7 +34,7 @@ class Remembering(Router):
 
     memory: dict[tuple[str, str], Any]
 
-    def read(self, message: str) -> Reading:
+    def read(self, message: str, reply: str = "") -> Reading:
         return self._once("read", message, partial(super().read, message))
 
     def decide(self, message: Any, **options: Any) -> Decision:
