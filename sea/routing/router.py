@@ -332,8 +332,13 @@ def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: M
     return Cuts(threshold, min(pointer, threshold), min(bundle.review_cut, threshold))
 
 
-def _best_score(decision: Decision) -> float:
-    return decision.candidates[0].score if decision.activated else 0.0
+def _best_score(decision: Decision) -> tuple[bool, float]:
+    """A sure topic comes first: a long account of anything reads somewhat like a bug report."""
+    if not decision.activated:
+        return False, 0.0
+    best, trace = decision.candidates[0], decision.trace
+    by_kind = trace.index.rows[best.key] in trace.ranking.kinds
+    return best.tier == "fast_pass" and not by_kind, best.score
 
 
 class _SkillTables(NamedTuple):

@@ -119,9 +119,10 @@ class Turn:
 def decide(snapshot: Snapshot, request: Request, conversation: Conversation | None) -> Turn:
     router, conversation = snapshot.router, conversation or Conversation()
     if query := request.query:
+        reading = router.read(request.event.message, request.event.reply)
         step = follow(
             router,
-            router.read(request.event.message, request.event.reply),
+            replace(reading, from_person=request.event.from_person),
             context_of(router, query.history),
             top_k=query.top_k,
             threshold=query.threshold,
