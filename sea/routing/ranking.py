@@ -73,7 +73,7 @@ def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | No
         if kind_of[row] in taken:
             scores[row] *= by_topic[row] / max(either[row], 1e-9)
             kinds.pop(row, None)
-        elif by_kind[row] > _WORTH_CHECKING or (by_topic[row] > 0.5 and meets[row] > 0.2):
+        elif by_kind[row] > _WORTH_CHECKING or (by_topic[row] > 0.5 and meets[row] > 0.3):
             taken.add(kind_of[row])
     return Ranking(best_first(scores), topics.first_pass, topics.terms, kinds)
 
