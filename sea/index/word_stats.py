@@ -39,7 +39,7 @@ class WordStats:
             self._terms: Terms = counts["terms"]
             self._packed_spellings: bytes = counts["spellings"].tobytes()
             uses, files, profiles, english = (
-                np.append(counts[name], 0)  # the last row is for every unknown word
+                np.pad(counts[name].astype(float), (0, 1))  # the last row is for unknown words
                 for name in ("skill_uses", "skill_files", "skill_profiles", "english_share")
             )
         in_skills = (uses + 4) / uses.sum()
