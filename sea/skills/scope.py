@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import re
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -59,7 +60,7 @@ class Project:
         for root in (folder, *folder.parents):
             if root in (user_home, root.parent):
                 break
-            if os.path.lexists(root / ".git"):
+            if os.path.lexists(root / ".git") and not _is_shared(root):
                 git_folder, main = _repository(root)
                 key, first = _identify(main or root, git_folder, home)
                 project = cls(root, key, main, git_folder, None if main else first)
@@ -179,13 +180,20 @@ def _text_in(file: Path) -> str:
     return ""
 
 
+def _is_shared(folder: Path) -> bool:
+    """Anyone can leave a .git in a folder such as /tmp, and Codex's sandbox does."""
+    shared = stat.S_ISVTX | stat.S_IWOTH
+    return folder.stat().st_mode & shared == shared
+
+
 def _repository(root: Path) -> tuple[Path | None, Path | None]:
     """Return a checkout's git folder and, for a worktree, its main checkout.
 
     A .git file can point anywhere, so it counts only for a worktree or a submodule.
     """
     if os.path.isdir(root / ".git"):  # noqa: PTH112 - Path.is_dir can raise
-        return real(root / ".git"), None
+        # One with no HEAD is a sandbox's placeholder, which an id inside would make permanent.
+        return real(root / ".git") if os.path.lexists(root / ".git/HEAD") else None, None
     own = _path_in(root / ".git", prefix="gitdir:")
     if own is None:
         return None, None

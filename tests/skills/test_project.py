@@ -155,3 +155,19 @@ def test_a_folder_outside_git_keeps_its_mute_through_a_rename_and_git_init(shop,
     shutil.rmtree(renamed)
     renamed.mkdir()
     assert not is_muted(renamed)
+
+
+def test_a_git_folder_left_in_a_shared_folder_makes_no_project_of_it(shop, tmp_path, cli):
+    (plain := tmp_path / "shared/plain").mkdir(parents=True)
+    plain.parent.chmod(0o1777)
+    (plain.parent / ".git").mkdir()
+
+    assert f"muted in {plain}." in cli("mute", "deploy", "--here", "--project", plain).stdout
+
+
+def test_nothing_is_written_into_a_git_folder_that_is_no_repository(shop, tmp_path, cli):
+    (placeholder := tmp_path / "plain/.git").mkdir(parents=True)
+
+    cli("mute", "deploy", "--here", "--project", placeholder.parent)
+
+    assert list(placeholder.iterdir()) == []
