@@ -20,7 +20,6 @@ from sea.routing.reading import Reading
 from sea.routing.router import Router
 from sea.store.metadata import wording_of
 from sea.store.overrides import Example, Overrides
-from sea.turns.context import decide_in_context
 
 COLUMNS = ("first", "right", "sure-wrong", "near-miss", "chatter", "off-topic")
 WRONG_SHARE = 0.2
@@ -67,7 +66,7 @@ class Bench:
         plain = self._router({})
         self.keys = {skill.folder.name: skill.key for skill in self.index.skills}
         self._folders = {key: folder for folder, key in self.keys.items()}
-        self.before = {c["message"]: decide_in_context(plain, c["message"]) for c in self.cases}
+        self.before = {c["message"]: plain.decide(c["message"]) for c in self.cases}
 
     def taught(self, teachings: Sequence[Teaching]) -> Router:
         """Return the router that `sea teach` would leave, without writing the examples out."""
@@ -167,7 +166,7 @@ def measure(bench: Bench, teachers: Sequence[str], splits: int) -> dict[str, Sco
         rows["untaught"].append(bench.score(held, bench.before.__getitem__))
         for name in teachers:
             router = bench.taught(TEACHERS[name](bench, shown, random.Random(seed)))
-            rows[name].append(bench.score(held, partial(decide_in_context, router)))
+            rows[name].append(bench.score(held, router.decide))
     return {name: average(scores) for name, scores in rows.items()}
 
 
@@ -177,7 +176,7 @@ def count_obeyed(bench: Bench) -> tuple[int, int]:
     router = bench.taught(teachings)
     latest = {(folder, wording_of(each.message)): each for folder, each in teachings}
     obeyed = sum(
-        (folder in bench.activated(decide_in_context(router, each.message))) == each.wanted
+        (folder in bench.activated(router.decide(each.message))) == each.wanted
         for (folder, _), each in latest.items()
     )
     return obeyed, len(latest)

@@ -16,10 +16,10 @@ from sea.models.embedder import Embedder
 from sea.models.kinds import is_foreign, read_intent
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.gate import GATE_FEATURES, topic_correction
-from sea.routing.ranking import read_evidence
+from sea.routing.ranking import gate_features
 from sea.routing.reading import read_message
 from sea.routing.requests import find_namings, name_table
-from sea.routing.topic_score import Field
+from sea.routing.topic_score import CandidateSet
 from training.corpus import LabelledSkill, Message, rambling
 from training.optimiser import NetworkFit, descend
 from training.topics import Group
@@ -75,7 +75,7 @@ def collect(
     sources: Iterable[str],
 ) -> Rows:
     names, chance = name_table(index.skills), random.Random(0)
-    field = Field(index, BUILT_IN_SCALE, (), {})
+    candidates = CandidateSet(index, BUILT_IN_SCALE, (), {})
     features, wanted, weights = [np.zeros((len(GATE_FEATURES) + 1, 0), np.float32)], [], []
     for each in examples:
         model = None if chance.random() < KEYWORD_SHARE else embedder
@@ -83,7 +83,7 @@ def collect(
         if not reading.text.strip() or find_namings(reading.text, names):
             continue
         intent = read_intent(classifier, reading.text, each.reply, reading.vector)
-        _, inputs = read_evidence(field, reading, intent, model)
+        _, inputs = gate_features(candidates, reading, intent, model)
         # One hopeless candidate stands for all of them.
         hopeless = inputs.features[:2].max(axis=0) < _HOPELESS
         stand_in = chance.choice(np.flatnonzero(hopeless)) if hopeless.any() else None

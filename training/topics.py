@@ -26,8 +26,8 @@ from sea.routing.topic_score import (
     HYBRID_FEATURES,
     KEYWORD_FEATURES,
     SHORTLIST,
-    Field,
-    gather,
+    CandidateSet,
+    topic_features,
     with_standings,
 )
 from training.optimiser import NetworkFit, descend
@@ -160,9 +160,11 @@ def _shortlists(
     embedded = vectors.get(texts) if vectors else [None] * len(texts)
     for case, text, vector in zip(cases, texts, embedded, strict=True):
         if not find_namings(text, names):
-            evidence = gather(Field(index, BUILT_IN_SCALE, (), {}), terms_of(text), vector)
-            wanted = [index.skills[row].id in case.expect for row in evidence.rows]
-            yield Shortlist(evidence.features, np.array(wanted), case.kind)
+            shortlist = topic_features(
+                CandidateSet(index, BUILT_IN_SCALE, (), {}), terms_of(text), vector
+            )
+            wanted = [index.skills[row].id in case.expect for row in shortlist.rows]
+            yield Shortlist(shortlist.features, np.array(wanted), case.kind)
 
 
 def fit_topic_model(groups: Sequence[Shortlists]) -> TopicModel:

@@ -190,10 +190,9 @@ def _replace_older_daemon(home: Home) -> None:
 def _try(seen: Engine, host: AgentHost, site: Site) -> Trial:
     """Send a test message: the description of a skill that it is known to activate."""
     message, expected = "hello", None
-    router = seen.router()
     for skill in [each for each in seen.library.skills if each.automatic and not each.paths][:20]:
         wording = skill.description[:_LONGEST_TEST_MESSAGE]
-        if skill.id in router.decide(wording).activated:
+        if skill.id in seen.route(wording).activated:
             message, expected = wording, skill
             break
     command = host.installed(site)

@@ -25,7 +25,6 @@ from sea.skills.reader import is_manual, parse_skill
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.recording import Change
-from sea.turns.context import decide_in_context
 
 Kind = Literal[
     "lost",  # one of its own examples no longer reaches it
@@ -168,7 +167,7 @@ class Assessor:
         activated = {}
         for done, message in enumerate(self._messages, start=1):
             try:
-                activated[message] = decide_in_context(router, message).activated
+                activated[message] = router.decide(message).activated
             except LimitError:
                 activated[message] = ()
             self._progress("Routing the examples", done, len(self._messages))

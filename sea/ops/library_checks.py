@@ -33,8 +33,7 @@ from sea.ops.connect_check import find_connections, is_present
 from sea.ops.wording import Fix, command, quote, quoted_series
 from sea.phrases import plural, series
 from sea.routing.decision import Decision
-from sea.routing.filler import FILLER
-from sea.routing.overlap import competing_pairs
+from sea.routing.overlap import FILLER, competing_pairs
 from sea.routing.router import Router
 from sea.skills.library import Library
 from sea.skills.skill import Skill

@@ -29,7 +29,6 @@ from sea.store.stored import parse_object
 from sea.text.encoding import encodable
 from sea.text.files import read_if_present, write_atomically
 from sea.text.jsonlines import join_lines, split_lines
-from sea.turns.context import decide_in_context
 
 LONGEST_EXAMPLE = 20_000  # characters
 CASE_FILE = "evals/cases.jsonl"
@@ -125,7 +124,7 @@ def _outcome(
     case_file: Path | None = None,
 ) -> Taught:
     engine.refresh(record=True)  # embeds the example, so that no hook has to
-    decision = decide_in_context(engine.router(), message)
+    decision = engine.route(message)
     note = _OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
     if decision.mode == "cosine":
         note = 'Lessons play no part while [routing] scoring is "cosine".'

@@ -31,7 +31,6 @@ from sea.skills.scope import PathLike
 from sea.text.encoding import printable
 from sea.text.files import real
 from sea.text.git import git_output
-from sea.turns.context import decide_in_context
 
 _NO_MODEL = (
     "There is no embedding model, and on keywords alone the cases would get other answers. "
@@ -298,7 +297,7 @@ def _run(router: Router, cases: Sequence[Case], progress: Progress) -> tuple[Res
     keys, results = {skill.id: skill.key for skill in router.index.skills}, []
     for done, case in enumerate(cases, start=1):
         try:
-            decision = decide_in_context(without_lesson(router, case.message), case.message)
+            decision = without_lesson(router, case.message).decide(case.message)
         except LimitError:
             results.append(Result(case, (), ("the message is too long",)))
             continue

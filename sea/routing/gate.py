@@ -7,15 +7,22 @@ requests, so it is lowered for talk in the middle of work that merely shares a s
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sea.index.library import LibraryIndex
+from sea.index.terms import as_terms, contains, term_of, terms_of
+from sea.index.word_stats import word_facts
 from sea.models.bundle import Gate
 from sea.models.classifier import Floats, logistic
 from sea.models.kinds import ANY, GENERAL, Intent
+from sea.routing.reading import Reading
 
 GATE_FEATURES = (
     "topic",  # the log-odds of the topic score, for the message or a part: the first estimate
@@ -50,6 +57,19 @@ _TINY = 0.001
 _EVERY_KIND = slice(GENERAL)
 _MOST_RAISE = 0.6  # in log-odds; more would undo the order of the topic scores
 
+_CAPITALISED = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # in mid-sentence, so a name
+
+
+class Part(NamedTuple):
+    """A skill's standing in one of a message's two requests."""
+
+    score: float
+    announced: bool
+    distance: float
+
+
+_NO_PART = Part(0.0, announced=False, distance=0.0)
+
 
 @dataclass(slots=True)
 class Signs:
@@ -60,9 +80,7 @@ class Signs:
     not_for: float = 0.0
     not_for_cosine: float = 0.0
     perspective: float = 0.0
-    part: float = 0.0
-    announced: float = 0.0
-    distance: float = 0.0
+    part: Part = _NO_PART
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +88,9 @@ class GateInputs:
     rows: list[int]
     features: Floats  # a column for each of them; a row for each of GATE_FEATURES, and one of ones
     kinds: list[int]  # the kind in which each best meets the message
+
+    def match(self, place: int) -> float:
+        return math.exp(self.features.item(GATE_FEATURES.index("kind"), place))
 
 
 def chances(gate: Gate, features: Floats) -> tuple[Floats, Floats]:
@@ -124,20 +145,15 @@ def gate_inputs(
         sign = signs.get(row) or Signs()
         # A skill that rules out work like this message's is less general than it reads.
         general = own[GENERAL] ** (1 + 4 * max(sign.not_for_cosine, 0))
-        gain = max(sign.part - topic, 0)
+        gain = max(sign.part.score - topic, 0)
         columns.append(
             [
                 math.log((topic + gain + _TINY) / (1 - topic - gain + 10 * _TINY)),
                 math.log(math.sqrt(own[at] * general) * asks[at] + _TINY),
                 *(math.log(asks[at] + _FLOOR), math.log(own[at] + _FLOOR)),
                 *(general, sign.perspective, own[ANY], touch * general, *rival, *message),
-                *(
-                    sign.namesake,
-                    sign.not_for,
-                    sign.not_for_words,
-                    sign.not_for_cosine,
-                ),
-                *(gain, gain * sign.announced, gain * sign.distance),
+                *(sign.namesake, sign.not_for, sign.not_for_words, sign.not_for_cosine),
+                *(gain, gain * sign.part.announced, gain * sign.part.distance),
                 1,
             ]
         )
@@ -147,3 +163,40 @@ def gate_inputs(
 def _best_others(values: list[float]) -> list[float]:
     first, second = [*sorted(values, reverse=True), 0.0][:2]
     return [second if each == first else first for each in values]
+
+
+def is_namesake(reading: Reading, index: LibraryIndex, row: int) -> bool:
+    """Say whether they share only a plain word that names a product: "a linear regression"."""
+    skill, terms = index.competitors[row], set(reading.terms)
+    named = terms.intersection(terms_of(skill.id)) if len(terms) > 1 else set()
+    if len(named) != 1 or named.isdisjoint(_names_in(skill.description)):
+        return False
+    (name,) = named
+    return bool(
+        word_facts(name).english
+        and name not in _names_in(reading.text)
+        and not contains(index.entries.keywords(row).phrases, as_terms(list(terms - named))).any()
+    )
+
+
+def not_for_share(reading: Reading, index: LibraryIndex, row: int) -> float:
+    """Return the share of the message's words, by rarity, that the skill names as not its job."""
+    avoid = index.competitors[row].profile.avoid
+    named = list(_terms_in(avoid).intersection(reading.terms)) if avoid else []
+    if not named:
+        return 0.0
+    also_wanted = contains(index.entries.keywords(row).phrases, as_terms(named)).tolist()
+    against = sum(
+        word_facts(term).rarity / (1 + 2 * wanted)
+        for term, wanted in zip(named, also_wanted, strict=True)
+    )
+    return against / (2 + sum(word_facts(term).rarity for term in set(reading.terms)))
+
+
+@lru_cache(maxsize=1024)
+def _terms_in(lines: tuple[str, ...]) -> frozenset[int]:
+    return frozenset(terms_of("\n".join(lines)))
+
+
+def _names_in(text: str) -> list[int]:
+    return [term_of(word.lower()) for word in _CAPITALISED.findall(text)]

@@ -10,12 +10,26 @@ import numpy as np
 
 from sea.index.entry import guided_profile, profile_text
 from sea.index.progress import Progress, no_progress
-from sea.index.terms import as_terms, split_words, term_of
+from sea.index.terms import as_terms, split_words, term_of, terms_of
 from sea.index.word_stats import RARITY, word_stats
 from sea.models.embedder import Vector
-from sea.routing.filler import FILLER
 from sea.routing.router import Router
 from sea.skills.skill import Skill
+
+# Words that any skill could say of itself. Authors are not shown them.
+FILLER = frozenset(
+    terms_of(
+        """
+        advanced agent always anything asks assist assistance assistant best better common
+        complete comprehensive covers different done effective efficient everything expert general
+        get good great guidance guide handle help helper helpful improve kind like make many
+        mentions need powerful practice professional project provide purpose quality range related
+        request result says skill solution someone stuff support task thing tool toolkit triggers
+        type use useful user utility variety various want way well whenever wide work workflow
+        """
+    )
+)
+
 
 LEAST_STRENGTH = 0.5
 _NEIGHBOURS = 8  # of each skill, that are looked at closely

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -16,16 +16,25 @@ from sea.index.terms import term_of
 from sea.index.word_stats import word_facts
 from sea.models.embedder import Embedder, Vector
 from sea.models.kinds import GENERAL, KIND_NAMES, Intent
-from sea.routing.gate import GateInputs, Signs, chances, gate_inputs, meeting
-from sea.routing.halves import find_halves
+from sea.routing.gate import (
+    GateInputs,
+    Part,
+    Signs,
+    chances,
+    gate_inputs,
+    is_namesake,
+    meeting,
+    not_for_share,
+)
 from sea.routing.reading import Reading, is_unreadable
-from sea.routing.topic_score import Field, TopicScores, best_rows, score_topics
+from sea.routing.segments import find_halves
+from sea.routing.topic_score import CandidateSet, TopicScores, best_rows, score_topics
 from sea.routing.typos import mend_typos
-from sea.routing.word_signs import is_namesake, not_for_share
 
 _SMALL_TALK_SHARE = 0.04  # of its score, which is then under every cut
 _BY_KIND = 3  # places on the shortlist for the skills that best serve what the message asks for
-_LEAST_MATCH = 0.02
+_LEAST_MATCH, _CLEAR_MATCH = 0.02, 0.3  # between a skill's kind and the one that is asked for
+_LIKELY_TOPIC = 0.5
 _WORTH_CHECKING = 0.1  # a lower topic score activates nothing, whatever the wording says
 _HALF_CHARACTERS = 200  # a request shows its subject early
 _HALF_OF_WHOLE = 0.6  # of what the whole has in common with one half, how much is that half's alone
@@ -36,9 +45,7 @@ class Ranking:
     scores: dict[int, float]  # the shortlist by row, best first
     first_pass: NDArray[np.float64]  # for every row; it chose the shortlist
     terms: Sequence[int] = ()  # the reading's, with typos mended
-    kinds: Mapping[int, str] = field(
-        default_factory=dict
-    )  # by row, where most of the score is from
+    kinds: Mapping[int, str] = field(default_factory=dict)  # by row, if most of its score
     silenced: dict[int, float] = field(default_factory=dict)  # scores that were taken out
     places_taken: int = 0  # by those of them that would have been activated
 
@@ -50,10 +57,12 @@ class Ranking:
         return replace(self, scores=scores, first_pass=first_pass, silenced=silenced)
 
 
-def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | None) -> Ranking:
+def rank(
+    candidates: CandidateSet, reading: Reading, intent: Intent, embedder: Embedder | None
+) -> Ranking:
     """One embedding serves most messages. A typo or a second request costs another."""
-    topics, inputs = read_evidence(field, reading, intent, embedder)
-    found = chances(field.index.bundle.gate, inputs.features)
+    topics, inputs = gate_features(candidates, reading, intent, embedder)
+    found = chances(candidates.index.bundle.gate, inputs.features)
     if intent.is_small_talk:  # only the reply can make it a request
         found = (
             _SMALL_TALK_SHARE * found[0],
@@ -64,41 +73,54 @@ def rank(field: Field, reading: Reading, intent: Intent, embedder: Embedder | No
     kind_of = {row: KIND_NAMES[at] for row, at in zip(inputs.rows, inputs.kinds, strict=True)}
     kinds = {row: kind_of[row] for row in either if by_kind[row] > max(by_topic[row], _LEAST_MATCH)}
     scores = (
-        either.copy() if field.shifts.keys().isdisjoint(either) else _shifted(either, field.shifts)
+        either.copy()
+        if candidates.shifts.keys().isdisjoint(either)
+        else _shifted(either, candidates.shifts)
     )
-    # One piece of work needs one procedure, however many skills serve its kind.
-    taken: set[str] = set()
-    meets = dict(zip(inputs.rows, np.exp(inputs.features[1]).tolist(), strict=True))
-    for row in best_first(scores):
-        if kind_of[row] in taken:
-            scores[row] *= by_topic[row] / max(either[row], 1e-9)
-            kinds.pop(row, None)
-        elif by_kind[row] > _WORTH_CHECKING or (by_topic[row] > 0.5 and meets[row] > 0.3):
-            taken.add(kind_of[row])
+    for row in _second_for_a_kind(inputs, best_first(scores), by_topic, by_kind):
+        scores[row] *= by_topic[row] / max(either[row], 1e-9)
+        kinds.pop(row, None)
     return Ranking(best_first(scores), topics.first_pass, topics.terms, kinds)
 
 
-def rank_by_cosine(field: Field, vector: Vector) -> Ranking:
+def _second_for_a_kind(
+    inputs: GateInputs,
+    rows: Iterable[int],
+    by_topic: Mapping[int, float],
+    by_kind: Mapping[int, float],
+) -> Iterator[int]:
+    """Yield the rows whose kind of work an earlier one serves: one task needs one procedure."""
+    taken: set[int] = set()
+    for row in rows:
+        place = inputs.rows.index(row)
+        serves_by_topic = by_topic[row] > _LIKELY_TOPIC and inputs.match(place) > _CLEAR_MATCH
+        if inputs.kinds[place] in taken:
+            yield row
+        elif serves_by_topic or by_kind[row] > _WORTH_CHECKING:
+            taken.add(inputs.kinds[place])
+
+
+def rank_by_cosine(candidates: CandidateSet, vector: Vector) -> Ranking:
     """The original rule. A score is the similarity, or 0 if that is negative."""
-    assert field.index.matrix is not None
-    cosines = np.vecdot(field.index.matrix, vector).astype(np.float64)
-    rows = best_rows(cosines, field.barred, field.size)
+    assert candidates.index.matrix is not None
+    cosines = np.vecdot(candidates.index.matrix, vector).astype(np.float64)
+    rows = best_rows(cosines, candidates.barred, candidates.size)
     best = best_first({row: float(cosines[row]) for row in rows})
     return Ranking({row: min(max(cosine, 0.0), 1.0) for row, cosine in best.items()}, cosines)
 
 
-def read_evidence(
-    field: Field, reading: Reading, intent: Intent, embedder: Embedder | None
+def gate_features(
+    candidates: CandidateSet, reading: Reading, intent: Intent, embedder: Embedder | None
 ) -> tuple[TopicScores, GateInputs]:
     """Return all that the gate decides on. Training fits it on the same."""
-    index = field.index
-    field = replace(field, reserved=_best_by_kind(field, intent))
+    index = candidates.index
+    candidates = replace(candidates, reserved=_best_by_kind(candidates, intent))
     reading = mend_typos(reading, index, embedder)
     embedder = None if reading.vector is None else embedder
     if unreadable := is_unreadable(reading, embedder):
-        topics = _score_unreadable(field, reading, embedder)
+        topics = _score_unreadable(candidates, reading, embedder)
     else:
-        topics = score_topics(field, reading.terms, reading.vector)
+        topics = score_topics(candidates, reading.terms, reading.vector)
     scores = dict(topics.scores)
     signs = {
         row: Signs(
@@ -108,52 +130,54 @@ def read_evidence(
             perspective=index.perspectives.found.get(row, (0, 0.0))[1],
         )
         for row, score in scores.items()
-        if score >= _WORTH_CHECKING or row in field.reserved
+        if score >= _WORTH_CHECKING or row in candidates.reserved
     }
     if not unreadable and len(scores) > 1:
         with suppress(ModelError):  # the whole message's scores then stand
-            for row, half in _score_halves(field, reading, embedder).items():
+            for row, part in _score_halves(candidates, reading, embedder).items():
                 scores.setdefault(row, 0.0)
-                signs[row] = replace(signs.get(row) or Signs(), **half)
+                signs.setdefault(row, Signs()).part = part
     kinds = index.kinds[list(scores)]
-    for place, row in enumerate(scores) if field.taught_kinds else ():
-        kinds[place] = field.taught_kinds.get(row, kinds[place])
+    for place, row in enumerate(scores) if candidates.taught_kinds else ():
+        kinds[place] = candidates.taught_kinds.get(row, kinds[place])
     return topics, gate_inputs(scores, kinds, signs, intent, no_vector=unreadable or not embedder)
 
 
-def _best_by_kind(field: Field, intent: Intent) -> list[int]:
-    rows, kinds = field.index.general_rows, field.index.general_kinds
-    if taught := field.taught_kinds:
+def _best_by_kind(candidates: CandidateSet, intent: Intent) -> list[int]:
+    rows, kinds = candidates.index.general_rows, candidates.index.general_kinds
+    if taught := candidates.taught_kinds:
         rows, kinds = np.append(rows, list(taught)), np.vstack([kinds, *taught.values()])
     asked = np.flatnonzero(intent.asks > _LEAST_MATCH)  # no match is higher than its kind's chance
     matches = meeting(kinds, intent, asked).max(axis=1, initial=0) * kinds[:, GENERAL]
     near = np.flatnonzero(matches > _LEAST_MATCH)
     found = dict(zip(rows[near].tolist(), matches[near].tolist(), strict=True))
     best = sorted(found, key=found.__getitem__, reverse=True)
-    return list(islice((row for row in best if row not in field.barred), _BY_KIND))
+    return list(islice((row for row in best if row not in candidates.barred), _BY_KIND))
 
 
-def _score_unreadable(field: Field, reading: Reading, embedder: Embedder | None) -> TopicScores:
+def _score_unreadable(
+    candidates: CandidateSet, reading: Reading, embedder: Embedder | None
+) -> TopicScores:
     """Go by keywords; failing that, by the English words that are set in the message."""
-    topics = score_topics(field, reading.terms, None)
+    topics = score_topics(candidates, reading.terms, None)
     first = max(topics.scores, key=topics.scores.__getitem__)
-    name = field.index.competitors[first].id
+    name = candidates.index.competitors[first].id
     if embedder and not name.isascii() and name in reading.text:  # here the vector only confirms
-        score = score_topics(field, reading.terms, reading.vector).scores.get(first, 0)
+        score = score_topics(candidates, reading.terms, reading.vector).scores.get(first, 0)
         topics.scores[first] = max(topics.scores[first], score)
     english = [word for word in reading.words if word.isascii() and word_facts(term_of(word)).known]
-    if english and max(topics.scores.values()) < field.index.bundle.pointer_cut:
+    if english and max(topics.scores.values()) < candidates.index.bundle.pointer_cut:
         with suppress(ModelError):
             vector = embedder.embed(" ".join(english)) if embedder else None
-            topics = score_topics(field, list(map(term_of, english)), vector)
+            topics = score_topics(candidates, list(map(term_of, english)), vector)
     return replace(topics, terms=reading.terms)
 
 
 def _score_halves(
-    field: Field, reading: Reading, embedder: Embedder | None
-) -> dict[int, dict[str, float]]:
-    """If the message may hold two requests, return the signs of the best skill for each."""
-    halves = find_halves(field.index, reading.text)
+    candidates: CandidateSet, reading: Reading, embedder: Embedder | None
+) -> dict[int, Part]:
+    """If the message may hold two requests, return the best skill for each."""
+    halves = find_halves(candidates.index, reading.text)
     if halves is None:
         return {}
     vectors: Sequence[Vector | None] = None, None
@@ -166,12 +190,11 @@ def _score_halves(
         rest /= np.linalg.norm(rest)
         distance = 1 - embedder.scale(float(rest @ vector))
         vectors = (vector, rest) if shorter is halves.texts[0] else (rest, vector)
-    sides = (score_topics(field, *side).scores for side in zip(halves.terms, vectors, strict=True))
+    sides = (
+        score_topics(candidates, *side).scores for side in zip(halves.terms, vectors, strict=True)
+    )
     best = dict(max(scores.items(), key=lambda item: item[1]) for scores in sides)
-    return {
-        row: {"part": score, "announced": halves.announced, "distance": distance}
-        for row, score in best.items()
-    }
+    return {row: Part(score, halves.announced, distance) for row, score in best.items()}
 
 
 def _shifted(scores: Mapping[int, float], shifts: Mapping[int, float]) -> dict[int, float]:

@@ -21,18 +21,18 @@ from sea.models.embedder import Embedder
 from sea.models.kinds import Intent, read_intent
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.decision import Candidate, Decision, Mode, Tier
-from sea.routing.passages import find_passage
 from sea.routing.ranking import Ranking, best_first, rank, rank_by_cosine
 from sea.routing.reading import Reading, read_message
 from sea.routing.requests import Names, Naming, find_namings, name_table
-from sea.routing.topic_score import SHORTLIST, Field
+from sea.routing.segments import find_passage
+from sea.routing.topic_score import SHORTLIST, CandidateSet
 from sea.routing.topics import Topic, Topics
 from sea.routing.trace import SILENCED, Cause, Cuts, Trace
 from sea.skills.skill import Skill
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Overrides
 
 _HOT_SHIFT = 5.0  # in log-odds
-_PINNED: tuple[Cause, ...] = ("requested", "taught")
+_ASKED_FOR: tuple[Cause, ...] = ("requested", "taught")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Advice:
     """What was learned about one message, by skill key."""
 
     shifts: Mapping[str, float] = field(default_factory=dict)  # added to a skill's log-odds
-    pins: Mapping[str, bool] = field(default_factory=dict)  # taught as wanted, or as not
+    taught: Mapping[str, bool] = field(default_factory=dict)  # for this very message, or against
     kinds: Mapping[str, Floats] = field(default_factory=dict)  # that a skill was taught to serve
 
 
@@ -109,10 +109,14 @@ class Router:
         if not self.embedder or (reading.vector is None and reading.text.strip()):
             mode = "keyword"
         try:
-            return self._decide_whole(reading, mode, top_k, threshold)
+            decision = self._decide_whole(reading, mode, top_k, threshold)
         except NotIndexedError:  # with some vectors only, it would not be the finished answer
             reading = replace(reading, vector=None, message_vector=None)
-            return self._decide_whole(reading, "keyword", top_k, threshold)
+            decision = self._decide_whole(reading, "keyword", top_k, threshold)
+        if _is_only_small_talk(decision):  # whatever the threshold
+            rejected = tuple(replace(each, tier="none") for each in decision.ranked)
+            return replace(decision, activated=(), candidates=(), rejected=rejected)
+        return decision
 
     def _decide_whole(self, reading: Reading, mode: Mode, top_k: int, threshold: float) -> Decision:
         """Decide on the message and, if it is long, on its best passage too."""
@@ -171,7 +175,7 @@ class Router:
         causes, asked_for = self._rulings(namings, topics, advice, original_rule)
         # These still compete, so that no neighbour inherits their messages.
         silent = [row for row, cause in causes.items() if cause in SILENCED]
-        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_PINNED)}
+        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_ASKED_FOR)}
         rest = reading
         if namings and not original_rule:
             rest = self._without_names(reading, list(namings), embedder)
@@ -179,8 +183,8 @@ class Router:
         kinds = {index.rows[key]: each for key, each in advice.kinds.items() if key in index.rows}
         vector = rest.vector if scale.native else None
         intent = read_intent(index.bundle.messages, rest.text, rest.reply, vector)
-        field = Field(index, scale, barred, shifts, kinds)
-        ranking = self._rank(field, rest, intent, mode, top_k, list(asked_for))
+        candidates = CandidateSet(index, scale, barred, shifts, kinds)
+        ranking = self._rank(candidates, rest, intent, mode, top_k, list(asked_for))
         if rest is not reading:
             ranking = replace(ranking, terms=())
         cuts = partial(self._cuts, _usual_cuts(index.bundle, ranking, threshold, mode), mode)
@@ -218,19 +222,19 @@ class Router:
         causes: dict[int, Cause] = {topic.row: "cold_topic" for topic in topics if not topic.hot}
         causes.update(self._manual)
         causes.update({row: each for row, each in namings.items() if each != "doubtful"})
-        for key, wanted in advice.pins.items():
+        for key, wanted in advice.taught.items():
             if (row := self.index.rows.get(key, -1)) >= 0 and causes.get(row) != "manual_only":
                 causes[row] = "taught" if wanted else "taught_not"
-        asked_for = {row: cause for row, cause in causes.items() if cause in _PINNED}
+        asked_for = {row: cause for row, cause in causes.items() if cause in _ASKED_FOR}
         for row in self._with_mutes:
             if self._overrides[row].is_muted(self.project):
                 causes[row] = "muted"
         causes.update(dict.fromkeys(self._disabled, "disabled"))
         for rows in () if original_rule else self._copies:
-            pinned = [row for row in rows if causes.get(row) in _PINNED]
+            asked = [row for row in rows if causes.get(row) in _ASKED_FOR]
             free = [row for row in rows if row not in causes]
-            stays = (pinned or free or rows)[0]
-            spare = (row for row in rows if row != stays and row not in pinned)
+            stays = (asked or free or rows)[0]
+            spare = (row for row in rows if row != stays and row not in asked)
             causes.update({row: "duplicate" for row in spare if causes.get(row) != "muted"})
         return causes, asked_for
 
@@ -250,25 +254,27 @@ class Router:
 
     def _rank(
         self,
-        field: Field,
+        candidates: CandidateSet,
         reading: Reading,
         intent: Intent,
         mode: Mode,
         top_k: int,
-        pinned: list[int],
+        asked: list[int],
     ) -> Ranking:
         silent = len(self._manual) + len(self._with_mutes) + len(self._disabled)  # at most
-        if not reading.text.strip() or len(field.barred) == len(self.index.competitors):
+        if not reading.text.strip() or len(candidates.barred) == len(self.index.competitors):
             ranking = Ranking({}, np.full(len(self.index.competitors), -np.inf))
         elif mode == "cosine" and reading.message_vector is not None:
-            ranking = rank_by_cosine(replace(field, size=top_k + silent), reading.message_vector)
+            ranking = rank_by_cosine(
+                replace(candidates, size=top_k + silent), reading.message_vector
+            )
         else:
-            ranking = rank(field, reading, intent, self.embedder)
+            ranking = rank(candidates, reading, intent, self.embedder)
         if top_k > SHORTLIST:  # the gate knows a shortlist of one size, so the rest score 0
             further = (-ranking.first_pass).argsort(kind="stable")[:top_k].tolist()
             rest = {row: 0.0 for row in further if ranking.first_pass[row] > -np.inf}
             ranking = replace(ranking, scores=ranking.scores | rest | ranking.scores)
-        if certain := dict.fromkeys(pinned, 1.0):
+        if certain := dict.fromkeys(asked, 1.0):
             ranking = replace(ranking, scores=certain | ranking.scores | certain)
         return ranking
 
@@ -294,14 +300,14 @@ class Router:
             skill, cuts = self.index.skills[row], trace.cuts(row)
             tier: Tier = "tier2_review" if score >= cuts.review else "none"
             cause: Cause = "outranked" if ranked else "under_threshold"
-            if causes.get(row) in _PINNED or score >= cuts.fast_pass:
+            if causes.get(row) in _ASKED_FOR or score >= cuts.fast_pass:
                 tier, cause = "fast_pass", "confident"
             elif score >= cuts.pointer:
                 cause = "pointer"
             if cause in ("confident", "pointer"):
                 held_back = self._held_back(cause, len(activated) + ranking.places_taken)
                 activated += [] if held_back else [skill.id]
-                ruled = causes.get(row) in (*_PINNED, "ongoing")
+                ruled = causes.get(row) in (*_ASKED_FOR, "ongoing")
                 cause = held_back or (causes[row] if ruled else cause)
             causes[row] = cause
             ranked.append(Candidate(skill.id, similarity, score, tier, None, skill.key))
@@ -330,6 +336,13 @@ def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: M
         no_skill = 1 - sum(ranking.scores.values())
         pointer = min(max(no_skill * pointer / (1 - pointer), bundle.rivals_pointer_cut), pointer)
     return Cuts(threshold, min(pointer, threshold), min(bundle.review_cut, threshold))
+
+
+def _is_only_small_talk(decision: Decision) -> bool:
+    """No name, lesson or offer in the reply has made a request of it."""
+    trace, best = decision.trace, max((each.score for each in decision.ranked), default=0)
+    is_quiet = trace.intent.is_small_talk and best < trace.index.bundle.review_cut
+    return is_quiet and decision.mode != "cosine"
 
 
 def _best_score(decision: Decision) -> tuple[bool, float]:

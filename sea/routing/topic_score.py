@@ -54,7 +54,7 @@ _NO_EVIDENCE = -6.0  # in log-odds
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
+class CandidateSet:
     """The skills that compete for one message."""
 
     index: LibraryIndex
@@ -67,7 +67,7 @@ class Field:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Shortlisted:
     rows: list[int]  # the shortlist, in the library's order
     features: Floats  # a column for each of them, and a row for each of the *_FEATURES
     first_pass: NDArray[np.float64]  # for every skill; minus infinity if it takes no part
@@ -81,9 +81,11 @@ class TopicScores:
     terms: Sequence[int]
 
 
-def score_topics(field: Field, terms: Sequence[int], vector: Vector | None) -> TopicScores:
-    evidence, bundle = gather(field, terms, vector), field.index.bundle
-    rows, features = evidence.rows, evidence.features
+def score_topics(
+    candidates: CandidateSet, terms: Sequence[int], vector: Vector | None
+) -> TopicScores:
+    shortlist, bundle = topic_features(candidates, terms, vector), candidates.index.bundle
+    rows, features = shortlist.rows, shortlist.features
     hybrid = len(features) == len(HYBRID_FEATURES)
     model = bundle.hybrid if hybrid else bundle.keyword
     log_odds = model.network.log_odds(with_standings(features, model.relevance))
@@ -92,7 +94,7 @@ def score_topics(field: Field, terms: Sequence[int], vector: Vector | None) -> T
     lines = zip(rows, *features[[_NOT_FOR, _BEST_LINE]].tolist(), strict=True) if hybrid else ()
     not_for = {row: (near, near + best - _NOT_FOR_REACH) for row, near, best in lines if near}
     scores = dict(zip(rows, logistic(log_odds).tolist(), strict=True))
-    return TopicScores(scores, not_for, evidence.first_pass, terms)
+    return TopicScores(scores, not_for, shortlist.first_pass, terms)
 
 
 def with_standings(features: Floats, weights: Floats) -> Floats:
@@ -105,9 +107,11 @@ def with_standings(features: Floats, weights: Floats) -> Floats:
     return np.concatenate([features, np.array(standings, dtype=np.float32)])
 
 
-def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidence:
+def topic_features(
+    candidates: CandidateSet, terms: Sequence[int], vector: Vector | None
+) -> Shortlisted:
     """Without *vector*, or in a keyword index, the features are the KEYWORD_FEATURES."""
-    index = field.index
+    index = candidates.index
     distinct = list(dict.fromkeys(terms))
     words, damped = index.postings.scores(as_terms(distinct)), damping(len(distinct))
     first_pass = _FIRST_PASS_WORDS / damped * words
@@ -115,16 +119,16 @@ def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidenc
     perspectives = index.perspectives
     if vector is not None and index.matrix is not None:
         cosines = np.vecdot(index.matrix, vector)  # `dot` would wake threads that spin
-        first_pass += _FIRST_PASS_MEANING * field.scale.slope * cosines
+        first_pass += _FIRST_PASS_MEANING * candidates.scale.slope * cosines
         if perspectives.found:
             situations = np.vecdot(perspectives.said, vector)
             first_pass[perspectives.rows] += _FIRST_PASS_SITUATION * situations
-    for row, shift in field.shifts.items():
+    for row, shift in candidates.shifts.items():
         first_pass[row] += shift
-    rows = best_rows(first_pass, field.barred, field.size)
-    if not set(field.reserved).issubset(rows):
+    rows = best_rows(first_pass, candidates.barred, candidates.size)
+    if not set(candidates.reserved).issubset(rows):
         by_topic = sorted(rows, key=first_pass.item, reverse=True)
-        rows = sorted(list(dict.fromkeys([*field.reserved, *by_topic]))[: field.size])
+        rows = sorted(list(dict.fromkeys([*candidates.reserved, *by_topic]))[: candidates.size])
     entries = index.entries.take(rows, facets=cosines is not None)
 
     facts = list(map(word_facts, distinct))
@@ -134,7 +138,7 @@ def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidenc
         math.log1p(len(distinct)),
         sum([each.jargon for each in facts]) / (len(distinct) + 2),
         rarity / (len(distinct) + 1),
-        math.log(len(first_pass) - len(field.barred)),
+        math.log(len(first_pass) - len(candidates.barred)),
     )
     columns = [
         [
@@ -152,12 +156,12 @@ def gather(field: Field, terms: Sequence[int], vector: Vector | None) -> Evidenc
     ]
     if cosines is not None and vector is not None:
         for row, column, lines in zip(
-            rows, columns, _line_cosines(entries, vector, field.scale), strict=True
+            rows, columns, _line_cosines(entries, vector, candidates.scale), strict=True
         ):
             place, sureness = perspectives.found.get(row, (0, 0.0))
             situation = situations.item(place) if sureness else 0.0
-            column += field.scale(cosines.item(row)), *lines, situation, sureness
-    return Evidence(rows, np.array(columns, dtype=np.float32).T, first_pass)
+            column += candidates.scale(cosines.item(row)), *lines, situation, sureness
+    return Shortlisted(rows, np.array(columns, dtype=np.float32).T, first_pass)
 
 
 def best_rows(scores: NDArray[np.float64], barred: Collection[int], size: int) -> list[int]:

@@ -53,14 +53,6 @@ class Step:
         return self.relation in ("assent", "aside")
 
 
-def decide_in_context(
-    router: Router, message: str, history: Sequence[str] = (), *, reply: str = "", top_k: int = 5
-) -> Decision:
-    """Decide on *message*, given the user's earlier messages and the agent's last reply."""
-    context = context_of(router, history)
-    return follow(router, router.read(message, reply), context, top_k=top_k).decision
-
-
 def context_of(router: Router, history: Sequence[str]) -> Context:
     context = Context()
     for earlier in [history] if isinstance(history, str) else list(history)[-_HISTORY_READ:]:
@@ -86,9 +78,6 @@ def follow(
 ) -> Step:
     """A follow-up keeps the subject's skills. Earlier messages never bring a new one."""
     decision = router.decide(reading, top_k=top_k, threshold=threshold, scoring=scoring)
-    if _is_only_small_talk(decision):  # whatever the threshold
-        rejected = tuple(replace(each, tier="none") for each in decision.ranked)
-        decision = replace(decision, activated=(), candidates=(), rejected=rejected)
     turn = context.turn + 1
     task = {
         key: each
@@ -129,12 +118,6 @@ def clipped(message: str, length: int = 100_000) -> str:
 
 def _is_sure(task: Mapping[str, TaskSkill], key: str) -> bool:
     return key in task and task[key].sure
-
-
-def _is_only_small_talk(alone: Decision) -> bool:
-    """No name, lesson or offer in the reply has made a request of it."""
-    bundle, best = alone.trace.index.bundle, max((c.score for c in alone.ranked), default=0)
-    return alone.mode != "cosine" and alone.trace.intent.is_small_talk and best < bundle.review_cut
 
 
 def _is_elliptical(alone: Decision) -> bool:

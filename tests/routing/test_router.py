@@ -284,8 +284,8 @@ def test_lessons_shift_and_pin(model):
 
     assert activated("water the ferns", shifts={"deploy": 12, "gone": 1}) == ("deploy",)
     assert activated("roll back the release", shifts={"rollback": -12}) != ("rollback",)
-    assert activated("water the ferns", pins={"debug": True}) == ("debug",)
-    assert "rollback" not in activated("roll back the release", pins={"rollback": False})
+    assert activated("water the ferns", taught={"debug": True}) == ("debug",)
+    assert "rollback" not in activated("roll back the release", taught={"rollback": False})
 
 
 def test_file_that_is_no_bundle_is_named(tmp_path, monkeypatch, write_skill, cli_process):
