@@ -184,10 +184,14 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
         project=engine.project_key,
         project_root=encodable(str(project.root)) if project else None,
         conversation=conversation and conversation_hash(conversation),
+        event=request.event.kind,
         message_hash=request.message_hash,
         mode=turn.decision.mode,
         relation=turn.step.relation,
-        skills=list(_outcomes(turn)),
+        skills=[
+            each.model_copy(update={"brought_by": turn.sources.get(each.key)})
+            for each in _outcomes(turn)
+        ],
         taken=turn.taken,
         observing=request.observing,
         tokens=estimate_tokens(turn.injection.text) if turn.taken else 0,

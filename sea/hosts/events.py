@@ -18,6 +18,7 @@ EventKind = Literal[
     "start",  # a fresh context, even if the conversation's id has been seen before
     "compact",  # what was injected is gone, and the conversation goes on
     "end",  # over for good; closing a conversation that can be resumed is "other"
+    "tool",  # the agent has touched files, run a command or started a to-do item
     "skill_loaded",  # the agent loaded a skill of its own accord
     "other",
 ]
@@ -56,7 +57,11 @@ class HookEvent:
     # Host names in the message that the host loads itself, if the skill is in one of its roots.
     host_loads: tuple[str, ...] = ()
     used: tuple[SkillUse, ...] = ()  # for "skill_loaded"
-    paths: tuple[Path, ...] = ()  # files that a tool has touched
+    # What the agent has done. Like a message's text, none of it is stored.
+    paths: tuple[Path, ...] = ()  # files that a tool has touched; they are never opened
+    command: str = ""  # a shell line
+    task: str = ""  # the to-do item that it has started
+    failed: bool = False
 
 
 def reply_end(reply: str) -> str:

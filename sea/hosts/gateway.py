@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import orjson
 
-from sea.errors import UsageError
+from sea.errors import LimitError, UsageError
 from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
 from sea.hosts.host import Host
 from sea.hosts.prompts import own_words
-from sea.hosts.settings import path_at, text_at
+from sea.hosts.settings import path_at, text_at, texts_at
 from sea.hosts.surroundings import SkillSearch, Surroundings
 from sea.text.encoding import encodable
 
-_EVENTS: dict[str, EventKind] = {"message": "message", "compact": "compact", "end": "end"}
+_EVENTS: dict[str, EventKind] = {
+    "message": "message",
+    "tool": "tool",
+    "compact": "compact",
+    "end": "end",
+}
+MAX_PATHS = 1000
+MAX_PATH_LENGTH = 4096
 
 
 class Gateway(Host):
@@ -29,11 +38,11 @@ class Gateway(Host):
         fields = read_payload(payload)
         name = text_at(fields, "event") or "message"
         if name not in _EVENTS:
-            raise UsageError('The hook\'s "event" must be "message", "compact" or "end".')
+            raise UsageError('The hook\'s "event" must be "message", "tool", "compact" or "end".')
         if name == "message" and not isinstance(fields.get("message"), str):
             raise UsageError('The hook\'s input has no "message". Send {"message": "the text"}.')
-        message = own_words(text_at(fields, "message"))
-        return HookEvent(
+        message = "" if name == "tool" else own_words(text_at(fields, "message"))
+        event = HookEvent(
             _EVENTS[name],
             name=name,
             message=message,
@@ -45,11 +54,37 @@ class Gateway(Host):
             reads_files=fields.get("reads_files") is True,
             kept_turns=0 if fields.get("keeps_context") is False else None,
         )
+        return _with_tool_call(event, fields) if name == "tool" else event
 
     def render(
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
     ) -> bytes:
         return render_answer(context, activated)
+
+
+def _with_tool_call(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+    for name, kind, wanted in (
+        ("paths", list, "a list of strings"),
+        ("command", str, "a string"),
+        ("task", str, "a string"),
+        ("failed", bool, "true or false"),
+    ):
+        if not isinstance(fields.get(name), kind | None):
+            raise UsageError(f'A tool event\'s "{name}" must be {wanted}.')
+    paths = fields.get("paths") or []
+    if len(paths) > MAX_PATHS:
+        raise LimitError(f'A tool event has {len(paths)} "paths"; the limit is {MAX_PATHS}.')
+    if not all(isinstance(each, str) for each in paths):
+        raise UsageError('A tool event\'s "paths" must be a list of strings.')
+    if any(len(each) > MAX_PATH_LENGTH for each in paths):
+        raise LimitError(f'One of "paths" is over the limit of {MAX_PATH_LENGTH} characters.')
+    return replace(
+        event,
+        paths=tuple(Path(encodable(each)) for each in texts_at(fields, "paths")),
+        command=text_at(fields, "command"),
+        task=text_at(fields, "task"),
+        failed=fields.get("failed") is True,
+    )
 
 
 def render_answer(context: str, activated: Sequence[str]) -> bytes:

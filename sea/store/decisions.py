@@ -26,6 +26,7 @@ class SkillOutcome(BaseModel, defer_build=True):
     cause: str | None = None  # `injection.Cause`
     tokens: int = 0
     judge: float | None = None
+    brought_by: str | None = None  # `injection.Source`; None for a message's own words
 
 
 class LoggedDecision(BaseModel, defer_build=True):
@@ -36,6 +37,7 @@ class LoggedDecision(BaseModel, defer_build=True):
     project: str | None = None  # its key
     project_root: str | None = None
     conversation: str | None = None  # hashed
+    event: str = "message"  # or "tool", which is logged only if it brought a skill
     message_hash: str
     mode: str
     relation: str  # `context.Relation`

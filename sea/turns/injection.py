@@ -35,6 +35,8 @@ _OUR_MARK = re.compile(
 _HOSTS_MARK = re.compile(r"(?i)<(?=\s{0,8}/?\s{0,8}(?:system-reminder|hook_context)\b)")
 
 Form = Literal["whole", "load", "pointer"]
+# What brought a skill, other than the words of a message.
+Source = Literal["file", "command", "task", "pin"]
 # Why an activated skill did not reach the agent, or was not pasted.
 Cause = Literal[
     "already_given",
@@ -65,6 +67,7 @@ class Want:
     skill: Skill
     sure: bool  # the agent should follow it, and not only know of it
     advice: str = ""  # what its pointer says, in place of the usual
+    source: Source | None = None
 
 
 @dataclass(frozen=True, slots=True)

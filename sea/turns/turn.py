@@ -28,7 +28,7 @@ from sea.turns.context import (
     within_limit,
 )
 from sea.turns.conversations import Answer, Conversation, Injected
-from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
+from sea.turns.injection import Cause, Delivery, Injection, Recipient, Source, Want, fit
 from sea.turns.loads import loaded_by_host, version_of
 from sea.turns.notes import NoteText, notes_for
 
@@ -85,6 +85,7 @@ class Turn:
     offered: dict[str, Injected] = field(
         default_factory=dict
     )  # theirs once the hook takes the answer
+    sources: dict[str, Source] = field(default_factory=dict)  # by the skill's key
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     elapsed_s: float = 0
     taken: bool = False
@@ -98,6 +99,16 @@ class Turn:
     def is_for_judge(self) -> bool:
         request = self.request
         return request.judged and request.event.from_person and not self.step.is_small_talk
+
+    @property
+    def is_tool_call(self) -> bool:
+        return self.request.event.kind == "tool"
+
+    @property
+    def is_worth_recording(self) -> bool:
+        """An agent makes hundreds of calls, and most bring nothing."""
+        deliveries = self.injection.deliveries
+        return not self.is_tool_call or any(e.form or e.cause == "observing" for e in deliveries)
 
     def hand_over(self) -> None:
         """The hook has printed the answer, so the agent now holds what was in it."""
@@ -163,6 +174,9 @@ def inject(turn: Turn, memory: Memory) -> None:
     left_to_host = _loaded_by_host(turn)
     wants = _update_task(turn)
     wants += _missed(turn, wants)
+    if turn.is_tool_call and not wants:
+        return
+    turn.sources = {want.skill.key: want.source for want in wants if want.source}
     versions: dict[str, str] = {}
 
     def deliver(wants: list[Want], earlier: Injection) -> Injection:
@@ -240,13 +254,15 @@ def with_required(snapshot: Snapshot, decision: Decision) -> Decision:
 def _missed(turn: Turn, wants: list[Want]) -> list[Want]:
     """Return what the last message went without, if its task goes on."""
     conversation = turn.conversation
+    if turn.is_tool_call:
+        return []
     keys, conversation.missed = conversation.missed - {want.skill.key for want in wants}, set()
     task = conversation.state.task if turn.request.event.from_person else {}
     return [Want(turn.decision.trace.skill(key), task[key].sure) for key in task if key in keys]
 
 
 def _notes(turn: Turn, memory: Memory, room: int) -> list[NoteText]:
-    if turn.request.observing:
+    if turn.request.observing or turn.is_tool_call:
         return []
     reading = None if turn.step.is_small_talk else turn.step.reading
     may_open = turn.conversation.id is not None
@@ -286,7 +302,7 @@ def _held_back(turn: Turn, want: Want, version: str, left_to_host: list[Skill]) 
         return "host_loads"
     if not version:
         return "unreadable"
-    if not _concerns_its_files(turn, want.skill):
+    if want.source not in ("file", "pin") and not _concerns_its_files(turn, want.skill):
         return "paths"
     if turn.request.observing:
         return "observing"
