@@ -25,6 +25,7 @@ _GITIGNORE = """\
 /trash/
 /backups/
 /keys/
+/tenants/
 /imported.txt
 /skill-memory/embedding-cache.npz*
 /skill-memory/reload-signal.json

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     Matrix = NDArray[np.float32]
 
 INDEX = "index.md"
+TOKENS = ".tokens"  # the one document of `Tenants` that is no tenant's
 MAX_NOTE_BYTES = 1_000_000
 Cause = Literal["removed", "replaced"]
 Cursor = NewType("Cursor", object)  # a point in a store's changes; only that store can read it
@@ -177,8 +178,35 @@ class ConversationStates(ABC):
     def save(self, conversation: str, agent: str, state: str) -> None: ...
 
     @abstractmethod
+    def replace(self, conversation: str, agent: str, state: str, *, expected: str | None) -> bool:
+        """Save only if `load` would return *expected*, in one step. Return whether it did."""
+
+    @abstractmethod
     def forget(self, conversation: str) -> None:
         """Delete it for every agent."""
+
+
+class Tenants(ABC):
+    """A document for each tenant of `sea serve`, one named `TOKENS`, and each tenant's notes."""
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Return the documents' names, sorted."""
+
+    @abstractmethod
+    def read(self, name: str) -> bytes | None:
+        """Cheap enough for each request: the same object while nothing changes.
+
+        While the store is out of reach, return what it last held.
+        """
+
+    @abstractmethod
+    def update(self, name: str, change: Callable[[bytes | None], bytes]) -> None:
+        """Read, change and write a document in one step. It is no part of `Store.changes`."""
+
+    @abstractmethod
+    def notes(self, name: str) -> Notes:
+        """No two tenants' have the same `where`. A quick scan is made for each message."""
 
 
 class StoreStatus(NamedTuple):
@@ -202,6 +230,7 @@ class Store(ABC):
     vectors: Vectors
     decisions: DecisionLog
     conversations: ConversationStates
+    tenants: Tenants
 
     @abstractmethod
     def status(self) -> StoreStatus: ...

@@ -28,8 +28,9 @@ from sea.store.metadata import (
 from sea.store.overrides import NO_OVERRIDES, Example, Mute
 from sea.store.recording import WorkingCopy, restore_version, write_version
 from sea.store.state import Caller, conversation_hash, topics_revision
+from sea.store.store import TOKENS
 from sea.store.stored import hash_text
-from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append
+from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append, eventually
 
 NOTE = "gotchas/paging.md"
 
@@ -459,6 +460,53 @@ def test_each_agent_of_a_conversation_has_its_own_state(store, other):
 
     assert store.conversations.load("a", "x") is store.conversations.load("a", "y") is None
     assert store.conversations.load("b", "x") == '{"turn": 4}'
+
+
+def test_a_conversation_is_replaced_only_as_it_was_expected(store, other):
+    assert store.conversations.replace("a", "x", "first", expected=None)
+    assert not other.conversations.replace("a", "x", "late", expected=None)
+    assert other.conversations.replace("a", "x", "second", expected="first")
+    assert not store.conversations.replace("a", "x", "late", expected="first")
+    assert not store.conversations.replace("a", "y", "of none", expected="second")
+
+    assert store.conversations.load("a", "x") == "second"
+    assert store.conversations.load("a", "y") is None
+
+
+def test_a_tenants_document_reaches_other_processes_and_is_no_change(store, other):
+    cursor = store.changes().cursor
+    assert store.tenants.read("acme") is other.tenants.read("acme") is None
+
+    for name in ("acme", "Blog.io", TOKENS):
+        store.tenants.update(name, lambda _, name=name: name.encode())
+
+    assert store.tenants.read("acme") == b"acme"
+    eventually(lambda: other.tenants.read("acme") == b"acme")
+    assert store.tenants.read(TOKENS) is store.tenants.read(TOKENS)
+    assert store.tenants.names() == [TOKENS, "Blog.io", "acme"]
+    assert not store.changes(cursor).skills
+
+
+def test_parallel_updates_of_a_tenants_document_take_turns(connect):
+    def add(each, number):
+        each.tenants.update("acme", lambda before: (before or b"") + b"%d" % number)
+
+    in_parallel(connect, add)
+
+    assert sorted(connect().tenants.read("acme")) == list(b"0123")
+
+
+def test_a_tenants_notes_are_its_own(store, other):
+    notes = store.tenants.notes("acme")
+    with notes.editing():
+        notes.write(NOTE, b"# Paging", expected=b"")
+        notes.keep(NOTE, b"# Pages")
+
+    assert [each.data for each in other.tenants.notes("acme").scan().notes] == [b"# Paging"]
+    for foreign in (store.notes, store.tenants.notes("blog")):
+        assert foreign.where() != notes.where()
+        assert (foreign.scan().notes, foreign.read(NOTE)) == ((), None)
+        assert list(foreign.earlier(lambda _: True)) == []
 
 
 def test_decisions_are_found_by_number_host_and_project(store, other):

@@ -25,6 +25,7 @@ from sea.store.files.layout import FORMAT, Layout, check_format, migrate
 from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
 from sea.store.files.tables import ConversationTable, DecisionTable
+from sea.store.files.tenants import TenantFolder
 from sea.store.files.tracking import CachedOverrides, Copies, Locations, RecordedCache
 from sea.store.files.trash import TrashFolder
 from sea.store.metadata import WrittenProfile
@@ -54,6 +55,7 @@ class FileStore(Store):
         self.conversations: ConversationTable = ConversationTable(
             home.cache / "conversations.sqlite"
         )
+        self.tenants = TenantFolder(home)
         self.change_files = ChangeFiles(home)
         self._cached: dict[str, CachedOverrides] = {}
         self._overrides: dict[tuple[str, ...], dict[str, Overrides]] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -29,6 +30,7 @@ _CONVERSATIONS = (
         "CREATE INDEX conversations_by_use ON conversations (used)",
     ),
 )
+_LOAD = "SELECT ledger FROM conversations WHERE id = ? AND agent = ?"
 
 
 class DecisionTable(DecisionLog):
@@ -89,23 +91,33 @@ class ConversationTable(ConversationStates):
         self._saves = 0
 
     def load(self, conversation: str, agent: str) -> str | None:
-        sql = "SELECT ledger FROM conversations WHERE id = ? AND agent = ?"
-        return next((text for (text,) in self._database.read(sql, (conversation, agent))), None)
+        return next((text for (text,) in self._database.read(_LOAD, (conversation, agent))), None)
 
     def save(self, conversation: str, agent: str, state: str) -> None:
         with self._database.transaction() as connection:
-            row = conversation, agent, time.time(), state
-            connection.execute("INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
-            if self._saves % _TRIM_EVERY == 0:
-                connection.execute(
-                    "DELETE FROM conversations WHERE used < ? OR used <"
-                    " (SELECT used FROM conversations ORDER BY used DESC LIMIT 1 OFFSET ?)",
-                    (time.time() - _KEPT_DAYS * 24 * 3600, KEPT_CONVERSATIONS),
-                )
-            self._saves += 1
+            self._write(connection, conversation, agent, state)
+
+    def replace(self, conversation: str, agent: str, state: str, *, expected: str | None) -> bool:
+        with self._database.transaction() as connection:
+            (held,) = connection.execute(_LOAD, (conversation, agent)).fetchone() or (None,)
+            if held != expected:
+                return False
+            self._write(connection, conversation, agent, state)
+        return True
 
     def forget(self, conversation: str) -> None:
         self._database.write("DELETE FROM conversations WHERE id = ?", [(conversation,)])
 
     def close(self) -> None:
         self._database.close()
+
+    def _write(self, connection: sqlite3.Connection, name: str, agent: str, state: str) -> None:
+        row = name, agent, time.time(), state
+        connection.execute("INSERT OR REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
+        if self._saves % _TRIM_EVERY == 0:
+            connection.execute(
+                "DELETE FROM conversations WHERE used < ? OR used <"
+                " (SELECT used FROM conversations ORDER BY used DESC LIMIT 1 OFFSET ?)",
+                (time.time() - _KEPT_DAYS * 24 * 3600, KEPT_CONVERSATIONS),
+            )
+        self._saves += 1
