@@ -1,15 +1,17 @@
-"""What is known of a skill beyond its text: taught examples, profiles, and its source."""
+"""What is known of a skill beyond its text: taught examples, pins, profiles and its source."""
 
 from __future__ import annotations
 
 import json
 import unicodedata
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TypeVar
+from dataclasses import asdict
+from typing import Any, TypeVar
 
 from sea.errors import StorageError
 from sea.store.entity import Entity
-from sea.store.overrides import NO_OVERRIDES, Example, Overrides
+from sea.store.overrides import NO_OVERRIDES, Example, Overrides, Pin
 from sea.store.state import cold_topics_of, dropped_topics_of, hot_topics_of
 from sea.store.stored import Moment, Phrases, Stored, format_object, parse_object, warn_once
 from sea.store.versions import VERSIONS_FILE, short_hash
@@ -17,10 +19,14 @@ from sea.text.encoding import decode, encodable
 from sea.text.jsonlines import join_lines, split_lines
 
 EXAMPLES_FILE = "examples.jsonl"
+PINS_FILE = "pins.jsonl"
 PROFILE_FILE = "profile.json"
 ENRICHMENT_FILE = "enrichment.json"
 PROVENANCE_FILE = "source.json"
+OVERRIDE_FILES = (PROFILE_FILE, EXAMPLES_FILE, PINS_FILE, ENRICHMENT_FILE)  # besides the state
 _WRITTEN = "written"  # the hash of the text that has these words in its front matter
+_CASE_FIELDS = ("expect", "reject", "should_trigger")
+_Item = TypeVar("_Item")
 _Model = TypeVar("_Model", bound=Stored)
 
 
@@ -31,28 +37,34 @@ def wording_of(message: str) -> str:
 
 
 def read_examples(entity: Entity) -> tuple[Example, ...]:
-    """Of two lines with one message the later holds. A bad line is reported and passed over."""
-    examples: dict[str, Example] = {}
-    faults = []
-    lines = [decode(line).text for line in split_lines(entity.read(EXAMPLES_FILE) or b"")]
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
+    return parse_examples(entity.read(EXAMPLES_FILE) or b"", entity.where(EXAMPLES_FILE))
+
+
+def parse_examples(data: bytes, where: str) -> tuple[Example, ...]:
+    """Of two lines with one message the later holds."""
+    examples = parse_lines(data, where, _example)
+    return tuple({wording_of(each.message): each for each in examples}.values())
+
+
+def parse_lines(data: bytes, where: str, parse: Callable[[dict[str, Any]], _Item]) -> list[_Item]:
+    """Read a JSON object from each line. A bad line is reported and passed over."""
+    items, faults = [], []
+    for number, line in enumerate(split_lines(data), start=1):
         try:
-            example = _parse(line)
+            if decode(line).text.strip():
+                items.append(parse(parse_object(line)))
         except ValueError as error:
             faults.append(f"line {number}, is ignored: {error}")
-        else:
-            examples[wording_of(example.message)] = example
     if faults:
         more = f" The same goes for {len(faults) - 1:,} more." if faults[1:] else ""
-        warn_once(f"{entity.where(EXAMPLES_FILE)}, {faults[0]}. Correct it or remove it.{more}")
-    return tuple(examples.values())
+        warn_once(f"{where}, {faults[0]}. Correct it or remove it.{more}")
+    return items
 
 
-def _parse(line: str) -> Example:
-    written = parse_object(line.encode())
-    message, wanted = written.get("message"), written.get("wanted", True)
+def _example(written: dict[str, Any]) -> Example:
+    # A test case that was copied here may mean the opposite.
+    message = written.get("message")
+    wanted = written.get("wanted", True if written.keys().isdisjoint(_CASE_FIELDS) else None)
     if not isinstance(message, str) or not message.strip() or not isinstance(wanted, bool):
         raise ValueError('it should look like {"message": "…", "wanted": true}')
     return Example(encodable(message), wanted)
@@ -60,37 +72,79 @@ def _parse(line: str) -> Example:
 
 def write_example(entity: Entity, example: Example) -> bool:
     """Add *example* in place of any line with its message. Return whether anything changed."""
-    fields = {"message": example.message, "wanted": example.wanted}
-    return _rewrite(entity, example.message, json.dumps(fields, ensure_ascii=False))
+    return _edit(entity, EXAMPLES_FILE, lambda d: with_example(d, example.message, example.wanted))
 
 
 def remove_example(entity: Entity, message: str) -> bool:
-    return _rewrite(entity, message, None)
+    return _edit(entity, EXAMPLES_FILE, lambda data: with_example(data, message, None))
 
 
-def _rewrite(entity: Entity, message: str, new_line: str | None) -> bool:
-    """Every other line stays as the person left it, also one that does not parse."""
-    wording, changed = wording_of(message), False
+def with_example(data: bytes, message: str, wanted: bool | None) -> bytes:
+    """Set the line for *message*, or with None remove it. Every other line stays as it is."""
+    wording, lines = wording_of(message), split_lines(data)
+    held = {line: each for line in lines if (each := _example_saying(line, wording))}
+    if list(held.values()) == ([] if wanted is None else [Example(encodable(message), wanted)]):
+        return data
+    new = json.dumps({"message": message, "wanted": wanted}, ensure_ascii=False)
+    return join_lines([line for line in lines if line not in held], None if wanted is None else new)
+
+
+def _edit(entity: Entity, document: str, edit: Callable[[bytes], bytes]) -> bool:
+    """An emptied document stays, since git cannot merge a deletion with another clone's edit."""
+    changed = False
 
     def change(before: bytes | None) -> bytes | None:
         nonlocal changed
-        lines = split_lines(before or b"")
-        held = {line: each for line in lines if (each := _example_saying(line, wording))}
-        if list(held.values()) == ([_parse(new_line)] if new_line else []):
-            return before
-        changed = True
-        return join_lines([line for line in lines if line not in held], new_line) or None
+        after = edit(before or b"")
+        changed = after != (before or b"")
+        return after if changed else before
 
-    entity.update(EXAMPLES_FILE, change)
+    entity.update(document, change)
     return changed
 
 
 def _example_saying(line: bytes, wording: str) -> Example | None:
     with suppress(ValueError):
-        example = _parse(decode(line).text)
+        example = _example(parse_object(line))
         if wording_of(example.message) == wording:
             return example
     return None
+
+
+def read_pins(entity: Entity) -> tuple[Pin, ...]:
+    return _pins_in(entity, entity.read(PINS_FILE) or b"")
+
+
+def set_pins(entity: Entity, pins: Iterable[Pin], *, pinned: bool) -> bool:
+    """Return whether anything changed. Lines are only added, so that two clones' edits merge."""
+
+    def edit(data: bytes) -> bytes:
+        held = _pins_in(entity, data)
+        for pin in dict.fromkeys(pins):
+            if (pin in held) != pinned:
+                fields = {name: value for name, value in asdict(pin).items() if value}
+                line = json.dumps({"pinned": pinned, **fields}, ensure_ascii=False)
+                data = join_lines(split_lines(data), line)
+        return data
+
+    return _edit(entity, PINS_FILE, edit)
+
+
+def _pins_in(entity: Entity, data: bytes) -> tuple[Pin, ...]:
+    latest = dict(parse_lines(data, entity.where(PINS_FILE), _pin))
+    return tuple(pin for pin, pinned in latest.items() if pinned)
+
+
+def _pin(written: dict[str, Any]) -> tuple[Pin, bool]:
+    """A misspelt field would otherwise pin the skill everywhere."""
+    pinned = written.pop("pinned", True)
+    if not (
+        isinstance(pinned, bool)
+        and written.keys() - {"project"} in (set(), {"files"}, {"command"})
+        and all(isinstance(value, str) and value.strip() for value in written.values())
+    ):
+        raise ValueError('it should look like {"pinned": true, "files": "*.tf"}')
+    return Pin(**written), pinned
 
 
 class WrittenProfile(Stored):
@@ -166,7 +220,7 @@ def read_overrides(
     """Gather all that affects routing. *unimported* stands in for the stored profile."""
     try:
         state = entity.state()
-        examples = read_examples(entity)
+        examples, pins = read_examples(entity), read_pins(entity)
         profile = unimported or read_profile(entity)
         enrichment = stored_enrichment(entity, sha256) or Enrichment()
     except StorageError as error:
@@ -184,6 +238,7 @@ def read_overrides(
         uses=profile.activates_for + enrichment.triggers + enrichment.tags,
         avoid=profile.suppresses_for,
         examples=examples,
+        pins=pins,
     )
 
 

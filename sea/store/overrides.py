@@ -1,4 +1,4 @@
-"""What affects a skill's routing besides its own text: mutes, topics, profile, examples."""
+"""What affects a skill's routing besides its own text: mutes, pins, topics, profile, examples."""
 
 from __future__ import annotations
 
@@ -19,6 +19,16 @@ class Mute:
         return self.project in (None, project) and (
             self.until is None or datetime.now(UTC) < self.until
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """Brings a skill with a file or with a command. With neither, in every conversation."""
+
+    files: str = ""  # a glob
+    command: str = ""  # its first words
+    project: str | None = None  # a project's key; None holds everywhere
+    saved: bool = False  # in the project's pins.toml, and not in the store
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +53,8 @@ class Overrides:
     uses: tuple[str, ...] = ()
     avoid: tuple[str, ...] = ()
     examples: tuple[Example, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    saved_examples: tuple[Example, ...] = ()  # from the skill's own folder; the engine adds them
 
     def is_muted(self, project: str | None) -> bool:
         return any(mute.holds(project) for mute in self.mutes)

@@ -19,13 +19,7 @@ from sea.store.files.folders import all_folders, owner_of
 from sea.store.files.layout import Layout
 from sea.store.files.log import ActivationLog
 from sea.store.files.versions import VersionFiles
-from sea.store.metadata import (
-    ENRICHMENT_FILE,
-    EXAMPLES_FILE,
-    PROFILE_FILE,
-    WrittenProfile,
-    read_overrides,
-)
+from sea.store.metadata import OVERRIDE_FILES, WrittenProfile, read_overrides
 from sea.store.names import folder_name
 from sea.store.overrides import (
     DEFAULT_CALIBRATION,
@@ -42,7 +36,7 @@ from sea.text.files import Stamp, file_stamp, read_if_present, write_atomically
 if TYPE_CHECKING:
     from sea.store.files.store import FileStore
 
-_FILES = (STATE_FILE, PROFILE_FILE, EXAMPLES_FILE, ENRICHMENT_FILE)
+_FILES = (STATE_FILE, *OVERRIDE_FILES)
 _PLAIN_STATE = {
     "mutes": [],
     "dropped_topics": [],
