@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 _MAX_PATTERNS = 100  # with their braces spelt out
@@ -41,14 +43,27 @@ def in_play(patterns: Sequence[str], texts: Iterable[str]) -> bool:
     """
     if not patterns:
         return True
-    globs = [_parts(each) for each in _spelt_out(patterns)]
+    globs = _globs(tuple(patterns))
     text = "\n".join(texts)
     for part in {part for glob in globs for part in glob if not part.isascii()}:
         text = re.sub(rf"(?<=[{_CJK}])(?={re.escape(part)})", " ", text)
     words = dict.fromkeys(word.rstrip(".") for word in re.findall(_WORD, text))
-    exact = {glob[-1] for glob in globs if glob}  # such as Dockerfile, which looks like a word
+    exact = {glob[-1] for glob in globs}  # such as Dockerfile, which looks like a word
     files = [word for word in words if word.lower() in exact or re.search(r"[./\\]", word)]
-    return any(_covers(glob, _parts(file)) for file in files[:_MAX_FILES] for glob in globs if glob)
+    return any(_covers(glob, _parts(file)) for file in files[:_MAX_FILES] for glob in globs)
+
+
+def covers(patterns: Sequence[str], path: PurePath, root: PurePath | None = None) -> bool:
+    """Say whether *patterns* cover a file, by its path alone. *root* is the project's."""
+    if root and path.is_relative_to(root):
+        path = path.relative_to(root)
+    file = _parts(str(path))
+    return any(_covers(glob, file, by_name=False) for glob in _globs(tuple(patterns)))
+
+
+@lru_cache(maxsize=1024)
+def _globs(patterns: tuple[str, ...]) -> list[list[str]]:
+    return list(filter(None, map(_parts, _spelt_out(patterns))))
 
 
 def _spelt_out(patterns: Sequence[str]) -> list[str]:
@@ -69,8 +84,8 @@ def _parts(path: str) -> list[str]:
     return [part for part in _SEPARATOR.split(path.lower()) if part not in ("", ".")][-_MAX_PARTS:]
 
 
-def _covers(glob: list[str], file: list[str]) -> bool:
-    if len(file) == 1 and glob[-1].strip("*") and fnmatchcase(file[0], glob[-1]):
+def _covers(glob: list[str], file: list[str], *, by_name: bool = True) -> bool:
+    if by_name and len(file) == 1 and glob[-1].strip("*") and fnmatchcase(file[0], glob[-1]):
         return True
     reached = set(range(len(file)))  # how many of the file's parts can have been used up
     for part in glob:
