@@ -6,15 +6,17 @@ import logging
 import re
 import tomllib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from msgspec import Meta
 
 from sea.errors import ConfigError, did_you_mean
 from sea.phrases import shortened
 from sea.text.encoding import decode
 from sea.text.files import read_if_present
+from sea.text.records import Record
 
 log = logging.getLogger(__name__)
 
@@ -22,63 +24,52 @@ log = logging.getLogger(__name__)
 _PASTED_SPACE = re.compile(r"""(#.*|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*')|\xa0""")
 _MOST_FAULTS = 10
 
-
-def _not_boolean(value: object) -> object:
-    """Pydantic would read `true` as 1."""
-    return str(value) if isinstance(value, bool) else value
-
-
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
-Whole = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_not_boolean)]
-Count = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_not_boolean)]
-Duration = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
-Seconds = Annotated[Duration, Field(le=86_400)]  # a timer cannot be set for ever
+Share = Annotated[float, Meta(ge=0, le=1)]
+Whole = Annotated[int, Meta(ge=0, le=10**9)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]  # a timer cannot be set for ever
 # People write a lone value where a list is wanted, and can mean only one thing by it.
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Texts = Annotated[tuple[str, ...], lambda value: [value] if isinstance(value, str) else value]
 Scoring = Literal["calibrated", "cosine"]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class SkillSettings(_Section):
+class SkillSettings(Record, frozen=True):
     extra_roots: Texts = ()
     exclude: Texts = ()
 
 
-class RoutingSettings(_Section):
+class RoutingSettings(Record, frozen=True):
     scoring: Scoring = "calibrated"
     threshold: Share = 0.6
     inject: Literal["all", "confident", "pointers", "off"] = "all"
     max_skills: Count = 3
     budget_tokens: Count = 2000
-    deadline_ms: Annotated[Count, Field(le=3_600_000)] = 1000
+    deadline_ms: Annotated[int, Meta(ge=1, le=3_600_000)] = 1000
     learn: bool = True
 
 
-class EmbeddingSettings(_Section):
+class EmbeddingSettings(Record, frozen=True):
     backend: Literal["onnx", "ollama", "openai", "off"] = "onnx"
     model: str | None = None
     url: str | None = None
     api_key_env: str | None = None
 
 
-class JudgeSettings(_Section):
+class JudgeSettings(Record, frozen=True):
     backend: Literal["off", "ollama", "openai"] = "off"
     url: str | None = None
     model: str = "MiniMax-M2.5"
     api_key_env: str | None = None
-    timeout_s: Seconds = 10
+    timeout_s: Seconds = 10.0
     when: Literal["after", "before"] = "after"
 
 
-class DaemonSettings(_Section):
-    idle_minutes: Duration = 240
-    port: Annotated[Whole, Field(le=65535)] | None = None
+class DaemonSettings(Record, frozen=True):
+    idle_minutes: Annotated[float, Meta(gt=0)] = 240
+    port: Annotated[int, Meta(ge=0, le=65535)] | None = None
 
 
-class ProceduralSettings(_Section):
+class ProceduralSettings(Record, frozen=True):
     enabled: bool = True
     decay_rate: Share = 0.99
     min_importance: Share = 0.3
@@ -88,29 +79,28 @@ class ProceduralSettings(_Section):
     reconcile_interval_s: Seconds = 60
 
 
-class ExperimentalSettings(_Section):
-    agentic_memory: Annotated[bool, BeforeValidator(lambda value: value is True)] = False
+class ExperimentalSettings(Record, frozen=True):
+    agentic_memory: Annotated[bool, lambda value: value is True] = False
 
 
-class Settings(_Section):
-    skills: SkillSettings = Field(default_factory=SkillSettings)
-    routing: RoutingSettings = Field(default_factory=RoutingSettings)
-    embedding: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
-    judge: JudgeSettings = Field(default_factory=JudgeSettings)
-    daemon: DaemonSettings = Field(default_factory=DaemonSettings)
-    procedural: ProceduralSettings = Field(default_factory=ProceduralSettings)
-    experimental: ExperimentalSettings = Field(default_factory=ExperimentalSettings)
+class Settings(Record, frozen=True):
+    skills: SkillSettings = SkillSettings()
+    routing: RoutingSettings = RoutingSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    judge: JudgeSettings = JudgeSettings()
+    daemon: DaemonSettings = DaemonSettings()
+    procedural: ProceduralSettings = ProceduralSettings()
+    experimental: ExperimentalSettings = ExperimentalSettings()
 
 
 def load_settings(path: Path) -> Settings:
     written = _read_toml(path)
     try:
-        settings = Settings.model_validate(written)
-    except ValidationError as error:
+        settings = Settings.parse(written)
+    except ValueError as error:
         faults = "; ".join(
-            f"{'.'.join(map(str, fault['loc']))} is {_shown(fault['input'])}, "
-            f"but {fault['msg'].replace('Input', 'it', 1)}"
-            for fault in error.errors()[:_MOST_FAULTS]
+            f"{fault.name} is {_shown(fault.value)}, but it should be {fault.expected}"
+            for fault in islice(Settings.faults(written), _MOST_FAULTS)
         )
         raise ConfigError(f"{path}: {faults}. Correct it, or remove it for the default.") from error
     for key in _unknown_keys(written):
@@ -137,13 +127,13 @@ def _shown(value: object) -> str:
 
 
 def _known_keys() -> list[str]:
-    return [f"{name}.{key}" for name, section in Settings() for key in type(section).model_fields]
+    return [f"{name}.{key}" for name, section in Settings().to_dict().items() for key in section]
 
 
 def _unknown_keys(written: dict[str, Any]) -> Iterator[str]:
     known = _known_keys()
     for name, section in written.items():
-        if name not in Settings.model_fields:
+        if name not in Settings.field_types():
             yield name
         else:
             yield from (f"{name}.{key}" for key in section if f"{name}.{key}" not in known)
@@ -156,4 +146,4 @@ def _hint(key: str) -> str:
         return f' Did you mean "{misplaced[0]}"?'
     section, _, name = key.rpartition(".")
     beside = [each.partition(".")[2] for each in known if each.startswith(f"{section}.")]
-    return did_you_mean(name, beside or Settings.model_fields)
+    return did_you_mean(name, beside or Settings.field_types())

@@ -56,11 +56,11 @@ def test_an_unknown_key_gets_a_suggestion(home, configure, caplog, written, mean
     [
         ("[routing]\nthreshold = 60", "routing.threshold is 60"),
         ("[routing]\nthreshold = nan", "routing.threshold is nan"),
-        ("[routing]\nthreshold = true", "routing.threshold is 'True'"),
+        ("[routing]\nthreshold = true", "routing.threshold is True"),
         ('[embedding]\nbackend = "torch"', "embedding.backend is 'torch'"),
         ("[routing]\ndeadline_ms = 99_999_999_999_999", "routing.deadline_ms is 99999999999999"),
         ("[judge]\ntimeout_s = 1e308", "judge.timeout_s is 1e+308"),
-        ("[daemon]\nport = true", "daemon.port is 'True'"),
+        ("[daemon]\nport = true", "daemon.port is True"),
         pytest.param("[routing]\nmax_skills = " + "1" * 5000, "not valid TOML", id="digits"),
         pytest.param("[routing]\nmax_skills = 0x" + "f" * 5000, "is too large", id="hex digits"),
         ("routing = 3", "routing is 3"),

@@ -24,9 +24,7 @@ from sea.text.encoding import estimate_tokens
 
 def judge_or_original(settings: JudgeSettings) -> JudgeSettings:
     """With no judge set, this script defaults to the original SEA's OpenAI back end."""
-    return (
-        settings.model_copy(update={"backend": "openai"}) if settings.backend == "off" else settings
-    )
+    return settings.but(backend="openai") if settings.backend == "off" else settings
 
 
 def score_skill(skill: str, user_message: str, history: History = ()) -> ScoreResult:

@@ -99,7 +99,7 @@ def _as_dict(line: Timeline, impacts: Mapping[str, Noted]) -> dict[str, object]:
         "current_hash": line.history.current and line.history.current.hash,
         "deleted": line.text is None,
         "unrecorded": line.text is not None and line.at is None,
-        "versions": [each.model_dump() for each in line.history.versions],
+        "versions": [each.to_dict() for each in line.history.versions],
         "impact": {version: each.model_dump() for version, each in impacts.items()},
     }
 
@@ -154,7 +154,7 @@ def bump(sea: Engine, name: str, part: Part, *, message: str | None, as_json: bo
     made = versions.bump(sea, name, part, message=message)
     skill_id = sea.library.find(name).id
     if as_json:
-        print_json({"skill": skill_id, **made.model_dump()})
+        print_json({"skill": skill_id, **made.to_dict()})
     else:
         say(f"{skill_id} is now {made.version}.")
 

@@ -281,7 +281,7 @@ class PostInstall:
             "outcome": added.outcome,
             "version": added.version,
             "path": str(added.skill.path),
-            "source": added.provenance.model_dump(include={"location", "path", "ref", "commit"}),
+            "source": added.provenance.to_dict("location", "path", "ref", "commit"),
             "trashed": added.trashed and added.trashed.to_dict(),
             "enrichment": self.enriched and self.enriched.to_dict(),
             "overlaps": [skill.id for skill in self.overlaps],

@@ -65,8 +65,8 @@ class Outcome:
     diff: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, object]:
-        keys = {"triggers", "tags", "description"}
-        words = self.enrichment.model_dump(include=keys) if self.enrichment else {}
+        keys = "description", "triggers", "tags"
+        words = self.enrichment.to_dict(*keys) if self.enrichment else {}
         written = {"version": self.version, "diff": "\n".join(self.diff)} if self.diff else {}
         return (
             {"skill": self.skill.id, "status": self.status, "error": self.error} | words | written
@@ -165,7 +165,7 @@ def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> Outcome:
 
 def _with_enrichment(skill: Skill, data: bytes, enrichment: Enrichment) -> bytes:
     try:  # checked again, since a person may have edited the stored file
-        sound = checked(dict(enrichment), describe=bool(enrichment.description))
+        sound = checked(enrichment.to_dict(), describe=bool(enrichment.description))
     except ValueError as fault:
         raise StorageError(
             f"The stored enrichment has {fault}. Make a new one with: sea enrich --force {skill.id}"

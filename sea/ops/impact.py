@@ -144,7 +144,7 @@ class Assessor:
         # Someone who only observes still wants to know what an edit would do.
         settings = self._engine.settings.routing
         observing = {"inject": "all"} if settings.inject == "off" else {}
-        offline = OfflineRouting(self._engine, settings.model_copy(update=observing))
+        offline = OfflineRouting(self._engine, settings.but(**observing))
         offline.prepare(self._messages, self._progress)
         return offline
 

@@ -254,4 +254,4 @@ def _last_activation(
 
 
 def _extra(event: Event, name: str) -> str:
-    return str((event.model_extra or {}).get(name))
+    return str(event.extra.get(name))

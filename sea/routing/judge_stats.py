@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, Literal
 
+import msgspec
+
 from sea.config import JudgeSettings
 from sea.errors import ConfigError, StorageError
 from sea.models.endpoint import Endpoint
@@ -51,7 +53,7 @@ def judge_status(store: Store, settings: JudgeSettings) -> dict[str, Any]:
     if settings.backend == "off":
         return {"backend": "off"}
     stats = _read(store, settings)
-    status = settings.model_dump(include={"backend", "model", "when"}) | {"url": None}
+    status = settings.to_dict("backend", "model", "when") | {"url": None}
     status |= stats.model_dump(mode="json", exclude={"settings"}) | {"messages": stats.messages}
     try:
         return status | {"url": Endpoint.of(settings, settings.model).address}
@@ -81,6 +83,6 @@ def describe_judge(status: dict[str, Any]) -> Iterator[str]:
 
 
 def _read(store: Store, settings: JudgeSettings) -> JudgeStats:
-    digest = sha256(settings.model_dump_json().encode()).hexdigest()[:16]
+    digest = sha256(msgspec.json.encode(settings)).hexdigest()[:16]
     stats = store.judge_stats()
     return stats if stats.settings == digest else JudgeStats(settings=digest)

@@ -223,8 +223,8 @@ class HookService:
     def _engine_with(self, settings: Settings, former: Engine | None) -> Engine:
         engine = Engine(home=str(self.home), download=False)  # a hook never waits for the network
         if settings.routing.inject == "off":  # decide as usual, for the log, and then hold back
-            routing = settings.routing.model_copy(update={"inject": "all"})
-            settings = settings.model_copy(update={"routing": routing})
+            routing = settings.routing.but(inject="all")
+            settings = settings.but(routing=routing)
         engine.settings, engine.jobs = settings, self.jobs
         if former and former.settings.embedding == settings.embedding and not former.model.problem:
             engine.model = former.model

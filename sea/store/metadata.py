@@ -147,7 +147,7 @@ def _pin(written: dict[str, Any]) -> tuple[Pin, bool]:
     return Pin(**written), pinned
 
 
-class WrittenProfile(Stored):
+class WrittenProfile(Stored, frozen=True):
     """A person's own words, in the fields of the original `SKILL_DESCRIPTIONS`."""
 
     name: str = ""
@@ -156,16 +156,17 @@ class WrittenProfile(Stored):
     suppresses_for: Phrases = ()
 
 
-class Enrichment(Stored):
+class Enrichment(Stored, frozen=True):
     """A model's words, good only for the text whose short hash they carry."""
 
     hash: str = ""
     description: str = ""
     triggers: Phrases = ()
     tags: Phrases = ()
+    model: str = ""
 
 
-class Provenance(Stored):
+class Provenance(Stored, frozen=True):
     location: str = ""  # a folder, or a git address with no password in it
     path: str = ""  # the skill's folder within that
     ref: str | None = None
@@ -191,17 +192,17 @@ def stored_enrichment(entity: Entity, sha256: str) -> Enrichment | None:
 def is_enriched(entity: Entity, sha256: str) -> bool:
     """Say whether this text has an enrichment, beside it or written into it."""
     stored = _read(Enrichment, entity, ENRICHMENT_FILE)
-    return short_hash(sha256) in (stored.hash, getattr(stored, _WRITTEN, None))
+    return short_hash(sha256) in (stored.hash, stored.extra.get(_WRITTEN))
 
 
 def store_enrichment(entity: Entity, enrichment: Enrichment) -> None:
-    data = format_object(enrichment.model_dump(mode="json"))
+    data = format_object(enrichment.to_dict())
     entity.update(ENRICHMENT_FILE, lambda _: data)
 
 
 def mark_written(entity: Entity, enrichment: Enrichment, new_hash: str) -> None:
     """It stays tied to the old text too, so that it counts again after a rollback."""
-    store_enrichment(entity, enrichment.but(**{_WRITTEN: new_hash}))
+    store_enrichment(entity, enrichment.but(extra={**enrichment.extra, _WRITTEN: new_hash}))
 
 
 def read_provenance(entity: Entity) -> Provenance | None:
@@ -210,7 +211,7 @@ def read_provenance(entity: Entity) -> Provenance | None:
 
 
 def write_provenance(entity: Entity, provenance: Provenance | None) -> None:
-    data = format_object(provenance.model_dump(mode="json")) if provenance else None
+    data = format_object(provenance.to_dict()) if provenance else None
     entity.update(PROVENANCE_FILE, lambda _: data)
 
 

@@ -188,7 +188,7 @@ def record_skill(entity: Entity, skill: Recordable, *, patient: bool) -> Change 
         return None
     if before.places:
         return Change.of("changed", entity, made)
-    if "places" in before.model_fields_set:
+    if before.had_places:
         return Change.of("restored", entity, made)
     return Change.of("changed" if made and before.versions else "added", entity, made)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from msgspec import Meta, field
 
 from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
 from sea.store.stored import EPOCH, Moment, Phrases, Stored, Total, hash_text, tidy_phrases
@@ -39,8 +39,8 @@ def conversation_hash(conversation: str) -> str:
     return hash_text(conversation)[:16]
 
 
-class Event(Stored):
-    """One line of the log. Fields that are not named here are in `model_extra`."""
+class Event(Stored, frozen=True):
+    """One line of the log. Fields that are not named here are in `extra`."""
 
     event_type: str = ""
     timestamp: Moment = EPOCH
@@ -67,12 +67,12 @@ class EventPage(NamedTuple):
     has_more: bool = False
 
 
-class TopicPair(Stored):
+class TopicPair(Stored, frozen=True):
     hot: Phrases = ()
     cold: Phrases = ()
 
 
-class StoredMute(Stored):
+class StoredMute(Stored, frozen=True):
     reason: str = ""
     until: Moment | None = None
     project: str | None = None
@@ -81,7 +81,7 @@ class StoredMute(Stored):
         return Mute(self.reason, self.until, self.project)
 
 
-class State(Stored):
+class State(Stored, frozen=True):
     skill: str = ""
     total_activations: Total = 0
     useful_activations: Total = 0
@@ -89,12 +89,12 @@ class State(Stored):
     hot_topics: Phrases = ()
     cold_topics: Phrases = ()
     context_window: Total = DEFAULT_CONTEXT_WINDOW
-    confidence_calibration: Annotated[float, Field(ge=0, le=1)] = DEFAULT_CALIBRATION
+    confidence_calibration: Annotated[float, Meta(ge=0, le=1)] = DEFAULT_CALIBRATION
     last_activated: Moment | None = None
     # The rest are SEA's additions to the original format.
     mutes: tuple[StoredMute, ...] = ()
-    derived_topics: TopicPair = Field(default_factory=TopicPair)  # SEA's, from the skill's text
-    learned_topics: TopicPair = Field(default_factory=TopicPair)  # SEA's, from its use
+    derived_topics: TopicPair = field(default_factory=TopicPair)  # SEA's, from the skill's text
+    learned_topics: TopicPair = field(default_factory=TopicPair)  # SEA's, from its use
     dropped_topics: Phrases = ()  # written by SEA, deleted by a person
     hand_written: Phrases = ()  # names of the topic lists that a person began; SEA leaves them
     serial: Total = 0  # of the last event that is counted here
@@ -143,7 +143,7 @@ class State(Stored):
         tuning = self.context_window, self.confidence_calibration
         derived = self.derived_topics
         return (
-            bool(self.mutes or self.dropped_topics or self.model_extra)
+            bool(self.mutes or self.dropped_topics or self.extra)
             or tuning != (DEFAULT_CONTEXT_WINDOW, DEFAULT_CALIBRATION)
             or (self.hot_topics, self.cold_topics) != (derived.hot, derived.cold)
         )
@@ -209,15 +209,15 @@ def with_derived_topics(state: State, hot: Sequence[str], cold: Sequence[str]) -
     return _refilled(
         state,
         derived=TopicPair(
-            hot=() if "hot_topics" in state.hand_written else tuple(hot),
-            cold=() if "cold_topics" in state.hand_written else tuple(cold),
+            hot=() if "hot_topics" in state.hand_written else tidy_phrases(hot),
+            cold=() if "cold_topics" in state.hand_written else tidy_phrases(cold),
         ),
         learned=state.learned_topics,
     )
 
 
 def with_learned_topics(state: State, hot: Sequence[str], cold: Sequence[str]) -> State:
-    return _refilled(state, state.derived_topics, TopicPair(hot=tuple(hot), cold=tuple(cold)))
+    return _refilled(state, state.derived_topics, TopicPair(tidy_phrases(hot), tidy_phrases(cold)))
 
 
 def _refilled(state: State, derived: TopicPair, learned: TopicPair) -> State:

@@ -92,7 +92,7 @@ class Notes(ABC):
         """Yield the kept versions of the addresses that are wanted, the latest first."""
 
 
-class Label(Stored):
+class Label(Stored, frozen=True):
     skill: str
     place: str  # where it lay, under <home>/skills
     cause: Cause
@@ -108,7 +108,7 @@ class TrashItem:
     where: str  # for a message
 
     def to_dict(self) -> dict[str, object]:
-        about = self.label.model_dump(mode="json", include={"skill", "cause", "time"})
+        about = self.label.to_dict("skill", "cause", "time")
         return {**about, "item": self.name, "path": self.where}
 
 

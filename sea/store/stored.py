@@ -6,21 +6,17 @@ import hashlib
 import json
 import logging
 import re
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationError,
-)
+import msgspec
+from msgspec import Meta, field
 
 from sea.text.encoding import decode
+from sea.text.records import Record, as_text
 
 log = logging.getLogger(__name__)
 
@@ -38,61 +34,72 @@ def hash_text(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-def _split_phrases(value: object) -> object:
-    return value.split(",") if isinstance(value, str) else value or ()
-
-
-def tidy_phrases(phrases: tuple[str, ...]) -> tuple[str, ...]:
+def tidy_phrases(phrases: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, phrases))))
 
 
-def _clamped(moment: datetime) -> datetime:
+def _as_phrases(value: object) -> object:
+    value = value.split(",") if isinstance(value, str) else value or ()
+    if not isinstance(value, list | tuple):
+        return value
+    phrases: list[Any] = [as_text(each) for each in value]
+    return tidy_phrases(phrases) if all(isinstance(each, str) for each in phrases) else phrases
+
+
+def _as_moment(value: object) -> object:
     """People write the year 1 for "never" and 9999 for "always". Clamp them, or they overflow."""
-    return min(max(moment if moment.tzinfo else moment.replace(tzinfo=UTC), EPOCH), _LATEST)
+    if isinstance(text := value, str):
+        try:
+            value = datetime.fromisoformat(text.upper())
+        except ValueError:
+            value = float(text)
+    if isinstance(value, int | float) and not isinstance(value, bool) and value < 2e14:
+        value = EPOCH + timedelta(seconds=max(value, 0) if value < 2e10 else value / 1000)  # or ms
+    if not isinstance(value, datetime):
+        return value
+    return min(max(value if value.tzinfo else value.replace(tzinfo=UTC), EPOCH), _LATEST)
 
 
-Total = Annotated[int, Field(ge=0, le=2**53)]  # the largest integer that is safe in JSON
-Phrases = Annotated[tuple[str, ...], BeforeValidator(_split_phrases), AfterValidator(tidy_phrases)]
-Moment = Annotated[
-    datetime,
-    AfterValidator(_clamped),
-    PlainSerializer(lambda moment: moment.isoformat(), when_used="json"),
-]
+Total = Annotated[int, Meta(ge=0, le=2**53)]  # the largest integer that is safe in JSON
+Phrases = Annotated[tuple[str, ...], _as_phrases]
+Moment = Annotated[datetime, _as_moment]
 
 
-class Stored(BaseModel):
+class Stored(Record, frozen=True, kw_only=True):
     """Keeps the fields that it does not know, and gives missing ones their defaults."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="allow",
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        defer_build=True,
-    )
+    extra: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def salvage(cls, written: dict[str, Any], source: str | None = None) -> Self:
         """Read what can be read: one wrong value costs that field, not the whole file."""
-        try:
-            return cls.model_validate(written)
-        except ValidationError as error:
-            faults = {
-                str(fault["loc"][0]): fault["msg"] for fault in error.errors() if fault["loc"]
-            }
+        with suppress(ValueError):
+            return cls.parse(written)
+        faults = {fault.name.partition(".")[0]: fault for fault in cls.faults(written)}
         if source:
-            for name, cause in faults.items():
-                warn_once(f'{source}: "{name}" is ignored until it is corrected. {cause}.')
-        return cls.model_validate({k: v for k, v in written.items() if k not in faults})
+            for name, fault in faults.items():
+                warn_once(
+                    f'{source}: "{name}" is ignored until it is corrected. '
+                    f'"{fault.name}" should be {fault.expected}.'
+                )
+        return cls.parse({name: each for name, each in written.items() if name not in faults})
 
-    def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+    @classmethod
+    def converted(cls, written: dict[str, Any]) -> dict[str, Any]:
+        known = super().converted(written)
+        return known | {"extra": {name: written[name] for name in written if name not in known}}
+
+    def to_dict(self, *names: str) -> dict[str, Any]:
+        return super().to_dict(*names) | ({} if names else self.extra)
+
+    def __hash__(self) -> int:
+        return hash(tuple(getattr(self, name) for name in self.field_types()))
 
 
 def parse_object(data: bytes) -> dict[str, Any]:
     """Raise ValueError, with the cause, unless *data* is a JSON object."""
     try:
-        written = _loads(decode(data).text)
+        written = _loads(data)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(written, dict):
@@ -100,8 +107,11 @@ def parse_object(data: bytes) -> dict[str, Any]:
     return written
 
 
-def _loads(text: str) -> object:
-    """Accept a trailing comma, which hand edits often leave."""
+def _loads(data: bytes) -> object:
+    """Accept any encoding, and a trailing comma, which hand edits often leave."""
+    with suppress(ValueError):
+        return msgspec.json.decode(data)
+    text = decode(data).text
     try:
         return json.loads(text)
     except json.JSONDecodeError:

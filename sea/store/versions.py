@@ -8,9 +8,9 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from msgspec import Meta, field
 
 from sea.errors import LimitError, NotFoundError, StorageError
 from sea.phrases import shortened
@@ -49,11 +49,15 @@ def _as_text(value: object) -> object:
     return None if value is None else str(value)
 
 
-_Remark = Annotated[str | None, BeforeValidator(_as_text)]
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
-class Version(Stored):
-    version: Annotated[str, Field(pattern=f"^{_NAME}$")]
+_Remark = Annotated[str | None, _as_text]
+
+
+class Version(Stored, frozen=True):
+    version: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")]
     hash: _Remark = None
     timestamp: _Remark = None
     source: _Remark = None
@@ -61,12 +65,12 @@ class Version(Stored):
     files: _Remark = None  # a hash of what files/ lists for it, or "" if SKILL.md was alone
 
 
-class Step(Stored):
+class Step(Stored, frozen=True):
     version: str
     branch: str | None = None  # None outside git, and in format 1
 
 
-class Trail(Stored):
+class Trail(Stored, frozen=True):
     """The versions that one copy of a skill has held, the latest last."""
 
     worktree: str = ""
@@ -83,17 +87,31 @@ class Trail(Stored):
         return self.but(steps=tuple(steps[-_MOST_STEPS:]))
 
 
-class History(Stored):
+class History(Stored, frozen=True):
     skill: _Remark = ""
     current_version: str | None = None
     current_hash: _Remark = None
     versions: tuple[Version, ...] = ()
     # The hash last seen at each path: worktrees share a history, and may hold different texts.
-    places: dict[str, str] = Field(default_factory=dict)
-    trails: dict[str, Trail] = Field(default_factory=dict)  # by place
-    restoring: dict[str, str] = Field(
-        default_factory=dict
-    )  # by place: an unfinished rollback's target
+    places: dict[str, str] = field(default_factory=dict)
+    trails: dict[str, Trail] = field(default_factory=dict)  # by place
+    restoring: dict[str, str] = field(default_factory=dict)  # by place: a rollback under way
+    had_places: bool = False  # whether the document listed places, even none
+
+    @classmethod
+    def parse(cls, written: dict[str, Any]) -> Self:
+        return super().parse(written).but(had_places="places" in written)
+
+    def document(self) -> dict[str, Any]:
+        """Return the fields of versions.json, which leaves out what is empty."""
+        fields = self.to_dict()
+        del fields["had_places"]
+        fields["versions"] = [_filled(each.to_dict()) | each.extra for each in self.versions]
+        for trail in fields["trails"].values():
+            trail["steps"] = [_filled(step) for step in trail["steps"]]
+            if not trail["worktree"]:
+                del trail["worktree"]
+        return {k: v for k, v in fields.items() if v or k not in ("trails", "restoring")}
 
     @property
     def current(self) -> Version | None:

@@ -18,7 +18,7 @@ def scanner(home):
 @pytest.fixture
 def scan(scanner):
     def run(*, using=None, extra_roots=(), exclude=(), **scope):
-        settings = SkillSettings(extra_roots=[str(each) for each in extra_roots], exclude=exclude)
+        settings = SkillSettings(tuple(map(str, extra_roots)), tuple(exclude))
         return (using or scanner).scan(Scope.of(Surroundings.here(), **scope), settings)
 
     return run

@@ -188,7 +188,7 @@ def test_events_keep_their_fields_and_order_and_are_counted(entity, other, skill
     assert (activation.agent, activation.project, activation.score) == ("ada", "shop", 0.91)
     assert activation.conversation == conversation_hash("chat 1")
     assert activation.message_hash == other.hash_message(SHIP)
-    assert feedback.model_extra == {"by": "person"}
+    assert feedback.extra == {"by": "person"}
     newest = seen.events("activation", "suppression", newest_first=True)
     assert list(newest) == [suppression, activation]
     state = seen.state()

@@ -137,8 +137,8 @@ def _parameters(name, function):
 
 
 def settings():
-    for section, values in Settings():
-        for key, field in type(values).model_fields.items():
+    for section, record in Settings.field_types().items():
+        for key, kind in record.field_types().items():
             yield f"setting {section}.{key}"
-            choices = (each for each in get_args(field.annotation) if isinstance(each, str))
+            choices = (each for each in get_args(kind) if isinstance(each, str))
             yield from (f"setting {section}.{key} may be {each}" for each in choices)

@@ -82,8 +82,8 @@ def test_the_settings_page_has_each_key_with_its_default():
     text = (REPOSITORY / "docs/settings.md").read_text(encoding="utf-8")
     sections = dict(re.findall(r"(?ms)^### `\[(\w+)\]`\n(.*?)(?=^#|\Z)", text))
 
-    for name, values in Settings():
+    for name, values in Settings().to_dict().items():
         rows = dict(re.findall(r"(?m)^\| `(\w+)` \|(.*?)\|", sections[name]))
-        assert set(rows) == set(type(values).model_fields)
-        for key, default in values.model_dump(mode="json", exclude_none=True).items():
-            assert json.loads(rows[key].strip(" `")) == default, key
+        assert set(rows) == set(values)
+        for key, default in values.items():
+            assert default is None or json.loads(rows[key].strip(" `")) == default, key

@@ -39,7 +39,7 @@ class Metadata(BaseModel):
     enriched: bool
 
 
-class _Dated(Stored):
+class _Dated(Stored, frozen=True):
     timestamp: Moment | None = None
 
 
@@ -47,7 +47,7 @@ def describe(skill: Skill, entity: Entity) -> Metadata:
     history = entity.history()
     provenance = read_provenance(entity)
     enrichment = stored_enrichment(entity, skill.sha256) or Enrichment()
-    first_seen = _Dated.salvage(history.versions[0].model_dump() if history.versions else {})
+    first_seen = _Dated.salvage(history.versions[0].to_dict() if history.versions else {})
     written_source = _text(skill, "source", "repository", "homepage")
     profile = skill.profile
     own_triggers = (profile.triggers or profile.uses) if profile.has_triggers else ()

@@ -328,7 +328,7 @@ class NewUses:
         if event.event_type == "reset":
             self.restarted, self.counts = True, {}
             return
-        if getattr(event, "led_by_sea", False):  # a load that its activation has already counted
+        if event.extra.get("led_by_sea"):  # a load that its activation has already counted
             return
         at = event.timestamp.timestamp()
         who = encodable(event.agent or DEFAULT_AGENT), encodable(event.conversation or "")

@@ -189,7 +189,7 @@ class StateFile:
         before = self._interpret(written)
         after = change(before)
         fields = dict(written or {})
-        for name, value in after.model_dump(mode="json", include=set(State.model_fields)).items():
+        for name, value in after.to_dict(*State.field_types()).items():
             if name not in fields or getattr(after, name) != getattr(before, name):
                 fields[name] = value
         if fields != written:
@@ -219,7 +219,7 @@ class StateFile:
         if "derived_topics" not in written:
             lists = tuple(name for name in ("hot_topics", "cold_topics") if name in written)
             state = state.but(hand_written=lists)
-        if "serial" not in state.model_fields_set:  # a person's counters stand as they are
+        if not state.serial and filled.get("serial") != 0:  # a person's counters stand as they are
             state = state.but(serial=self._log.last_serial())
         if "mutes" not in written:  # the original scripts kept a mute only in the log
             state = state.but(mutes=self._replay(*MUTE_EVENTS).mutes)

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
-from pydantic import ValidationError
 
 from sea.errors import StorageError
 from sea.store.state import Caller, Event, EventPage, conversation_hash
@@ -201,10 +200,7 @@ def _parse(line: bytes, types: Collection[str]) -> Event | None:
     if types and not any(each.encode() in line for each in types):
         return None
     try:
-        event = Event.model_validate_json(line)
-    except ValidationError:
-        try:
-            event = Event.salvage(parse_object(line))
-        except ValueError:
-            return None
+        event = Event.salvage(parse_object(line))
+    except ValueError:
+        return None
     return event if event.event_type and (not types or event.event_type in types) else None

@@ -62,7 +62,7 @@ class OriginalHome:
             folder = folders.find(skill_id)
             folders.take(folder)
             if read_if_present(folder / PROFILE_FILE) is None:
-                write_atomically(folder / PROFILE_FILE, format_object(profile.model_dump()))
+                write_atomically(folder / PROFILE_FILE, format_object(profile.to_dict()))
 
     def notice(self) -> str:
         """What a person should know, once."""

@@ -49,7 +49,7 @@ class TrashFolder(Trash):
             folder = Path(tempfile.mkdtemp(prefix=prefix, dir=self._root))
             item = TrashItem(folder.name, label, str(folder / _CONTENT))
             # The label first, so that whatever is in the trash can be restored.
-            write_atomically(folder / _LABEL_FILE, format_object(label.model_dump(mode="json")))
+            write_atomically(folder / _LABEL_FILE, format_object(label.to_dict()))
             _move(path, self._content(item))
         # A removed skill may be moved back by hand, and edits through links would damage versions.
         older = (it for it in self.items() if it.label.skill == skill_id and it.name != item.name)
@@ -93,7 +93,7 @@ class TrashFolder(Trash):
 def _item(folder: Path) -> TrashItem | None:
     path = folder / _LABEL_FILE
     try:
-        label = Label.model_validate(parse_object(read_if_present(path) or b""))
+        label = Label.parse(parse_object(read_if_present(path) or b""))
     except ValueError:
         warn_once(f"{path} does not parse. Move {folder / _CONTENT} back by hand if you want it.")
         return None

@@ -11,8 +11,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from sea.errors import ConflictError, StorageError
 from sea.store.contents import File, Files, format_files, parse_files
 from sea.store.files.folders import all_folders
@@ -52,12 +50,7 @@ class VersionFiles(Versions):
         return self.read()
 
     def save(self, history: History) -> None:
-        fields = history.model_dump(mode="json", exclude={"trails", "restoring"})
-        fields |= history.model_dump(
-            mode="json", include={"trails", "restoring"}, exclude_defaults=True
-        )
-        fields["versions"] = [each.model_dump(exclude_unset=True) for each in history.versions]
-        data = format_object(fields)
+        data = format_object(history.document())
         if data != read_if_present(self.path):
             write_atomically(self.path, data, durable=len(history.versions) > 1)
 
@@ -111,11 +104,7 @@ class VersionFiles(Versions):
 
     def _load(self) -> History:
         data = read_if_present(self.path)
-        try:
-            return History() if data is None else History.model_validate(parse_object(data))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        return History() if data is None else History.parse(parse_object(data))
 
     def _with_unlisted(self, history: History) -> History:
         """Take in snapshots that a crash, a lost list or a person left without an entry."""
