@@ -1,38 +1,58 @@
+import json
 import stat
 
 import pytest
 
-from sea.config import load_settings
-from sea.errors import ConfigError
-from sea.store.files.layout import Layout
-from sea.store.home import Home
+
+@pytest.fixture
+def listed(cli, write_skill):
+    """Return which of the skills that are named `sea list` shows."""
+
+    def run(*names):
+        for name in names:
+            write_skill(name, "Serve coffee.")
+        return [each["id"] for each in json.loads(cli("list", "--json").stdout)["skills"]]
+
+    return run
 
 
-def test_a_missing_file_gives_the_documented_defaults(home):
-    routing = load_settings(home.config).routing
+@pytest.fixture
+def threshold(cli, write_skill):
+    write_skill("deploy", "Release a service.")
 
-    assert (routing.threshold, routing.max_skills, routing.budget_tokens) == (0.6, 3, 2000)
+    def run():
+        done = cli("why", "deploy", "ship it", "--json")
+        return json.loads(done.stdout)["fast_pass_cut"], done.stderr
+
+    return run
+
+
+def test_a_missing_file_gives_the_documented_default(threshold):
+    assert threshold() == (0.6, "")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_settings_are_read_however_the_editor_saved_them(home, encoding, line_end):
+def test_settings_are_read_however_the_editor_saved_them(home, listed, encoding, line_end):
     home.ensure()
     home.config.write_bytes(f'[skills]{line_end}exclude = ["café*"]{line_end}'.encode(encoding))
 
-    assert load_settings(home.config).skills.exclude == ("café*",)
+    assert listed("café-noir", "cafe") == ["cafe"]
 
 
-def test_no_break_spaces_from_a_web_page_count_as_spaces_outside_quotes(home, configure):
-    configure('[skills]\n\xa0exclude\xa0=\xa0["a\xa0b"]')
+def test_no_break_spaces_from_a_web_page_count_as_spaces_outside_quotes(
+    home, configure, listed, write_skill
+):
+    configure('[skills]\n\xa0extra_roots\xa0=\xa0["a\xa0b"]')
+    write_skill("tea", "Serve tea.", root=home.root / "a\xa0b")
 
-    assert load_settings(home.config).skills.exclude == ("a\xa0b",)
+    assert listed() == ["tea"]
 
 
-def test_one_value_stands_for_a_list_of_one(home, configure):
-    configure('[skills]\nextra_roots = "~/more"')
+def test_one_value_stands_for_a_list_of_one(configure, listed):
+    configure('[skills]\nexclude = "tea"')
 
-    assert load_settings(home.config).skills.extra_roots == ("~/more",)
+    assert listed("tea", "t") == ["t"]
 
 
 @pytest.mark.parametrize(
@@ -44,11 +64,13 @@ def test_one_value_stands_for_a_list_of_one(home, configure):
         ("[judge]\nmax_skills = 1", "routing.max_skills"),
     ],
 )
-def test_an_unknown_key_gets_a_suggestion(home, configure, caplog, written, meant):
+def test_an_unknown_key_gets_a_suggestion(configure, threshold, written, meant):
     configure(written)
 
-    assert load_settings(home.config).routing.threshold == 0.6
-    assert f'Did you mean "{meant}"' in caplog.text
+    used, warnings = threshold()
+
+    assert used == 0.6
+    assert f'Did you mean "{meant}"' in warnings
 
 
 @pytest.mark.parametrize(
@@ -67,60 +89,61 @@ def test_an_unknown_key_gets_a_suggestion(home, configure, caplog, written, mean
         ("[routing]\n\nscoring = cosine", "line 3"),
     ],
 )
-def test_a_bad_value_is_named_with_its_file(home, configure, written, named):
+def test_a_bad_value_is_named_with_its_file(home, configure, cli, written, named):
     configure(written)
 
-    with pytest.raises(ConfigError) as refusal:
-        load_settings(home.config)
+    refusal = cli("list")
 
-    assert named in str(refusal.value)
-    assert str(home.config) in str(refusal.value)
+    assert refusal.exit_code == 1
+    assert named in refusal.stderr and str(home.config) in refusal.stderr
 
 
 @pytest.mark.parametrize(("written", "on"), [("true", True), ('"true"', False), ("1", False)])
-def test_agentic_memory_is_on_only_for_the_boolean(home, configure, written, on):
+def test_agentic_memory_is_on_only_for_the_boolean(configure, cli, written, on):
     configure(f"[experimental]\nagentic_memory = {written}")
 
-    assert load_settings(home.config).experimental.agentic_memory is on
+    shown = json.loads(cli("note", "add", "Paging", "Pages start at 1.", "--json").stdout)
+
+    assert shown["written"] is not on
 
 
-def test_an_original_home_is_used_until_there_is_a_new_one(user_home, monkeypatch):
+def test_an_original_home_is_used_until_there_is_a_new_one(user_home, monkeypatch, cli):
+    def used():
+        return json.loads(cli("status", "--json").stdout)["home"]
+
     monkeypatch.delenv("SEA_HOME")
-    assert Layout.locate().root == user_home / ".sea"
-
     (user_home / ".clawdbot/skill-memory").mkdir(parents=True)
-    assert Layout.locate().root == user_home / ".clawdbot"
+    assert used() == str(user_home / ".clawdbot")
 
     (user_home / ".sea").mkdir()
-    assert Layout.locate().root == user_home / ".sea"
+    assert used() == str(user_home / ".sea")
 
 
-def test_a_new_home_is_private_and_keeps_its_caches_out_of_git(home):
-    home.ensure()
+def test_a_new_home_is_private_and_keeps_its_caches_out_of_git(home, cli):
+    cli("index")
 
     assert stat.S_IMODE(home.root.stat().st_mode) == 0o700
     assert "/cache/" in (home.root / ".gitignore").read_text()
 
 
 @pytest.mark.parametrize(("holds", "mode"), [("skills", 0o700), ("someone-elses", 0o755)])
-def test_a_home_made_by_hand_becomes_private_unless_it_is_shared(home, holds, mode):
+def test_a_home_made_by_hand_becomes_private_unless_it_is_shared(home, cli, holds, mode):
     (home.root / holds).mkdir(parents=True)
     home.root.chmod(0o755)
 
-    home.ensure()
+    cli("index")
 
     assert stat.S_IMODE(home.root.stat().st_mode) == mode
 
 
-def test_a_mode_chosen_after_the_first_use_is_kept(home):
-    home.ensure()
+def test_a_mode_chosen_after_the_first_use_is_kept(home, cli):
+    cli("index")
     home.root.chmod(0o750)
 
-    home.ensure()
+    cli("index")
 
     assert stat.S_IMODE(home.root.stat().st_mode) == 0o750
 
 
-def test_a_home_under_an_unknown_user_is_refused_by_name():
-    with pytest.raises(ConfigError, match="~nobody-at-all/sea"):
-        Home.locate("~nobody-at-all/sea")
+def test_a_home_under_an_unknown_user_is_refused_by_name(cli):
+    assert "~nobody-at-all/sea" in cli("list", "--home", "~nobody-at-all/sea").stderr

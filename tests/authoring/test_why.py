@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from dataclasses import replace
 from typing import get_args
@@ -217,3 +218,19 @@ def test_answer_that_the_hook_did_not_take_is_put_down_to_the_deadline(sea, pdf)
 
     assert (explained.cause, explained.given) == ("deadline", False)
     assert "deadline_ms" in explained.fixes[0].text
+
+
+def test_words_that_a_skill_has_and_lacks_are_named(report, starter_skills):
+    details = " ".join(report("why", "rollback", "revert the deploy, zxqv")["details"])
+
+    assert "have “deploy” and “revert”" in details
+    assert "“revert the deploy”" in details
+    assert "It lacks “zxqv”." in report("why", "debug", "zxqv")["details"]
+
+
+def test_every_skill_has_a_place_of_its_own_shortlisted_or_not(report, starter_skills):
+    others = [each.name for each in starter_skills.glob("*/") if each.name != "rollback"]
+    details = [report("why", name, "revert the deploy")["details"][0] for name in others]
+
+    places = [int(re.search(r"is number (\d+)", each)[1]) for each in details]
+    assert sorted(places) == list(range(2, len(others) + 2))

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from sea import route_message
-from sea.engine import Engine
 
 ROLLBACK = "the release broke prod, back it out"
 MESSAGES = [ROLLBACK, "this test only fails on CI now and then", "thanks!", ""]
@@ -247,16 +246,13 @@ def test_damaged_caches_are_rebuilt(cli, home, starter_skills):
         assert len(cache["skills"]) == 12
 
 
-def test_indexing_another_library_changes_no_score(starter_skills, write_skill, tmp_path):
+def test_indexing_another_library_changes_no_score(starter_skills, cli, write_skill, tmp_path):
     write_skill("undo", "Back out a release that broke prod.", root=tmp_path / "other")
-    with Engine() as sea:
-        before = sea.route(ROLLBACK)
+    before = decision(cli("route", ROLLBACK, "--json"))
 
-    with Engine(skills=tmp_path / "other") as other:
-        other.refresh(record=True)
+    assert cli("index", "--skills", tmp_path / "other").exit_code == 0
 
-    with Engine() as sea:
-        assert sea.route(ROLLBACK) == before
+    assert decision(cli("route", ROLLBACK, "--json")) == before
 
 
 @pytest.mark.parametrize("command", [["route", ROLLBACK], ["index"]])
@@ -270,13 +266,13 @@ def test_a_library_left_empty_is_not_blamed_on_the_model(cli, configure, write_s
     assert "keywords" not in result.stdout
 
 
-def test_small_talk_gets_the_same_silence_at_every_door(cli, sea, configure, write_skill):
+def test_small_talk_gets_the_same_silence_at_every_door(cli, configure, write_skill):
     configure("[routing]\nthreshold = 0")
     write_skill("thank-you", "Write a thank you note. Use when the user says thank you.")
-    assert sea.router().decide("thank you").activated
+    assert route_message("write a thank you note")["activated"] == ["thank-you"]
 
     answer = decision(cli("route", "thank you", "--json"))
 
     assert answer["activated"] == []
-    assert answer == sea.route("thank you").to_dict() == route_message("thank you", threshold=0)
+    assert answer == route_message("thank you", threshold=0)
     assert decision(cli("route", "thank you", "--json", "--scoring", "cosine"))["candidates"]

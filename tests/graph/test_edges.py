@@ -1,7 +1,5 @@
 import pytest
 
-from sea.text.encoding import printable
-
 
 @pytest.mark.parametrize(
     "text",
@@ -175,7 +173,7 @@ def test_odd_values_break_nothing(write_skill, cli, odd):
     result = cli("related", "odd")
 
     assert result.exit_code == 0
-    assert result.stdout == printable(result.stdout)
+    assert "\x1b" not in result.stdout
 
 
 def test_related_gives_a_reason_for_each_neighbour(write_skill, use, cli):

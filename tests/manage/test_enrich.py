@@ -1,8 +1,8 @@
 import json
 
 import pytest
+import yaml
 
-from sea.text.frontmatter import split_front_matter
 from tests.servers.mock import CutOff, Raw
 
 ANSWER = {
@@ -133,7 +133,7 @@ def test_no_key_but_the_three_can_be_set(model, thin, cli, home):
 
     cli("enrich", "--write")
 
-    fields = split_front_matter(thin.read_text()).fields
+    fields = yaml.safe_load(thin.read_text().split("---\n")[1])
     assert list(fields) == ["name", "description", "tags", "triggers"]
     assert fields["name"] == "loaf"
     assert "allowed-tools" not in json.loads((home.memory / "loaf/enrichment.json").read_text())
@@ -149,7 +149,7 @@ def test_write_shows_the_diff_and_makes_a_version_that_rolls_back(model, thin, c
     assert "-description: Helper." in written.stdout
     assert "version 1.0.1" in written.stdout
     assert thin.read_bytes().startswith(b'---\r\n# mine\r\nname:   loaf\r\ndescription: "Helps')
-    assert split_front_matter(thin.read_text()).fields["tags"] == ["food", *ANSWER["tags"]]
+    assert yaml.safe_load(thin.read_text().split("---\n")[1])["tags"] == ["food", *ANSWER["tags"]]
     assert is_enriched("loaf")
     assert "version" not in cli("enrich", "--write").stdout
     assert len(model.requests) == 1
@@ -237,6 +237,6 @@ def test_real_ollama_enriches_a_skill(ollama, backend, configure, write_skill, e
     assert results.keys() == bodies.keys()
     for name, result in results.items():
         assert result["status"] == "enriched" or '"smol" wrote' in result["error"], result
-        fields = split_front_matter(paths[name].read_text()).fields
+        fields = yaml.safe_load(paths[name].read_text().split("---\n")[1])
         assert fields.get("triggers") == result.get("triggers")
         assert (result["status"] == "failed") == (fields["description"] == "Helper.")

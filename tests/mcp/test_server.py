@@ -13,7 +13,6 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from sea.text.encoding import estimate_tokens
 from tests.store.helpers import record
 
 TASK = "roll back the last release, it broke production"
@@ -113,7 +112,7 @@ def test_agent_writes_notes_and_bad_calls_do_not_end_the_server(home):
 
         tools = (await agent.client.list_tools()).tools
         listed = "".join(tool.model_dump_json(exclude_none=True) for tool in tools)
-        assert len(tools) == 7 and estimate_tokens(listed) < 1300
+        assert len(tools) == 7 and len(listed.encode()) / 4 < 1300
 
     over_stdio(home, scenario, mode="legacy")
 

@@ -1,7 +1,7 @@
 import pytest
+import yaml
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.text.frontmatter import split_front_matter
 
 TITLE = "Stripe sends each webhook more than once"
 TEXT = "The payment handler must be idempotent. We store the event id for 30 days to spot repeats."
@@ -60,5 +60,7 @@ def test_unless_the_flag_is_the_boolean_true_notes_are_plain(ask, configure, str
 
 def test_bundled_skills_are_manual_only_and_in_no_library(ask):
     for path in (MEMORY_SKILL, AGENTIC_SKILL):
-        assert split_front_matter(path.read_text()).fields["disable-model-invocation"] is True
+        assert (
+            yaml.safe_load(path.read_text().split("---\n")[1])["disable-model-invocation"] is True
+        )
     assert ask("list")["skills"] == []

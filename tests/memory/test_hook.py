@@ -3,7 +3,6 @@ import sys
 import pytest
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
-from sea.text.encoding import estimate_tokens
 from tests.daemon.conftest import daemon, eventually, hook  # noqa: F401
 from tests.turns.conftest import desk  # noqa: F401
 
@@ -86,7 +85,7 @@ def test_many_notes_and_a_long_skill_share_one_budget(say, write_note, write_ski
     for number in range(200):
         write_note(f"gotchas/n{number}", f"Finding {number}", "Long. " * 500, related=["ship.sh"])
     given = say("use the release skill on ship.sh", reads_files=True)
-    assert estimate_tokens(given) <= 2000
+    assert len(given.encode()) / 4 <= 2000
     assert all(part in given for part in ("[SEA load release]", "[SEA memory", "[SEA note"))
 
 

@@ -3,7 +3,6 @@ import pytest
 from sea import SeaError
 from sea.engine import Engine
 from sea.memory import catalogue, store
-from sea.text.encoding import estimate_tokens
 
 WIDGETS = """# Widgets
 
@@ -127,7 +126,7 @@ def test_name_and_tags_weigh_more_than_the_body(sea, write_skill):
 def test_answer_is_never_empty_nor_over_the_budget(cli, write_skill, body, budget):
     write_skill("streams", "Operate brokers.", body)
     printed = cli("recall", "kafka lag", "--max-tokens", budget).stdout
-    assert "kafka" in printed.lower() and estimate_tokens(printed) <= budget
+    assert "kafka" in printed.lower() and len(printed.encode()) / 4 <= budget
     assert printed.count("```") % 2 == 0
 
 

@@ -2,8 +2,6 @@ import json
 
 import pytest
 
-from sea import Sea
-
 BUG = "the login page is blank again"
 DEBUGGING = "Use when something fails or behaves unexpectedly, to find the cause before fixing it."
 
@@ -15,19 +13,16 @@ def library(write_skill):
     write_skill("azure-dns", "Configure and troubleshoot Azure DNS zones, records and errors.")
 
 
-def activated(message, **options):
-    with Sea() as sea:
-        return sea.route(message, **options).activated
+@pytest.fixture
+def activated(route):
+    return lambda message, **options: route(message, **options).activated
 
 
-@pytest.mark.parametrize("backend", ["onnx", "off"])
-def test_symptom_brings_the_general_skill_and_not_a_products(library, configure, backend):
-    configure(f'[embedding]\nbackend = "{backend}"')
-
+def test_symptom_brings_the_general_skill_and_not_a_products(library, activated, either_mode):
     assert activated(BUG) == ("debugging",)
 
 
-def test_one_skill_serves_a_kind(library, write_skill):
+def test_one_skill_serves_a_kind(library, activated, write_skill):
     write_skill("bug-hunt", "Debug any error, crash or wrong result methodically.")
 
     assert len(activated(BUG)) == 1
@@ -40,7 +35,7 @@ def test_why_names_the_kind(library, cli):
     assert '"kind": "bug"' in json.dumps(told)
 
 
-def test_yes_brings_what_the_reply_offered(library):
+def test_yes_brings_what_the_reply_offered(library, activated):
     long_reply = "I fixed the crash, and the tests pass. " * 200
 
     assert activated("yes", reply=f"{long_reply}\n\nShall I write the plan?") == ("planning",)
@@ -48,7 +43,7 @@ def test_yes_brings_what_the_reply_offered(library):
     assert activated("yes") == ()
 
 
-def test_muted_skill_hands_its_kind_to_no_other(library, write_skill, cli):
+def test_muted_skill_hands_its_kind_to_no_other(library, activated, write_skill, cli):
     write_skill("bug-hunt", "Debug any error, crash or wrong result methodically.")
     (first,) = activated(BUG)
 
@@ -57,7 +52,7 @@ def test_muted_skill_hands_its_kind_to_no_other(library, write_skill, cli):
     assert activated(BUG) == ()
 
 
-def test_lesson_carries_over_to_other_work_of_its_kind(library, write_skill, cli):
+def test_lesson_carries_over_to_other_work_of_its_kind(library, activated, write_skill, cli):
     write_skill("house-rules", "Use before touching code. Go step by step, and verify each step.")
     other = "this class has grown far too complicated, simplify it"
     assert activated(other) == ()
@@ -69,7 +64,7 @@ def test_lesson_carries_over_to_other_work_of_its_kind(library, write_skill, cli
     assert "house-rules" not in activated("commit and push")
 
 
-def test_lesson_does_not_make_a_products_skill_general(library, cli):
+def test_lesson_does_not_make_a_products_skill_general(library, activated, cli):
     cli("teach", "azure-dns", "the site doesn't resolve any more")
 
     assert activated("saving a comment throws a TypeError") == ("debugging",)

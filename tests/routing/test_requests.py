@@ -1,18 +1,17 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from sea.store.overrides import Mute, Overrides
-from tests.routing.library import router, skill, starter
-
-PUBLISH = skill("publish", "Upload the package to PyPI.", **{"disable-model-invocation": True})
-VERITAS = replace(skill("phi:veritas", "What is true can bear a look."), aliases=("truth-lens",))
+from sea import Sea
+from tests.routing.conftest import MANUAL, names
 
 
-@pytest.fixture(scope="module")
-def named():
-    return router([*starter(), PUBLISH, VERITAS])
+@pytest.fixture
+def named(starter_skills, write_skill):
+    write_skill("publish", "Upload the package to PyPI.", **MANUAL)
+    write_skill("phi:veritas", "What is true can bear a look.", folder="truth-lens")
+    with Sea() as sea:
+        yield sea
 
 
 @pytest.mark.parametrize(
@@ -40,11 +39,11 @@ def named():
         ("debugスキルを使って", "debug"),
     ],
 )
-def test_skill_asked_for_by_name_is_activated(named, message, wanted):
-    decision = named.decide(message)
+def test_skill_asked_for_by_name_is_activated(named, why, message, wanted):
+    decision = named.route(message)
 
     assert (decision.activated[0], decision.candidates[0].score) == (wanted, 1)
-    assert decision.trace.verdict(wanted).cause == "requested"
+    assert why(wanted, message)["cause"] == "requested"
 
 
 @pytest.mark.parametrize(
@@ -67,78 +66,69 @@ def test_skill_asked_for_by_name_is_activated(named, message, wanted):
         ("revert the deploy without the rollback skill", "refused"),
     ],
 )
-def test_mention_or_refusal_does_not_activate(named, message, cause):
-    decision = named.decide(message)
-
-    assert "rollback" not in decision.activated
-    assert decision.trace.verdict("rollback").cause == cause
+def test_mention_or_refusal_does_not_activate(named, why, message, cause):
+    assert "rollback" not in named.route(message).activated
+    assert why("rollback", message)["cause"] == cause
 
 
 @pytest.mark.parametrize(
     "message",
     ["set $DEBUG to 1", "copy it to /debug", "see https://example.org/debug", "a/debug/b"],
 )
-def test_path_or_variable_is_not_a_name(named, message):
-    assert named.decide(message).trace.verdict("debug").cause not in ("requested", "mentioned")
+def test_path_or_variable_is_not_a_name(named, why, message):
+    assert why("debug", message)["cause"] not in ("requested", "mentioned")
 
 
 @pytest.mark.parametrize("message", ["Do not use the deploy skill", "I wrote the deploy skill"])
 def test_name_in_passing_does_not_draw_a_neighbour(named, message):
-    assert named.decide(message).activated == ()
+    assert named.route(message).activated == ()
 
 
 @pytest.mark.parametrize("message", ["Use the deploy skill", "use deploy skill please", "/deploy"])
 def test_bare_request_activates_nothing_else(named, message):
-    assert named.decide(message).activated == ("deploy",)
+    assert named.route(message).activated == ("deploy",)
 
 
 def test_several_skills_can_be_asked_for_or_refused_at_once(named):
-    assert named.decide("use the debug and write-tests skills").activated == (
+    assert named.route("use the debug and write-tests skills").activated == (
         "debug",
         "write-tests",
     )
-    assert named.decide("use the deploy skill, not the rollback skill").activated == ("deploy",)
+    assert named.route("use the deploy skill, not the rollback skill").activated == ("deploy",)
 
 
-def test_manual_only_skill_waits_to_be_asked_for(named):
-    unasked = named.decide("upload the package to PyPI")
-
-    assert "publish" not in [candidate.skill for candidate in unasked.ranked]
-    assert unasked.trace.verdict("publish").cause == "manual_only"
-    assert named.decide("use the publish skill").activated == ("publish",)
-    assert named.decide("/publish", scoring="cosine").activated == ("publish",)
+def test_manual_only_skill_waits_to_be_asked_for(named, ranked, why):
+    assert "publish" not in names(ranked("upload the package to PyPI"))
+    assert why("publish", "upload the package to PyPI")["cause"] == "manual_only"
+    assert named.route("use the publish skill").activated == ("publish",)
+    assert ranked("/publish", "--scoring", "cosine")["activated"] == ["publish"]
 
 
-def namings():
+def namings(wanted):
     for line in Path(__file__).with_name("namings.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("="):
             meant = line.split()[1]
-        elif line and not line.startswith("#"):
-            yield line.replace("\\n", "\n"), meant
+        elif line and not line.startswith("#") and meant == wanted:
+            yield line.replace("\\n", "\n")
 
 
-@pytest.fixture(scope="module")
-def garden():
-    """No message below is about these skills, so only a name can bring one."""
-    manual = {"disable-model-invocation": True}
-    skills = [
-        skill("rollback", "Prune fruit trees."),
-        skill("wipe-staging", "Sow carrots.", **manual),
-        skill("debug", "Water tomatoes."),
-    ]
-    return router(skills, model=False)
+@pytest.mark.parametrize("meant", ["requested", "doubtful", "refused", "mentioned"])
+def test_name_is_read_as_it_is_meant_in_each_language(no_model, write_skill, route, why, meant):
+    # No message is about these skills, so only a name can bring one.
+    write_skill("rollback", "Prune fruit trees.")
+    write_skill("wipe-staging", "Sow carrots.", **MANUAL)
+    write_skill("debug", "Water tomatoes.")
+    messages = list(namings(meant))
 
-
-@pytest.mark.parametrize(("message", "meant"), list(namings()))
-def test_name_is_read_as_it_is_meant_in_each_language(garden, message, meant):
-    ordinary = garden.decide(message.replace("NAME", "rollback")).trace.verdict("rollback").cause
-    manual = garden.decide(message.replace("NAME", "wipe-staging")).activated
-
-    assert ("wipe-staging" in manual) == (meant == "requested")
-    if meant == "mentioned":
-        assert ordinary not in ("requested", "refused")
-    else:
-        assert ordinary == {"doubtful": "pointer"}.get(meant, meant)
+    assert messages
+    for message in messages:
+        ordinary = why("rollback", message.replace("NAME", "rollback"))["cause"]
+        manual = route(message.replace("NAME", "wipe-staging")).activated
+        assert ("wipe-staging" in manual) == (meant == "requested"), message
+        if meant == "mentioned":
+            assert ordinary not in ("requested", "refused"), message
+        else:
+            assert ordinary == {"doubtful": "pointer"}.get(meant, meant), message
 
 
 @pytest.mark.parametrize(
@@ -152,11 +142,11 @@ def test_name_is_read_as_it_is_meant_in_each_language(garden, message, meant):
     ],
 )
 def test_plain_word_or_line_of_a_paste_releases_no_manual_only_skill(named, message):
-    assert "publish" not in named.decide(message).activated
+    assert "publish" not in named.route(message).activated
 
 
-def test_mute_outranks_a_request():
-    decision = router([PUBLISH], {"publish": Overrides(mutes=(Mute(),))}).decide("/publish")
+def test_mute_outranks_a_request(named, cli, why):
+    cli("mute", "publish")
 
-    assert decision.ranked == ()
-    assert decision.trace.muted == (PUBLISH,)
+    assert named.route("/publish").activated == ()
+    assert why("publish", "/publish")["cause"] == "muted"

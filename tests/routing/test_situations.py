@@ -1,19 +1,12 @@
-import numpy as np
+"""Skills about a person's situation, whose messages share no word with them."""
+
 import pytest
 
-from sea.index.library import Indexer
-from sea.index.vectors import VectorStore
-from sea.models.scale import FINGERPRINT_TEXT, Scale
-from sea.store.cache import VectorTable
-from tests.routing.library import router, skill, starter, vectors
-
-PERSPECTIVES = [
-    skill("embers", "Even fire must sleep.", "## When to Use\n\n- Burnout, overwork, need of rest"),
-    skill("anchor", "You belong here.", "## When to Use\n\n- Impostor syndrome and self-doubt"),
-    skill(
-        "gate", "No is a whole sentence.", "## When to Use\n\n- People-pleasing, weak boundaries"
-    ),
-]
+PERSPECTIVES = {
+    "embers": ("Even fire must sleep.", "Burnout, overwork, need of rest"),
+    "anchor": ("You belong here.", "Impostor syndrome and self-doubt"),
+    "gate": ("No is a whole sentence.", "People-pleasing, weak boundaries"),
+}
 
 
 @pytest.mark.parametrize(
@@ -24,26 +17,21 @@ PERSPECTIVES = [
         ("agreed to cover for him yet again, though I really didn't want to", "gate"),
     ],
 )
-def test_message_that_only_shows_a_situation_ranks_its_skill_first_among_tools(message, wanted):
-    assert router([*starter(), *PERSPECTIVES]).decide(message).candidates[0].skill == wanted
+def test_message_that_only_shows_a_situation_ranks_its_skill_first_among_tools(
+    starter_skills, write_skill, route, message, wanted
+):
+    for name, (slogan, uses) in PERSPECTIVES.items():
+        write_skill(name, slogan, f"## When to Use\n\n- {uses}")
+
+    assert route(message).candidates[0].skill == wanted
 
 
-def test_tools_are_not_taken_for_perspectives():
-    index = router([*starter(), *PERSPECTIVES]).index
+def test_perspective_skill_answers_a_message_that_shares_no_word_with_it(perspectives, why):
+    told = why("pwr:power", "I failed again and feel like quitting")
 
-    assert [index.skills[row] for row in index.perspectives.found] == PERSPECTIVES
+    assert told["given"]
+    assert "description and triggers have" not in told["text"]
 
 
-def test_weights_meet_no_other_encoders_vectors():
-    class Shuffled:
-        name, scale = "shuffled", Scale()
-
-        def embed(self, text):
-            return vectors().embedder.embed(text)[::-1].copy()
-
-    index = Indexer(None, VectorStore(VectorTable(None), Shuffled())).build(PERSPECTIVES, {})
-
-    assert index.matrix is not None and not index.perspectives.found
-    assert not index.bundle.is_encoder(Shuffled().embed(FINGERPRINT_TEXT))
-    assert index.bundle.is_encoder(vectors().embedder.embed(FINGERPRINT_TEXT))
-    assert np.array_equal(index.kinds, router(PERSPECTIVES, model=False).index.kinds)
+def test_tool_is_not_taken_for_a_perspective(starter_skills, route):
+    assert route("third Sunday in a row at my desk and I'm wiped out").activated == ()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.engine import Engine
+from sea import Sea
 from sea.skills.skill import folder_key
 from sea.text.files import creation_time
 
@@ -39,7 +39,7 @@ def shop(tmp_path, cli, configure, write_skill):
 
 
 def is_muted(folder):
-    with Engine(project=folder) as sea:
+    with Sea(project=folder) as sea:
         return not sea.route("/deploy").activated
 
 
@@ -96,15 +96,16 @@ def test_a_projects_own_skill_keeps_its_lessons_through_a_rename(shop, tmp_path,
     write_skill("restock", "Order more goods.", root=shop / ".claude/skills")
     cli("teach", "restock", "the shelves look bare", "--project", shop)
 
-    with Engine(project=shop.rename(tmp_path / "store")) as sea:
+    with Sea(project=shop.rename(tmp_path / "store")) as sea:
         assert list(sea.route("the shelves look bare").activated) == ["restock"]
 
 
 @pytest.mark.parametrize("damage", ["", "[]", '{"key": 1}', "\0"])
-def test_a_damaged_id_is_no_error(shop, damage):
+def test_a_damaged_id_is_no_error(shop, cli, damage):
     (shop / ".git/sea-project").write_text(damage)
 
-    assert Engine(project=shop).project_key.startswith("shop-")
+    assert cli("mute", "deploy", "--here", "--project", shop).exit_code == 0
+    assert is_muted(shop)
 
 
 def test_an_id_that_is_a_link_is_not_written_through(shop, tmp_path):
