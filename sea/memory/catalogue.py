@@ -93,7 +93,7 @@ class Catalogue:
     def score(self, question: str, only: Only | None = None, admit: Admit | None = None) -> Scored:
         """*admit* says which documents may answer. By default, all but the muted ones may.
 
-        Of a large corpus, the features covers only the part that is likeliest to answer.
+        Of a large corpus, the features cover only the part that is likeliest to answer.
         """
         corpus, words = self.corpus(only), words_asked(question)
         allowed = admit(corpus) if admit else ~self.muted(corpus)

@@ -1,5 +1,4 @@
 import pytest
-import yaml
 
 from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
 
@@ -60,7 +59,5 @@ def test_unless_the_flag_is_the_boolean_true_notes_are_plain(ask, configure, str
 
 def test_bundled_skills_are_manual_only_and_in_no_library(ask):
     for path in (MEMORY_SKILL, AGENTIC_SKILL):
-        assert (
-            yaml.safe_load(path.read_text().split("---\n")[1])["disable-model-invocation"] is True
-        )
+        assert "\ndisable-model-invocation: true\n" in path.read_text()
     assert ask("list")["skills"] == []

@@ -163,3 +163,17 @@ def test_spent_plan_inside_http_200_is_named_and_not_retried(
     assert "Insufficient credits" in result.stderr
     assert "rollback" in result.stdout
     assert len(model_server.requests) == 1
+
+
+def test_fitted_weights_meet_no_other_encoders_vectors(
+    write_skill, configure, cli, model_server, minilm
+):
+    """A reversed vector keeps every cosine, but means nothing to the fitted classifiers."""
+    write_skill("debugging", "Use when something fails, to find the cause before fixing it.")
+    write_skill("planning", "Write an implementation plan for a feature, before any code.")
+    model_server.embed = lambda text: minilm(text)[::-1]
+    configure(model_server.settings("embedding"))
+
+    answer = json.loads(cli("route", "the login page is blank again", "--json").stdout)
+
+    assert (answer["mode"], answer["activated"]) == ("hybrid", ["debugging"])
