@@ -17,6 +17,17 @@ from sea.text.files import locked, read_if_present, storage_errors, write_atomic
 
 # The folders under skill-memory/ that quote skills which are not the user's own.
 PROJECT_TEXT = ("@project*/", "@root*/", "@plugin*/*/snapshots/")
+# The files in a skill's folder that use changes, and that two clones could not merge.
+LOCAL_HISTORY = (
+    "state.json",
+    "shared-state.seen",
+    "versions.json",
+    "impact.json",
+    "snapshots/v*.md",
+    "files/v*.json",
+    "activation-log*",
+    "learned*.*",
+)
 _GITIGNORE = """\
 # SEA's caches and private history. The rest of this folder is worth keeping in git.
 /cache/
@@ -29,16 +40,22 @@ _GITIGNORE = """\
 /imported.txt
 /skill-memory/embedding-cache.npz*
 /skill-memory/reload-signal.json
-/skill-memory/**/activation-log*
-/skill-memory/**/learned*.*
 /skill-memory/**/*.damaged-*
 /skill-memory/**/*.reset-*
 /skill-memory/**/*.lock
 /skill-memory/.contents/
 .*.tmp
-""" + "".join(f"/skill-memory/{each}\n" for each in PROJECT_TEXT)
+"""
+_GITIGNORE += "".join(f"/skill-memory/**/{each}\n" for each in LOCAL_HISTORY)
+_GITIGNORE += "".join(f"/skill-memory/{each}\n" for each in PROJECT_TEXT)
+_GITATTRIBUTES = """\
+# When two clones add lines to one of these, a merge keeps both.
+/skill-memory/**/*.jsonl merge=union
+/notes/index.md merge=union
+"""
+_GIT_FILES = {".gitignore": _GITIGNORE, ".gitattributes": _GITATTRIBUTES}
 _OURS = frozenset(
-    {"config.toml", "skills", "skill-memory", "notes", "cache", "logs", ".git", ".gitignore"}
+    {"config.toml", "skills", "skill-memory", "notes", "cache", "logs", ".git", *_GIT_FILES}
 )
 
 
@@ -82,13 +99,15 @@ class Home:
                     self._root.chmod(self._root.stat().st_mode & 0o700)
             for private in ("skill-memory", "cache", "run", "logs"):
                 (self._root / private).mkdir(mode=0o700, exist_ok=True)
-            if not (self._root / ".gitignore").exists():
-                write_atomically(self._root / ".gitignore", _GITIGNORE.encode(), durable=False)
+            for name, rules in _GIT_FILES.items():
+                if not (self._root / name).exists():
+                    write_atomically(self._root / name, rules.encode(), durable=False)
         with (
             suppress(StorageError),
             storage_errors(self._root),
         ):  # a full disk must not stop routing
-            self._complete_gitignore()
+            for name, rules in _GIT_FILES.items():
+                self._complete_rules(name, rules)
 
     @property
     def config(self) -> Path:
@@ -146,18 +165,18 @@ class Home:
                 found[path.name.removeprefix("failure-")] = Failure(when, cause)
         return found
 
-    def _complete_gitignore(self) -> None:
-        """An older or hand-written .gitignore stays as it is. What it lacks goes one level down."""
-        present = (self._root / ".gitignore").read_text("utf-8", "replace").splitlines()
-        lacking = [rule for rule in _GITIGNORE.splitlines() if rule not in present]
+    def _complete_rules(self, file: str, wanted: str) -> None:
+        """An older or hand-written file stays as it is. What it lacks goes one level down."""
+        present = (self._root / file).read_text("utf-8", "replace").splitlines()
+        lacking = [rule for rule in wanted.splitlines() if rule not in present]
         rules: dict[Path, list[bytes]] = {}
         for name, below in re.findall(r"(?m)^/([\w-]+)/(.*)$", "\n".join(lacking)):
             rules.setdefault(self._root / name, []).append(f"/{below or '*'}".encode())
         for folder, lines in rules.items():
-            written = read_if_present(folder / ".gitignore") or b""
+            written = read_if_present(folder / file) or b""
             if new := [line for line in lines if line not in written.splitlines()]:
                 folder.mkdir(mode=0o700, exist_ok=True)
-                write_atomically(folder / ".gitignore", b"\n".join([written, *new, b""]).lstrip())
+                write_atomically(folder / file, b"\n".join([written, *new, b""]).lstrip())
 
     def _holds_only_ours(self) -> bool:
         shared = self._root.stat().st_mode & (stat.S_ISVTX | stat.S_ISGID)

@@ -162,11 +162,11 @@ class Topics:
 
     @property
     def personal(self) -> tuple[str, ...]:
-        return _without(self.listed, self.derived + self.learned)
+        return without(self.listed, self.derived + self.learned)
 
     @property
     def deleted(self) -> tuple[str, ...]:
-        return _without(self.derived + self.learned, self.listed)
+        return without(self.derived + self.learned, self.listed)
 
     def refilled(
         self, derived: Sequence[str], learned: Sequence[str], barred: Sequence[str], most: int
@@ -174,8 +174,8 @@ class Topics:
         """Keep the person's topics, and fill what room is left: learned first, then derived."""
         personal = self.personal
         room = max(most - len(personal), 0)
-        learned = _without(learned, [*personal, *barred])[:room]
-        derived = _without(derived, [*personal, *barred, *learned])[: room - len(learned)]
+        learned = without(learned, [*personal, *barred])[:room]
+        derived = without(derived, [*personal, *barred, *learned])[: room - len(learned)]
         return Topics(personal + learned + derived, derived, learned)
 
 
@@ -233,6 +233,6 @@ def _refilled(state: State, derived: TopicPair, learned: TopicPair) -> State:
     )
 
 
-def _without(topics: Iterable[str], unwanted: Iterable[str]) -> tuple[str, ...]:
+def without(topics: Iterable[str], unwanted: Iterable[str]) -> tuple[str, ...]:
     folded = {topic.casefold() for topic in unwanted}
     return tuple(topic for topic in topics if topic.casefold() not in folded)

@@ -116,7 +116,8 @@ def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(starter_sk
     state = entity.state()
     assert (state.total_activations, state.last_activated, state.mutes) == (0, None, ())
     assert (state.hot_topics, state.confidence_calibration) == (topics, 0.8)
-    assert entity.read("learned.npz") is entity.read("examples.jsonl") is None
+    assert entity.read("learned.npz") is None
+    assert entity.read("examples.jsonl") == b""
     assert b'"go"' in next(entity.folder.glob("examples.jsonl.reset-*")).read_bytes()
     events = [event.event_type for event in entity.log.events()]
     assert events == ["mute", "activation", "activation", "reset"]

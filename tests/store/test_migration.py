@@ -146,7 +146,7 @@ def test_the_homes_git_gets_no_projects_text_and_no_key(
 
     assert not staged_with(home, "acme")
     assert not staged_with(home, (home.keys / "message").read_text())
-    assert "skill-memory/mine/snapshots/v1.0.0.md" in staged_with(home, "desk")
+    assert staged_with(home, "desk") == ["skills/mine/SKILL.md"]
     assert not own_rules or (home.root / ".gitignore").read_text() == own_rules
 
 

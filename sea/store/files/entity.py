@@ -14,6 +14,7 @@ from sea.errors import ConflictError
 from sea.store.entity import Entity, Recordable
 from sea.store.files.layout import set_damaged_aside
 from sea.store.files.log import ActivationLog
+from sea.store.files.shared import SHARED_FIELDS, SharedState
 from sea.store.files.versions import VersionFiles
 from sea.store.lessons import SIGNALS_FILE
 from sea.store.metadata import EXAMPLES_FILE
@@ -113,7 +114,11 @@ class FileEntity(Entity):
                 # A draft that a killed writer left holds vectors of messages too.
                 for path in (*self.folder.glob("learned*"), *self.folder.glob(".learned*.tmp")):
                     path.unlink(missing_ok=True)
-            return str(set_aside(examples, "reset")) if examples.exists() else None
+            if not read_if_present(examples):
+                return None
+            kept = set_aside(examples, "reset")
+            write_atomically(examples, b"")  # git cannot merge a deletion with an edit
+            return str(kept)
 
     def record(self, skill: Recordable, *, patient: bool) -> Change | None:
         """Run `record_skill`, delete leftover drafts, and compress rotated logs."""
@@ -126,6 +131,12 @@ class FileEntity(Entity):
                         self.log.path.touch()
                 self.log.compress()
         return change
+
+    def begin_sharing(self) -> None:
+        """Write the shared file of a folder that is older than those."""
+        with self._transaction():
+            if not (shared := SharedState(self.folder)).exists:
+                shared.save(self.state())
 
     def _transaction(self) -> AbstractContextManager[None]:
         number = zlib.crc32(self.folder.name.casefold().encode(errors="replace")) % _LOCKS
@@ -154,15 +165,19 @@ class StateFile:
 
     def read(self) -> State:
         """Never writes: what is missing or damaged is made up from the log, in memory."""
-        data = read_if_present(self.path)
+        shared, data = SharedState(self.path.parent), read_if_present(self.path)
         try:
-            return self._interpret(None if data is None else parse_object(data))
+            written = None if data is None else parse_object(data)
         except ValueError as error:
             warn_once(
                 f"{self.path} does not parse ({error}), so its topics are not used. "
                 "Correct it, or `sea index` will set it aside and rebuild it from the log."
             )
-            return self._interpret(None)
+            written = None
+        state = self._interpret(written)
+        if _has_wrong_choice(written, state):
+            return state
+        return shared.merged(state, is_rebuilt=written is None)
 
     def update(self, change: Callable[[State], State]) -> State:
         """Apply the logged events that the state lacks, then make *change*."""
@@ -180,14 +195,15 @@ class StateFile:
             return self._try_write(change)
 
     def _try_write(self, change: Callable[[State], State]) -> State:
-        data = read_if_present(self.path)
+        shared, data = SharedState(self.path.parent), read_if_present(self.path)
         try:
             written = None if data is None else parse_object(data)
         except ValueError as error:
             set_damaged_aside(self.path, str(error), "its counters and mutes come from the log")
             data = written = None
         before = self._interpret(written)
-        after = change(before)
+        is_sound = not _has_wrong_choice(written, before)
+        after = change(shared.merged(before, is_rebuilt=written is None) if is_sound else before)
         fields = dict(written or {})
         for name, value in after.to_dict(*State.field_types()).items():
             if name not in fields or getattr(after, name) != getattr(before, name):
@@ -198,6 +214,8 @@ class StateFile:
             write_atomically(
                 self.path, format_object(fields), expected=data or b"", durable=durable
             )
+        if is_sound:
+            shared.save(after)
         return after
 
     def _caught_up(self, state: State) -> State:
@@ -230,3 +248,9 @@ class StateFile:
         for event in self._log.events(*types):
             state = state.after(event)
         return state
+
+
+def _has_wrong_choice(written: dict[str, Any] | None, state: State) -> bool:
+    """A value that cannot be read must not pass for a deletion, and so reach other clones."""
+    given = (name for name in SHARED_FIELDS if (written or {}).get(name) not in (None, ""))
+    return not state.model_fields_set.issuperset(given)

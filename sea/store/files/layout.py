@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 
 from sea.errors import ConfigError
-from sea.store.home import PROJECT_TEXT, Home
+from sea.store.home import LOCAL_HISTORY, PROJECT_TEXT, Home
 from sea.store.stored import format_object, parse_object
 from sea.text.files import read_if_present, set_aside, write_atomically
 from sea.text.git import git_output
@@ -81,27 +81,29 @@ def check_format(home: Layout) -> int:
 
 def migrate(home: Layout) -> None:
     """No stored file is rewritten, and format.json comes last, so a killed run is just repeated."""
-    _untrack_project_text(home)
+    _untrack_local_files(home)
     written = parse_object(read_if_present(home.format_file) or b"{}")
     write_atomically(home.format_file, format_object(written | {"format": FORMAT}))
 
 
-def _untrack_project_text(home: Layout) -> None:
+def _untrack_local_files(home: Layout) -> None:
     """A .gitignore has no effect on the files that git already tracks."""
     patterns = [f":(glob){each}**" for each in PROJECT_TEXT]
+    patterns += [f":(glob)**/{each}" for each in LOCAL_HISTORY]
     if not git_output(home.memory, "ls-files", "--", *patterns):
         return
     untrack = "rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"
     if git_output(home.memory, *untrack, *patterns) is None:
         log.warning(
-            "Git tracks projects' text in %s, and would not let go of it. Run this there: git %s",
+            "Git tracks local history in %s, and would not let go of it. Run this there: git %s",
             home.memory,
             " ".join([*untrack, *(f"'{each}'" for each in patterns)]),
         )
     else:
         log.warning(
-            "Git tracked projects' text in %s. It is now ignored and out of the index, and the "
-            "files are untouched. Earlier commits still hold it.",
+            "Git tracked counters, versions or projects' text in %s. They are now ignored and out "
+            "of the index, and the files are untouched. Earlier commits still hold them. "
+            "Commit the change, with the new files.",
             home.memory,
         )
 

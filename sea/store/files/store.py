@@ -236,6 +236,9 @@ class FileStore(Store):
                 write_atomically(kept, f"{original.notice()}\n".encode(errors="replace"))
                 log.warning("%s\n\nThis is said once, and kept in %s.", original.notice(), kept)
             if found != FORMAT:
+                for entity in self.all():  # first, since git is about to lose state.json
+                    with suppress(StorageError):  # it is reported when that skill is recorded
+                        entity.begin_sharing()
                 migrate(self.home)
 
     def _with_edited_files(self, skills: Sequence[Recordable], most: int) -> set[Path]:

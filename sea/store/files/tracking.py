@@ -18,6 +18,7 @@ from sea.store.files.entity import FileEntity, StateFile
 from sea.store.files.folders import all_folders, owner_of
 from sea.store.files.layout import Layout
 from sea.store.files.log import ActivationLog
+from sea.store.files.shared import SHARED_FILE
 from sea.store.files.versions import VersionFiles
 from sea.store.metadata import OVERRIDE_FILES, WrittenProfile, read_overrides
 from sea.store.names import folder_name
@@ -36,7 +37,7 @@ from sea.text.files import Stamp, file_stamp, read_if_present, write_atomically
 if TYPE_CHECKING:
     from sea.store.files.store import FileStore
 
-_FILES = (STATE_FILE, *OVERRIDE_FILES)
+_FILES = (STATE_FILE, SHARED_FILE, *OVERRIDE_FILES)
 _PLAIN_STATE = {
     "mutes": [],
     "dropped_topics": [],
@@ -44,7 +45,7 @@ _PLAIN_STATE = {
     "context_window": DEFAULT_CONTEXT_WINDOW,
     "confidence_calibration": DEFAULT_CALIBRATION,
 }
-_RECORDS = ("", "state.json", "versions.json", "activation-log.jsonl", "snapshots")
+_RECORDS = ("", STATE_FILE, SHARED_FILE, "versions.json", "activation-log.jsonl", "snapshots")
 
 
 @dataclass(frozen=True, slots=True)
