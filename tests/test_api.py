@@ -11,9 +11,17 @@ def public_names(thing):
     return {name for name in dir(thing) if not name.startswith("_")}
 
 
-def test_an_open_sea_offers_route_and_recall_and_nothing_else():
+def test_an_open_sea_offers_its_documented_methods_and_nothing_else():
     with sea.Sea() as library:
-        assert public_names(library) == {"route", "recall"}
+        assert public_names(library) == {
+            "turn",
+            "route",
+            "recall",
+            "teach",
+            "feedback",
+            "mute",
+            "unmute",
+        }
 
 
 def test_a_decision_holds_what_the_command_prints(starter_skills):

@@ -54,6 +54,10 @@ class Recorder:
     def finish(self) -> None:
         self._jobs.wait(self)
 
+    def flush(self) -> None:
+        """Wait for what is queued now, and not for what other threads go on adding."""
+        self._jobs.submit(self, lambda: None).result()
+
     def close(self) -> None:
         self.finish()
         self.store.close()
@@ -63,15 +67,14 @@ class Recorder:
         engine: Engine,
         turn: Turn,
         removed_tokens: Callable[[], int],
-        *more: Callable[[], object],
+        *first: Callable[[], object],
     ) -> None:
         self._submit(
             turn.request,
-            partial(self.conversations.save, turn.conversation),
+            *first,
             partial(log_turn, engine, turn),
             lambda: self.store.decisions.add(entry_of(engine, turn, removed_tokens())),
             partial(_pass_to_learning, engine, turn),
-            *more,
         )
 
     def record_loads(

@@ -35,31 +35,35 @@ class Gateway(Host):
         return SkillSearch((), lambda skill: None)
 
     def parse(self, payload: bytes) -> HookEvent:
-        fields = read_payload(payload)
-        name = text_at(fields, "event") or "message"
-        if name not in _EVENTS:
-            raise UsageError('The hook\'s "event" must be "message", "tool", "compact" or "end".')
-        if name == "message" and not isinstance(fields.get("message"), str):
-            raise UsageError('The hook\'s input has no "message". Send {"message": "the text"}.')
-        message = "" if name == "tool" else own_words(text_at(fields, "message"))
-        event = HookEvent(
-            _EVENTS[name],
-            name=name,
-            message=message,
-            from_person=bool(message),
-            reply=reply_end(text_at(fields, "reply")),
-            conversation=_identifier(fields.get("conversation")),
-            cwd=path_at(fields, "cwd"),
-            agent=_identifier(fields.get("agent")),
-            reads_files=fields.get("reads_files") is True,
-            kept_turns=0 if fields.get("keeps_context") is False else None,
-        )
-        return _with_tool_call(event, fields) if name == "tool" else event
+        return event_from(read_payload(payload))
 
     def render(
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
     ) -> bytes:
         return render_answer(context, activated)
+
+
+def event_from(fields: Mapping[str, Any]) -> HookEvent:
+    """Read the hook's fields, which `Sea.turn` and `POST /api/turn` take too."""
+    name = text_at(fields, "event") or "message"
+    if name not in _EVENTS:
+        raise UsageError('The hook\'s "event" must be "message", "tool", "compact" or "end".')
+    if name == "message" and not isinstance(fields.get("message"), str):
+        raise UsageError('The hook\'s input has no "message". Send {"message": "the text"}.')
+    message = "" if name == "tool" else own_words(text_at(fields, "message"))
+    event = HookEvent(
+        _EVENTS[name],
+        name=name,
+        message=message,
+        from_person=bool(message),
+        reply=reply_end(text_at(fields, "reply")),
+        conversation=_identifier(fields.get("conversation")),
+        cwd=path_at(fields, "cwd"),
+        agent=_identifier(fields.get("agent")),
+        reads_files=fields.get("reads_files") is True,
+        kept_turns=0 if fields.get("keeps_context") is False else None,
+    )
+    return _with_tool_call(event, fields) if name == "tool" else event
 
 
 def _with_tool_call(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:

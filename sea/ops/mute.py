@@ -18,7 +18,7 @@ from sea.store.overrides import Mute
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _UNITS = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
 _AMOUNT = rf"(\d+(?:\.\d+)?)\s*({_UNITS})(?![a-z])\s*"
-_LONGEST = timedelta(days=36_500)
+LONGEST = timedelta(days=36_500)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ def parse_duration(text: str) -> timedelta:
     written = text.strip().lower()
     amounts = re.findall(_AMOUNT, written) if re.fullmatch(f"(?:{_AMOUNT})+", written) else []
     seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in amounts)
-    if not 0 < seconds <= _LONGEST.total_seconds():
+    if not 0 < seconds <= LONGEST.total_seconds():
         raise UsageError(f'"{text}" is not a length of time. Write it like 30m, 2h, 1h30m or 3d.')
     return timedelta(seconds=seconds)
 

@@ -6,7 +6,6 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,18 +20,24 @@ from sea.engine import Engine
 from sea.engine.background import Background, Indexing
 from sea.engine.jobs import Jobs
 from sea.engine.recording import Recorder
-from sea.errors import ConfigError, DaemonError, ModelError, SeaError
+from sea.errors import ConfigError, ModelError, SeaError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import AgentHost, CommandHookHost, Host
 from sea.hosts.surroundings import Surroundings
 from sea.models.embedder import open_embedder
+from sea.ops.answering import (
+    agent_of,
+    answering,
+    background_for,
+    forget_if_over,
+    record,
+    request_for,
+)
 from sea.skills.scope import Scope
 from sea.store import open_store
 from sea.store.home import Home
-from sea.store.recording import Change
 from sea.store.store import Cursor
 from sea.text.files import file_stamp
-from sea.turns.context import within_limit
 from sea.turns.conversations import Answer, Conversation
 from sea.turns.loads import note_loads
 from sea.turns.turn import Request, Turn
@@ -42,7 +47,6 @@ log = logging.getLogger(__name__)
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for the receipt that the hook printed the answer
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
 _CONVERSATIONS_TOLD = 1000
-_LONGEST_NAME = 200
 _NO_MODEL = (
     "SEA's embedding model is not available, so it chooses skills by keywords alone and will "
     "miss some. `sea doctor` gives the cause."
@@ -124,15 +128,11 @@ class HookService:
 
     def answer(self, call: Call) -> bytes:
         event, surroundings = call.unpack()
-        if event.kind in ("start", "compact", "end") and event.conversation:
-            self.recorder.conversations.forget(
-                call.host.name, event.conversation, subject_too=event.kind != "compact"
-            )
+        forget_if_over(self.recorder, call.host.name, event)
         if event.kind != "end":  # any other event is a chance to load the library early
             visit = self._visit(call, event, surroundings)
-            if event.kind == "message":
-                with self.jobs.answering():
-                    return self._answer_message(visit)
+            if event.kind in ("message", "tool"):
+                return self._answer_turn(visit)
             if event.kind == "skill_loaded" and not visit.probe:
                 self._note_loads(visit)
         return call.host.render(event)
@@ -205,7 +205,7 @@ class HookService:
             settings = load_settings(self.home.config)
             if new_model or not former or settings != self.settings:
                 engine = self._engine_with(settings, former.engine if former else preloaded)
-                self.background = Background(engine, record=True, report=self._after_refresh)
+                self.background = background_for(engine)
                 self.settings = settings
         except SeaError as error:
             self.problem = str(error)
@@ -222,22 +222,10 @@ class HookService:
 
     def _engine_with(self, settings: Settings, former: Engine | None) -> Engine:
         engine = Engine(home=str(self.home), download=False)  # a hook never waits for the network
-        if settings.routing.inject == "off":  # decide as usual, for the log, and then hold back
-            routing = settings.routing.but(inject="all")
-            settings = settings.but(routing=routing)
         engine.settings, engine.jobs = settings, self.jobs
         if former and former.settings.embedding == settings.embedding and not former.model.problem:
             engine.model = former.model
-        _ = engine.judge_queue, engine.model  # before two threads could each make one
         return engine
-
-    def _after_refresh(self, engine: Engine, changes: Sequence[Change]) -> None:
-        """An edit's impact takes routing every example, so it waits for a pause in the messages."""
-        if engine.background and any(change.version for change in changes):
-            from sea.ops.impact import record_impacts
-
-            work = partial(record_impacts, engine, changes, engine.background.await_quiet)
-            self.jobs.submit("impacts", work, failure="Cannot work out the impact of an edit.")
 
     def _visit(self, call: Call, event: HookEvent, surroundings: Surroundings) -> _Visit:
         background, host = self.current(), call.host
@@ -246,48 +234,47 @@ class HookService:
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
             surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
-        agent = (event.agent or surroundings.variable("SEA_AGENT") or "default")[:_LONGEST_NAME]
+        agent = agent_of(event, surroundings.variable("SEA_AGENT"))
         name = None if probe else event.conversation
         conversation = self.recorder.conversations.of(host.name, name, agent)
         scope = Scope.of(surroundings, home=self.home, host=host.name)
         indexing = background.load(conversation.follow_packages(host, event, scope))
         engine = indexing.engine_for(agent)
-        request = Request(
-            host,
-            replace(event, message=within_limit(event.message)),
-            message_hash=engine.store.hash_message(event.message),
-            observing=(call.observe or self.settings.routing.inject == "off") and not probe,
+        observing = (call.observe or self.settings.routing.inject == "off") and not probe
+        request = replace(
+            request_for(engine, host, event, observing=observing),
             judged=not probe,
             deadline=call.deadline - judging_s(engine.settings),
             began=call.began,
         )
         return _Visit(call, engine, indexing, request, conversation, probe)
 
-    def _answer_message(self, visit: _Visit) -> bytes:
+    def _answer_turn(self, visit: _Visit) -> bytes:
         call, request, conversation = visit.call, visit.request, visit.conversation
-        if not self.recorder.keep_up(call.deadline):
-            raise DaemonError("Messages came faster than they could be recorded. Check the disk.")
         # A host runs each hook that is registered, at once. Without the lock, all would inject.
-        with conversation.answering:
+        with answering(self.recorder, visit.engine, conversation, call.deadline - time.monotonic()):
             last, position = conversation.last_answer, conversation.state.position
             was_taken = last is not None and last.await_receipt()
             event, message = request.event, (request.message_hash, request.observing)
-            if event.transcript:
-                event = replace(
-                    event, reply=conversation.follow_transcript(call.host, event.transcript)
-                )
-            if last and was_taken and last.message == message and isinstance(call.host, AgentHost):
-                unchanged = 0 < position == conversation.state.position
-                if unchanged or call.began < last.taken_at:  # one message, through a second hook
-                    return call.host.render(event)
+            if event.kind == "message":
+                if event.transcript:
+                    reply = conversation.follow_transcript(call.host, event.transcript)
+                    event = replace(event, reply=reply)
+                is_same = last and was_taken and last.message == message
+                if last and is_same and isinstance(call.host, AgentHost):
+                    unchanged = 0 < position == conversation.state.position
+                    if unchanged or call.began < last.taken_at:  # through a second hook
+                        return call.host.render(event)
             turn = visit.engine.handle(replace(request, event=event), conversation)
+            if not turn.is_worth_recording:
+                return call.host.render(event)
             turn.answer = conversation.last_answer = Answer(message)
             if not visit.probe:
                 self._remember(call, Answered(visit.engine, turn))
         injection = turn.injection
         skills = [each.skill.id for each in injection.given]
         context, notice = injection.text, injection.notice
-        if warning := self._warning(visit, turn):
+        if not turn.is_tool_call and (warning := self._warning(visit, turn)):
             if isinstance(call.host, CommandHookHost):
                 notice = f"{notice}\n{warning}".strip()
             elif call.slim:
@@ -318,20 +305,18 @@ class HookService:
     def _remember(self, call: Call, answered: Answered) -> None:
         engine, turn = answered
         with self._lock:
-            self.messages += 1
             self._unclaimed[call.id] = call.deadline, answered
+            if turn.is_tool_call:
+                return
+            self.messages += 1
             if turn.request.event.from_person:
                 self._last_in_project[engine.project_key] = answered
             if turn.conversation.id and not turn.step.is_small_talk:
                 self._last_in_conversation[turn.conversation.id, turn.conversation.agent] = turn
 
     def _record(self, engine: Engine, turn: Turn) -> None:
-        def removed() -> int:
-            from sea.ops.status import tokens_removed  # here, so that a start does not wait for it
-
-            return tokens_removed(engine, turn)
-
-        self.recorder.record_turn(engine, turn, removed, partial(self._end_outage, turn))
+        save = partial(self.recorder.conversations.save, turn.conversation)
+        record(self.recorder, engine, turn, save, partial(self._end_outage, turn))
 
     def _end_outage(self, turn: Turn) -> None:
         """The hook reports a failure once. After an answer, the next failure is a new one."""

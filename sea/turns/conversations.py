@@ -71,6 +71,7 @@ class Conversation:
     lock: threading.Lock = field(default_factory=threading.Lock)
     answering: threading.Lock = field(default_factory=threading.Lock)  # one message at a time
     last_answer: Answer | None = None
+    stored: str | None = None  # its state in the store, when it was last pulled or pushed
     # Skills held back as given, when a rewind that did not show yet had cut them out.
     missed: set[str] = field(default_factory=set)
 
@@ -168,12 +169,16 @@ class Conversations:
     def __len__(self) -> int:
         return len(self._open)
 
-    def of(self, host: str, name: str | None, agent: str) -> Conversation:
+    def of(self, host: str, name: str | None, agent: str, *, load: bool = True) -> Conversation:
+        """Without *load*, one that is not open comes back empty, for a caller that will `pull`."""
         if name is None:
             return Conversation(agent=agent)
         key = conversation_id(host, name), agent
         with self._lock:
-            conversation = self._open[key] = self._open.get(key) or self._load(*key)
+            if (conversation := self._open.get(key)) is None:
+                conversation = self._open[key] = Conversation(*key)
+                if load:
+                    self.pull(conversation)
             self._open.move_to_end(key)
             if len(self._open) > KEPT_IN_MEMORY:
                 self._open.popitem(last=False)
@@ -186,19 +191,40 @@ class Conversations:
             state = conversation.state.model_dump_json(exclude_defaults=True)
             self._stored.save(conversation.id, conversation.agent, state)
 
+    def pull(self, conversation: Conversation) -> None:
+        """Take up what another process has stored. Without the store, go on from memory."""
+        if conversation.id is None:
+            return
+        with suppress(StorageError, ValidationError):
+            text = self._stored.load(conversation.id, conversation.agent)
+            if text != conversation.stored:
+                conversation.stored = text
+                conversation.state = ConversationState.model_validate_json(text or "{}")
+
+    def push(self, conversation: Conversation) -> bool:
+        """Store it, or return False if another process has done so since the `pull`."""
+        text = conversation.state.model_dump_json(exclude_defaults=True)
+        if conversation.id is None or text == (conversation.stored or "{}"):
+            return True
+        with suppress(StorageError):
+            name, before = conversation.id, conversation.stored
+            if not self._stored.replace(name, conversation.agent, text, expected=before):
+                conversation.stored = (
+                    ""  # so that the next `pull` drops this state
+                )
+                return False
+            conversation.stored = text
+        return True
+
     def forget(self, host: str, name: str, *, subject_too: bool) -> None:
         """Note that what was injected is gone. After a compaction, the subject goes on."""
         hashed = conversation_id(host, name)
         with self._lock, self._writing:
-            for conversation in [each for each in self._open.values() if each.id == hashed]:
+            conversations = [each for each in self._open.values() if each.id == hashed]
+            for conversation in conversations:
                 conversation.forget_given()
                 if subject_too:
                     conversation.drop_subject()
             self._stored.forget(hashed)
-
-    def _load(self, hashed: str, agent: str) -> Conversation:
-        state = ConversationState()
-        with suppress(StorageError, ValidationError):
-            if text := self._stored.load(hashed, agent):
-                state = ConversationState.model_validate_json(text)
-        return Conversation(hashed, agent, state)
+            for conversation in conversations:
+                conversation.stored = None
