@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 import re
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import date
+from itertools import accumulate, takewhile, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
@@ -21,15 +24,16 @@ from sea.phrases import with_tilde
 from sea.text.encoding import encodable, printable
 
 if TYPE_CHECKING:
-    from rich.console import Console
     from rich.progress import Progress
-    from rich.text import Text
 
 Arguments = ParamSpec("Arguments")
 
 # JSON lets these through, but terminals obey them or readers end a line at them.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_CODE_OR_CHARACTER = re.compile(r"\x1b\[\d+m|.")
+_GAP = "  "
+_LEAST_CLIPPED = 10  # columns
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -60,53 +64,90 @@ def _as_text(value: object) -> str:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def console(*, stderr: bool = False) -> Console:
-    """Return a console that takes strings as they are, with no markup."""
-    from rich.console import Console
+class Styled(str):
+    """Text that is safe for a terminal, with escape codes for its style. A pipe gets none."""
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    def __add__(self, other: str) -> Styled:
+        return Styled(super().__add__(_safe(other)))
 
 
-def styled(text: object, style: str = "") -> Text:
-    from rich.text import Text
+def styled(text: object, style: str = "") -> Styled:
+    """*style* has any of "bold", "dim" and a colour."""
+    safe, words = printable(str(text)).expandtabs(), style.split()
+    if not (safe and style) or os.environ.get("TERM") == "dumb":
+        return Styled(safe)
+    colour = None if os.environ.get("NO_COLOR") or words[-1] in ("bold", "dim") else words[-1]
+    bold, dim = "bold" in words or None, "dim" in words or None
+    return Styled(click.style(safe, fg=colour, bold=bold, dim=dim))
 
-    return Text(printable(str(text)), style)
+
+def _safe(value: object) -> Styled:
+    return value if isinstance(value, Styled) else styled(value)
 
 
 def say(text: object = "", style: str = "", *, stderr: bool = False) -> None:
     """Print a line, unwrapped, so that paths and commands in it can be copied."""
-    if style:
-        console(stderr=stderr).print(styled(text, style), soft_wrap=True)
-    else:  # spares short commands the import of rich
-        click.echo(printable(str(text)).expandtabs(), err=stderr)
+    click.echo(styled(text, style) if style else _safe(text), err=stderr)
 
 
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], *, clip: str | None = None
 ) -> None:
-    """Print plain values or `styled` ones. The column headed *clip* is cut to fit one line."""
+    """Print plain values or `styled` ones. If *clip* heads the last column, it is cut to fit.
+
+    In a pipe a row stays one line, for grep.
+    """
+    table = [list(map(_safe, row)) for row in rows]
+    if any(map(str.strip, headings)):
+        table.insert(0, [styled(each, "dim") for each in headings])
+    widths = [max(map(_width, column)) for column in zip_longest(*table, fillvalue="")]
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    room = columns - sum(widths[:-1]) - len(_GAP) * len(widths[:-1])
+    if clip == headings[-1] and room >= _LEAST_CLIPPED:
+        table = [[*row[:-1], _clipped(row[-1], room)] for row in table]
+    elif table and (widths[-1] > room or any("\n" in cell for row in table for cell in row)):
+        _print_wrapped(table, min(columns, 10_000), clip=clip == headings[-1])
+        return
+    for row in table:
+        padded = (
+            f"{cell}{' ' * (to - _width(cell))}" for cell, to in zip(row, widths, strict=False)
+        )
+        click.echo(_GAP.join(padded).rstrip())
+
+
+def _width(cell: str) -> int:
+    if (plain := click.unstyle(cell)).isascii():
+        return len(plain)
+    from rich.cells import cell_len
+
+    return cell_len(plain)
+
+
+def _clipped(cell: Styled, room: int) -> Styled:
+    text = cell.replace("\n", " ")
+    if _width(text) <= room:
+        return Styled(text)
+    parts = _CODE_OR_CHARACTER.findall(text)
+    used = zip(parts, accumulate(map(_width, parts)), strict=True)
+    kept = "".join(part for part, _ in takewhile(lambda each: each[1] < room, used))
+    return Styled(kept + click.style("…"))  # which also ends the style that was cut short
+
+
+def _print_wrapped(rows: Sequence[Sequence[Styled]], width: int, *, clip: bool) -> None:
+    """Only a table that has to be wrapped waits for rich to load."""
+    from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    out = console()
-    clipping = clip in headings and out.is_terminal
-    table = Table(
-        box=None,
-        pad_edge=False,
-        header_style="dim",
-        show_header=any(map(str.strip, headings)),
-        expand=clipping,
-    )
-    for heading in headings:
-        if clipping and heading == clip:
-            table.add_column(heading, no_wrap=True, overflow="ellipsis", ratio=1)
-        else:
-            table.add_column(heading, overflow="fold")
+    out, table = Console(width=width), Table(box=None, pad_edge=False, show_header=False)
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
-    # In a pipe, a row stays one line, for grep.
-    width = out.width if out.is_terminal else 10_000
-    for line in out.render_lines(table, out.options.update_width(width), pad=False):
+        table.add_row(*map(Text.from_ansi, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    if clip:
+        last = table.columns[-1]
+        table.expand, last.no_wrap, last.overflow, last.ratio = True, True, "ellipsis", 1
+    for line in out.render_lines(table, pad=False):
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         out.print(text, soft_wrap=True)

@@ -25,6 +25,7 @@ from sea.memory.note import CATEGORIES, Place
 from sea.memory.notebook import NoteView
 from sea.memory.proposals import Preview
 from sea.memory.search import Filters
+from sea.text.encoding import printable
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ def show(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
         return
     say(view.note.title, "bold")
     print_table(("", ""), [(styled(label, "dim"), value) for label, value in view.facts.items()])
-    click.echo(f"\n{styled(view.note.text).plain}")
+    click.echo(f"\n{printable(view.note.text)}")
 
 
 @note.command("list")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+
 import click
 
-from sea.cli.common import console, json_option, print_json, say, short_path, styled, with_sea
+from sea.cli.common import json_option, print_json, say, short_path, styled, with_sea
 from sea.cli.listing import mention_starters, mention_warnings
 from sea.cli.options import ProseCommand, text_or_stdin
 from sea.engine import Engine
@@ -13,6 +15,7 @@ from sea.memory.passages import Kind
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import MAX_PAGE, Filters, Hit
 from sea.phrases import plural
+from sea.text.encoding import printable
 
 
 @click.command(cls=ProseCommand)
@@ -43,7 +46,7 @@ def recall(
         return
     for passage in answer.passages:
         say(passage.caption, "bold cyan")
-        click.echo(f"{styled(passage.text).plain}\n")  # rich would turn a Makefile's tabs to spaces
+        click.echo(f"{printable(passage.text)}\n")  # `say` would turn a Makefile's tabs to spaces
 
 
 @click.command(cls=ProseCommand)
@@ -109,12 +112,10 @@ def _mention_causes(sea: Engine) -> None:
 def _print_hit(hit: Hit) -> None:
     title = styled(hit.name, "bold") + styled(f"  {hit.kind}  {short_path(hit.source.path)}", "dim")
     title += styled("".join(f"  ({mark})" for mark in hit.marks), "yellow")
-    out = console()
     snippet = styled("  ")
     for text, found in hit.snippet.parts():
         # In a pipe there is no colour to show the words by.
         snippet += styled(
-            f"«{text}»" if found and not out.is_terminal else text, "bold green" * found
+            f"«{text}»" if found and not sys.stdout.isatty() else text, "bold green" * found
         )
-    out.print(title, soft_wrap=True)
-    out.print(snippet, end="\n\n", soft_wrap=True)
+    say(title + "\n" + snippet + "\n")
