@@ -70,6 +70,9 @@ class Styled(str):
     def __add__(self, other: str) -> Styled:
         return Styled(super().__add__(_safe(other)))
 
+    def __str__(self) -> str:
+        return click.unstyle(self[:])
+
 
 def styled(text: object, style: str = "") -> Styled:
     """*style* has any of "bold", "dim" and a colour."""
@@ -99,7 +102,7 @@ def print_table(
     """
     table = [list(map(_safe, row)) for row in rows]
     if any(map(str.strip, headings)):
-        table.insert(0, [styled(each, "dim") for each in headings])
+        table.insert(0, [styled(each.strip(), "dim") for each in headings])
     widths = [max(map(_width, column)) for column in zip_longest(*table, fillvalue="")]
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     room = columns - sum(widths[:-1]) - len(_GAP) * len(widths[:-1])
@@ -109,9 +112,7 @@ def print_table(
         _print_wrapped(table, min(columns, 10_000), clip=clip == headings[-1])
         return
     for row in table:
-        padded = (
-            f"{cell}{' ' * (to - _width(cell))}" for cell, to in zip(row, widths, strict=False)
-        )
+        padded = (cell + " " * (to - _width(cell)) for cell, to in zip(row, widths, strict=False))
         click.echo(_GAP.join(padded).rstrip())
 
 

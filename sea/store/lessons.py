@@ -8,9 +8,9 @@ from typing import Annotated, Literal, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sea.store.entity import Entity
+from sea.store.metadata import SIGNALS_FILE
 from sea.store.stored import warn_once
 
-SIGNALS_FILE = "learned.jsonl"
 RECENT_FILE = "learned-recent.jsonl"
 TOPICS_BASIS_FILE = "learned-topics.digest"
 

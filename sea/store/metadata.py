@@ -20,6 +20,7 @@ from sea.text.jsonlines import join_lines, split_lines
 
 EXAMPLES_FILE = "examples.jsonl"
 PINS_FILE = "pins.jsonl"
+SIGNALS_FILE = "learned.jsonl"
 PROFILE_FILE = "profile.json"
 ENRICHMENT_FILE = "enrichment.json"
 PROVENANCE_FILE = "source.json"

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, NewType
 
 from sea.errors import ConflictError, NotFoundError, StorageError, did_you_mean
-from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
 from sea.store.entity import Entity, Recordable
 from sea.store.home import Home
 from sea.store.metadata import Provenance
@@ -24,6 +23,8 @@ from sea.store.versions import Version
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
 
     Matrix = NDArray[np.float32]
 
@@ -324,6 +325,8 @@ class Store(ABC):
 
     def host_activity(self) -> list[HostActivity]:
         """Return each host's last decision, with its last failure on this machine."""
+        from sea.store.decisions import HostActivity  # pydantic is slow to import
+
         decisions, failures = self.decisions.last_by_host(), self.home.failures()
         return [
             HostActivity(host, decisions.get(host), failures.get(host))

@@ -16,8 +16,7 @@ from sea.store.files.layout import set_damaged_aside
 from sea.store.files.log import ActivationLog
 from sea.store.files.shared import SHARED_FIELDS, SharedState
 from sea.store.files.versions import VersionFiles
-from sea.store.lessons import SIGNALS_FILE
-from sea.store.metadata import EXAMPLES_FILE
+from sea.store.metadata import EXAMPLES_FILE, SIGNALS_FILE
 from sea.store.recording import Change, record_skill
 from sea.store.state import (
     COUNTED_EVENTS,

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 
 from sea.errors import StorageError
 from sea.store.cache import VectorTable
-from sea.store.decisions import JudgeStats
 from sea.store.entity import Recordable
 from sea.store.files.changes import ChangeFiles
 from sea.store.files.entity import FileEntity
@@ -24,7 +23,6 @@ from sea.store.files.folders import Origins, all_folders, owner_of
 from sea.store.files.layout import FORMAT, Layout, check_format, migrate
 from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
-from sea.store.files.tables import ConversationTable, DecisionTable
 from sea.store.files.tenants import TenantFolder
 from sea.store.files.tracking import CachedOverrides, Copies, Locations, RecordedCache
 from sea.store.files.trash import TrashFolder
@@ -37,6 +35,8 @@ from sea.text.files import file_stamp, read_if_present, write_atomically
 from sea.text.skill_folder import is_single_file
 
 if TYPE_CHECKING:
+    from sea.store.decisions import JudgeStats
+    from sea.store.files.tables import ConversationTable, DecisionTable
     from sea.store.store import Matrix
 
 log = logging.getLogger(__name__)
@@ -51,10 +51,6 @@ class FileStore(Store):
         self.notes = NoteFolder(home, home.notes)
         self.trash = TrashFolder(home)
         self.vectors = VectorTable(home.cache / "vectors.sqlite")
-        self.decisions: DecisionTable = DecisionTable(home.logs / "journal.sqlite")
-        self.conversations: ConversationTable = ConversationTable(
-            home.cache / "conversations.sqlite"
-        )
         self.tenants = TenantFolder(home)
         self.change_files = ChangeFiles(home)
         self._cached: dict[str, CachedOverrides] = {}
@@ -157,7 +153,21 @@ class FileStore(Store):
     def edited_after(self, cursor: Cursor | None) -> frozenset[str] | None:
         return self.change_files.edited_after(cursor)
 
+    @cached_property
+    def decisions(self) -> DecisionTable:  # type: ignore[override]
+        from sea.store.files.tables import DecisionTable
+
+        return DecisionTable(self.home.logs / "journal.sqlite")
+
+    @cached_property
+    def conversations(self) -> ConversationTable:  # type: ignore[override]
+        from sea.store.files.tables import ConversationTable
+
+        return ConversationTable(self.home.cache / "conversations.sqlite")
+
     def judge_stats(self) -> JudgeStats:
+        from sea.store.decisions import JudgeStats  # pydantic is slow to import
+
         with suppress(OSError, ValueError):
             return JudgeStats.model_validate_json((self.home.logs / "judge.json").read_bytes())
         return JudgeStats()
@@ -167,8 +177,9 @@ class FileStore(Store):
         write_atomically(self.home.logs / "judge.json", data, durable=False)
 
     def close(self) -> None:
-        for table in (self.vectors, self.decisions, self.conversations):
-            table.close()
+        for name in "vectors", "decisions", "conversations":
+            if table := vars(self).get(name):
+                table.close()
 
     def watched_folders(self, skills: Sequence[Recordable]) -> tuple[str, ...]:
         entries = (self._recorded.get(skill.path) for skill in skills)
