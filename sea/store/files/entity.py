@@ -174,7 +174,7 @@ class StateFile:
             )
             written = None
         state = self._interpret(written)
-        if _has_wrong_choice(written, state):
+        if _has_wrong_choice(written or {}):
             return state
         return shared.merged(state, is_rebuilt=written is None)
 
@@ -201,7 +201,7 @@ class StateFile:
             set_damaged_aside(self.path, str(error), "its counters and mutes come from the log")
             data = written = None
         before = self._interpret(written)
-        is_sound = not _has_wrong_choice(written, before)
+        is_sound = not _has_wrong_choice(written or {})
         after = change(shared.merged(before, is_rebuilt=written is None) if is_sound else before)
         fields = dict(written or {})
         for name, value in after.to_dict(*State.field_types()).items():
@@ -249,7 +249,7 @@ class StateFile:
         return state
 
 
-def _has_wrong_choice(written: dict[str, Any] | None, state: State) -> bool:
+def _has_wrong_choice(written: dict[str, Any]) -> bool:
     """A value that cannot be read must not pass for a deletion, and so reach other clones."""
-    given = (name for name in SHARED_FIELDS if (written or {}).get(name) not in (None, ""))
-    return not state.model_fields_set.issuperset(given)
+    given = {name: written[name] for name in SHARED_FIELDS if written.get(name) not in (None, "")}
+    return any(State.faults(given))
