@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -23,8 +24,6 @@ from sea.ops.testing import (
     Run,
     confusions,
     false_share,
-    junit_error,
-    junit_xml,
     precision,
     recall,
     run_folder,
@@ -33,7 +32,6 @@ from sea.ops.testing import (
 from sea.ops.wording import quote
 from sea.phrases import plural
 from sea.routing.overlap import competing_pairs, rivals_of
-from sea.text.files import storage_errors
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +87,7 @@ def test(
     try:
         run = run_folder(sea, path, limits, against) if path else run_installed(sea, limits)
     except SeaError as error:
-        _write(junit, junit_error(str(error)))
+        _report(junit, (), [str(error)])  # so that no older report stands in for this run
         raise
     for warning in run.warnings:
         log.warning("%s", warning)
@@ -97,16 +95,16 @@ def test(
         print_json(run.to_dict())
     else:
         _show_run(run, everything)
-    _write(junit, junit_xml(run))
+    _report(junit, run.results, run.failures)
     if run.failures:
         raise click.exceptions.Exit(1)
 
 
-def _write(path: Path | None, xml: bytes) -> None:
+def _report(path: Path | None, results: Sequence[Result], failures: Sequence[str]) -> None:
     if path:
-        with storage_errors(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(xml)
+        from sea.ops.junit import write_junit
+
+        write_junit(path, results, failures)
 
 
 def _show_run(run: Run, everything: bool) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
+from humanize import naturalsize
 
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
 from sea.cli.listing import mention_starters
@@ -15,7 +16,7 @@ from sea.engine import Engine
 from sea.errors import UsageError
 from sea.ops.daemon_client import LoadedLibrary, daemon_status
 from sea.ops.status import Facts, library_status, skill_status
-from sea.ops.wording import ago, describe_mute, file_size, local_time
+from sea.ops.wording import ago, describe_mute, local_time
 from sea.phrases import one_line, plural, with_tilde
 from sea.routing.judge_stats import describe_judge
 from sea.store.decisions import LoggedDecision
@@ -66,7 +67,7 @@ def _print_sections(sections: Sections) -> None:
 
 def _of_library(facts: Facts) -> Sections:
     disk = facts["disk"]
-    parts = ", ".join(f"{name} {file_size(size)}" for name, size in disk.items() if size)
+    parts = ", ".join(f"{name} {naturalsize(size)}" for name, size in disk.items() if size)
     muted = [f"{each['skill']}: {_mute(each)}" for each in facts["muted"]]
     used = [f"{each['skill']} ({each['total_activations']:,})" for each in facts["most_used"]]
     imported = facts["imported"] and f"taken over from the original SEA: {facts['imported']}"
@@ -80,7 +81,7 @@ def _of_library(facts: Facts) -> Sections:
         "Daemon": _daemon(facts["daemon"]),
         "Connected": _connections(facts["connections"]),
         "Hook": _hosts(facts["hosts"]),
-        "Disk": [file_size(sum(disk.values())) + (parts and f" ({parts})")],
+        "Disk": [naturalsize(sum(disk.values())) + (parts and f" ({parts})")],
         "Muted": _first_few(muted) or ["none"],
         "Most used": [", ".join(used) or "none yet"],
         "Never used": [", ".join(_first_few(facts["never_used"])) or "none"],

@@ -1,9 +1,8 @@
-"""`sea test`: running a library's cases, comparing with a git ref, and reporting as JUnit XML."""
+"""`sea test`: running a library's cases, and comparing with a git ref."""
 
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import tempfile
 from collections import Counter
@@ -12,7 +11,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sea.config import RoutingSettings
 from sea.engine import Engine
@@ -28,7 +26,6 @@ from sea.routing.learning.advice import without_lesson
 from sea.routing.router import Router
 from sea.skills.library import Library, Problem
 from sea.skills.scope import PathLike
-from sea.text.encoding import printable
 from sea.text.files import real
 from sea.text.git import git_output
 
@@ -36,9 +33,6 @@ _NO_MODEL = (
     "There is no embedding model, and on keywords alone the cases would get other answers. "
     "Check [embedding] in config.toml, or fetch the model with: sea index"
 )
-
-_LONGEST_NAME = 200
-_NOT_CHARACTERS = re.compile("[\ufffe\uffff]")  # XML cannot hold these, even escaped
 
 
 class Claim(NamedTuple):
@@ -350,57 +344,3 @@ def _rev_parse(folder: Path, *arguments: str) -> str | None:
         raise SeaError("git is not installed. Install it, or leave out --against.")
     output = git_output(folder, "rev-parse", *arguments)
     return None if output is None else os.fsdecode(output).rstrip("\r\n")
-
-
-def junit_xml(run: Run) -> bytes:
-    """Each skill is a suite. One more holds whatever failed the run as a whole."""
-    by_owner: dict[str, list[Result]] = {}
-    for result in run.results:
-        by_owner.setdefault(result.case.owner, []).append(result)
-    root = Element("testsuites", name="sea test")
-    for owner, results in by_owner.items():
-        suite = SubElement(root, "testsuite", name=_text(owner))
-        for result in results:
-            _add_case(suite, result)
-    _add_failures(root, run.failures)
-    return _document(root)
-
-
-def junit_error(error: str) -> bytes:
-    """Report a run that could not start, so that no older report stands in for it."""
-    root = Element("testsuites", name="sea test")
-    _add_failures(root, [error])
-    return _document(root)
-
-
-def _add_case(suite: Element, result: Result) -> None:
-    case = result.case
-    name = _text(case.message[:_LONGEST_NAME])
-    element = SubElement(suite, "testcase", classname=_text(case.owner), name=name)
-    if case.path:
-        element.attrib |= {"file": _text(str(case.path)), "line": str(case.line)}
-    if not result.passed:
-        failure = SubElement(element, "failure", message=_text(result.complaint))
-        failure.text = _text(f"{case.place}\n{case.message}")
-
-
-def _add_failures(root: Element, failures: Sequence[str]) -> None:
-    if failures:
-        suite = SubElement(root, "testsuite", name="sea test")
-        for text in map(_text, failures):
-            case = SubElement(suite, "testcase", classname="sea test", name=text[:_LONGEST_NAME])
-            SubElement(case, "error", message=text)
-
-
-def _document(root: Element) -> bytes:
-    counted = {"tests": "testcase", "failures": "failure", "errors": "error"}
-    for element in (root, *root):
-        for attribute, tag in counted.items():
-            element.set(attribute, str(len(element.findall(f".//{tag}"))))
-    indent(root)
-    xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
-    return xml + b"\n"
-
-
-def _text(text: str) -> str:
-    return _NOT_CHARACTERS.sub("\ufffd", printable(text))

@@ -1,17 +1,15 @@
-"""Times, sizes, mutes, quotations and suggested commands, as shown to a person."""
+"""Times, mutes, quotations and suggested commands, as shown to a person."""
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from sea.phrases import series, shortened
 from sea.store.overrides import Mute
 from sea.text.encoding import encodable
-
-_SPANS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,17 +47,9 @@ def local_time(moment: datetime | str | None) -> str:
 
 
 def ago(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
-    spans = (f"{seconds // size:.0f} {unit} ago" for size, unit in _SPANS if seconds >= size)
-    return next(spans, "just now")
+    import humanize  # not at the top, which `sea mute` would wait for
 
-
-def file_size(count: float) -> str:
-    for unit in ("bytes", "kB", "MB"):
-        if count < 1000:
-            return f"{count:.{1 if unit == 'MB' else 0}f} {unit}"
-        count /= 1000
-    return f"{count:.1f} GB"
+    return humanize.naturaltime(max(datetime.now(UTC) - moment, timedelta()))
 
 
 def describe_mute(mute: Mute | None, folder: str | None = None) -> str:

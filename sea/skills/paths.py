@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
 _MAX_PATTERNS = 100  # with their braces spelt out
-_MAX_PATTERN_CHARS = 500  # each pair of braces costs a pass over the whole of it
+_MAX_PATTERN_CHARS = 500
 _MAX_FILES = 200
 _MAX_PARTS = 32
 
 _LISTED = re.compile(r"(?:\{[^{}]*+\}|[^,\n])++")
-_BRACES = re.compile(r"\{([^{}]*+)\}")
 # Chinese, Japanese and Korean text touches a path, and is part of it only at a slash or a dot.
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f"
 # Not compiled here: its ranges take 7 ms, which every command would pay.
@@ -45,54 +44,43 @@ def in_play(patterns: Sequence[str], texts: Iterable[str]) -> bool:
         return True
     globs = _globs(tuple(patterns))
     text = "\n".join(texts)
-    for part in {part for glob in globs for part in glob if not part.isascii()}:
+    for part in {part for each in globs for part in each.split("/") if not part.isascii()}:
         text = re.sub(rf"(?<=[{_CJK}])(?={re.escape(part)})", " ", text)
     words = dict.fromkeys(word.rstrip(".") for word in re.findall(_WORD, text))
-    exact = {glob[-1] for glob in globs}  # such as Dockerfile, which looks like a word
-    files = [word for word in words if word.lower() in exact or re.search(r"[./\\]", word)]
-    return any(_covers(glob, _parts(file)) for file in files[:_MAX_FILES] for glob in globs)
+    names = tuple(name for each in globs if (name := each.rpartition("/")[2]).strip("*"))
+    # A name such as Dockerfile looks like a word.
+    files = [_normal(each) for each in words if each.lower() in names or re.search(r"[./\\]", each)]
+    by_path, by_name = _matcher(globs), _matcher(globs + names)
+    return any((by_path if "/" in each else by_name)(each) for each in files[:_MAX_FILES])
 
 
 def covers(patterns: Sequence[str], path: PurePath, root: PurePath | None = None) -> bool:
     """Say whether *patterns* cover a file, by its path alone. *root* is the project's."""
     if root and path.is_relative_to(root):
         path = path.relative_to(root)
-    file = _parts(str(path))
-    return any(_covers(glob, file, by_name=False) for glob in _globs(tuple(patterns)))
+    return bool(patterns) and _matcher(_globs(tuple(patterns)))(_normal(str(path)))
 
 
 @lru_cache(maxsize=1024)
-def _globs(patterns: tuple[str, ...]) -> list[list[str]]:
-    return list(filter(None, map(_parts, _spelt_out(patterns))))
+def _globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    import bracex
+
+    short = (each.replace("\\", "/") for each in patterns if len(each) <= _MAX_PATTERN_CHARS)
+    # A range such as {1..99999999} would take minutes to spell out.
+    plain = (each.replace("..", r"\.\.") for each in short if not each.startswith("!"))
+    spelt_out = (one for each in plain for one in bracex.iexpand(each, limit=0))
+    return tuple(filter(None, map(_normal, islice(spelt_out, _MAX_PATTERNS))))
 
 
-def _spelt_out(patterns: Sequence[str]) -> list[str]:
-    waiting = [each for each in patterns[:_MAX_PATTERNS] if len(each) <= _MAX_PATTERN_CHARS]
-    done: list[str] = []
-    while waiting:
-        pattern = waiting.pop(0)
-        if braces := _BRACES.search(pattern):
-            before, after = pattern[: braces.start()], pattern[braces.end() :]
-            choices = braces[1].split(",")[: _MAX_PATTERNS - len(waiting) - len(done)]
-            waiting += [before + choice + after for choice in choices]
-        elif not pattern.startswith("!"):
-            done.append(pattern)
-    return done
+@lru_cache(maxsize=1024)
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """As in .gitignore, a pattern holds at any depth, and a folder covers all that is in it."""
+    from wcmatch import glob  # slow to import, and few skills have `paths`
+
+    anywhere = [f"**/{each.removesuffix('/**')}{below}" for each in globs for below in ("", "/**")]
+    return glob.compile(anywhere, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX).match
 
 
-def _parts(path: str) -> list[str]:
-    return [part for part in _SEPARATOR.split(path.lower()) if part not in ("", ".")][-_MAX_PARTS:]
-
-
-def _covers(glob: list[str], file: list[str], *, by_name: bool = True) -> bool:
-    if by_name and len(file) == 1 and glob[-1].strip("*") and fnmatchcase(file[0], glob[-1]):
-        return True
-    reached = set(range(len(file)))  # how many of the file's parts can have been used up
-    for part in glob:
-        if part == "**":
-            reached = set(range(min(reached), len(file) + 1))
-        else:
-            reached = {at + 1 for at in reached if at < len(file) and fnmatchcase(file[at], part)}
-        if not reached:
-            return False
-    return True  # as in .gitignore, a folder covers all that is in it
+def _normal(path: str) -> str:
+    parts = [part for part in _SEPARATOR.split(path.lower()) if part not in ("", ".", "..")]
+    return "/".join(parts[-_MAX_PARTS:])
