@@ -34,7 +34,8 @@ def write_junit(path: Path, results: Sequence[Result], failures: Sequence[str]) 
     for name, cases in suites.items():
         suite = TestSuite(name)
         suite.add_testcases(cases)
-        report.add_testsuite(suite)
+        # Not `add_testsuite`, which compares each suite with all the others.
+        report.append(suite)  # type: ignore[no-untyped-call]
     report.update_statistics()  # type: ignore[no-untyped-call]
     with storage_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
