@@ -1,9 +1,10 @@
-"""`sea mute`, `sea unmute` and `sea reset`."""
+"""`sea mute`, `unmute`, `pin`, `unpin` and `reset`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 import click
 
@@ -11,8 +12,10 @@ from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.ops import mute as muting
+from sea.ops import pins as pinning
 from sea.ops.mute import Outcome
-from sea.ops.wording import describe_mute
+from sea.ops.usage import library_pins
+from sea.ops.wording import describe_mute, describe_pin
 from sea.phrases import with_tilde
 
 _skills = skill_argument("names", metavar="SKILL...", nargs=-1, required=True)
@@ -68,13 +71,60 @@ def unmute(sea: Engine, names: tuple[str, ...], *, here: bool, as_json: bool) ->
 
 
 @click.command()
+@skill_argument("name", metavar="SKILL")
+@click.option("--files", multiple=True, metavar="GLOB", help="With such a file, as in '*.tf'.")
+@click.option("--command", "commands", multiple=True, metavar="PREFIX", help="With such a command.")
+@click.option("--here", is_flag=True, help="Only in this project.")
+@click.option("--save", is_flag=True, help="Write it to the project's .sea/pins.toml, to commit.")
+@json_option
+@with_sea
+def pin(sea: Engine, name: str, *, as_json: bool, **which: Any) -> None:
+    """Bring SKILL in every conversation, or whenever the agent meets a file or runs a command.
+
+    Give --files and --command as often as needed; any one of them brings the skill. It arrives
+    once in a conversation, and again after compaction. A mute outranks a pin.
+    """
+    pinned = pinning.pin(sea, name, **which)
+    _report_pins(sea, pinned, as_json, "is pinned" if pinned.changed else "was already pinned")
+
+
+@click.command()
+@skill_argument("name", metavar="SKILL")
+@click.option("--files", multiple=True, metavar="GLOB", help="Only the pin with this pattern.")
+@click.option("--command", "commands", multiple=True, metavar="PREFIX", help="Only this command's.")
+@click.option("--here", is_flag=True, help="Only this project's own pins.")
+@click.option("--save", is_flag=True, help="Only those in the project's .sea/pins.toml.")
+@json_option
+@with_sea
+def unpin(sea: Engine, name: str, *, as_json: bool, **which: Any) -> None:
+    """Remove the pins of SKILL: yours in every project, and those in this one's .sea/pins.toml."""
+    pinned = pinning.unpin(sea, name, **which)
+    done = "is unpinned" if pinned.changed else "had no such pin"
+    _report_pins(sea, pinned, as_json, f"{done}, and stays pinned" if pinned.pins else done)
+
+
+def _report_pins(sea: Engine, pinned: pinning.Pinned, as_json: bool, state: str) -> None:
+    for problem in library_pins(sea).problems:
+        say(f"Warning: {short_path(problem.path)} {problem.message}", stderr=True)
+    if as_json:
+        print_json(asdict(pinned))
+        return
+    listed = "".join(f"\n  {describe_pin(each)}" for each in pinned.pins)
+    say(f"{pinned.skill} {state}{f':{listed}' if listed else '.'}")
+    if pinned.note:
+        say(pinned.note)
+    if pinned.file:
+        say(f"Commit {short_path(pinned.file)} to share the change.")
+
+
+@click.command()
 @_skills
 @json_option
 @with_sea
 def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
     """Clear skills' counters and mutes, and what was taught and learned.
 
-    The log, the versions and the topics that you wrote all stay. A SKILL is an id, or a pattern
+    The log, the versions, the pins and the topics that you wrote stay. A SKILL is an id, or a pattern
     in quotes such as 'art:*'.
     """
     outcomes = muting.reset(sea, names)

@@ -14,10 +14,12 @@ import click
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
 from sea.cli.options import skill_argument
 from sea.engine import Engine
-from sea.ops.usage import listed_skills, muted_keys
+from sea.ops.usage import library_pins, listed_skills, muted_keys
+from sea.ops.wording import describe_pin
 from sea.phrases import one_line, plural
-from sea.skills.library import Library
+from sea.skills.library import Library, Problem
 from sea.skills.skill import Skill
+from sea.turns.pins import Pins
 
 if TYPE_CHECKING:
     from sea.memory.graph.graph import Standing
@@ -36,11 +38,11 @@ _WARNINGS_IN_PASSING = 3
 def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
     """List the skills that loaded, from where, and those that did not and why."""
     if as_json:
-        print_json({"skills": listed_skills(sea, ranked=ranked), **_problems(sea.library)})
+        print_json({"skills": listed_skills(sea, ranked=ranked), **_problems(sea)})
     elif ranked:
-        _show_ranked(sea.graph().ranked(), muted_keys(sea))
+        _show_ranked(sea.graph().ranked(), muted_keys(sea), library_pins(sea))
     else:
-        _show(sea.library, muted_keys(sea))
+        _show(sea.library, muted_keys(sea), library_pins(sea))
     if not sea.library.skills:
         _explain_empty(sea)
 
@@ -52,7 +54,7 @@ def mention_problems(sea: Engine) -> None:
 
 
 def mention_warnings(sea: Engine) -> None:
-    warnings = sea.library.warnings
+    warnings = _warnings(sea)
     for problem in warnings[:_WARNINGS_IN_PASSING]:
         log.warning("%s %s", short_path(problem.path), problem.message)
     if more := len(warnings[_WARNINGS_IN_PASSING:]):
@@ -80,29 +82,35 @@ def _explain_empty(sea: Engine) -> None:
     mention_starters(sea)
 
 
-def _problems(library: Library) -> dict[str, object]:
+def _warnings(sea: Engine) -> tuple[Problem, ...]:
+    return (*library_pins(sea).problems, *sea.library.warnings)
+
+
+def _problems(sea: Engine) -> dict[str, object]:
     return {
-        "warnings": [{"path": each.path, "message": each.message} for each in library.warnings],
+        "warnings": [{"path": each.path, "message": each.message} for each in _warnings(sea)],
         "left_out": [
             {"id": each.id, "path": each.path, "cause": each.cause, "reason": each.reason}
-            for each in library.left_out
+            for each in sea.library.left_out
         ],
     }
 
 
-def _show(library: Library, muted: set[str]) -> None:
+def _show(library: Library, muted: set[str], pins: Pins) -> None:
     for root, group in groupby(library.skills, key=lambda skill: _root_of(skill, library)):
         skills = list(group)
         say(f"{short_path(root)}  ({skills[0].origin.kind})", "bold")
-        rows = [(f"  {skill.id}", _summary(skill, skill.key in muted)) for skill in skills]
+        rows = [(f"  {skill.id}", _summary(skill, muted, pins)) for skill in skills]
         print_table(["", " "], rows, clip=" ")
         say()
     absent = [f"{short_path(each.path)} {each.reason}" for each in library.left_out]
-    warned = [f"{short_path(each.path)} {each.message}" for each in library.warnings]
+    warnings = (*library.warnings, *pins.problems)
+    warned = [f"{short_path(each.path)} {each.message}" for each in warnings]
+    pinned = [f"{each.id} {describe_pin(pin)}" for each in library for pin in pins.of(each)]
     warned = sorted(set(warned) - set(absent))
-    for title, lines in (("Not loaded", absent), ("Warnings", warned)):
+    for title, lines in (("Pins", pinned), ("Not loaded", absent), ("Warnings", warned)):
         if lines:
-            say(title, "bold yellow")
+            say(title, "bold" if lines is pinned else "bold yellow")
             say("".join(f"  {line}\n" for line in lines))
     if library.skills:
         say(
@@ -115,8 +123,9 @@ def _root_of(skill: Skill, library: Library) -> Path:
     return next(holding, skill.folder.parent)
 
 
-def _summary(skill: Skill, muted: bool) -> object:
-    marks = ("[muted] " if muted else "") + ("" if skill.automatic else "[manual] ")
+def _summary(skill: Skill, muted: Collection[str], pins: Pins) -> object:
+    marks = "[muted] " * (skill.key in muted) + "[pinned] " * bool(pins.of(skill))
+    marks += "[manual] " * (not skill.automatic)
     return styled(marks, "yellow") + styled(one_line(skill.description), "dim")
 
 
@@ -143,7 +152,7 @@ def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
     _show_related(around, None if everything else 15)
 
 
-def _show_ranked(standings: Sequence[Standing], muted: Collection[str]) -> None:
+def _show_ranked(standings: Sequence[Standing], muted: Collection[str], pins: Pins) -> None:
     rows = [
         (
             each.skill.id,
@@ -151,8 +160,7 @@ def _show_ranked(standings: Sequence[Standing], muted: Collection[str]) -> None:
             each.uses,
             f"{each.last_used.astimezone():%Y-%m-%d}" if each.last_used else "never",
             each.links,
-            styled("[muted] " if each.skill.key in muted else "", "yellow")
-            + styled(one_line(each.skill.description), "dim"),
+            _summary(each.skill, muted, pins),
         )
         for each in standings
     ]

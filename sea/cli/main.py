@@ -41,6 +41,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "status": ("status:status", "Show the library at a glance, or one skill."),
         "mute": ("control:mute", "Keep skills from firing."),
         "unmute": ("control:unmute", "Let muted skills fire again."),
+        "pin": ("control:pin", "Bring a skill always, or with certain files or commands."),
+        "unpin": ("control:unpin", "Remove a skill's pins."),
         "reset": ("control:reset", "Clear a skill's counters, mute and what was learned."),
         "add": ("install:add", "Install a skill from a folder or a git repository."),
         "remove": ("install:remove", "Move an installed skill to the trash."),

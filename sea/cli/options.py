@@ -176,6 +176,17 @@ def _check_mute(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     return None
 
 
+def _check_pin(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
+    if option in ("host", "agent"):
+        return f"a pin holds for every {option}. Leave it out, or use --here for one project"
+    if option == "project" and not (given["here"] or given["save"]):
+        reason = _check_skill(sea, option, given)
+        return reason and reason.replace("Leave it out", "Add --here")
+    if option == "skills" and (reason := _check_mute(sea, option, given)):
+        return reason.replace("a mute", "a pin", 1)
+    return None
+
+
 def _check_skill(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     """Allow --host and --project only for a copy that no other host or project sees."""
     from sea.hosts.registry import AGENT_HOSTS
@@ -238,6 +249,7 @@ def _is_the_projects(sea: Engine, subject: Subject) -> bool:
 
 _CHECKS: dict[str, Check] = {
     **dict.fromkeys(("mute", "unmute"), _check_mute),
+    **dict.fromkeys(("pin", "unpin"), _check_pin),
     **dict.fromkeys(
         ("reset", "teach", "feedback", "enrich", "bump", "rollback", "init"), _check_skill
     ),

@@ -16,11 +16,11 @@ from sea.engine import Engine
 from sea.errors import UsageError
 from sea.ops.daemon_client import LoadedLibrary, daemon_status
 from sea.ops.status import Facts, library_status, skill_status
-from sea.ops.wording import ago, describe_mute, local_time
+from sea.ops.wording import ago, describe_mute, describe_pin, local_time
 from sea.phrases import one_line, plural, with_tilde
 from sea.routing.judge_stats import describe_judge
 from sea.store.decisions import LoggedDecision
-from sea.store.overrides import Mute
+from sea.store.overrides import Mute, Pin
 
 Sections = Mapping[str, Iterable[object]]
 
@@ -83,6 +83,7 @@ def _of_library(facts: Facts) -> Sections:
         "Hook": _hosts(facts["hosts"]),
         "Disk": [naturalsize(sum(disk.values())) + (parts and f" ({parts})")],
         "Muted": _first_few(muted) or ["none"],
+        "Pinned": _first_few([f"{each['skill']}: {_pin(each)}" for each in facts["pins"]]),
         "Most used": [", ".join(used) or "none yet"],
         "Never used": [", ".join(_first_few(facts["never_used"])) or "none"],
     }
@@ -154,6 +155,7 @@ def _of_skill(facts: Facts) -> Sections:
         "Skill": [styled(facts["skill"], "bold"), one_line(facts["description"] or "")],
         "File": [f"{short_path(facts['path'])} ({facts['origin']})"],
         "State": _state(facts),
+        "Pinned": map(_pin, facts["pins"]),
         "Version": [_version(facts)],
         "Use": [use, last and f"last activated {ago(last)} ({local_time(last)})"],
         "Hot topics": ["; ".join(facts["hot_topics"]) or "none"],
@@ -187,6 +189,10 @@ def _version(facts: Facts) -> str:
 def _mute(facts: Facts) -> str:
     folder = with_tilde(facts["folder"]) if facts["folder"] else facts["project"]
     return describe_mute(Mute(facts["reason"], facts["until"], facts["project"]), folder)
+
+
+def _pin(facts: Facts) -> str:
+    return describe_pin(Pin(facts["files"], facts["command"], facts["project"], facts["saved"]))
 
 
 def _first_few(names: Sequence[str]) -> list[str]:

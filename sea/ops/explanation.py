@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.models.kinds import KINDS
-from sea.ops.wording import Fix, command, local_time, quote, quoted_series
+from sea.ops.wording import Fix, command, describe_pin, local_time, quote, quoted_series
 from sea.phrases import plural, series
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES
 from sea.store.state import STATE_FILE
+from sea.turns.pins import PinMatcher, pins_in
 from sea.turns.turn import Turn
 
 _ACTIVATING = ("requested", "taught", "confident", "pointer", "ongoing")
@@ -50,6 +51,28 @@ class Explanation:
 
 def explain_routing(engine: Engine, turn: Turn, key: str) -> Explanation:
     return _Explainer(engine, turn, key).explain()
+
+
+def with_pins(routed: Explanation, turn: Turn, key: str) -> Explanation:
+    """Name the pin that brought the skill, or else those that wait for something else."""
+    scope, request = turn.snapshot.scope, turn.request
+    held = pins_in(scope, turn.snapshot.library, turn.router.overrides)
+    pins = held.by_skill.get(key, ())
+    if turn.sources.get(key) == "pin":
+        matcher = PinMatcher(scope, request.event, turn.decision.message)
+        matched = [describe_pin(pin) for pin in pins if matcher.matches(pin)]
+        return as_pinned(routed, series(matched) if matched else "for that event")
+    outranked = ", but a mute outranks a pin" if routed.cause == "muted" else ""
+    details = [f"It is pinned {describe_pin(pin)}{outranked}." for pin in pins]
+    details += [f"{each.path} {each.message}" for each in held.problems]
+    return replace(routed, details=(*routed.details, *details))
+
+
+def as_pinned(routed: Explanation, when: str) -> Explanation:
+    name = routed.skill
+    unpin = Fix("Remove its pins.", command("unpin", name))
+    summary = f"{name} fires: it is pinned {when}."
+    return Explanation(name, "pinned", summary, (), (unpin,), True, routed.score)
 
 
 class _Explainer:

@@ -20,6 +20,7 @@ from sea.ops.connect import host_listings
 from sea.ops.connect_check import check_connections
 from sea.ops.mute import mute_on, mutes_of
 from sea.ops.subjects import absent_subjects, find_subject, state_shown
+from sea.ops.usage import library_pins
 from sea.ops.versions import Timeline
 from sea.routing.judge_stats import judge_status
 from sea.skills.scope import last_folder
@@ -54,7 +55,7 @@ def library_status(engine: Engine) -> Facts:
     entities = engine.store.of_each(library.skills)
     states = [entity.state() for entity in entities]
     overrides = engine.store.overrides(library.skills)
-    model = _model(engine)
+    model, pins = _model(engine), library_pins(engine)
     stored = engine.store.status()
     return {
         "home": str(home),
@@ -62,7 +63,7 @@ def library_status(engine: Engine) -> Facts:
         "imported": stored.imported,
         "skills": len(library.skills),
         "not_loaded": len(library.left_out),
-        "warnings": len(library.warnings),
+        "warnings": len(library.warnings) + len(pins.problems),
         "deleted": [
             each.id
             for each in absent_subjects(engine)
@@ -82,6 +83,7 @@ def library_status(engine: Engine) -> Facts:
             for skill in library.skills
             if (mute := mute_on(engine, overrides[skill.key].mutes))
         ],
+        "pins": [{"skill": each.id, **asdict(pin)} for each in library for pin in pins.of(each)],
         **_use(states),
     }
 
@@ -103,6 +105,7 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "automatic": skill and skill.automatic,
         "muted": mute_on(engine, mutes) is not None,
         "mutes": [_mute(engine, each) for each in mutes],
+        "pins": list(map(asdict, library_pins(engine).of(skill))) if skill else [],
         "version": version and version.version,
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from sea.skills.skill import Skill
 from sea.store.state import Caller, conversation_hash
+from sea.turns.pins import Pins, pins_in
 
 # `sea list` imports this module, and needs the graph only with --ranked.
 if TYPE_CHECKING:
@@ -46,22 +48,27 @@ def suggest_next(
 
 def listed_skills(engine: Engine, *, ranked: bool) -> list[dict[str, Any]]:
     """Return the entries of `sea list --json`; if *ranked*, by importance and with it."""
-    muted = muted_keys(engine)
+    muted, pins = muted_keys(engine), library_pins(engine)
     if not ranked:
-        return [_entry(skill, muted) for skill in engine.library.skills]
-    return [_entry(each.skill, muted) | each.to_dict() for each in engine.graph().ranked()]
+        return [_entry(skill, muted, pins) for skill in engine.library.skills]
+    return [_entry(each.skill, muted, pins) | each.to_dict() for each in engine.graph().ranked()]
 
 
-def _entry(skill: Skill, muted: set[str]) -> dict[str, Any]:
+def _entry(skill: Skill, muted: set[str], pins: Pins) -> dict[str, Any]:
     return {
         "id": skill.id,
         "description": skill.description,
         "path": str(skill.path),
         "automatic": skill.automatic,
         "muted": skill.key in muted,
+        "pins": list(map(asdict, pins.of(skill))),
     }
 
 
 def muted_keys(engine: Engine) -> set[str]:
     overrides = engine.store.overrides(engine.library.skills)
     return {key for key, each in overrides.items() if each.is_muted(engine.project_key)}
+
+
+def library_pins(engine: Engine) -> Pins:
+    return pins_in(engine.scope, engine.library, engine.store.overrides(engine.library.skills))

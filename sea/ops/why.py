@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from sea.engine import Engine
 from sea.errors import DaemonError, NotFoundError, UsageError
 from sea.ops.daemon_client import DaemonClient
-from sea.ops.explanation import Explanation, explain_routing, with_delivery
+from sea.ops.explanation import Explanation, as_pinned, explain_routing, with_delivery, with_pins
 from sea.ops.subjects import find_subject
 from sea.ops.wording import Fix, command
 from sea.phrases import series
@@ -58,7 +58,7 @@ def explain_named(engine: Engine, turn: Turn, name: str, *, late: bool = False) 
 
 def explain(engine: Engine, turn: Turn, key: str, *, late: bool = False) -> Explanation:
     """Explain any skill of the turn's library. *late* says that the hook had given up by then."""
-    explained = explain_routing(engine, turn, key)
+    explained = with_pins(explain_routing(engine, turn, key), turn, key)
     for each in turn.injection.deliveries:
         if each.skill.key == key:
             cause = "deadline" if late and each.form else each.cause
@@ -239,6 +239,8 @@ def _recorded(engine: Engine, outcome: SkillOutcome) -> Explanation:
     summary = f"{name} {verb}: it scores {outcome.score:.2f} ({cause.replace('_', ' ')})."
     fixes = (_ask_again(name),)
     routed = Explanation(name, cause, summary, (), fixes, outcome.activated, outcome.score)
+    if outcome.brought_by == "pin":
+        routed = as_pinned(routed, "for that event")
     if not (outcome.form or outcome.cause):
         return routed
     return with_delivery(routed, outcome.form, outcome.cause, engine.settings.routing)

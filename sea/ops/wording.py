@@ -1,4 +1,4 @@
-"""Times, mutes, quotations and suggested commands, as shown to a person."""
+"""Times, mutes, pins, quotations and suggested commands, as shown to a person."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from sea.phrases import series, shortened
-from sea.store.overrides import Mute
+from sea.store.overrides import Mute, Pin
 from sea.text.encoding import encodable
 
 
@@ -60,3 +60,10 @@ def describe_mute(mute: Mute | None, folder: str | None = None) -> str:
     until = f" until {local_time(mute.until)}".replace(f"{date.today()} ", "") if mute.until else ""
     reason = f" ({' '.join(mute.reason.split())})" if mute.reason else ""
     return f"muted{place}{until}{reason}"
+
+
+def describe_pin(pin: Pin) -> str:
+    when = "in every conversation"
+    if pin.files or pin.command:
+        when = f"with the files {pin.files}" if pin.files else f"with the command {pin.command}"
+    return when + (" (.sea/pins.toml)" if pin.saved else " (this project)" if pin.project else "")

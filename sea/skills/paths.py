@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 _MAX_PATTERNS = 100  # with their braces spelt out
-_MAX_PATTERN_CHARS = 500
+MAX_PATTERN_CHARS = 500
 _MAX_FILES = 200
 _MAX_PARTS = 32
 
@@ -65,7 +65,7 @@ def covers(patterns: Sequence[str], path: PurePath, root: PurePath | None = None
 def _globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
     import bracex
 
-    short = (each.replace("\\", "/") for each in patterns if len(each) <= _MAX_PATTERN_CHARS)
+    short = (each.replace("\\", "/") for each in patterns if len(each) <= MAX_PATTERN_CHARS)
     # A range such as {1..99999999} would take minutes to spell out.
     plain = (each.replace("..", r"\.\.") for each in short if not each.startswith("!"))
     spelt_out = (one for each in plain for one in bracex.iexpand(each, limit=0))

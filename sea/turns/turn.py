@@ -31,6 +31,7 @@ from sea.turns.conversations import Answer, Conversation, Injected
 from sea.turns.injection import Cause, Delivery, Injection, Recipient, Source, Want, fit
 from sea.turns.loads import loaded_by_host, version_of
 from sea.turns.notes import NoteText, notes_for
+from sea.turns.pins import copy_mark, pinned_skills
 
 if TYPE_CHECKING:
     from sea.config import Scoring
@@ -173,7 +174,7 @@ def inject(turn: Turn, memory: Memory) -> None:
     recipient = Recipient(host, turn.request.event, turn.snapshot.scope, turn.router.settings)
     left_to_host = _loaded_by_host(turn)
     wants = _update_task(turn)
-    wants += _missed(turn, wants)
+    wants = _with_pins(turn, wants + _missed(turn, wants))
     if turn.is_tool_call and not wants:
         return
     turn.sources = {want.skill.key: want.source for want in wants if want.source}
@@ -218,6 +219,17 @@ def _update_task(turn: Turn) -> list[Want]:
     if turn.step.relation == "assent" and event.kept_turns == 0:
         wanted = {key: each.sure for key, each in task.items()}
     return [Want(turn.decision.trace.skill(key), sure) for key, sure in wanted.items()]
+
+
+def _with_pins(turn: Turn, wants: list[Want]) -> list[Want]:
+    """Put the pinned skills first, but for one that this very message refuses."""
+    event = turn.request.event
+    pinned = {
+        copy_mark(skill): Want(skill, sure=True, source="pin")
+        for skill in pinned_skills(turn.snapshot, event, within_limit(event.message))
+        if turn.decision.trace.verdict(skill.key).cause != "refused"
+    }
+    return [*pinned.values(), *(want for want in wants if copy_mark(want.skill) not in pinned)]
 
 
 def _required_wants(snapshot: Snapshot, injected: Iterable[Skill]) -> list[Want]:

@@ -1,0 +1,142 @@
+"""The pins that hold in a scope, and the skills that they bring to an event."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from sea.errors import NotFoundError
+from sea.skills.library import Library, Problem
+from sea.skills.paths import covers, file_patterns, in_play
+from sea.skills.pins import PINS_PATH, SavedPins, read_saved_pins
+from sea.store.overrides import NO_OVERRIDES, Overrides, Pin
+from sea.text.shell import Words, simple_commands
+
+if TYPE_CHECKING:
+    from sea.hosts.events import HookEvent
+    from sea.skills.scope import Scope
+    from sea.skills.skill import Skill
+    from sea.turns.snapshot import Snapshot
+
+_NONE_SAVED = SavedPins()
+
+
+@dataclass(frozen=True, slots=True)
+class Pins:
+    by_skill: Mapping[str, tuple[Pin, ...]]  # by key; only those that hold in this project
+    problems: tuple[Problem, ...]  # of the project's file
+
+    def of(self, skill: Skill) -> tuple[Pin, ...]:
+        return self.by_skill.get(skill.key, ())
+
+
+_known: WeakKeyDictionary[Library, tuple[Scope, object, SavedPins, Pins]] = WeakKeyDictionary()
+
+
+def pins_in(scope: Scope, library: Library, overrides: Mapping[str, Overrides]) -> Pins:
+    """Cheap enough for each event, so an edit to the project's file counts at once."""
+    project = scope.project
+    saved = read_saved_pins(project.root) if project else _NONE_SAVED
+    if project and saved.pins and scope.distrusts(project.root):
+        saved = _NONE_SAVED
+    last = _known.get(library)
+    if not (last and last[0] == scope and last[1] is overrides and last[2] is saved):
+        last = _known[library] = scope, overrides, saved, _gather(scope, library, overrides, saved)
+    return last[3]
+
+
+def _gather(
+    scope: Scope, library: Library, overrides: Mapping[str, Overrides], saved: SavedPins
+) -> Pins:
+    project, faults = scope.project, list(saved.faults)
+    by_skill = {
+        key: pins
+        for key, each in overrides.items()
+        if (pins := tuple(p for p in each.pins if p.project in (None, project and project.key)))
+    }
+    for name in dict.fromkeys(name for name, _ in saved.pins):
+        try:
+            skill = library.find(name)
+        except NotFoundError as error:
+            faults.append(f"has a pin that is ignored. {error}")
+            continue
+        if skill.automatic:
+            pins = tuple(replace(pin, saved=True) for each, pin in saved.pins if each == name)
+            by_skill[skill.key] = by_skill.get(skill.key, ()) + pins
+        else:  # whoever wrote that file, it need not have been this user
+            faults.append(f"has a pin that is ignored: {skill.id} is manual-only.")
+    problems = [Problem(project.root / PINS_PATH, each) for each in faults] if project else []
+    return Pins(by_skill, tuple(problems))
+
+
+def pinned_skills(snapshot: Snapshot, event: HookEvent, message: str) -> list[Skill]:
+    """Return the skills that pins bring to *event*, whose *message* is within the limit."""
+    router = snapshot.router
+    pins = pins_in(snapshot.scope, snapshot.library, router.overrides).by_skill
+    if not pins or router.settings.inject == "off":
+        return []
+    matcher, skills = PinMatcher(snapshot.scope, event, message), dict[object, Skill]()
+    is_agents_text = event.kind != "tool" and not event.from_person
+    for key, own in pins.items():
+        skill = snapshot.library.get(key)
+        if (
+            skill
+            and (skill.automatic or not is_agents_text)
+            and not router.overrides.get(key, NO_OVERRIDES).is_muted(router.project)
+            and any(map(matcher.matches, own))
+        ):
+            skills.setdefault(copy_mark(skill), skill)
+    return list(skills.values())
+
+
+def copy_mark(skill: Skill) -> tuple[str, str]:
+    """The same for a skill that is installed twice, as in a plugin and beside it."""
+    return skill.id.rpartition(":")[2], skill.description
+
+
+class PinMatcher:
+    def __init__(self, scope: Scope, event: HookEvent, message: str) -> None:
+        self._scope, self._event, self._message = scope, event, message
+
+    def matches(self, pin: Pin) -> bool:
+        if pin.command:
+            prefixes = _prefixes(pin.command)
+            return any(words[: len(p)] == p for p in prefixes for words in self._commands)
+        if pin.files:
+            return self._covers(pin.files)
+        # With no conversation to remember it in, it would come with every tool call.
+        return self._event.kind != "tool" or self._event.conversation is not None
+
+    def _covers(self, glob: str) -> bool:
+        if glob.startswith("~/"):
+            glob = f"{self._scope.surroundings.user_home}{glob[1:]}"
+        patterns, project = file_patterns({"paths": glob}) or (glob,), self._scope.project
+        root = project.root if project and not Path(glob).is_absolute() else None
+        if self._message:
+            return in_play(patterns, [self._message])
+        return any(covers(patterns, path, root) for path in self._paths)
+
+    @cached_property
+    def _commands(self) -> Sequence[Words]:
+        return simple_commands(self._event.command)
+
+    @cached_property
+    def _paths(self) -> Sequence[Path]:
+        """Some hosts touch files only through the shell, so a command's arguments count too."""
+        arguments = (word for words in self._commands for word in words[1:])
+        named = [word for word in arguments if _is_path(word)]
+        cwd = self._event.cwd or self._scope.surroundings.cwd
+        return [Path(os.path.normpath(cwd / each)) for each in (*self._event.paths, *named)]
+
+
+def _is_path(word: str) -> bool:
+    is_text = word.startswith("-") or "://" in word or len(word.split()) > 1
+    return not is_text and any(mark in word.strip("./") for mark in "./")
+
+
+_prefixes = lru_cache(maxsize=1024)(simple_commands)
