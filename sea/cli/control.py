@@ -124,8 +124,8 @@ def _report_pins(sea: Engine, pinned: pinning.Pinned, as_json: bool, state: str)
 def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
     """Clear skills' counters and mutes, and what was taught and learned.
 
-    The log, the versions, the pins and the topics that you wrote stay. A SKILL is an id, or a pattern
-    in quotes such as 'art:*'.
+    The log, the versions, the pins and the topics that you wrote stay, as do the lessons in a
+    skill's own folder. A SKILL is an id, or a pattern in quotes such as 'art:*'.
     """
     outcomes = muting.reset(sea, names)
     _report(outcomes, as_json, lambda each: f"{each.skill} is reset. {each.note}".strip())

@@ -14,10 +14,10 @@ import click
 from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
 from sea.cli.options import skill_argument
 from sea.engine import Engine
-from sea.ops.usage import library_pins, listed_skills, muted_keys
+from sea.ops.usage import library_warnings, listed_skills, muted_and_pinned
 from sea.ops.wording import describe_pin
 from sea.phrases import one_line, plural
-from sea.skills.library import Library, Problem
+from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.turns.pins import Pins
 
@@ -40,9 +40,9 @@ def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
     if as_json:
         print_json({"skills": listed_skills(sea, ranked=ranked), **_problems(sea)})
     elif ranked:
-        _show_ranked(sea.graph().ranked(), muted_keys(sea), library_pins(sea))
+        _show_ranked(sea.graph().ranked(), *muted_and_pinned(sea))
     else:
-        _show(sea.library, muted_keys(sea), library_pins(sea))
+        _show(sea.library, *muted_and_pinned(sea))
     if not sea.library.skills:
         _explain_empty(sea)
 
@@ -54,7 +54,7 @@ def mention_problems(sea: Engine) -> None:
 
 
 def mention_warnings(sea: Engine) -> None:
-    warnings = _warnings(sea)
+    warnings = library_warnings(sea)
     for problem in warnings[:_WARNINGS_IN_PASSING]:
         log.warning("%s %s", short_path(problem.path), problem.message)
     if more := len(warnings[_WARNINGS_IN_PASSING:]):
@@ -82,13 +82,11 @@ def _explain_empty(sea: Engine) -> None:
     mention_starters(sea)
 
 
-def _warnings(sea: Engine) -> tuple[Problem, ...]:
-    return (*library_pins(sea).problems, *sea.library.warnings)
-
-
 def _problems(sea: Engine) -> dict[str, object]:
     return {
-        "warnings": [{"path": each.path, "message": each.message} for each in _warnings(sea)],
+        "warnings": [
+            {"path": each.path, "message": each.message} for each in library_warnings(sea)
+        ],
         "left_out": [
             {"id": each.id, "path": each.path, "cause": each.cause, "reason": each.reason}
             for each in sea.library.left_out

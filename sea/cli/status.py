@@ -145,7 +145,8 @@ def _hosts(hosts: Sequence[Facts]) -> Iterator[object]:
 
 
 def _of_skill(facts: Facts) -> Sections:
-    last = facts["last_activated"]
+    last, saved = facts["last_activated"], facts["saved_examples"]
+    saved = saved and f"{plural(saved, 'lesson')} in its own evals/lessons.jsonl"
     use = (
         f"{plural(facts['total_activations'], 'activation')}, "
         f"{facts['useful_activations']:,} marked useful, "
@@ -160,7 +161,7 @@ def _of_skill(facts: Facts) -> Sections:
         "Use": [use, last and f"last activated {ago(last)} ({local_time(last)})"],
         "Hot topics": ["; ".join(facts["hot_topics"]) or "none"],
         "Cold topics": ["; ".join(facts["cold_topics"]) or "none"],
-        "Taught": [facts["examples"] and plural(facts["examples"], "example")],
+        "Taught": [facts["examples"] and plural(facts["examples"], "example"), saved],
         "Learned": [facts["learned_signals"] and plural(facts["learned_signals"], "signal")],
         "Calibration": [str(facts["confidence_calibration"])],
         "Context": [plural(facts["context_window"], "exchange")],

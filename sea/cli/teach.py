@@ -23,7 +23,7 @@ _SHOWN_LENGTH = 80
 @click.argument("message", required=False)
 @click.option("--not", "unwanted", is_flag=True, help="The skill is wrong for this message.")
 @click.option("--last", is_flag=True, help="Teach the hook's last message in this project.")
-@click.option("--save", is_flag=True, help="Also write a test case to the skill's evals/ folder.")
+@click.option("--save", is_flag=True, help="Also write it to the skill's evals/, to commit.")
 @click.option("--forget", is_flag=True, help="Remove the example with this message.")
 @json_option
 @with_sea
@@ -41,6 +41,7 @@ def teach(
     """Say that SKILL is right for MESSAGE and its paraphrases, from the next message on.
 
     The message is kept, as text, in the skill's examples.jsonl. With "-" it is read from stdin.
+    --save adds it to the skill's own folder, as a lesson for all who have the skill and as a test.
     """
     if last == (message is not None):
         raise UsageError("Give either a MESSAGE or --last.")
@@ -84,6 +85,8 @@ def _say_taught(taught: Taught) -> None:
     say(f"That message now gets {', '.join(taught.activated) or 'no skill'}. {taught.note}".strip())
     if taught.wanted is not None:
         say(f"Examples: {short_path(taught.path)}", "dim")
+    if taught.lessons_file:
+        say(f"Lessons, to commit: {short_path(taught.lessons_file)}", "dim")
     if taught.case_file:
         say(f"Test cases: {short_path(taught.case_file)}", "dim")
 

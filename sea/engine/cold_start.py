@@ -50,7 +50,7 @@ def partial_snapshot(engine: Engine, message: str, deadline: float) -> Snapshot:
     """It has vectors if they can be had in time, and else ranks by keywords."""
     words, settings = split_words(without_pastes(message)), engine.settings
     library = _shortlist(engine.home, engine.scope, settings.skills, words, _SKILLS, deadline)
-    overrides = engine.store.overrides(library.skills)
+    overrides = engine.overrides(library.skills)
     build = partial(engine.indexer.build, library.skills, overrides, disabled=library.disabled)
     index = build(embed=False)
     spare_s = deadline - time.monotonic() - _ANSWERING_S

@@ -17,6 +17,7 @@ from sea.hosts.events import HookEvent
 from sea.hosts.registry import host_named
 from sea.hosts.surroundings import Surroundings
 from sea.index.progress import Progress, no_progress
+from sea.skills.lessons import with_saved_examples
 from sea.skills.library import Library
 from sea.skills.scanner import Scanner
 from sea.skills.scope import PathLike, Scope
@@ -184,7 +185,7 @@ class Engine:
             return last
         if not latest.refreshing.acquire(blocking=last is None):
             assert last  # an index is being built, and a mute must not wait for it
-            overrides = self.store.overrides(last.library.skills)
+            overrides = self.overrides(last.library.skills)
             return replace(last, router=self.router_over(last.router.index, overrides, embed=False))
         try:
             snapshot = latest.snapshot
@@ -195,6 +196,13 @@ class Engine:
             return snapshot
         finally:
             latest.refreshing.release()
+
+    def overrides(self, skills: Sequence[Skill]) -> Mapping[str, Overrides]:
+        """The store's, with the lessons beside each skill: the same object while none changes."""
+        stored, last = self.store.overrides(skills), self._latest.snapshot
+        fresh = with_saved_examples(stored, skills)
+        is_same = fresh is not stored and last and fresh == last.router.overrides
+        return last.router.overrides if last and is_same else fresh
 
     def router(self, *, embed: bool = True) -> Router:
         return self.snapshot(embed=embed).router
@@ -364,7 +372,7 @@ class Engine:
         embed: bool,
     ) -> Snapshot:
         self._latest.library = library
-        overrides, own = last.router.overrides, self.store.overrides(edited)
+        overrides, own = last.router.overrides, self.overrides(edited)
         overrides = overrides if own.items() <= overrides.items() else {**overrides, **own}
         return self._index(cursor, library, overrides, embed=embed)
 
@@ -383,7 +391,7 @@ class Engine:
         """
         latest, last = self._latest, self._latest.snapshot
         keeps_lessons = overrides is not None
-        overrides = overrides or self.store.overrides(library.skills)
+        overrides = overrides or self.overrides(library.skills)
         latest.overrides = cursor, library, overrides
         index = self.indexer.build(
             library.skills,
@@ -488,7 +496,7 @@ class Engine:
         if not changes or any(change.kind not in ("changed", "settling") for change in changes):
             return False
         skills = list(filter(None, (snapshot.library.get(change.key) for change in changes)))
-        return self.store.overrides(skills).items() <= snapshot.router.overrides.items()
+        return self.overrides(skills).items() <= snapshot.router.overrides.items()
 
     def _save_caches(self, snapshot: Snapshot) -> None:
         """No answer needs these, so they come after the announcement."""

@@ -17,6 +17,7 @@ from typing import Any
 
 from sea.errors import LimitError, NotFoundError, StorageError
 from sea.routing.reading import MAX_MESSAGE_BYTES
+from sea.skills.lessons import LESSONS_PATH
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.metadata import wording_of
@@ -58,7 +59,8 @@ def case_files(skill_folder: Path) -> list[Path]:
     except (FileNotFoundError, NotADirectoryError):
         return []
     wanted = (path for path in paths if path.suffix.lower() in (".json", ".jsonl"))
-    return [path for path in wanted if not (path.name.startswith(".") or path.is_dir())]
+    cases = (path for path in wanted if path != skill_folder / LESSONS_PATH)
+    return [path for path in cases if not (path.name.startswith(".") or path.is_dir())]
 
 
 def read_case_file(path: Path) -> list[Written | Fault]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from sea.config import RoutingSettings
@@ -31,6 +31,7 @@ from sea.ops.library_checks import (
     worst_first,
 )
 from sea.ops.offline_router import OfflineRouting, library_at
+from sea.ops.usage import library_warnings
 from sea.ops.wording import Fix, command
 from sea.phrases import series
 from sea.routing.judge_stats import judge_status
@@ -84,7 +85,9 @@ def examine(engine: Engine, path: PathLike | None = None) -> Checkup:
 def library_findings(engine: Engine) -> list[Finding]:
     """Check the skills alone. It reads and routes for each, so keep the answer while they stand."""
     index = engine.router().index
-    findings = _check_library(engine, engine.library, index)
+    findings = _check_library(
+        engine, replace(engine.library, warnings=library_warnings(engine)), index
+    )
     return worst_first([*check_listings(engine), *check_lengths(engine), *findings])
 
 

@@ -55,11 +55,11 @@ def explain_routing(engine: Engine, turn: Turn, key: str) -> Explanation:
 
 def with_pins(routed: Explanation, turn: Turn, key: str) -> Explanation:
     """Name the pin that brought the skill, or else those that wait for something else."""
-    scope, request = turn.snapshot.scope, turn.request
+    scope = turn.snapshot.scope
     held = pins_in(scope, turn.snapshot.library, turn.router.overrides)
     pins = held.by_skill.get(key, ())
     if turn.sources.get(key) == "pin":
-        matcher = PinMatcher(scope, request.event, turn.decision.message)
+        matcher = PinMatcher(scope, turn.request)
         matched = [describe_pin(pin) for pin in pins if matcher.matches(pin)]
         return as_pinned(routed, series(matched) if matched else "for that event")
     outranked = ", but a mute outranks a pin" if routed.cause == "muted" else ""

@@ -23,6 +23,7 @@ from sea.ops.subjects import absent_subjects, find_subject, state_shown
 from sea.ops.usage import library_pins
 from sea.ops.versions import Timeline
 from sea.routing.judge_stats import judge_status
+from sea.skills.lessons import saved_examples
 from sea.skills.scope import last_folder
 from sea.store.decisions import LoggedDecision
 from sea.store.entity import Entity
@@ -110,6 +111,7 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,
         "examples": len(engine.store.overrides([skill])[skill.key].examples) if skill else 0,
+        "saved_examples": len(saved_examples(skill)) if skill else 0,
         "learned_signals": len(read_signals(entity)),
         **{field: getattr(state, field) for field in _ORIGINAL_FIELDS},
     }

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -14,12 +15,14 @@ from sea.engine import Engine
 from sea.errors import LimitError, NotFoundError, SeaError, UsageError
 from sea.ops.daemon_client import DaemonClient
 from sea.routing.learning.signals import learn_from_feedback
+from sea.skills.lessons import LESSONS_PATH, read_inside, saved_examples
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.home import Home
 from sea.store.metadata import (
     EXAMPLES_FILE,
     remove_example,
+    with_example,
     wording_of,
     write_example,
 )
@@ -27,11 +30,14 @@ from sea.store.overrides import Example
 from sea.store.state import Caller, Event
 from sea.store.stored import parse_object
 from sea.text.encoding import encodable
-from sea.text.files import read_if_present, write_atomically
+from sea.text.files import read_if_present, real, write_atomically
 from sea.text.jsonlines import join_lines, split_lines
 
 LONGEST_EXAMPLE = 20_000  # characters
 CASE_FILE = "evals/cases.jsonl"
+# So that git keeps both sides' lines when two people have taught one skill.
+_ATTRIBUTES_FILE = "evals/.gitattributes"
+_ATTRIBUTES = b"/cases.jsonl merge=union\n/lessons.jsonl merge=union\n"
 
 # Why a skill may stay silent on a message that was taught for it, by the router's cause.
 _OBSTACLES = {
@@ -55,15 +61,17 @@ class Taught:
     activated: tuple[str, ...]  # what the message gets now
     note: str = ""  # why it does not route as taught
     case_file: Path | None = None
+    lessons_file: Path | None = None  # in the skill's folder, if the message was saved there
 
 
 def teach(
     engine: Engine, name: str, message: str, *, wanted: bool = True, save: bool = False
 ) -> Taught:
-    """Keep *message* as an example. With *save*, also as a case in the skill's own folder."""
+    """Keep *message* as an example. With *save*, also as a lesson and a case in the skill's own folder."""
     message = _checked(message)
     skill = _recorded_skill(engine, name)
     case_file = _save_case(engine, skill, Example(message, wanted)) if save else None
+    lessons_file = _save_lesson(engine, skill, message, wanted) if save else None
     entity = engine.store.of(skill)
     changed = write_example(entity, Example(message, wanted))
     if changed:
@@ -77,20 +85,23 @@ def teach(
             )
         finally:
             engine.store.announce([skill.id])
-    return _outcome(engine, skill, message, wanted, changed=changed, case_file=case_file)
+    taught = _outcome(engine, skill, message, wanted, changed=changed)
+    return replace(taught, case_file=case_file, lessons_file=lessons_file)
 
 
 def forget(engine: Engine, name: str, message: str) -> Taught:
-    """Remove the example with this message."""
+    """Remove the example with this message, also from the lessons in the skill's own folder."""
     skill = _recorded_skill(engine, name)
     entity = engine.store.of(skill)
-    if not remove_example(entity, message):
+    is_saved = wording_of(message) in (wording_of(each.message) for each in saved_examples(skill))
+    lessons_file = _save_lesson(engine, skill, message, None) if is_saved else None
+    if not (remove_example(entity, message) or is_saved):
         raise NotFoundError(
             f"{skill.id} was not taught that message. "
             f"Its examples, if it has any, are in {entity.where(EXAMPLES_FILE)}."
         )
     engine.store.announce([skill.id])
-    return _outcome(engine, skill, message, None, changed=True)
+    return replace(_outcome(engine, skill, message, None, changed=True), lessons_file=lessons_file)
 
 
 def last_message(engine: Engine) -> str:
@@ -115,13 +126,7 @@ def _recorded_skill(engine: Engine, name: str) -> Skill:
 
 
 def _outcome(
-    engine: Engine,
-    skill: Skill,
-    message: str,
-    wanted: bool | None,
-    *,
-    changed: bool,
-    case_file: Path | None = None,
+    engine: Engine, skill: Skill, message: str, wanted: bool | None, *, changed: bool
 ) -> Taught:
     engine.refresh(record=True)  # embeds the example, so that no hook has to
     decision = engine.route(message)
@@ -129,14 +134,28 @@ def _outcome(
     if decision.mode == "cosine":
         note = 'Lessons play no part while [routing] scoring is "cosine".'
     path = engine.store.of(skill).where(EXAMPLES_FILE)
-    return Taught(skill.id, message, wanted, changed, path, decision.activated, note, case_file)
+    return Taught(skill.id, message, wanted, changed, path, decision.activated, note)
+
+
+def _save_lesson(engine: Engine, skill: Skill, message: str, wanted: bool | None) -> Path:
+    folder = skill.real_path.parent
+    with engine.home.lock("cases"):
+        before = read_inside(folder, LESSONS_PATH)
+        if (after := with_example(before, message, wanted)) != before:
+            write_atomically(folder / LESSONS_PATH, after, expected=before)
+        if wanted is not None and not os.path.lexists(folder / _ATTRIBUTES_FILE):
+            write_atomically(folder / _ATTRIBUTES_FILE, _ATTRIBUTES)
+    return skill.folder / LESSONS_PATH
 
 
 def _save_case(engine: Engine, skill: Skill, example: Example) -> Path:
     if skill.is_single_file:
         raise UsageError(f"{skill.path} has no folder of its own for cases. Leave out --save.")
-    path = skill.folder / CASE_FILE
+    path = skill.real_path.parent / CASE_FILE
+    if not real(path).is_relative_to(skill.real_path.parent):
+        raise UsageError(f"{path} leads out of the skill's folder. Replace the link.")
     with engine.home.lock("cases"):
+        read_inside(skill.real_path.parent, LESSONS_PATH)  # so that both are written, or neither
         before = read_if_present(path) or b""
         lines = split_lines(before)
         own = {line: case for line in lines if (case := _case_saying(line, example.message))}
@@ -145,7 +164,7 @@ def _save_case(engine: Engine, skill: Skill, example: Example) -> Path:
             others = [line for line in lines if line not in own]
             line = encodable(json.dumps(case, ensure_ascii=False))
             write_atomically(path, join_lines(others, line), expected=before)
-    return path
+    return skill.folder / CASE_FILE
 
 
 def _case_saying(line: bytes, message: str) -> dict[str, object]:

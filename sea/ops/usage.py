@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from sea.skills.library import Problem
 from sea.skills.skill import Skill
 from sea.store.state import Caller, conversation_hash
 from sea.turns.pins import Pins, pins_in
@@ -48,7 +49,7 @@ def suggest_next(
 
 def listed_skills(engine: Engine, *, ranked: bool) -> list[dict[str, Any]]:
     """Return the entries of `sea list --json`; if *ranked*, by importance and with it."""
-    muted, pins = muted_keys(engine), library_pins(engine)
+    muted, pins = muted_and_pinned(engine)
     if not ranked:
         return [_entry(skill, muted, pins) for skill in engine.library.skills]
     return [_entry(each.skill, muted, pins) | each.to_dict() for each in engine.graph().ranked()]
@@ -66,9 +67,20 @@ def _entry(skill: Skill, muted: set[str], pins: Pins) -> dict[str, Any]:
 
 
 def muted_keys(engine: Engine) -> set[str]:
-    overrides = engine.store.overrides(engine.library.skills)
-    return {key for key, each in overrides.items() if each.is_muted(engine.project_key)}
+    return muted_and_pinned(engine)[0]
 
 
 def library_pins(engine: Engine) -> Pins:
-    return pins_in(engine.scope, engine.library, engine.store.overrides(engine.library.skills))
+    return muted_and_pinned(engine)[1]
+
+
+def muted_and_pinned(engine: Engine) -> tuple[set[str], Pins]:
+    library = engine.library
+    overrides = engine.store.overrides(library.skills)
+    muted = {key for key, each in overrides.items() if each.is_muted(engine.project_key)}
+    return muted, pins_in(engine.scope, library, overrides)
+
+
+def library_warnings(engine: Engine) -> tuple[Problem, ...]:
+    """Those of the skills' files, and of the project's pins."""
+    return (*pins_in(engine.scope, engine.library, {}).problems, *engine.library.warnings)

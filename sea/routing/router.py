@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,6 +33,7 @@ from sea.skills.skill import Skill
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Overrides
 
 _HOT_SHIFT = 5.0  # in log-odds
+LEAST_SAVED_SCORE = 0.001  # where a saved lesson starts from, for a skill off the shortlist
 _ASKED_FOR: tuple[Cause, ...] = ("requested", "taught")
 
 
@@ -46,6 +48,9 @@ class Advice:
 
 class Lessons(Protocol):
     def advise(self, reading: Reading, /) -> Advice: ...
+
+    def advise_saved(self, reading: Reading, /) -> Advice:
+        """What the lessons in skills' own folders say, each of its own skill."""
 
 
 _NO_ADVICE = Advice()
@@ -113,6 +118,8 @@ class Router:
         except NotIndexedError:  # with some vectors only, it would not be the finished answer
             reading = replace(reading, vector=None, message_vector=None)
             decision = self._decide_whole(reading, "keyword", top_k, threshold)
+        if self.lessons and decision.mode != "cosine":
+            decision = self._amended(decision, self.lessons.advise_saved(reading), top_k)
         if _is_only_small_talk(decision):  # whatever the threshold
             rejected = tuple(replace(each, tier="none") for each in decision.ranked)
             return replace(decision, activated=(), candidates=(), rejected=rejected)
@@ -148,6 +155,40 @@ class Router:
                 scores[row], causes[row] = least, "ongoing"
         ranking = replace(trace.ranking, scores=best_first(scores))
         return self._settle(replace(trace, ranking=ranking, causes=causes), alone.mode, top_k)
+
+    def _amended(self, decision: Decision, saved: Advice, top_k: int) -> Decision:
+        """Move only the skills that *saved* names. No other loses or gains a score or a place."""
+        if not (saved.shifts or saved.taught):
+            return decision
+        trace = decision.trace
+        scores, causes, shifts = dict(trace.ranking.scores), dict(trace.causes), dict(trace.shifts)
+        moved = {}
+        for key in saved.shifts.keys() | saved.taught.keys():
+            row = self.index.rows[key]
+            if causes.get(row) in (*SILENCED, *_ASKED_FOR, "cold_topic", "duplicate"):
+                continue
+            if key in saved.taught:
+                moved[row] = float(saved.taught[key])
+                causes[row] = "taught" if saved.taught[key] else "taught_not"
+            else:
+                p = max(scores.get(row, 0.0), LEAST_SAVED_SCORE)
+                gain = p * math.exp(saved.shifts[key])
+                moved[row] = gain / (gain + 1 - p)
+                shifts[row] = shifts.get(row, 0.0) + saved.shifts[key]
+        active = {row for row in scores if self.index.skills[row].id in decision.activated}
+        taken = trace.ranking.places_taken
+        free = self.settings.max_skills - taken - len(active)
+        for row, score in best_first(moved).items():
+            scores[row] = score
+            if score < trace.cuts(row).pointer:
+                taken += row in active
+            elif row not in active and (free := free - 1) < 0:
+                causes[row] = "max_skills"
+            if causes.get(row) == "taught_not" or (row not in active and free < 0):
+                del scores[row]
+        ranking = replace(trace.ranking, scores=best_first(scores), places_taken=taken)
+        amended = replace(trace, ranking=ranking, causes=causes, shifts=shifts)
+        return self._settle(amended, decision.mode, top_k)
 
     def _namings(self, reading: Reading, mode: Mode) -> dict[int, Naming]:
         """Only a person's clear request counts for a manual-only skill.

@@ -18,10 +18,10 @@ from sea.store.overrides import NO_OVERRIDES, Overrides, Pin
 from sea.text.shell import Words, simple_commands
 
 if TYPE_CHECKING:
-    from sea.hosts.events import HookEvent
     from sea.skills.scope import Scope
     from sea.skills.skill import Skill
     from sea.turns.snapshot import Snapshot
+    from sea.turns.turn import Request
 
 _NONE_SAVED = SavedPins()
 
@@ -42,7 +42,7 @@ def pins_in(scope: Scope, library: Library, overrides: Mapping[str, Overrides]) 
     """Cheap enough for each event, so an edit to the project's file counts at once."""
     project = scope.project
     saved = read_saved_pins(project.root) if project else _NONE_SAVED
-    if project and saved.pins and scope.distrusts(project.root):
+    if project and saved != _NONE_SAVED and scope.distrusts(project.root):
         saved = _NONE_SAVED
     last = _known.get(library)
     if not (last and last[0] == scope and last[1] is overrides and last[2] is saved):
@@ -74,13 +74,12 @@ def _gather(
     return Pins(by_skill, tuple(problems))
 
 
-def pinned_skills(snapshot: Snapshot, event: HookEvent, message: str) -> list[Skill]:
-    """Return the skills that pins bring to *event*, whose *message* is within the limit."""
-    router = snapshot.router
+def pinned_skills(snapshot: Snapshot, request: Request) -> list[Skill]:
+    router, event = snapshot.router, request.event
     pins = pins_in(snapshot.scope, snapshot.library, router.overrides).by_skill
     if not pins or router.settings.inject == "off":
         return []
-    matcher, skills = PinMatcher(snapshot.scope, event, message), dict[object, Skill]()
+    matcher, skills = PinMatcher(snapshot.scope, request), dict[object, Skill]()
     is_agents_text = event.kind != "tool" and not event.from_person
     for key, own in pins.items():
         skill = snapshot.library.get(key)
@@ -100,8 +99,8 @@ def copy_mark(skill: Skill) -> tuple[str, str]:
 
 
 class PinMatcher:
-    def __init__(self, scope: Scope, event: HookEvent, message: str) -> None:
-        self._scope, self._event, self._message = scope, event, message
+    def __init__(self, scope: Scope, request: Request) -> None:
+        self._scope, self._event, self._observing = scope, request.event, request.observing
 
     def matches(self, pin: Pin) -> bool:
         if pin.command:
@@ -109,16 +108,16 @@ class PinMatcher:
             return any(words[: len(p)] == p for p in prefixes for words in self._commands)
         if pin.files:
             return self._covers(pin.files)
-        # With no conversation to remember it in, it would come with every tool call.
-        return self._event.kind != "tool" or self._event.conversation is not None
+        # Unless the delivery is remembered, it would come with every tool call.
+        return self._event.kind != "tool" or bool(self._event.conversation and not self._observing)
 
     def _covers(self, glob: str) -> bool:
         if glob.startswith("~/"):
             glob = f"{self._scope.surroundings.user_home}{glob[1:]}"
         patterns, project = file_patterns({"paths": glob}) or (glob,), self._scope.project
         root = project.root if project and not Path(glob).is_absolute() else None
-        if self._message:
-            return in_play(patterns, [self._message])
+        if self._event.message:
+            return in_play(patterns, [self._event.message])
         return any(covers(patterns, path, root) for path in self._paths)
 
     @cached_property

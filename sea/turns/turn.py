@@ -185,7 +185,9 @@ def inject(turn: Turn, memory: Memory) -> None:
         return _deliver(turn, wants, versions, recipient, earlier, left_to_host)
 
     # Notes go first, with a share, or one long skill would leave them nothing.
-    notes = _notes(turn, memory, recipient.budget // (2 if any(want.sure for want in wants) else 1))
+    given = turn.conversation.state.given
+    shared = any(w.sure and not (w.source == "pin" and w.skill.key in given) for w in wants)
+    notes = _notes(turn, memory, recipient.budget // (2 if shared else 1))
     injection = deliver(wants, Injection(notes=tuple(each.text for each in notes)))
     if notes and _crowded_out(injection):
         without = deliver(wants, Injection())
@@ -223,11 +225,10 @@ def _update_task(turn: Turn) -> list[Want]:
 
 def _with_pins(turn: Turn, wants: list[Want]) -> list[Want]:
     """Put the pinned skills first, but for one that this very message refuses."""
-    event = turn.request.event
     pinned = {
         copy_mark(skill): Want(skill, sure=True, source="pin")
-        for skill in pinned_skills(turn.snapshot, event, within_limit(event.message))
-        if turn.decision.trace.verdict(skill.key).cause != "refused"
+        for skill in pinned_skills(turn.snapshot, turn.request)
+        if turn.is_tool_call or turn.decision.trace.verdict(skill.key).cause != "refused"
     }
     return [*pinned.values(), *(want for want in wants if copy_mark(want.skill) not in pinned)]
 

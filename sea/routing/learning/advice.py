@@ -1,4 +1,4 @@
-"""Applying lessons to a router: score shifts, pinned messages and taught kinds of work."""
+"""Applying lessons to a router: score shifts, taught messages and taught kinds of work."""
 
 from __future__ import annotations
 
@@ -7,19 +7,21 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 from sea.index.vectors import VectorStore
-from sea.models.scale import BUILT_IN_SCALE
+from sea.models.scale import BUILT_IN_SCALE, Scale
 from sea.routing.learning.kinds import taught_kinds
 from sea.routing.learning.lessons import Lesson, LessonCache, LessonSearch
+from sea.routing.learning.saved import SavedLessons
 from sea.routing.learning.shifts import SkillSimilarity, shifts_from
 from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.entity import Entity
 from sea.store.metadata import wording_of
-from sea.store.overrides import NO_OVERRIDES, Example
+from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.store import Cursor, Store
 from sea.store.stored import hash_text
 
@@ -93,25 +95,28 @@ class LiveLessons:
         self._cache = cache
         self._scorer = Scorer(router)
         self._similarity = SkillSimilarity(router.index)
-        self._pins: defaultdict[str, dict[str, bool]] = defaultdict(dict)
-        self._hashes: defaultdict[str, set[str]] = defaultdict(set)  # by wording, like the pins
+        self._verdicts: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+        self._hashes: defaultdict[str, set[str]] = defaultdict(set)  # by wording, like the verdicts
         self._taught: list[Lesson] = []
-        self._examples: dict[str, tuple[Example, ...]] = (
-            known._examples
+        self._saved_lessons: dict[str, list[Lesson]] = {}
+        self._with_examples: dict[str, Overrides] = (
+            known._with_examples
             if known and known._router.overrides is router.overrides
             else {
-                key: examples
+                key: own
                 for key in router.index.rows
-                if (examples := router.overrides.get(key, NO_OVERRIDES).examples)
+                if (own := router.overrides.get(key, NO_OVERRIDES)).examples or own.saved_examples
             }
         )
-        for key, examples in self._examples.items():
-            dense = router.embedder is not None
-            self._taught += cache.taught(key, examples, dense=dense, embed=embed)
-            for example in examples:
-                wording = wording_of(example.message)
-                self._pins[wording][key] = example.wanted
-                self._hashes[wording].add(hash_text(example.message))
+        read = partial(cache.taught, dense=router.embedder is not None, embed=embed)
+        for key, own in self._with_examples.items():
+            self._taught += read(key, own.examples)
+            if own.saved_examples:
+                self._saved_lessons[key] = read(key, own.saved_examples, saved=True)
+            for example in own.examples:
+                self._verdicts[wording_of(example.message)][key] = example.wanted
+            for example in (*own.examples, *own.saved_examples):
+                self._hashes[wording_of(example.message)].add(hash_text(example.message))
         self._lock: threading.Lock = threading.Lock()
         self._changes = store.changes
         self._cursor: Cursor = store.changes().cursor
@@ -129,14 +134,32 @@ class LiveLessons:
 
     def advise(self, reading: Reading, /, left_out: str | None = None) -> Advice:
         self.catch_up()
-        wording = wording_of(reading.message) if self._pins else ""
+        wording = wording_of(reading.message) if self._verdicts else ""
         if left_out is None:
-            return Advice(self._shifts(reading), self._pins.get(wording, {}), self._kinds)
-        hidden = {*self._known_hashes(left_out), *self._hashes.get(wording_of(left_out), ())}
-        pins = {} if wording == wording_of(left_out) else self._pins.get(wording, {})
+            return Advice(self._shifts(reading), self._verdicts.get(wording, {}), self._kinds)
+        hidden = self._hashes_of(left_out)
+        taught = {} if wording == wording_of(left_out) else self._verdicts.get(wording, {})
         lessons = self._search.lessons if self._search else ()
         others = (each for each in lessons if each.message_hash not in hidden)
-        return Advice(self._shifts(reading, hidden), pins, taught_kinds(self._router.index, others))
+        return Advice(
+            self._shifts(reading, hidden), taught, taught_kinds(self._router.index, others)
+        )
+
+    def advise_saved(self, reading: Reading, /, left_out: str | None = None) -> Advice:
+        shifts: dict[str, float] = {}
+        taught: dict[str, bool] = {}
+        if not self._saved:
+            return Advice()
+        wording, hashes = wording_of(reading.message), list(self._hashes_of(reading.message))
+        hidden = () if left_out is None else self._hashes_of(left_out)
+        is_left_out = left_out is not None and wording == wording_of(left_out)
+        weighing = self._scorer, self._similarity, self._scale_of(reading)
+        for key, saved in self._saved.items():
+            if not is_left_out and (verdict := saved.verdict(wording, hashes)) is not None:
+                taught[key] = verdict
+            elif shift := saved.shift(reading, hashes, hidden, *weighing):
+                shifts[key] = shift
+        return Advice(shifts, taught)
 
     def catch_up(self) -> None:
         if not self.entities or self._changes(self._cursor).lessons == frozenset():
@@ -151,11 +174,17 @@ class LiveLessons:
         self.catch_up()
         return self._learned.get(key, ())
 
+    def _hashes_of(self, message: str) -> set[str]:
+        return {*self._known_hashes(message), *self._hashes.get(wording_of(message), ())}
+
+    def _scale_of(self, reading: Reading) -> Scale:
+        embedder = self._router.embedder
+        return embedder.scale if embedder and reading.vector is not None else BUILT_IN_SCALE
+
     def _shifts(self, reading: Reading, hidden: Collection[str] = ()) -> dict[str, float]:
-        search, embedder = self._search, self._router.embedder
+        search, scale = self._search, self._scale_of(reading)
         if search is None:
             return {}
-        scale = embedder.scale if embedder and reading.vector is not None else BUILT_IN_SCALE
         neighbours = search.nearest(reading, scale, self._known_hashes(reading.message))
         if hidden:
             neighbours = [each for each in neighbours if each.lesson.message_hash not in hidden]
@@ -170,9 +199,10 @@ class LiveLessons:
     def _gather(self) -> None:
         taught = {(each.key, each.message_hash) for each in self._taught}
         # An example's hash is never stored, so it is plain. A signal of its message takes that one.
-        overrides = self._router.overrides
         messages = (
-            e.message for key in {key for key, _ in taught} for e in overrides[key].examples
+            each.message
+            for own in self._with_examples.values()
+            for each in (*own.examples, *own.saved_examples)
         )
         plain = {hashes[-1]: hashes[0] for hashes in map(self._known_hashes, messages)}
         signals = (
@@ -186,6 +216,14 @@ class LiveLessons:
         self._kinds = taught_kinds(self._router.index, lessons)
         width = 0 if matrix is None else matrix.shape[1]
         self._search = LessonSearch(lessons, width) if lessons else None
+        personal: defaultdict[str, list[Lesson]] = defaultdict(list)
+        for each in lessons if self._saved_lessons else ():
+            if each.source == "person":
+                personal[each.key].append(each)
+        self._saved = {
+            key: SavedLessons(self._with_examples[key].saved_examples, saved, personal[key], width)
+            for key, saved in self._saved_lessons.items()
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,6 +233,9 @@ class _LeavingOut:
 
     def advise(self, reading: Reading, /) -> Advice:
         return self.lessons.advise(reading, left_out=self.message)
+
+    def advise_saved(self, reading: Reading, /) -> Advice:
+        return self.lessons.advise_saved(reading, left_out=self.message)
 
 
 def without_lessons(router: Router) -> Router:

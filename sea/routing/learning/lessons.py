@@ -79,7 +79,7 @@ def pack(vector: Vector | None) -> bytes:
     return b"" if vector is None else np.rint(vector * PACKED_UNIT).astype(np.int8).tobytes()
 
 
-MOST_EXAMPLES = 500  # of one skill, the last in its file; an earlier one still pins its message
+MOST_EXAMPLES = 500  # of one skill, the last in its file; an earlier one holds for its own words
 
 
 class _Signals(NamedTuple):
@@ -92,22 +92,28 @@ class LessonCache:
 
     def __init__(self, vectors: VectorStore | None) -> None:
         self._vectors = vectors
-        self._taught: dict[str, dict[Example, Lesson]] = {}
+        self._taught: dict[tuple[str, bool], dict[Example, Lesson]] = {}
         self._learned: dict[str, _Signals] = {}
 
     def taught(
-        self, key: str, examples: tuple[Example, ...], *, dense: bool, embed: bool
+        self,
+        key: str,
+        examples: tuple[Example, ...],
+        *,
+        dense: bool,
+        embed: bool,
+        saved: bool = False,
     ) -> list[Lesson]:
         """An example whose vector cannot be had just now counts by its words."""
         embedder = StoredEmbedder(self._vectors, embed) if self._vectors and dense else None
-        known, lessons = self._taught.get(key, {}), {}
+        known, lessons = self._taught.get((key, saved), {}), {}
         for example in examples[-MOST_EXAMPLES:]:
             lesson = known.get(example)
             if lesson is None or (embedder and not lesson.vector):
                 lesson = _read_example(key, example, embedder)
             if lesson:
                 lessons[example] = lesson
-        self._taught[key] = lessons
+        self._taught[key, saved] = lessons
         return list(lessons.values())
 
     def learned(self, entity: Entity) -> tuple[Lesson, ...]:
