@@ -67,7 +67,7 @@ class Taught:
 def teach(
     engine: Engine, name: str, message: str, *, wanted: bool = True, save: bool = False
 ) -> Taught:
-    """Keep *message* as an example. With *save*, also as a lesson and a case in the skill's own folder."""
+    """Keep *message* as an example. With *save*, also in the skill's own folder."""
     message = _checked(message)
     skill = _recorded_skill(engine, name)
     case_file = _save_case(engine, skill, Example(message, wanted)) if save else None

@@ -21,6 +21,7 @@ from sea.text.shell import simple_commands
 PINS_PATH = ".sea/pins.toml"
 MAX_SAVED_PINS = 1000
 
+_MOST_WILDCARDS = 6  # each one multiplies the time that a match can take
 _KEYS = ("files", "command")
 _HEADER = re.compile(r"(?m)^(?=[ \t]*\[\[[ \t]*pin[ \t]*\]\])")
 
@@ -41,6 +42,8 @@ def checked_pin(key: str, text: str) -> Pin:
         return Pin(command=text)
     if text.startswith("!") or not text.strip("./\\,"):
         raise ValueError(f'"{text}" is not a pattern for files, such as "*.tf" or "docs/**"')
+    if len(re.findall(r"\*+", text)) > _MOST_WILDCARDS:
+        raise ValueError(f'"{text}" has over {_MOST_WILDCARDS} wildcards; give several patterns')
     return Pin(files=text)
 
 

@@ -269,3 +269,16 @@ def test_hook_finds_the_home_that_the_commands_do(user_home, monkeypatch, given,
         (user_home / folder).mkdir(parents=True)
 
     assert locate_home(given) == str(Layout.locate(given).root)
+
+
+def test_a_pulled_lesson_routes_in_a_running_daemon(hook, home):
+    slang = "light the candle"
+    assert hook.send(slang) == NOTHING
+    eventually((home.memory / "deploy/versions.json").exists)
+    lessons = home.skills / "deploy/evals/lessons.jsonl"
+    lessons.parent.mkdir()
+
+    lessons.write_text(f'{{"message": "{slang}", "wanted": true}}\n')
+    eventually(lambda: hook.send(slang)["activated"] == ["deploy"], 20)
+    lessons.write_text("")
+    eventually(lambda: hook.send(slang) == NOTHING, 20)

@@ -17,7 +17,7 @@ from sea.index.terms import terms_of
 from sea.store import open_store
 from sea.store.lessons import read_signals, recall_activation
 from sea.store.metadata import read_provenance
-from tests.store.helpers import SHIP, entity_of, files_under
+from tests.store.helpers import SHIP, entity_of, files_under, git
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -114,3 +114,20 @@ def test_indexing_rewrites_no_history(ask, home):
     ask("index")
 
     assert history() == before
+
+
+def test_a_home_whose_state_git_tracks_keeps_its_topics_in_a_clone(ask, cli, caplog, home):
+    git(f"init {home.root}", f"-C {home.root} add -A", f"-C {home.root} commit -m old")
+    before = ask("history", "deploy")["versions"]
+
+    assert "Commit the change" in cli("index").stderr
+    caplog.clear()
+    git(f"-C {home.root} add -A", f"-C {home.root} commit -m new", f"clone {home.root} copy")
+
+    assert ask("history", "deploy")["versions"] == before
+    assert ask("status", "deploy")["total_activations"] == 2
+    names = {path.name for path in files_under(Path("copy/skill-memory"))}
+    assert names.isdisjoint({"state.json", "versions.json", "v1.0.0.md"})
+    status = ask("--home", "copy", "status", "deploy")
+    assert (status["hot_topics"][0], status["confidence_calibration"]) == ("friday train", 0.75)
+    assert ask("--home", "copy", "status", "kitchen/bread")["muted"]
