@@ -104,7 +104,7 @@ def unpin(sea: Engine, name: str, *, as_json: bool, **which: Any) -> None:
 
 
 def _report_pins(sea: Engine, pinned: pinning.Pinned, as_json: bool, state: str) -> None:
-    for problem in library_pins(sea).problems:
+    for problem in library_pins(sea, ()).problems:
         say(f"Warning: {short_path(problem.path)} {problem.message}", stderr=True)
     if as_json:
         print_json(asdict(pinned))

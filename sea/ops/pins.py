@@ -140,7 +140,7 @@ def _outcome(
         engine.store.announce([subject.id])
     pins: tuple[Pin, ...] = ()
     note = ""
-    if (skill := subject.skill) and (pins := library_pins(engine).of(skill)):
+    if (skill := subject.skill) and (pins := library_pins(engine, [skill]).of(skill)):
         if engine.store.overrides([skill])[skill.key].is_muted(engine.project_key):
             note = "It is muted, and a mute outranks a pin."
         elif engine.settings.routing.inject == "off":

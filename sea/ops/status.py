@@ -106,7 +106,7 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "automatic": skill and skill.automatic,
         "muted": mute_on(engine, mutes) is not None,
         "mutes": [_mute(engine, each) for each in mutes],
-        "pins": list(map(asdict, library_pins(engine).of(skill))) if skill else [],
+        "pins": list(map(asdict, library_pins(engine, [skill]).of(skill))) if skill else [],
         "version": version and version.version,
         "versions": len(line.history.versions),
         "unrecorded": line.text is not None and line.at is None,

@@ -70,8 +70,11 @@ def muted_keys(engine: Engine) -> set[str]:
     return muted_and_pinned(engine)[0]
 
 
-def library_pins(engine: Engine) -> Pins:
-    return muted_and_pinned(engine)[1]
+def library_pins(engine: Engine, skills: Sequence[Skill] | None = None) -> Pins:
+    """With *skills*, the answer holds only for those, and is quicker."""
+    library = engine.library
+    overrides = engine.store.overrides(library.skills if skills is None else skills)
+    return pins_in(engine.scope, library, overrides)
 
 
 def muted_and_pinned(engine: Engine) -> tuple[set[str], Pins]:
@@ -83,4 +86,4 @@ def muted_and_pinned(engine: Engine) -> tuple[set[str], Pins]:
 
 def library_warnings(engine: Engine) -> tuple[Problem, ...]:
     """Those of the skills' files, and of the project's pins."""
-    return (*pins_in(engine.scope, engine.library, {}).problems, *engine.library.warnings)
+    return (*library_pins(engine, ()).problems, *engine.library.warnings)

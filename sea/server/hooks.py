@@ -40,6 +40,7 @@ from sea.store.store import Cursor
 from sea.text.files import file_stamp
 from sea.turns.conversations import Answer, Conversation
 from sea.turns.loads import note_loads
+from sea.turns.pins import saved_pins
 from sea.turns.turn import Request, Turn
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ _NO_MODEL = (
     "SEA's embedding model is not available, so it chooses skills by keywords alone and will "
     "miss some. `sea doctor` gives the cause."
 )
+_BROKEN_PINS = "SEA ignores a pin in this project's .sea/pins.toml. `sea list` gives the cause."
 _INJECTS_NOTHING = (
     'SEA has inject = "off" and --slim is on, so the agent gets no skills. '
     "Remove that setting, or run `sea connect` without --slim."
@@ -286,13 +288,15 @@ class HookService:
         engine, indexing, warning = visit.engine, visit.indexing, ""
         if turn.step.is_small_talk or (indexing.is_read and not engine.library.skills):
             return ""
+        if saved_pins(engine.scope).faults:
+            warning = _BROKEN_PINS
         wants_vectors = engine.settings.embedding.backend != "off"
         lacks_vectors = wants_vectors and turn.decision.mode == "keyword"
         self.lacked_vectors = lacks_vectors and not indexing.is_embedding
         if self.lacked_vectors or engine.model.problem:
             warning = _NO_MODEL
         elif (lacks_vectors or not indexing.is_read) and not turn.decision.activated:
-            warning = _STILL_INDEXING if visit.call.slim else ""  # else the host lists them
+            warning = _STILL_INDEXING if visit.call.slim else warning  # else the host lists them
         if self.settings.routing.inject == "off":
             warning = _INJECTS_NOTHING if visit.call.slim else ""
         told = visit.call.host.name, turn.request.event.conversation, warning

@@ -14,12 +14,12 @@ from sea.errors import NotFoundError
 from sea.skills.library import Library, Problem
 from sea.skills.paths import covers, file_patterns, in_play
 from sea.skills.pins import PINS_PATH, SavedPins, read_saved_pins
+from sea.skills.skill import Skill
 from sea.store.overrides import NO_OVERRIDES, Overrides, Pin
 from sea.text.shell import Words, simple_commands
 
 if TYPE_CHECKING:
     from sea.skills.scope import Scope
-    from sea.skills.skill import Skill
     from sea.turns.snapshot import Snapshot
     from sea.turns.turn import Request
 
@@ -38,13 +38,17 @@ class Pins:
 _known: WeakKeyDictionary[Library, tuple[Scope, object, SavedPins, Pins]] = WeakKeyDictionary()
 
 
+def saved_pins(scope: Scope) -> SavedPins:
+    if project := scope.project:
+        saved = read_saved_pins(project.root)
+        if saved != _NONE_SAVED and not scope.distrusts(project.root):
+            return saved
+    return _NONE_SAVED
+
+
 def pins_in(scope: Scope, library: Library, overrides: Mapping[str, Overrides]) -> Pins:
     """Cheap enough for each event, so an edit to the project's file counts at once."""
-    project = scope.project
-    saved = read_saved_pins(project.root) if project else _NONE_SAVED
-    if project and saved != _NONE_SAVED and scope.distrusts(project.root):
-        saved = _NONE_SAVED
-    last = _known.get(library)
+    saved, last = saved_pins(scope), _known.get(library)
     if not (last and last[0] == scope and last[1] is overrides and last[2] is saved):
         last = _known[library] = scope, overrides, saved, _gather(scope, library, overrides, saved)
     return last[3]

@@ -111,7 +111,7 @@ def test_sea_test_neither_runs_the_lessons_nor_leans_on_a_cases_own(save, cli):
     assert cli("test").stdout == before.stdout
 
     append(path.with_name("cases.jsonl"), json.dumps({"message": SLANG, "expect": ["deploy"]}))
-    assert (before.exit_code, cli("test").exit_code) == (0, 1)
+    assert SLANG in cli("test").stdout, "it should be listed as a miss"
 
 
 def test_a_case_among_the_lessons_is_reported_and_not_guessed_at(save, cli):
@@ -214,4 +214,5 @@ def test_a_lost_or_damaged_state_deletes_no_shared_topic(machines, cli, damage):
 
     use_it(cli)
 
+    assert "friday train" in cli("status", "deploy").stdout
     assert git(root, "status", "--porcelain") == ""

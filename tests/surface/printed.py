@@ -40,6 +40,8 @@ mute 'rollback' --for 2h --reason quiet
 status
 status 'rollback'
 unmute 'rollback'
+pin 'rollback' --files '*.tf'
+unpin 'rollback'
 bump 'deploy' minor
 history 'deploy'
 related 'deploy'

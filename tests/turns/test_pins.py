@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+PROMPT = {"session_id": "s", "hook_event_name": "UserPromptSubmit", "prompt": "add a button"}
 FILE = Path(".sea/pins.toml")
 
 
@@ -172,6 +173,7 @@ def test_a_broken_pin_is_reported_and_costs_nothing_else(cli, desk, fault, words
 
     assert desk.say("hello")["activated"] == ["infra"]
     assert words in cli("list").stdout
+    assert "pins.toml" in desk.call("claude-code", PROMPT)["systemMessage"]
     refused = cli("pin", "style", "--save")
     assert (refused.exit_code, FILE.read_text()) == (2, text)
     assert words in refused.stderr

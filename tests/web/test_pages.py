@@ -256,3 +256,11 @@ def test_the_pages_work_with_no_model_and_no_graph(configure, deploy, serve):
     assert "by keywords alone" in web.post("", data={"message": "release the service"}).text
     assert "no embedding model" in web.get("search?q=bread&by=meaning").text
     assert all(web.get(path).is_success for path in ("library", "map", "skill?id=deploy"))
+
+
+def test_pins_are_shown_in_the_library_and_on_the_skills_page(deploy, cli, serve):
+    web = serve()
+    cli("pin", "deploy", "--files", "<b>.tf")
+
+    assert web.get("library").text.count(">pinned</span>") == 1
+    assert "pinned with the files &lt;b&gt;.tf" in web.get("skill?id=deploy").text

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from sea.errors import ConflictError
 from sea.ops import mute as muting
+from sea.ops.usage import library_pins
 from sea.ops.wording import describe_mute
 from sea.phrases import series
 from sea.server.dashboard.listing import ORDERS, VIEWS, Row
@@ -28,7 +29,10 @@ def show(visit: Visit) -> Response:
     )
     paged = page_of(rows, visit.page_number, _ROWS)
     shown = [row.as_of_now(visit.sea) for row in paged.items]
-    return visit.render("library.html", query=query, paged=paged, rows=shown, ticket=ticket)
+    pins = library_pins(visit.sea, [row.skill for row in shown])
+    return visit.render(
+        "library.html", query=query, paged=paged, rows=shown, pins=pins, ticket=ticket
+    )
 
 
 def show_findings(visit: Visit) -> Response:

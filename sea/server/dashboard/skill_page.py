@@ -13,9 +13,11 @@ from sea.ops.impact import Noted, impact_of, noted_impacts
 from sea.ops.status import daily_use
 from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
 from sea.ops.teach import forget
+from sea.ops.usage import library_pins
 from sea.ops.versions import UNRECORDED, Timeline
 from sea.server.dashboard.library_page import ticket
 from sea.server.dashboard.visit import Notice, Paged, Visit, page_of, status_of
+from sea.skills.lessons import saved_examples
 from sea.store.contents import digest_of_files
 from sea.store.metadata import read_examples
 from sea.store.overrides import Example
@@ -46,6 +48,8 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         subject=subject,
         row=row and row.as_of_now(visit.sea),
         ticket=ticket,
+        pins=library_pins(visit.sea, [skill]).of(skill) if (skill := subject.skill) else (),
+        saved_examples=saved_examples(skill) if skill else (),
         state=state,
         revision=topics_revision(state),
         draft=draft,

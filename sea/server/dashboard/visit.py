@@ -20,7 +20,7 @@ from starlette.types import Receive, Scope, Send
 
 from sea.engine import Engine
 from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
-from sea.ops.wording import ago, describe_mute, local_time
+from sea.ops.wording import ago, describe_mute, describe_pin, local_time
 from sea.phrases import plural, with_tilde
 from sea.server.dashboard.diagnostics import Diagnostics
 from sea.server.http import read_body
@@ -57,6 +57,7 @@ class Renderer:
             ago=ago,
             local_time=local_time,
             describe_mute=describe_mute,
+            describe_pin=describe_pin,
             count=plural,
             number="{:,}".format,
             score="{:.2f}".format,

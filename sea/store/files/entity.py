@@ -169,14 +169,12 @@ class StateFile:
             written = None if data is None else parse_object(data)
         except ValueError as error:
             warn_once(
-                f"{self.path} does not parse ({error}), so its topics are not used. "
+                f"{self.path} does not parse ({error}), so your edits to it are not used. "
                 "Correct it, or `sea index` will set it aside and rebuild it from the log."
             )
             written = None
-        state = self._interpret(written)
-        if _has_wrong_choice(written or {}):
-            return state
-        return shared.merged(state, is_rebuilt=written is None)
+        is_lost = written is None or bool(_wrong_choices(written))
+        return shared.merged(self._interpret(written), is_lost=is_lost)
 
     def update(self, change: Callable[[State], State]) -> State:
         """Apply the logged events that the state lacks, then make *change*."""
@@ -200,9 +198,10 @@ class StateFile:
         except ValueError as error:
             set_damaged_aside(self.path, str(error), "its counters and mutes come from the log")
             data = written = None
-        before = self._interpret(written)
-        is_sound = not _has_wrong_choice(written or {})
-        after = change(shared.merged(before, is_rebuilt=written is None) if is_sound else before)
+        before, is_sound = self._interpret(written), not _wrong_choices(written or {})
+        merged = shared.merged(before, is_lost=written is None or not is_sound)
+        # A wrong value stays in the file, for the person to correct.
+        before, after = before if is_sound else merged, change(merged)
         fields = dict(written or {})
         for name, value in after.to_dict(*State.field_types()).items():
             if name not in fields or getattr(after, name) != getattr(before, name):
@@ -233,9 +232,14 @@ class StateFile:
             return self._replay()
         filled = {name: value for name, value in written.items() if value not in (None, "")}
         state = State.salvage(filled, str(self.path))
+        derived, learned, wrong = state.derived_topics, state.learned_topics, _wrong_choices(filled)
+        if "hot_topics" in wrong:
+            state = state.but(hot_topics=learned.hot + derived.hot)
+        if "cold_topics" in wrong:
+            state = state.but(cold_topics=learned.cold + derived.cold)
         if "derived_topics" not in written:
             lists = tuple(name for name in ("hot_topics", "cold_topics") if name in written)
-            state = state.but(hand_written=lists)
+            state = state.but(hand_written=tuple(name for name in lists if name not in wrong))
         if not state.serial and filled.get("serial") != 0:  # a person's counters stand as they are
             state = state.but(serial=self._log.last_serial())
         if "mutes" not in written:  # the original scripts kept a mute only in the log
@@ -249,7 +253,7 @@ class StateFile:
         return state
 
 
-def _has_wrong_choice(written: dict[str, Any]) -> bool:
+def _wrong_choices(written: dict[str, Any]) -> set[str]:
     """A value that cannot be read must not pass for a deletion, and so reach other clones."""
     given = {name: written[name] for name in SHARED_FIELDS if written.get(name) not in (None, "")}
-    return any(State.faults(given))
+    return {name for name in given if any(State.faults({name: given[name]}))}

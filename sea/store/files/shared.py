@@ -52,9 +52,9 @@ class SharedState:
     def exists(self) -> bool:
         return self._data is not None
 
-    def merged(self, state: State, *, is_rebuilt: bool) -> State:
+    def merged(self, state: State, *, is_lost: bool) -> State:
         """Apply what changed in the shared file. A lost file, of either kind, removes nothing."""
-        seen = None if is_rebuilt else self._seen
+        seen = None if is_lost else self._seen
         if self._data is None or self._data == seen:
             return state
         before, now, own = self._choices(seen), self._choices(self._data), _choices_in(state)
