@@ -1,7 +1,5 @@
 """The settings in config.toml."""
 
-from __future__ import annotations
-
 import logging
 import re
 import tomllib

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class SeaError(Exception):
@@ -44,6 +43,8 @@ class NotIndexedError(SeaError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence to append to an error, or nothing if no known name is close."""
+    from difflib import get_close_matches
+
     by_folded = {each.casefold(): each for each in known}
     close = get_close_matches(name[:200].casefold(), by_folded, n=3)
     choices = " or ".join(f'"{by_folded[each]}"' for each in close)

@@ -45,6 +45,8 @@ def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
         _show(sea.library, *muted_and_pinned(sea))
     if not sea.library.skills:
         _explain_empty(sea)
+    elif sea.home.cache.is_dir():  # looking makes no home
+        sea.scanner.save()
 
 
 def mention_problems(sea: Engine) -> None:

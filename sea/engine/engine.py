@@ -7,9 +7,11 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct, field
 
 from sea.config import Scoring, Settings, load_settings
 from sea.errors import StorageError
@@ -53,8 +55,7 @@ _FINISH_AFTER_S = 1.0  # a command that answers once has ended by then
 _FINISH_QUIET_S, _LONGEST_PAUSE_S = 0.3, 3.0
 
 
-@dataclass(slots=True)
-class _Latest:
+class _Latest(Struct):
     """The latest of each thing that is known about one scope. Each is replaced whole."""
 
     library: Library | None = None
@@ -254,6 +255,7 @@ class Engine:
         changes = self._record(self.scan(), patient=False)
         if changes:
             self.store.announce(change.skill for change in changes)
+        self.scanner.save()
         return changes
 
     def refresh(

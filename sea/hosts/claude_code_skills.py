@@ -7,10 +7,12 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from sea.hosts.host import Listed, Listing, fit
 from sea.hosts.settings import (
@@ -203,11 +205,10 @@ def estimate_listings(
         yield Listing(names + spent, names, cut=cut, condition=condition)
 
 
-@dataclass(frozen=True, slots=True)
-class Plugin:
+class Plugin(Struct, frozen=True):
     key: str  # under `enabledPlugins`
     folder: Path
-    entry: Mapping[str, Any] = field(default_factory=dict)  # what its marketplace says of it
+    entry: Mapping[str, Any] = {}  # what its marketplace says of it
     on_by_default: bool = False
     kind: OriginKind = "plugin"
 

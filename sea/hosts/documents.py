@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
+
+from msgspec import Struct
+
+from sea.text.patterns import lazy_pattern
 
 KeyPath = tuple[str | int, ...]
 
@@ -15,21 +18,21 @@ MISSING: Any = object()
 Dialect = Literal["json", "jsonc", "json5"]  # "jsonc" is JSON with comments
 _COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 _STRING = r""""(?:[^"\\\r\n]|\\\r\n|\\.)*+"|'(?:[^'\\\r\n]|\\\r\n|\\.)*+'"""
-_GAP = re.compile(rf"(?:[\s\ufeff]+|{_COMMENT})*+", re.DOTALL)
+_GAP = lazy_pattern(rf"(?:[\s\ufeff]+|{_COMMENT})*+", re.DOTALL)
 # One that is never closed is taken whole, or the search for its end would start over and over.
-_STRING_OR_COMMENT = re.compile(rf"""({_STRING}|["'][^\r\n]*)|{_COMMENT}|/\*.*""", re.DOTALL)
-_QUOTED = re.compile(_STRING, re.DOTALL)
-_NAME = re.compile(r"(?!\d)[\w$]+")
-_NUMBER = re.compile(
+_STRING_OR_COMMENT = lazy_pattern(rf"""({_STRING}|["'][^\r\n]*)|{_COMMENT}|/\*.*""", re.DOTALL)
+_QUOTED = lazy_pattern(_STRING, re.DOTALL)
+_NAME = lazy_pattern(r"(?!\d)[\w$]+")
+_NUMBER = lazy_pattern(
     r"[+-]?(?:0[xX][0-9a-fA-F]+|Infinity|NaN|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
 )
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|\r\n|.)", re.DOTALL)
+_ESCAPE = lazy_pattern(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|\r\n|.)", re.DOTALL)
 _ESCAPED = dict(zip("bfnrtv0", "\b\f\n\r\t\v\0", strict=True))
 _WORDS = {"true": True, "false": False, "null": None}
-_WORD = re.compile("|".join(_WORDS))
+_WORD = lazy_pattern("|".join(_WORDS))
 
-_INDENT = re.compile(r"[ \t]*")
-_BLANK_TO_LINE_END = re.compile(r"[ \t]*[\r\n]")
+_INDENT = lazy_pattern(r"[ \t]*")
+_BLANK_TO_LINE_END = lazy_pattern(r"[ \t]*[\r\n]")
 
 
 class ShapeError(ValueError):
@@ -95,16 +98,14 @@ class Document(ABC):
 _ESCAPED |= dict.fromkeys(("\n", "\r", "\r\n", "\u2028", "\u2029"), "")
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     value: Any
     start: int
     end: int
     members: tuple[Member, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     key: str | int
     start: int  # of its key, in an object
     node: Node

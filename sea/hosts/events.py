@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ import orjson
 
 from sea.errors import UsageError
 from sea.text.encoding import decode
+from sea.text.patterns import lazy_pattern
 from sea.text.skill_folder import is_skill_file
 
 EventKind = Literal[
@@ -26,7 +26,7 @@ EventKind = Literal[
 REPLY_LENGTH = 2000  # characters kept from a reply's end, where its question or offer is
 
 # Bounded, since a command can hold a whole file and the search starts anew at each word.
-_SKILL_FILE = re.compile(
+_SKILL_FILE = lazy_pattern(
     r"""(?ix) "([^"\n]{0,1024}?[/\\]skill\.md)" | '([^'\n]{0,1024}?[/\\]skill\.md)'
     | (?<![^\s=<;&|(]) ([^\s"'=<>;&|()]{0,1024}[/\\]skill\.md) (?![\w.])"""
 )

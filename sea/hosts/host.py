@@ -7,11 +7,12 @@ import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from sea.hosts.events import EventKind, HookEvent, SkillUse, read_payload
 from sea.hosts.prompts import own_words
@@ -111,8 +112,7 @@ def is_git_ignored(path: Path, folder: Path) -> bool:
         return True
 
 
-@dataclass(frozen=True, slots=True)
-class Listed:
+class Listed(Struct, frozen=True):
     name: str
     description: str
     path: Path
@@ -120,8 +120,7 @@ class Listed:
     when_to_use: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(Struct, frozen=True):
     """The estimated size of a host's own list of skills, and what does not fit its budget."""
 
     characters: int

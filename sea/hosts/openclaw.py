@@ -7,13 +7,14 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatch
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from sea.bundled import HOOKS
 from sea.errors import ConfigError, UsageError
@@ -263,8 +264,7 @@ def _connection_path(workspace: Path | None) -> tuple[str, ...]:
     return (*ENTRY, "config", *(("workspaces", str(workspace)) if workspace else ("command",)))
 
 
-@dataclass(frozen=True, slots=True)
-class Plugin:
+class Plugin(Struct, frozen=True):
     file: SettingsFile
     folder: Path
     workspace: Path | None

@@ -6,10 +6,11 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from sea.hosts.host import Listed, Listing, fit
 from sea.hosts.settings import (
@@ -37,15 +38,13 @@ _NAME_TAG_CHARACTERS = 65
 _DESCRIPTION_TAG_CHARACTERS = 32
 
 
-@dataclass(frozen=True, slots=True)
-class Agent:
+class Agent(Struct, frozen=True):
     id: str
     workspace: Path
     settings: Mapping[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(Struct, frozen=True):
     surroundings: Surroundings
     home: Path
     state: Path

@@ -11,18 +11,20 @@ import re
 from collections import defaultdict
 from typing import Literal
 
+from sea.text.patterns import lazy_pattern
+
 # All before the last of these is context: open tabs, a selection, a group's earlier messages.
-_REQUEST_FOLLOWS = re.compile(
+_REQUEST_FOLLOWS = lazy_pattern(
     r"^(?:## My request(?: for \w+)?:|\[Current message - respond to this\])\s*", re.MULTILINE
 )
 # A message that was queued comes inside a reminder.
-_QUEUED = re.compile(
+_QUEUED = lazy_pattern(
     r"\A\s*(?:<system-reminder>\s*)?The user sent a new message while you were working:"
     r"(.*?)(?:^IMPORTANT: After completing|</system-reminder>|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 # From one of these to the end, the prompt is not the person's.
-_MACHINE_FOLLOWS = re.compile(
+_MACHINE_FOLLOWS = lazy_pattern(
     r"""^(?:---\ Content\ from\ referenced\ files\ ---
       | (?:Another|A\ peer)\ (?:\w+\ )?(?:session|agent)\ sent\ a\ message
       | (?:This\ came\ from\ another\ \w+\ session|IMPORTANT:\ This\ is\ NOT\ from\ your\ user)
@@ -31,7 +33,7 @@ _MACHINE_FOLLOWS = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_BLOCK = re.compile(
+_BLOCK = lazy_pattern(
     # A labelled block about the channel, sender or editor: fenced JSON, or lines up to a blank one.
     r"""^(?:[^\n]{1,200}(?:⟦openclaw:ctx⟧|\(untrusted[^\n)]{0,60}\):)
         |Here\ is\ [^\n]{0,60}user's\ editor\ context[^\n]{0,200})[ \t]*\n
@@ -43,7 +45,7 @@ _BLOCK = re.compile(
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
 # The person's words may follow these.
-_PREFIXES = re.compile(
+_PREFIXES = lazy_pattern(
     r"""(?:\s*(?:\[[A-Za-z]{3}\ \d{4}-\d\d-\d\d\ \d\d:\d\d[^\]\n]*\]
       | System(?:\ \(untrusted\))?:\ \[[^\n]*(?:\nSystem:\ [^\n]*)*+
       | \[(?:Request\ interrupted|Queued\ messages)[^\]\n]*\]
@@ -52,7 +54,7 @@ _PREFIXES = re.compile(
     re.VERBOSE,
 )
 # A prompt that opens with one of these is not a person's at all.
-_MACHINE_OPENING = re.compile(
+_MACHINE_OPENING = lazy_pattern(
     r"""(?i:\[(?:(?:system|cron|heartbeat|automated|automation|sub-?agent|inter-session|openclaw
             |teammate)\b
           | (?:auto|scheduled|background|tool|hook|webhook|agent|teammate|peer|internal)[\ _-]
@@ -70,20 +72,22 @@ _MACHINE_OPENING = re.compile(
     re.VERBOSE,
 )
 
-_TAG = re.compile(r"^```|<(?P<closes>/?)(?P<name>[A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,2000})?>", re.M)
-_COMPOUND = re.compile(r"[_:-]")  # no HTML element has such a name, and nearly every wrapper does
-_WRAPPER_NAME = re.compile(
+_TAG = lazy_pattern(
+    r"^```|<(?P<closes>/?)(?P<name>[A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,2000})?>", re.M
+)
+_COMPOUND = lazy_pattern(r"[_:-]")  # no HTML element has such a name, and nearly every wrapper does
+_WRAPPER_NAME = lazy_pattern(
     r"^ide_|^bash-|^scheduled|^(?:system|environment|files?|attachments?|selection)$"
     r"|(?:notification|reminder|message|context|result|stdout|stderr)$",
     re.IGNORECASE,
 )
 # People, and some editors, put the request itself in one of these.
-_REQUEST_NAME = re.compile(
+_REQUEST_NAME = lazy_pattern(
     r"(?:(?:user|my|human)[_-])?(?:task|request|query|prompt|question|goal|objective)|instructions?"
     r"|(?:user|human)(?:[_-](?:message|input))?"
 )
 # People name the parts of their own prompts with these words, as in <bug_report>.
-_SUBJECT_NAME = re.compile(
+_SUBJECT_NAME = lazy_pattern(
     r"(?i)(?:(?:my|the|user|task|bug|issue|ticket|problem|feature|change|request|requirement|spec"
     r"|specification|description|detail|report|story|acceptance|criteria|constraint|step|to"
     r"|reproduce|repro|expected|actual|current|desired|behaviou?r|background|goal|todo|plan|idea"
@@ -91,9 +95,9 @@ _SUBJECT_NAME = re.compile(
     r"s?(?:[_-]|$))+"
 )
 # Claude Code's channels carry both chats and programs' events. Only a chat has these attributes.
-_CHAT = re.compile(r"<channel\s(?:[^>]*\s)?(?:user(?:_id|name)?|chat_id)=")
-_SENDER = re.compile(r"\s(?:from|agent\w*)=")
-_HTML = re.compile(
+_CHAT = lazy_pattern(r"<channel\s(?:[^>]*\s)?(?:user(?:_id|name)?|chat_id)=")
+_SENDER = lazy_pattern(r"\s(?:from|agent\w*)=")
+_HTML = lazy_pattern(
     r"html|head|body|div|span|p|a|[uo]l|li|h\d|table|form|button|label|select|section|nav|main"
     r"|header|footer|script|style|template|svg|pre|code|[A-Z][a-z]\w*"  # or a component
 )

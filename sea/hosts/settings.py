@@ -8,12 +8,12 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 import orjson
+from msgspec import Struct
 
 from sea.errors import ConfigError
 from sea.hosts.documents import Dialect, Document, JsonDocument, parse_json
@@ -25,8 +25,7 @@ log = logging.getLogger(__name__)
 _LARGEST_BYTES = 50_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class SettingsFile:
+class SettingsFile(Struct, frozen=True):
     path: Path
     syntax: Dialect | Literal["toml"] = "json"
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from sea.hook import VARIABLES
 from sea.text.files import real
 
@@ -91,8 +93,7 @@ class Root:
     package: str = ""  # the folder of a monorepo that it is for; the host may not list it yet
 
 
-@dataclass(frozen=True, slots=True)
-class FoundSkill:
+class FoundSkill(Struct, frozen=True):
     """The fields that a host needs to decide whether it offers a skill."""
 
     host_name: str
@@ -102,8 +103,7 @@ class FoundSkill:
     real: str  # the path, with links resolved
 
 
-@dataclass(frozen=True, slots=True)
-class SkillSearch:
+class SkillSearch(Struct, frozen=True):
     """A host's roots, the winning one first, under its settings as they are now."""
 
     roots: tuple[Root, ...]

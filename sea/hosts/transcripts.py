@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import orjson
+from msgspec import Struct
 
 from sea.hosts.events import SkillUse, read_loosely, reply_end
 from sea.hosts.prompts import own_words
@@ -35,13 +36,12 @@ class Exchange:
     reply: str = ""  # the end of what the agent said before this message
 
 
-@dataclass(slots=True)
-class Tally:
+class Tally(Struct):
     """Counts of the lines read and skipped, and the files that could not be read."""
 
     lines: int = 0
     skipped: int = 0  # torn, overlong, or of no known shape
-    unreadable: list[tuple[Path, str]] = field(default_factory=list)
+    unreadable: list[tuple[Path, str]] = []
 
 
 def json_lines(path: Path, tally: Tally) -> Iterator[dict[str, Any]]:
@@ -99,14 +99,13 @@ class Message(NamedTuple):
     rewound: bool = False  # the user has gone back to before it
 
 
-@dataclass(slots=True)
-class Tail:
+class Tail(Struct):
     """What the end of a transcript says about the conversation now."""
 
     size: int
     reply: str = ""
     # The sizes that the transcript had when the host took in text that is now cut out.
-    rewound: list[range] = field(default_factory=list)
+    rewound: list[range] = []
 
 
 def read_tail(messages: Iterable[Message], size: int, since: int) -> Tail:

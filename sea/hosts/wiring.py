@@ -7,14 +7,17 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
+from msgspec import Struct
+
 from sea.hosts.documents import Document, KeyPath
 from sea.hosts.settings import SettingsFile, list_at, mapping_at, text_at, texts_at
 from sea.hosts.surroundings import Surroundings
+from sea.text.patterns import lazy_pattern
 
 _LAUNCHER = Path(__file__).resolve().parent.parent / "run_hook.py"
 _MCP_ARGUMENTS = ["-I", "-m", "sea", "mcp", "--home"]
@@ -29,21 +32,21 @@ _GONE = (
     'Install it and run sea connect again."}'
 )
 _HOSTS = ("claude-code", "codex", "gemini", "openclaw")
-_PROGRAM = re.compile(r"(?:.*[/\\])?sea-hook(?:\.exe)?|.*[/\\]sea[/\\]run_hook\.py|sea\.hook")
+_PROGRAM = lazy_pattern(r"(?:.*[/\\])?sea-hook(?:\.exe)?|.*[/\\]sea[/\\]run_hook\.py|sea\.hook")
 # In a line: the program with its host, and then its options.
-_CALL = re.compile(
+_CALL = lazy_pattern(
     rf"""((?:sea-hook(?:\.exe)?|run_hook\.py|sea\.hook)[)}}]?["']?\s+"""
     rf"""(["']?)(?:{"|".join(_HOSTS)})\2)"""
     r"([^;&|\n]*)"
 )
 # $(which sea-hook) and ${SEA_HOOK:-sea-hook} stand for the program.
-_LOOKED_UP = re.compile(r"(?:\$\((?:which|command -v) |\$\{\w+:?-)([^\s()}]*sea-hook)[)}]")
-_FLAG = re.compile(r"""\s+(["']?)--(?:observe|slim)\b\1""")
-_BEFORE_PROGRAM = re.compile(r"\w+=.*|exec|env|command|then|else|\{", re.DOTALL)
+_LOOKED_UP = lazy_pattern(r"(?:\$\((?:which|command -v) |\$\{\w+:?-)([^\s()}]*sea-hook)[)}]")
+_FLAG = lazy_pattern(r"""\s+(["']?)--(?:observe|slim)\b\1""")
+_BEFORE_PROGRAM = lazy_pattern(r"\w+=.*|exec|env|command|then|else|\{", re.DOTALL)
 _SHELL_OPERATORS = "();<>|&\n"
 # PowerShell takes typographic quotes for plain ones.
 _QUOTES = "'\u2018-\u201b"
-_TO_QUOTE = re.compile(rf"([{_QUOTES}]+)|[^\w/:.+=\-{_QUOTES}][^{_QUOTES}]*", re.ASCII)
+_TO_QUOTE = lazy_pattern(rf"([{_QUOTES}]+)|[^\w/:.+=\-{_QUOTES}][^{_QUOTES}]*", re.ASCII)
 
 # "any" is the part that sh and PowerShell have in common.
 Shell = Literal["sh", "powershell", "any"]
@@ -210,8 +213,7 @@ def _is_mcp_server(entry: object) -> bool:
     return isinstance(arguments, list) and arguments[: len(_MCP_ARGUMENTS)] == _MCP_ARGUMENTS
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Struct, frozen=True):
     """Whose settings are meant: the user's, or those of the project at `project`."""
 
     surroundings: Surroundings
@@ -233,16 +235,14 @@ class Entry(Protocol):
         """Take it out if it is there. *before* is the file without SEA, if that is known."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wiring:
+class Wiring(Struct, frozen=True):
     hook: tuple[Entry, ...]
     slim: Setting
     mcp: McpServer
-    own_files: Mapping[Path, bytes] = field(default_factory=dict)
+    own_files: Mapping[Path, bytes] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
+class Setting(Struct, frozen=True):
     file: SettingsFile
     path: KeyPath
     value: object
@@ -258,8 +258,7 @@ class Setting:
             document.restore(self.path, before)
 
 
-@dataclass(frozen=True, slots=True)
-class McpServer(Setting):
+class McpServer(Setting, frozen=True):
     def holds(self, document: Document) -> bool:
         return _is_mcp_server(document.get(self.path))
 
@@ -278,8 +277,7 @@ def _merge(document: Document, path: KeyPath, value: object) -> None:
         document.put(path, value)
 
 
-@dataclass(frozen=True, slots=True)
-class Handlers:
+class Handlers(Struct, frozen=True):
     """SEA's handlers under `hooks`: for each event, groups of one handler."""
 
     file: SettingsFile

@@ -6,11 +6,12 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import DTypeLike, NDArray
 
 from sea.index.postings import Bag
@@ -141,7 +142,7 @@ def guided_profile(skill: Skill, overrides: Overrides) -> Profile:
         cut = (re.sub("|".join(dropped), "", line, flags=re.IGNORECASE) for line in lines)
         return tuple(dict.fromkeys(line for line in cut if terms_of(line)))
 
-    return replace(
+    return structs.replace(
         profile,
         purpose=" ".join(kept([profile.purpose, overrides.purpose])),
         uses=kept([*overrides.uses, *profile.uses]),

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from sea import hook
 from sea.hosts.host import AgentHost
@@ -25,8 +26,7 @@ from sea.store.home import Home
 _PATIENCE_S = 45  # a test message waits for a daemon to start
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     context: str = ""
     problem: str | None = None
 

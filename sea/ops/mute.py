@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from sea.engine import Engine
 from sea.errors import NotFoundError, StorageError, UsageError
@@ -21,8 +22,7 @@ _AMOUNT = rf"(\d+(?:\.\d+)?)\s*({_UNITS})(?![a-z])\s*"
 LONGEST = timedelta(days=36_500)
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """What became of one skill, or of a name that stands for none."""
 
     skill: str

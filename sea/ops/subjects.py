@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from sea.engine import Engine
 from sea.errors import NotFoundError
@@ -16,8 +18,7 @@ from sea.store.state import State, with_derived_topics
 from sea.text.git import git_output
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Struct, frozen=True):
     entity: Entity
     skill: Skill | None  # None if its file is deleted, broken or left out
 

@@ -6,9 +6,7 @@ and later replaced.
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
-import io
 import logging
 import os
 import threading
@@ -16,10 +14,11 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import orjson
+from msgspec import json
 
 from sea.errors import LimitError, StorageError
 from sea.skills.discovery import Found, Walk
@@ -65,15 +64,21 @@ class CacheEntry(NamedTuple):
     reading: ParsedSkill
 
 
+_Row = tuple[str, CacheEntry]
+
+
 def _load_entries(file: Path) -> dict[str, CacheEntry]:
+    entries: dict[str, CacheEntry] = {}
+    checksum = 0
     try:
         with file.open("rb") as stream:
-            header, data = stream.readline(), stream.read()
-        if header != _header(data):
+            header = stream.readline()
+            for line in stream:
+                checksum = zlib.crc32(line, checksum)
+                entries |= {_path(path): each for path, each in json.decode(line, type=list[_Row])}
+        if header != _header(checksum):
             return {}
-        rows = (row for line in io.BytesIO(data) for row in orjson.loads(line))
-        entries = {_path(path): _entry(*rest) for path, *rest in rows}
-    except (OSError, ValueError, TypeError):
+    except (OSError, ValueError):
         return {}
     with suppress(OSError):
         if time.time() - file.stat().st_mtime > _DAY_S:
@@ -82,12 +87,15 @@ def _load_entries(file: Path) -> dict[str, CacheEntry]:
 
 
 def _save_entries(file: Path, entries: dict[str, CacheEntry]) -> None:
-    rows = [_row(path, entry) for path, entry in entries.items()]
+    # JSON cannot hold a file name that is not UTF-8, but it can hold the name's bytes as Latin-1.
+    rows = ((os.fsencode(path).decode("latin-1"), each) for path, each in entries.items())
     try:
-        starts = range(0, len(rows), _ROWS_A_LINE)
-        data = b"\n".join(orjson.dumps(rows[start : start + _ROWS_A_LINE]) for start in starts)
-        write_atomically(file, _header(data) + data, durable=False)
-    except (StorageError, orjson.JSONEncodeError) as error:
+        data = bytearray()
+        while some := list(islice(rows, _ROWS_A_LINE)):
+            data += json.encode(some) + b"\n"
+        parts = _header(zlib.crc32(data)), data
+        write_atomically(file, lambda stream: stream.writelines(parts), durable=False)
+    except (StorageError, UnicodeEncodeError) as error:
         log.debug("The parse cache stays in memory: %s", error)
 
 
@@ -100,46 +108,14 @@ def prune(folder: Path) -> None:
                 file.unlink(missing_ok=True)
 
 
-def _header(data: bytes) -> bytes:
-    shape = ",".join(each.name for kind in (Content, Profile) for each in dataclasses.fields(kind))
+def _header(checksum: int) -> bytes:
+    shape = ",".join(Content.__struct_fields__ + Profile.__struct_fields__)
     versions = f"{READER_VERSION}.{PROFILE_VERSION}.{zlib.crc32(shape.encode()):08x}"
-    return f"sea-skills {versions} {zlib.crc32(data):08x}\n".encode()
-
-
-def _row(path: str, entry: CacheEntry) -> list[Any]:
-    # JSON cannot hold a file name that is not UTF-8, but it can hold the name's bytes as Latin-1.
-    return [os.fsencode(path).decode("latin-1"), entry.stamp, *entry.reading]
+    return f"sea-skills {versions} {checksum:08x}\n".encode()
 
 
 def _path(stored: str) -> str:
     return stored if stored.isascii() else os.fsdecode(stored.encode("latin-1"))
-
-
-def _entry(
-    stamp: list[int] | None,
-    content: dict[str, Any] | None,
-    failure: str,
-    manual: bool,
-    policy_warnings: list[str],
-    retry: bool,
-) -> CacheEntry:
-    reading = ParsedSkill(_content(content), failure, manual, tuple(policy_warnings), retry)
-    return CacheEntry(tuple(stamp) if stamp else None, reading)
-
-
-def _content(stored: dict[str, Any] | None) -> Content | None:
-    if stored is None:
-        return None
-    # The description mostly stands three times, and is the largest part of a skill in memory.
-    for holder, key in (stored["fields"], "description"), (stored["profile"], "purpose"):
-        if holder.get(key) == stored["description"]:
-            holder[key] = stored["description"]
-    stored["profile"] = Profile(**_with_tuples(stored["profile"]))
-    return Content(**_with_tuples(stored))
-
-
-def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if type(value) is list else value for key, value in stored.items()}
 
 
 class ParseCache:

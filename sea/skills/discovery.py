@@ -14,6 +14,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from sea.errors import SeaError
 from sea.hosts.registry import HOSTS, host_named
 from sea.hosts.surroundings import FoundSkill, Root, SkillSearch
@@ -48,8 +50,7 @@ _ENTERED_IF_A_SKILL = frozenset({"venv", "virtualenv", "archive", "archives", "a
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     """A root, resolved as it stands now."""
 
     root: Root
@@ -152,11 +153,10 @@ class Found(NamedTuple):
     real: str
 
 
-@dataclass(slots=True)
-class Walk:
-    stamps: dict[Found, tuple[int, ...]] = field(default_factory=dict)  # then its policy file's
-    folders: list[str] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+class Walk(Struct):
+    stamps: dict[Found, tuple[int, ...]] = {}  # then its policy file's
+    folders: list[str] = []
+    problems: list[Problem] = []
     exists: bool = True
     complete: bool = True
 

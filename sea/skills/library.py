@@ -11,13 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from msgspec import Struct
+
 from sea.errors import NotFoundError, did_you_mean
 from sea.skills.skill import Origin, Skill
 from sea.text.files import real
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     path: Path
     message: str  # worded to follow the path
 
@@ -25,8 +26,7 @@ class Problem:
         return f"{self.path}: {self.message}"
 
 
-@dataclass(frozen=True, slots=True)
-class LeftOut:
+class LeftOut(Struct, frozen=True):
     """A file that is not offered. One that could not be loaded has only its folder's name as id."""
 
     id: str
@@ -36,8 +36,7 @@ class LeftOut:
     skill: Skill | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ScannedRoot:
+class ScannedRoot(Struct, frozen=True):
     path: Path
     origin: Origin
     exists: bool

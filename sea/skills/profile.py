@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from msgspec import Struct
+
 from sea.text.markdown import split_sections, split_sentences
+from sea.text.patterns import lazy_pattern
 
 PROFILE_VERSION = 3  # raise it when a skill would get another profile: caches are keyed on it
 
@@ -24,57 +26,56 @@ _USE_KEYS = {"when_to_use", "use_when"}
 _AVOID_KEYS = {"when_not_to_use", "not_for", "anti_triggers", "suppresses_for"}
 _TAG_KEYS = {"tags", "keywords"}
 
-_PURPOSE_HEADING = re.compile(
+_PURPOSE_HEADING = lazy_pattern(
     r"(\w+ )?purpose\b|what (this|it)( skill)?( is|.s) for|why (this|it)( skill)? exists"
 )
-_AVOID_HEADING = re.compile(
+_AVOID_HEADING = lazy_pattern(
     r"when not to|when to (avoid|skip)|(do not|don.t|never) (use|activate|trigger|invoke)"
     r"|not (for|when)\b|out of scope|anti.?triggers|(avoid|skip|suppress(es)?) (for|when|if)"
 )
-_USE_HEADING = re.compile(
+_USE_HEADING = lazy_pattern(
     r"when to (use|apply|activate|invoke|trigger|reach|call|load|summon|bring)(?!.* (vs|which))"
     r"|when (this|it)\b.* (applies|activates|helps|fits|triggers)"
     r"|(use|activate|invoke|apply|reach for)( this| it| me)?( skill| lens)? (when|for|if)"
     r"|(example |activation )?trigger(s| phrases| conditions| words)?$"
     r"|activation$|(activates|triggers?) (for|when|on)|(best|good|useful) (for|when)|when$"
 )
-_NOT_FOR = re.compile(
+_NOT_FOR = lazy_pattern(
     r"(?i:\b(?:(?:do not|don['’]t|never|should not|must not)(?: be)? "
     r"(?:use|trigger|activate|invoke|load|apply)[sd]?\b(?: (?:this skill|this|it))?"
     r"|not (?:intended |meant |suitable |designed |used )?(?:for|when)\b"
     r"|skip (?:this skill |this |it )?(?:for|when|if)\b|when not to use\b|avoid (?:for|when)\b)"
     r"|(?:^|(?<=[;—] ))(?:does not|doesn['’]t|excludes|out of scope)\b)"
 )
-_REDIRECT = re.compile(
+_REDIRECT = lazy_pattern(
     r"^For .{3,200}?(?:, (?:see|use|prefer|hand off to) | (?:see|use) \S+(?:[.;]|$))"
     r"|→ ?[\w-]+\.?$|\binstead\W*$"
 )
-_REFERRAL = re.compile(
+_REFERRAL = lazy_pattern(
     r"(?i)(?:see|use|prefer|hand off to) \S+(?: instead| skill)?$|that is|those are"
 )
-_REFERRED = re.compile(  # the other skill's name is one more word for its job
+_REFERRED = lazy_pattern(  # the other skill's name is one more word for its job
     r"(?i) ?\((?:use|see) ([\w:/-]+)[^()]*\)"
     r"|[,;]? (?:use|see) ([\w:/-]+)(?: skill)?(?: instead)?\.?$"
 )
-_NEXT_JOB = re.compile(r"[;；]|\s[—–→]\s|,? or (?=for |when )|, (?=or |nor |for |when )")
-_LABEL = re.compile(r"(?m)^(?:\*\*([^*\n]{3,40}?):?\*\*:?|([A-Z][\w ']{2,30}):$) *")
-_QUOTED = re.compile(
+_NEXT_JOB = lazy_pattern(r"[;；]|\s[—–→]\s|,? or (?=for |when )|, (?=or |nor |for |when )")
+_LABEL = lazy_pattern(r"(?m)^(?:\*\*([^*\n]{3,40}?):?\*\*:?|([A-Z][\w ']{2,30}):$) *")
+_QUOTED = lazy_pattern(
     r"""(?<!\w)(?:"([^"\n]{3,120})"|“([^”\n]{3,120})”|'((?:[^'\n]|(?<=\w)'(?=\w)){3,120})')(?!\w)"""
     r"|「([^」\n]{2,120})」"
 )
-_CODE = re.compile(r"(?ms)^[^\S\n]*+```.*?(?:^[^\S\n]*+```|\Z)")
-_BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+")
-_MARKUP = re.compile(r"\*\*|__|`|^>\s*|\]\([^)\s]*\)|\[(?=[^\]\n]{1,200}\]\()")
-_CLAUSE_END = re.compile(r"[,;:()、，；]|\s[—–→-]\s|\s(?:or|and)\s|[.!?。]+(?:\s|$)")
-_LEAD_IN = re.compile(
+_CODE = lazy_pattern(r"(?ms)^[^\S\n]*+```.*?(?:^[^\S\n]*+```|\Z)")
+_BULLET = lazy_pattern(r"^\s*(?:[-*+•]|\d+[.)])\s+")
+_MARKUP = lazy_pattern(r"\*\*|__|`|^>\s*|\]\([^)\s]*\)|\[(?=[^\]\n]{1,200}\]\()")
+_CLAUSE_END = lazy_pattern(r"[,;:()、，；]|\s[—–→-]\s|\s(?:or|and)\s|[.!?。]+(?:\s|$)")
+_LEAD_IN = lazy_pattern(
     r"(?i)^(?:(?:also|always|use[sd]?|this|skill|it|when(?:ever)?|if|for|on|or|and|an?|the|users?"
     r"|someone|they|you|is|are|has|have|wants?|needs?|asks?|says?|mentions?|to|about|with|be"
     r"|triggers?|covers?|do|does|not|don['’]t|never|skip|e\.g\.)\s+)+"
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Profile:
+class Profile(Struct, frozen=True, array_like=True):
     purpose: str = ""  # the description without what the skill is not for, then any "Purpose"
     uses: tuple[str, ...] = ()  # situations: `when_to_use` and the lines of "When to Use"
     triggers: tuple[str, ...] = ()  # what people say: trigger keys and quoted phrases

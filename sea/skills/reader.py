@@ -5,17 +5,19 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from sea.errors import LimitError, StorageError
 from sea.skills.paths import file_patterns
-from sea.skills.profile import Profile, build_profile
-from sea.skills.skill import LINK_STUB, Origin, Skill, check_size, is_link_stub
+from sea.skills.profile import build_profile
+from sea.skills.skill import LINK_STUB, Details, Origin, Skill, check_size, is_link_stub
 from sea.text.encoding import decode, encodable, printable
 from sea.text.frontmatter import Document, split_front_matter
 from sea.text.markdown import first_paragraph, split_sections
+from sea.text.patterns import lazy_pattern
 from sea.text.skill_folder import name_by_path
 
 READER_VERSION = 4  # raise it when a file would be read otherwise: the parse cache is keyed on it
@@ -23,7 +25,7 @@ MAX_NAME_CHARS = 256
 _MAX_GUESSED_DESCRIPTION_CHARS = 2000
 
 _LFS_POINTER = "version https://git-lfs."
-_CONFLICT_MARK = re.compile(r"^<{7} ", re.MULTILINE)
+_CONFLICT_MARK = lazy_pattern(r"^<{7} ", re.MULTILINE)
 _KEYS_IN_ANY_CASE = ("name", "description")
 
 POLICY_FILE = ("agents", "openai.yaml")
@@ -32,24 +34,26 @@ _NO = frozenset({"false", "no", "n", "off", "0"})
 _KEYS_A_HOST_ACTS_ON = frozenset(
     {"allowed-tools", "disallowed-tools", "hooks", "effort", "arguments"}
 )
-_FILLED_IN = re.compile(r"\$(?:ARGUMENTS\b|\{CLAUDE_\w+\})")
-_NUMBERED_ARGUMENT = re.compile(r"\$\d(?![\d.,]\d)")
-_INLINE_COMMAND = re.compile(r"!(?<!\S!)`[^`\n]++`|```!")
+_FILLED_IN = lazy_pattern(r"\$(?:ARGUMENTS\b|\{CLAUDE_\w+\})")
+_NUMBERED_ARGUMENT = lazy_pattern(r"\$\d(?![\d.,]\d)")
+_INLINE_COMMAND = lazy_pattern(r"!(?<!\S!)`[^`\n]++`|```!")
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(Struct, frozen=True, array_like=True, gc=False):
     """The parsed file, independent of its path. This is what the parse cache holds."""
 
     sha256: str
     name: str  # empty if the file gives none
     description: str
-    fields: dict[str, Any]
-    profile: Profile
+    details: bytes  # packed
     manual: bool
     host_acts: bool
     paths: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return Details.unpacked(self.details).fields
 
     def as_skill(
         self,
@@ -71,8 +75,7 @@ class Content:
             real_path=real_path,
             sha256=self.sha256,
             description=self.description,
-            fields=self.fields,
-            profile=self.profile,
+            details=self.details,
             automatic=not (manual or self.manual),
             host_name=host_name or skill_id,
             aliases=aliases,
@@ -110,12 +113,12 @@ def read_content(data: bytes, folder_name: str) -> Content:
         description_warning,
     )
     body = document.body.replace("\xa0", " ")  # text pasted from a web page has no-break spaces
+    profile = build_profile(name or as_name(folder_name), description, fields, body)
     return Content(
         sha256=hashlib.sha256(data).hexdigest(),
         name=name,
         description=description,
-        fields=fields,
-        profile=build_profile(name or as_name(folder_name), description, fields, body),
+        details=Details(fields, profile).packed(),
         manual=is_manual(fields),
         host_acts=host_acts(fields, body),
         paths=file_patterns(fields),

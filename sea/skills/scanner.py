@@ -7,12 +7,14 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 from weakref import WeakValueDictionary
+
+from msgspec import Struct, field
 
 from sea.config import SkillSettings
 from sea.errors import StorageError
@@ -63,18 +65,17 @@ class _Occurrence(NamedTuple):
 Made = dict[str, tuple[tuple[object, list[_Occurrence]], Skill]]
 
 
-@dataclass(slots=True)
-class Assembly:
+class Assembly(Struct):
     search: Search
     ownership: Ownership
     exclude: Sequence[str]
     # The last assembly's `made`, so that one edit does not cost making every skill anew.
-    earlier: Made = field(default_factory=dict)
-    made: Made = field(default_factory=dict)
-    verdicts: dict[str, list[Verdict]] = field(default_factory=dict)  # by real path
-    _winners: dict[str, tuple[Skill, Place]] = field(default_factory=dict)
-    _warnings: list[Problem] = field(default_factory=list)
-    _left_out: list[LeftOut] = field(default_factory=list)
+    earlier: Made = {}
+    made: Made = {}
+    verdicts: dict[str, list[Verdict]] = {}  # by real path
+    _winners: dict[str, tuple[Skill, Place]] = {}
+    _warnings: list[Problem] = []
+    _left_out: list[LeftOut] = []
 
     def build(self, readings: Sequence[Sequence[ParsedSkill]]) -> Library:
         """*readings* are those of each place of the search, in the order of its walk."""
@@ -152,7 +153,7 @@ class Assembly:
             self._add_shadowed(skill, first.place)
         else:
             self._winners[skill.id] = skill, first.place
-            if content.fields or not skill.is_single_file:  # a command needs no front matter
+            if not skill.is_single_file or content.fields:  # a command needs no front matter
                 self._warnings += [Problem(skill.path, warning) for warning in content.warnings]
             for warning in first.reading.policy_warnings:
                 self._warnings.append(Problem(skill.folder.joinpath(*POLICY_FILE), warning))
@@ -255,8 +256,7 @@ def _sentences(refusals: Iterable[tuple[str, str | None]]) -> str:
     return f"is not offered by {' or '.join(each)}."
 
 
-@dataclass(slots=True)
-class _Memo:
+class _Memo(Struct):
     """A library and its inputs, to detect that a scan changed nothing."""
 
     caches: list[ParseCache]
@@ -266,9 +266,9 @@ class _Memo:
     library: Library = field(default_factory=Library)
     layout: object = None  # which files and folders there were
     links: object = None
-    readings: dict[Found, ParsedSkill] = field(default_factory=dict)
-    verdicts: dict[str, list[Verdict]] = field(default_factory=dict)
-    made: Made = field(default_factory=dict)
+    readings: dict[Found, ParsedSkill] = {}
+    verdicts: dict[str, list[Verdict]] = {}
+    made: Made = {}
 
     def holds(self, layout: object, search: Search, ownership: Ownership) -> bool:
         """Say whether nothing but the files' texts can have changed."""

@@ -6,16 +6,21 @@ import hashlib
 import os
 import re
 import stat
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, msgpack
 
 from sea.errors import ConflictError, LimitError, StorageError
 from sea.hosts.surroundings import OriginKind
 from sea.skills.profile import Profile
 from sea.text.encoding import decode
 from sea.text.frontmatter import split_front_matter
+from sea.text.patterns import lazy_pattern
 from sea.text.skill_folder import is_single_file
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
@@ -24,7 +29,7 @@ LINK_STUB = (
     "holds only a path, as a link does when Git checks it out on Windows. "
     "Set core.symlinks to true and check it out again, or copy the skill here."
 )
-_LONE_PATH = re.compile(
+_LONE_PATH = lazy_pattern(
     r"(?:\.{0,2}|~|[A-Z]:)[/\\].*|(?!\w+://)\S*[/\\]\S*|\S+\.md|[^#:\n]*[/\\]skill\.md",
     re.IGNORECASE,
 )
@@ -32,8 +37,7 @@ _NOT_A_FILE = "is a pipe, a device or a folder. Replace it with a file."
 _NEVER_WAIT = getattr(os, "O_NONBLOCK", 0)
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """Where a skill belongs. State is kept by origin and id together."""
 
     kind: OriginKind
@@ -57,6 +61,21 @@ def folder_key(folder: Path) -> str:
     return f"{name}-{digest[:8]}".lstrip("-")
 
 
+class Details(Struct, frozen=True, array_like=True):
+    """The larger part of a skill, which is seldom read. Packed, it takes a fifth of the memory."""
+
+    fields: dict[str, Any]  # of the front matter
+    profile: Profile
+
+    def packed(self) -> bytes:
+        return zlib.compress(msgpack.encode(self))
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def unpacked(data: bytes) -> Details:
+        return msgpack.decode(zlib.decompress(data), type=Details)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Skill:
     """One version of a SKILL.md. It holds no body, so that a large library stays small."""
@@ -67,8 +86,7 @@ class Skill:
     real_path: Path
     sha256: str
     description: str
-    fields: Mapping[str, Any] = field(hash=False, repr=False)
-    profile: Profile = field(hash=False, repr=False)
+    details: bytes = field(hash=False, repr=False)  # as `Details.packed` gives them
     automatic: bool = True  # if not, it is activated only when asked for by name
     host_name: str = ""  # what the asking host calls it
     aliases: tuple[str, ...] = ()  # other names that it answers to
@@ -81,6 +99,14 @@ class Skill:
     def __post_init__(self) -> None:
         key = f"@{self.origin.key}/{self.id}" if self.origin.key else self.id
         object.__setattr__(self, "key", key)
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        return Details.unpacked(self.details).fields
+
+    @property
+    def profile(self) -> Profile:
+        return Details.unpacked(self.details).profile
 
     @property
     def folder(self) -> Path:

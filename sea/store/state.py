@@ -6,10 +6,9 @@ SEA never removes a topic that a person wrote, and never brings back one that a 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 
 from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
 from sea.store.stored import EPOCH, Moment, Phrases, Stored, Total, hash_text, tidy_phrases
@@ -21,8 +20,7 @@ MOST_HOT = 5
 MOST_COLD = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """Who caused an event. The conversation's id is hashed on its way into the log."""
 
     agent: str | None = None
@@ -152,8 +150,7 @@ class State(Stored, frozen=True):
         return tuple(mute for mute in self.mutes if mute.project != project)
 
 
-@dataclass(frozen=True, slots=True)
-class Topics:
+class Topics(Struct, frozen=True):
     """One of a state's two lists, by author. `listed` is the list as the file has it."""
 
     listed: tuple[str, ...]

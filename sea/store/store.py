@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hmac
-import secrets
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, NewType
+
+from msgspec import Struct
 
 from sea.errors import ConflictError, NotFoundError, StorageError, did_you_mean
 from sea.store.entity import Entity, Recordable
@@ -102,8 +103,7 @@ class Label(Stored, frozen=True):
     provenance: Provenance | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class TrashItem:
+class TrashItem(Struct, frozen=True):
     name: str
     label: Label
     where: str  # for a message
@@ -345,7 +345,7 @@ class Store(ABC):
         with suppress(StorageError, ConflictError):
             key = self._message_key(create=True)
         # Without the key, routing goes on, and this hash matches no other.
-        return _keyed(key or secrets.token_bytes(), message)
+        return _keyed(key or os.urandom(32), message)
 
     def known_hashes(self, message: str) -> tuple[str, ...]:
         """Return each hash that *message* may be stored under: format 1's, then the keyed one."""

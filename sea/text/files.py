@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import secrets
 import stat
 import sys
 import time
@@ -88,7 +87,7 @@ def write_atomically(
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         _remove_old_drafts(target.parent, int(time.monotonic() / _OLD_DRAFT_S))
-        draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+        draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
         try:
             with draft.open("xb") as file:
                 with suppress(FileNotFoundError):
@@ -150,7 +149,7 @@ def read_if_present(path: Path | str) -> bytes | None:
 def set_aside(path: Path, reason: str) -> Path:
     """Rename a file that cannot be used, never over another, and return its new path."""
     when = time.strftime("%Y%m%dT%H%M%S")
-    aside = path.with_name(f"{path.name}.{reason}-{when}-{secrets.token_hex(2)}")
+    aside = path.with_name(f"{path.name}.{reason}-{when}-{os.urandom(2).hex()}")
     with storage_errors(path, "move"):
         return path.rename(aside)
 

@@ -10,29 +10,30 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from sea.errors import LimitError, StorageError
 from sea.text.encoding import decode
+from sea.text.patterns import lazy_pattern
 
 MAX_FRONT_MATTER_CHARS = 64 * 1024
 
-_FENCE = re.compile(r"^-{3,}[^\S\n]*$\n?", re.MULTILINE)
+_FENCE = lazy_pattern(r"^-{3,}[^\S\n]*$\n?", re.MULTILINE)
 # What editors, chat windows and hand-typing make of the three dashes.
-_ODD_FENCE = re.compile(r"^[^\S\n]*+(?:[-–—]{2,}+|[–—]|\.\.\.)[^\S\n]*+$\n?", re.MULTILINE)
-_UNDERLINED_TITLE = re.compile(r"[^\n]++\n-++[^\S\n]*+\n\s*(?=^---)", re.MULTILINE)
-_UNSEEN = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+", re.DOTALL)
-_KEY = re.compile(r"""^[^\S\n]*+["']?\w[\w.-]*+["']?[^\S\n]*+[:：]""", re.MULTILINE)
-_SKILL_KEY = re.compile(r"^[^\S\n]*+(?:name|description)[^\S\n]*+:", re.MULTILINE | re.IGNORECASE)
-_CODE_FENCE = re.compile(r"^[^\S\n]*+(?:```|~~~)", re.MULTILINE)
-_WRAPPER = re.compile(r"(?:`{3,}+|~{3,}+)[\w ]*+\s*+")
-_PARAGRAPH_END = re.compile(r"\n[^\S\n]*+\n|\n(?=#)|\Z")
+_ODD_FENCE = lazy_pattern(r"^[^\S\n]*+(?:[-–—]{2,}+|[–—]|\.\.\.)[^\S\n]*+$\n?", re.MULTILINE)
+_UNDERLINED_TITLE = lazy_pattern(r"[^\n]++\n-++[^\S\n]*+\n\s*(?=^---)", re.MULTILINE)
+_UNSEEN = lazy_pattern(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+", re.DOTALL)
+_KEY = lazy_pattern(r"""^[^\S\n]*+["']?\w[\w.-]*+["']?[^\S\n]*+[:：]""", re.MULTILINE)
+_SKILL_KEY = lazy_pattern(r"^[^\S\n]*+(?:name|description)[^\S\n]*+:", re.MULTILINE | re.IGNORECASE)
+_CODE_FENCE = lazy_pattern(r"^[^\S\n]*+(?:```|~~~)", re.MULTILINE)
+_WRAPPER = lazy_pattern(r"(?:`{3,}+|~{3,}+)[\w ]*+\s*+")
+_PARAGRAPH_END = lazy_pattern(r"\n[^\S\n]*+\n|\n(?=#)|\Z")
 _MAX_LINES_ABOVE = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(Struct, frozen=True):
     """*fields* hold text, booleans, None, lists and dicts. A number or date stays as written."""
 
     fields: dict[str, Any]
@@ -42,8 +43,7 @@ class Document:
     span: tuple[int, int] | None = None  # its first and last line, fences included, counted from 0
 
 
-@dataclass(frozen=True, slots=True)
-class _Block:
+class _Block(Struct, frozen=True):
     start: int
     yaml_start: int
     yaml_end: int
@@ -168,14 +168,13 @@ def _unfenced_block(text: str, top: int) -> _Block | None:
 
 Value = str | Sequence[str]
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_LINE = lazy_pattern(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE_END = lazy_pattern(r"\r\n|\r|\n")
 # JSON's strings are YAML's too, but for these, which YAML forbids or takes for line ends.
-_TO_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_TO_ESCAPE = lazy_pattern("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     """A top-level key and its value, as offsets in the YAML."""
 
     key: str

@@ -7,8 +7,9 @@ import os
 import re
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 _TIMEOUT_S = 30
 # Set inside a git hook, these would point git at another repository.
@@ -35,8 +36,7 @@ def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | Non
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class Checkout:
+class Checkout(Struct, frozen=True):
     git_folder: Path
     branch: str  # or the commit, on a detached HEAD
 

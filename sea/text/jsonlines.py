@@ -5,16 +5,16 @@ from __future__ import annotations
 import codecs
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, Any
+
+from msgspec import Struct
 
 from sea.text.encoding import decode, marked_encoding
 
 MAX_LINE_BYTES = 8 * 2**20  # room for the longest message, with every character escaped
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Struct, frozen=True):
     number: int
     fields: dict[str, Any]
     error: str | None = None  # worded to follow "line 3"

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
+
+from sea.text.patterns import lazy_pattern
 
 MAX_HEADINGS = 10_000  # what follows the last of them stays in one section
 
-_MARK = re.compile(
+_MARK = lazy_pattern(
     r"""^(?:
         (?P<lead>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++)?)(?P<fence>`{3,}+(?!.*`)|~{3,}+).*
       | [ ]{0,3}(?P<hashes>\#{1,6})(?P<title>[ \t].*)?
@@ -22,15 +25,14 @@ _MARK = re.compile(
     )$""",
     re.MULTILINE | re.VERBOSE,
 )
-_CLOSING_FENCE = re.compile(r"^(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)[ \t]*+$", re.MULTILINE)
-_NOT_PROSE = re.compile(r"\s*+$| {4}|\t|\s*+(?:[#>|<]|```|~~~|[-*+]\s|\d+[.)]\s|[-=*_ ]++$)")
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_PICTURE_OR_TAG = re.compile(r"\[?!\[[^\[\]]*+\]\([^()]*+\)(?:\]\([^()]*+\))?|</?\w[^<>]*+>")
-_BLANK_LINE = re.compile(r"\n[^\S\n]*+\n")
+_CLOSING_FENCE = lazy_pattern(r"^(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)[ \t]*+$", re.MULTILINE)
+_NOT_PROSE = lazy_pattern(r"\s*+$| {4}|\t|\s*+(?:[#>|<]|```|~~~|[-*+]\s|\d+[.)]\s|[-=*_ ]++$)")
+_COMMENT = lazy_pattern(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_PICTURE_OR_TAG = lazy_pattern(r"\[?!\[[^\[\]]*+\]\([^()]*+\)(?:\]\([^()]*+\))?|</?\w[^<>]*+>")
+_BLANK_LINE = lazy_pattern(r"\n[^\S\n]*+\n")
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(Struct, frozen=True):
     path: tuple[str, ...]  # the titles that lead here, its own last; empty before the first heading
     level: int  # 1 to 6, or 0 before the first heading
     text: str  # with its heading
@@ -48,8 +50,7 @@ class Section:
         return "".join(self.text.split("\n", heading_lines)[heading_lines:])
 
 
-@dataclass(frozen=True, slots=True)
-class _Mark:
+class _Mark(Struct, frozen=True):
     """A heading, or with level 0, code or a comment."""
 
     start: int
@@ -160,7 +161,7 @@ def _underlined(body: str, underline: re.Match[str], last_end: int) -> _Mark | N
     return _Mark(start, underline.end(), level, body[start:end].strip())
 
 
-_SENTENCE_END = re.compile(
+_SENTENCE_END = lazy_pattern(
     r"""(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)\s+
       | (?<=[.!?]["'”’)])\s+(?=[A-Z])
       | (?<=[。！？])

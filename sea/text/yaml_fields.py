@@ -11,10 +11,10 @@ import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from sea.errors import LimitError
 from sea.text.encoding import encodable
@@ -53,11 +53,10 @@ def check_nesting(depth: int) -> None:
         raise LimitError(f"nests its YAML over {MAX_NESTING} levels deep. Flatten it.")
 
 
-@dataclass(slots=True)
-class _Builder:
+class _Builder(Struct):
     source: str
     events: Iterator[Any]
-    anchors: dict[str, tuple[Any, int, int]] = field(default_factory=dict)  # value, size, height
+    anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
     size: int = 0
     deepest: int = 0
     repeated: int = 0
@@ -169,8 +168,7 @@ _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 _TEXT_KEYS = frozenset({"name", "description", "title"})
 
 
-@dataclass(slots=True)
-class _Entry:
+class _Entry(Struct):
     key: str
     line: int
     lines: list[str]  # as written

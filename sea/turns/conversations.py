@@ -209,9 +209,7 @@ class Conversations:
         with suppress(StorageError):
             name, before = conversation.id, conversation.stored
             if not self._stored.replace(name, conversation.agent, text, expected=before):
-                conversation.stored = (
-                    ""  # so that the next `pull` drops this state
-                )
+                conversation.stored = ""  # so that the next `pull` drops this state
                 return False
             conversation.stored = text
         return True

@@ -146,7 +146,7 @@ def test_the_cache_forgets_deleted_skills_and_idle_roots(scan, scanner, home, wr
     scan()
     scanner.save()
     (file,) = (home.cache / "skills").iterdir()
-    assert (b"kept" in file.read_bytes(), b'"deleted"' in file.read_bytes()) == (True, False)
+    assert (b"kept" in file.read_bytes(), b"/deleted/" in file.read_bytes()) == (True, False)
 
 
 def test_threads_share_a_scanner_and_parse_each_file_once(

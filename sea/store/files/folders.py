@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
 
 from sea.errors import StorageError
 from sea.store.names import encoded, folder_name
@@ -15,8 +16,7 @@ from sea.store.stored import parse_object
 from sea.text.files import read_if_present
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(Struct, frozen=True):
     """The skill that SEA last recorded in a folder."""
 
     id: str

@@ -6,9 +6,10 @@ import ast
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import fill
+
+from msgspec import Struct
 
 from sea.errors import StorageError
 from sea.store.files.folders import OriginFolder, all_folders
@@ -31,11 +32,10 @@ _OLD_MODELS = """\
     model = "MiniMax-M2.5\""""
 
 
-@dataclass(frozen=True, slots=True)
-class OriginalHome:
+class OriginalHome(Struct, frozen=True):
     home: Layout
     folders: tuple[str, ...]  # of state
-    profiles: dict[str, WrittenProfile] = field(default_factory=dict)
+    profiles: dict[str, WrittenProfile] = {}
     listed: tuple[str, ...] | None = None  # SEA_SKILLS, if it could be read
     problems: tuple[str, ...] = ()
 

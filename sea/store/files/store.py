@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -205,7 +204,7 @@ class FileStore(Store):
         self.home.ensure()
         with self.home.lock("key"):
             if not (key := read_if_present(path)):
-                key = secrets.token_hex().encode()
+                key = os.urandom(32).hex().encode()
                 write_atomically(path, key, mode=0o600)
         return key
 

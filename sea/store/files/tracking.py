@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
+from msgspec import Struct
 
 from sea.errors import StorageError
 from sea.store.entity import Recordable, is_personal
@@ -48,8 +48,7 @@ _PLAIN_STATE = {
 _RECORDS = ("", STATE_FILE, SHARED_FILE, "versions.json", "activation-log.jsonl", "snapshots")
 
 
-@dataclass(frozen=True, slots=True)
-class CachedOverrides:
+class CachedOverrides(Struct, frozen=True):
     """A skill's overrides, with the stamps of the files that they were read from."""
 
     entity: FileEntity
