@@ -61,7 +61,7 @@ def add(
     """Install skills from SOURCE into the SEA home.
 
     SOURCE is a folder, a .zip or .skill file, owner/repo on GitHub, or a git address.
-    Nothing from the source is run. Adding again updates, and the old folder goes to the trash.
+    Nothing from the source is run. Adding again overwrites, and the old folder goes to the trash.
     Where SOURCE has several skills, name those that you want, or give a pattern such as 'aws-*'.
     With --starters and no name, all are installed.
     """
@@ -92,7 +92,7 @@ def add(
         print_json({"skills": [each.to_dict() for each in results]})
     else:
         for result in results:
-            _show_post_install(result)
+            show_post_install(result)
 
 
 @click.command()
@@ -173,7 +173,7 @@ def _show_added(added: adding.Added) -> None:
         say(f"  It refers to files that did not come along: {', '.join(missing)}", "yellow")
 
 
-def _show_post_install(result: PostInstall) -> None:
+def show_post_install(result: PostInstall) -> None:
     name = result.added.skill.id
     if result.enriched:
         _show_enriched(result.enriched)

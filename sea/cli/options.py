@@ -253,7 +253,7 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys(
         ("reset", "teach", "feedback", "enrich", "bump", "rollback", "init"), _check_skill
     ),
-    **dict.fromkeys(("add", "remove", "scripts"), _check_home),
+    **dict.fromkeys(("add", "update", "remove", "scripts"), _check_home),
     **{f"note {verb}": _check_note for verb in ("add", "update", "confirm", "delete", "restore")},
     **dict.fromkeys(("connect", "disconnect"), _check_connection),
 }

@@ -15,17 +15,25 @@ from typing import TYPE_CHECKING, Literal
 from sea.errors import ConflictError, LimitError, SeaError, StorageError, UsageError
 from sea.hosts.surroundings import Root
 from sea.memory.graph.references import missing_for
-from sea.ops.copying import SharedFiles, copy_shared_files, copy_skill, digest_of
+from sea.ops.copying import (
+    Fingerprint,
+    Fingerprints,
+    SharedFiles,
+    copy_shared_files,
+    copy_skill,
+    digest_of,
+    fingerprints_of,
+)
 from sea.ops.enrich import Outcome, enrich, is_thin
 from sea.ops.fetch import Fetched, Offer
-from sea.ops.installed import all_skills, changing_installed, place_of
+from sea.ops.installed import all_skills, changing_installed, former_place, place_of, put_back
 from sea.ops.sources import same_place
 from sea.routing.overlap import rivals_of
 from sea.skills.discovery import Place, walk_root
 from sea.skills.library import Library
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill, read_skill_file
-from sea.store.metadata import Provenance, read_provenance, write_provenance
+from sea.store.metadata import Provenance, change_provenance, read_provenance, write_provenance
 from sea.store.names import folder_name
 from sea.store.recording import write_version
 from sea.store.store import TrashItem
@@ -52,7 +60,7 @@ class Added:
 
 
 @dataclass(frozen=True, slots=True)
-class _Plan:
+class Plan:
     skill: Skill  # as it will be once installed
     staged: Path
     provenance: Provenance
@@ -62,25 +70,25 @@ class _Plan:
     is_update: bool
     shared: SharedFiles
     inner: Sequence[Skill]  # the skills in its folder, which go live with it
+    keeps_edits: bool = False  # *staged* is a merge, and *provenance* describes its upstream side
 
 
 def add(
     engine: Engine, fetched: Fetched, offers: Sequence[Offer], *, replace: bool = False
 ) -> list[Added]:
     """Install or update *offers*. If one would overwrite another's skill unasked, do none."""
-    root = engine.home.skills
-    with changing_installed(engine) as own, _stage(root) as stage:
-        plans: list[_Plan] = []
+    with changing_installed(engine) as own, staging(own) as stage:
+        plans: list[Plan] = []
         for offer in sorted(offers, key=lambda each: len(each.skill.folder.parts)):
             if not any(skill.id == offer.skill.id for plan in plans for skill in plan.inner):
                 plans.append(_plan(own, fetched, offer, stage / str(len(plans))))
         plans.sort(key=lambda plan: plan.skill.id)
         for plan in [] if replace else plans:
             _check_unopposed(plan)
-        displaced = [_displaced(own, plan, plans, replace=replace) for plan in plans]
+        displaced = [displaced_by(own, plan, plans, replace=replace) for plan in plans]
         added = []
         for done, (plan, others) in enumerate(zip(plans, displaced, strict=True), start=1):
-            added += _install_with_inner(own, plan, others)
+            added += install(own, plan, others)
             engine.progress("Installing", done, len(plans))
     if changed := [each.skill.id for each in added if each.outcome != "unchanged"]:
         engine.store.announce(changed)
@@ -88,9 +96,12 @@ def add(
 
 
 @contextmanager
-def _stage(root: Path) -> Iterator[Path]:
+def staging(own: Engine) -> Iterator[Path]:
+    root = own.home.skills
     stage = root / _STAGE
-    shutil.rmtree(stage, ignore_errors=True)  # what a killed install left
+    if stage.exists():  # an install was killed
+        _put_back(own)
+        shutil.rmtree(stage, ignore_errors=True)
     try:
         with storage_errors(root):
             stage.mkdir()
@@ -99,15 +110,25 @@ def _stage(root: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
-    if real(offer.skill.folder).is_relative_to(real(own.home.skills)):
-        raise UsageError(
-            f"{offer.skill.folder} is in {own.home.skills}, so it is installed already."
-        )
+def _put_back(own: Engine) -> None:
+    """Restore a skill that went to the trash just before its successor would have gone live."""
+    for item in own.store.trash.items()[:1]:
+        label = item.label
+        is_missing = all(each.id != label.skill for each in all_skills(own.library))
+        place = former_place(item, own.home.skills)
+        if label.cause == "replaced" and is_missing and not os.path.lexists(place):
+            put_back(own, item, place)
+            own.record()
+            log.warning("Put %s back, since its update had been stopped.", label.skill)
+
+
+def stage_offer(fetched: Fetched, offer: Offer, staged: Path) -> tuple[Provenance, SharedFiles]:
+    """Copy *offer* to *staged*, as it would be installed."""
     with storage_errors(offer.skill.folder, "copy"):
         copy_skill(offer.skill.folder, staged, source=fetched.root)
         shared = copy_shared_files(offer.skill.folder, staged, source=fetched.root)
-    file, source = offer.skill.path.name, fetched.source
+        files = fingerprints_of(staged)
+    source = fetched.source
     # A folder is one source however it is reached: by itself, or as one of a collection.
     is_folder = not (source.is_git or source.is_archive or source.label)
     location, path = (offer.skill.folder, "") if is_folder else (source.location, offer.path)
@@ -116,12 +137,34 @@ def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
         path=path,
         ref=source.ref,
         commit=fetched.commit,
-        digest=digest_of(staged),
+        digest=digest_of(files),
+        files={name: str(each) for name, each in files.items()},
+        root=str(fetched.root) if is_folder else None,
         installed=now(),
     )
+    return provenance, shared
+
+
+def installed_files(provenance: Provenance, inside: str = "") -> Fingerprints:
+    """Return the files as they were installed, or those in the folder *inside*."""
+    prefix = f"{inside}/" if inside else ""
+    return {
+        name.removeprefix(prefix): Fingerprint.parse(text)
+        for name, text in (provenance.files or {}).items()
+        if name.startswith(prefix)
+    }
+
+
+def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> Plan:
+    if real(offer.skill.folder).is_relative_to(real(own.home.skills)):
+        raise UsageError(
+            f"{offer.skill.folder} is in {own.home.skills}, so it is installed already."
+        )
+    provenance, shared = stage_offer(fetched, offer, staged)
+    file = offer.skill.path.name
     place, occupant = _place_for(own, offer.skill.id)
     earlier = read_provenance(own.store.of(occupant)) if occupant else None
-    return _Plan(
+    return Plan(
         skill=parse_skill((staged / file).read_bytes(), place / file, Origin("home")),
         staged=staged,
         provenance=provenance,
@@ -130,11 +173,11 @@ def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> _Plan:
         present_digest=digest_of(place) if os.path.lexists(place) else None,
         is_update=earlier is not None and _same_source(earlier, provenance, fetched),
         shared=shared,
-        inner=_inner_skills(staged, place, offer.skill.id),
+        inner=inner_skills(staged, place, offer.skill.id),
     )
 
 
-def _inner_skills(staged: Path, place: Path, outer_id: str) -> list[Skill]:
+def inner_skills(staged: Path, place: Path, outer_id: str) -> list[Skill]:
     """Return the other skills that a scan will find once *staged* is at *place*."""
     found = walk_root(Place(Root(staged, "home"), str(real(staged)), Origin("home"))).stamps
     skills: dict[str, Skill] = {}
@@ -147,8 +190,8 @@ def _inner_skills(staged: Path, place: Path, outer_id: str) -> list[Skill]:
     return list(skills.values())
 
 
-def _displaced(
-    own: Engine, plan: _Plan, plans: Sequence[_Plan], *, replace: bool
+def displaced_by(
+    own: Engine, plan: Plan, plans: Sequence[Plan], *, replace: bool
 ) -> dict[str, Skill]:
     """Return the installed skills that have the name of one inside the new folder."""
     ids = {skill.id for skill in plan.inner} - {each.skill.id for each in plans}
@@ -189,7 +232,7 @@ def _place_for(own: Engine, skill_id: str) -> tuple[Path, Skill | None]:
     return place, next(iter(inside), None)
 
 
-def _check_unopposed(plan: _Plan) -> None:
+def _check_unopposed(plan: Plan) -> None:
     if plan.present_digest not in (None, plan.provenance.digest) and not plan.is_update:
         raise _taken(plan.skill.folder, plan.earlier)
 
@@ -202,7 +245,7 @@ def _taken(folder: Path, earlier: Provenance | None) -> ConflictError:
     )
 
 
-def _install_with_inner(own: Engine, plan: _Plan, displaced: dict[str, Skill]) -> list[Added]:
+def install(own: Engine, plan: Plan, displaced: dict[str, Skill]) -> list[Added]:
     outer = with_fields(_install(own, plan), shared=plan.shared)
     added = [outer]
     for skill in plan.inner:
@@ -212,11 +255,16 @@ def _install_with_inner(own: Engine, plan: _Plan, displaced: dict[str, Skill]) -
             place = place_of(other.path, own.home.skills, own.library)
             trashed = own.store.trash.put(place, other.id, "replaced", earlier)
         inside = skill.folder.relative_to(plan.skill.folder)
+        files = installed_files(outer.provenance, inside.as_posix())
         provenance = outer.provenance.but(
-            path=Path(outer.provenance.path, inside).as_posix(), digest=digest_of(skill.folder)
+            path=Path(outer.provenance.path, inside).as_posix(),
+            digest=digest_of(files),
+            files={name: str(each) for name, each in files.items()},
         )
-        write_provenance(entity, provenance)
         outcome = "replaced" if trashed else outer.outcome
+        if plan.keeps_edits and earlier and earlier.digest == provenance.digest and not trashed:
+            outcome = "unchanged"
+        (write_provenance if outcome == "unchanged" else change_provenance)(entity, provenance)
         version = entity.history().current_version if outcome == "unchanged" else None
         version = version or _record(own, skill, provenance, is_update=plan.is_update)
         added.append(Added(skill, outcome, version, provenance, trashed, within=plan.skill.id))
@@ -231,7 +279,7 @@ def _record(own: Engine, skill: Skill, provenance: Provenance, *, is_update: boo
     return made.version
 
 
-def _install(own: Engine, plan: _Plan) -> Added:
+def _install(own: Engine, plan: Plan) -> Added:
     skill, provenance = plan.skill, plan.provenance
     if plan.earlier and plan.is_update:
         provenance = provenance.but(installed=plan.earlier.installed, updated=now())
@@ -244,19 +292,20 @@ def _install(own: Engine, plan: _Plan) -> Added:
     version = _record(own, skill, provenance, is_update=plan.is_update)
     if trashed is None:
         return Added(skill, "installed", version, provenance)
-    if plan.earlier and plan.is_update and plan.earlier.digest != plan.present_digest:
+    was_edited = plan.earlier and plan.earlier.digest != plan.present_digest
+    if was_edited and plan.is_update and not plan.keeps_edits:
         log.warning("%s had been edited here. Those edits are kept in %s.", skill.id, trashed.where)
     return Added(skill, "updated" if plan.is_update else "replaced", version, provenance, trashed)
 
 
-def _swap_in(own: Engine, plan: _Plan, provenance: Provenance) -> TrashItem | None:
+def _swap_in(own: Engine, plan: Plan, provenance: Provenance) -> TrashItem | None:
     place, trash, trashed = plan.skill.folder, own.store.trash, None
     if plan.present_digest is not None:
         trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)
     entity = own.store.of(plan.skill)
     try:
         # Written before the rename, so that a kill never leaves a wrong or missing source.
-        write_provenance(entity, provenance)
+        change_provenance(entity, provenance)
         plan.staged.rename(place)
     except BaseException:
         if not os.path.lexists(place):

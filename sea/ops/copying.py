@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from sea.errors import LimitError
@@ -63,15 +64,38 @@ def copy_skill(folder: Path, target: Path, *, source: Path) -> None:
             shutil.copyfile(path, target / name)
 
 
-def digest_of(folder: Path) -> str:
-    """Hash the names, contents and run permissions of the files in *folder*."""
-    digest = hashlib.sha256()
+class Fingerprint(NamedTuple):
+    sha256: str
+    runs: bool = False
+
+    def __str__(self) -> str:
+        return self.sha256 + "+x" * self.runs
+
+    @classmethod
+    def parse(cls, text: str) -> Fingerprint:
+        return cls(text.removesuffix("+x"), text.endswith("+x"))
+
+
+Fingerprints = dict[str, Fingerprint]  # by path in a folder, with "/"
+
+
+def fingerprints_of(folder: Path) -> Fingerprints:
+    found = {}
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if path.is_file() and _NOT_COPIED.isdisjoint(name.parts):
             with path.open("rb") as file:
                 content = hashlib.file_digest(file, "sha256").hexdigest()
-            digest.update(ascii((name.as_posix(), content, path.stat().st_mode & 0o100)).encode())
+            found[name.as_posix()] = Fingerprint(content, bool(path.stat().st_mode & 0o100))
+    return found
+
+
+def digest_of(files: Path | Fingerprints) -> str:
+    """Hash the names, contents and run permissions of a folder's files."""
+    files = fingerprints_of(files) if isinstance(files, Path) else files
+    digest = hashlib.sha256()
+    for name in sorted(files, key=Path):
+        digest.update(ascii((name, files[name].sha256, 0o100 * files[name].runs)).encode())
     return f"sha256:{digest.hexdigest()[:16]}"
 
 

@@ -98,37 +98,53 @@ class Fetched:
         """Look anywhere in the source, and not only where the offers were sought."""
         return any(map(is_skill_file, (self.root / path).glob("*")))
 
+    def offer_at(self, path: str) -> Offer | None:
+        folder = real(self.root / path)
+        files = filter(is_skill_file, folder.glob("*")) if folder.is_relative_to(self.root) else ()
+        return next((_offer(file, self.root) for file in sorted(files)), None)
+
+    def searched(self) -> Fetched:
+        return _search(self.source, self.root, self.commit)
+
 
 @contextmanager
 def fetched(home: Home, source: Source) -> Iterator[Fetched]:
     """The files last until the block ends."""
-    _sweep(home)
     if not (source.is_git or source.is_archive):
+        _sweep(home)
         yield _search(source, Path(source.address), None)
         return
-    home.ensure()
-    with _scratch(home) as name:
-        # Named for the repository, since a skill at its top with no `name` is known by its folder.
-        root = real(Path(name)) / "files" / (source.name.strip(".") or "skill")
-        repository, commit = Path(name) / "repository", None
-        if source.is_archive:
-            unpack(Path(source.address), root)
-        else:
-            source = _settle_ref(source, repository)
-            commit = export(source, repository, root)
-        yield _search(source, root, commit)
+    with scratch_folder(home) as scratch:
+        yield fetch_into(scratch, source).searched()
+
+
+def fetch_into(scratch: Path, source: Source) -> Fetched:
+    """Fetch *source* into an empty folder, and look for no skills yet."""
+    if not (source.is_git or source.is_archive):
+        return Fetched(source, Path(source.address), None, ())
+    # Named for the repository, since a skill at its top with no `name` is known by its folder.
+    root = real(scratch) / "files" / (source.name.strip(".") or "skill")
+    repository, commit = scratch / "repository", None
+    if source.is_archive:
+        unpack(Path(source.address), root)
+    else:
+        source = _settle_ref(source, repository)
+        commit = export(source, repository, root)
+    return Fetched(source, root, commit, ())
 
 
 @contextmanager
-def _scratch(home: Home) -> Iterator[str]:
+def scratch_folder(home: Home) -> Iterator[Path]:
     """Its lock tells `_sweep` that it is in use."""
+    _sweep(home)
+    home.ensure()
     with ExitStack() as stack:
         with home.lock("fetch"), storage_errors(home.cache):
             name = stack.enter_context(
                 TemporaryDirectory(prefix="fetch-", dir=home.cache, ignore_cleanup_errors=True)
             )
             stack.enter_context(locked(Path(name, "lock")))
-        yield name
+        yield Path(name)
 
 
 def _sweep(home: Home) -> None:

@@ -38,7 +38,7 @@ HARMFUL: tuple[Kind, ...] = ("lost", "took", "intruded")
 
 log = logging.getLogger(__name__)
 IMPACT_FILE = "impact.json"
-_MOST_AT_ONCE = 20  # a checkout can change thousands; `sea diff` works out any of the rest
+MOST_AT_ONCE = 20  # a checkout can change thousands; `sea diff` works out any of the rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,12 +223,12 @@ def record_impacts(
     """Work out and keep the impact of each edit and new skill, and return it by skill key."""
     edits = [each for each in changes if each.kind == "changed" and each.version]
     added = [each for each in changes if each.kind == "added" and each.version]
-    if len(added) <= _MOST_AT_ONCE and len(added) < len(engine.library.skills):
+    if len(added) <= MOST_AT_ONCE and len(added) < len(engine.library.skills):
         edits += added  # otherwise a library is being seen for the first time
     if not edits:
         return {}
     assessor, impacts = Assessor(engine, progress), {}
-    for change in edits[:_MOST_AT_ONCE]:
+    for change in edits[:MOST_AT_ONCE]:
         try:
             line = timeline(engine, change.key)
             if impact := _of_version(assessor, line, change.version or ""):

@@ -14,7 +14,7 @@ from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
 from sea.memory.graph.references import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
-from sea.store.metadata import read_provenance, write_provenance
+from sea.store.metadata import change_provenance, read_provenance
 from sea.store.store import TrashItem
 from sea.text.files import storage_errors
 
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+def installed_only(engine: Engine) -> Engine:
+    return engine.within(replace(engine.scope, host=None, roots=(engine.home.skills,)))
+
+
 @contextmanager
 def changing_installed(engine: Engine) -> Iterator[Engine]:
     """Yield the library of <home>/skills alone, with any edit recorded, and keep others out."""
@@ -31,7 +35,7 @@ def changing_installed(engine: Engine) -> Iterator[Engine]:
     home.ensure()
     with storage_errors(home.skills, "create"):
         home.skills.mkdir(exist_ok=True)
-    own = engine.within(replace(engine.scope, host=None, roots=(home.skills,)))
+    own = installed_only(engine)
     with home.lock("install"):
         own.record()
         try:
@@ -96,7 +100,7 @@ def remove(engine: Engine, patterns: Sequence[str]) -> list[TrashItem]:
                 provenance = read_provenance(entity) if entity else None
                 items.append(trash.put(place, each.id, "removed", provenance))
                 if entity:  # a skill written later under this name did not come from there
-                    write_provenance(entity, None)
+                    change_provenance(entity, None)
     engine.store.announce(each.id for each in removals)
     return items
 
@@ -106,7 +110,7 @@ def restore(engine: Engine, name: str) -> Restored:
     trash, trashed = engine.store.trash, None
     with changing_installed(engine) as own:
         item, root = trash.find(name), own.home.skills
-        label, place = item.label, _former_place(item, root)
+        label, place = item.label, former_place(item, root)
         present = next((each for each in all_skills(own.library) if each.id == label.skill), None)
         taken = place_of(present.path, root, own.library) if present else None
         if os.path.lexists(place) and place != taken:
@@ -115,15 +119,19 @@ def restore(engine: Engine, name: str) -> Restored:
             trashed = trash.put(
                 taken, present.id, "replaced", read_provenance(own.store.of(present))
             )
-        for entity in own.store.all():  # first, since the label goes with the item
-            if entity.key == label.skill:
-                write_provenance(entity, label.provenance)
-        trash.take_out(item, place)
+        put_back(own, item, place)
     engine.store.announce([label.skill])
     return Restored(label.skill, place, trashed)
 
 
-def _former_place(item: TrashItem, root: Path) -> Path:
+def put_back(own: Engine, item: TrashItem, place: Path) -> None:
+    for entity in own.store.all():  # first, since the label goes with the item
+        if entity.key == item.label.skill:
+            change_provenance(entity, item.label.provenance)
+    own.store.trash.take_out(item, place)
+
+
+def former_place(item: TrashItem, root: Path) -> Path:
     place = Path(os.path.normpath(root / item.label.place))
     if Path(os.path.normpath(root)) not in place.parents:
         raise StorageError(

@@ -16,6 +16,7 @@ from sea.ops.installed import restore
 from sea.ops.subjects import Subject, find_subject
 from sea.phrases import one_line
 from sea.store.contents import File, Files, differing, skipped
+from sea.store.metadata import change_provenance, provenance_at, read_provenance
 from sea.store.recording import (
     WorkingCopy,
     pending_rollback,
@@ -232,7 +233,11 @@ def _readable(line: Timeline, name: str, file: File | None) -> bytes | None:
             data = line.subject.entity.versions.content(name, file)
     except StorageError:
         return None
-    return None if b"\0" in data or len(data) > _LARGEST_COMPARED else data
+    return data if is_comparable(data) else None
+
+
+def is_comparable(data: bytes) -> bool:
+    return b"\0" not in data and len(data) <= _LARGEST_COMPARED
 
 
 def diff_lines(before: bytes, after: bytes, old_label: str, new_label: str) -> tuple[str, ...]:
@@ -274,6 +279,10 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
         made, replaced = restore_version(line.copy, target)
     elif seen.copy.place in seen.history.restoring:
         made, replaced, changed = line.at, seen.copy.last(seen.history), seen.changed_files(target)
+    if made and replaced:  # so that `sea update` merges from what this version was built on
+        source = provenance_at(subject.entity, target)
+        if source != read_provenance(subject.entity):
+            change_provenance(subject.entity, source, replaced)
     if made and not engine.record():
         engine.store.announce([subject.id])
     # The old text may bear another name.

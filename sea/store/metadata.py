@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import dropwhile
 from typing import Any, TypeVar
 
 from sea.errors import StorageError
@@ -14,7 +15,7 @@ from sea.store.entity import Entity
 from sea.store.overrides import NO_OVERRIDES, Example, Overrides, Pin
 from sea.store.state import cold_topics_of, dropped_topics_of, hot_topics_of
 from sea.store.stored import Moment, Phrases, Stored, format_object, parse_object, warn_once
-from sea.store.versions import VERSIONS_FILE, short_hash
+from sea.store.versions import VERSIONS_FILE, Version, short_hash
 from sea.text.encoding import decode, encodable
 from sea.text.jsonlines import join_lines, split_lines
 
@@ -173,6 +174,8 @@ class Provenance(Stored, frozen=True):
     ref: str | None = None
     commit: str | None = None
     digest: str = ""  # of all its files as they were installed, to notice later edits
+    files: dict[str, str] | None = None  # each one's hash then: the base of an update's merge
+    root: str | None = None  # of a folder: the one that was given, which may hold shared files
     installed: Moment | None = None
     updated: Moment | None = None
 
@@ -214,6 +217,30 @@ def read_provenance(entity: Entity) -> Provenance | None:
 def write_provenance(entity: Entity, provenance: Provenance | None) -> None:
     data = format_object(provenance.to_dict()) if provenance else None
     entity.update(PROVENANCE_FILE, lambda _: data)
+
+
+def change_provenance(
+    entity: Entity, provenance: Provenance | None, last: Version | None = None
+) -> None:
+    """Like `write_provenance`, but *last*, by default the current version, keeps the old one."""
+    earlier = read_provenance(entity)
+    with entity._transaction():
+        history = entity.versions.repaired()
+        last = last or history.current
+        if last and last.provenance is None and earlier != provenance:
+            kept = last.but(provenance=earlier.to_dict() if earlier else {})
+            versions = (kept if each.version == last.version else each for each in history.versions)
+            entity.versions.save(history.but(versions=tuple(versions)))
+    write_provenance(entity, provenance)
+
+
+def provenance_at(entity: Entity, version: Version) -> Provenance | None:
+    """Return where the skill came from when it was *version*."""
+    later = dropwhile(lambda each: each.version != version.version, entity.history().versions)
+    kept = next((each.provenance for each in later if each.provenance is not None), None)
+    if kept is None:
+        return read_provenance(entity)
+    return Provenance.salvage(kept) if kept else None
 
 
 def read_overrides(

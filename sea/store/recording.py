@@ -234,6 +234,12 @@ def write_version(
     return history.versions[-1]
 
 
+def keep_contents(entity: Entity, folder: Path, files: Files) -> None:
+    """Store *files* of *folder* with the versions' contents, though no version lists them."""
+    with entity._transaction():
+        entity.versions.keep_contents(folder, files)
+
+
 def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Version | None]:
     """Make the folder hold *target*. Return the new version, and the one that was replaced.
 

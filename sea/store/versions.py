@@ -63,6 +63,7 @@ class Version(Stored, frozen=True):
     source: _Remark = None
     changes: _Remark = None
     files: _Remark = None  # a hash of what files/ lists for it, or "" if SKILL.md was alone
+    provenance: dict[str, Any] | None = None  # the source.json that ended with this version
 
 
 class Step(Stored, frozen=True):
@@ -254,7 +255,8 @@ class Versions(ABC):
         lost: dict[str, tuple[str, ...]] = {}
         for before, each, after in zip(versions, versions[1:], history.versions[2:], strict=False):
             same_text = before.hash == each.hash == after.hash
-            if same_text and each.source == "edit" and each.version not in in_use:
+            is_edit = each.source == "edit" and each.provenance is None
+            if same_text and is_edit and each.version not in in_use:
                 files = self.files(each) or {}
                 names = lost[each.version] = tuple(differing(files, self.files(after) or {}))
                 size = sum(self.size(files[name]) for name in names if name in files)

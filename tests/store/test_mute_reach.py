@@ -103,6 +103,8 @@ def test_a_mute_of_several_copies_is_lifted_from_anywhere(
         "enrich --host codex",
         "add --starters --project .",
         "add --starters --skills .",
+        "update --project .",
+        "update deploy --host codex",
         "remove deploy --host codex",
         "note add Title Text --host codex",
         "note add Title Text --global --project .",
