@@ -22,6 +22,8 @@ from sea.ops import connect as connecting
 from sea.ops.connect import Outcome
 from sea.ops.connect_check import find_connections, is_present
 from sea.ops.connect_plan import Options
+from sea.ops.preview import Preview, preview
+from sea.ops.wording import quote
 from sea.phrases import plural
 
 scope_option = click.option(
@@ -59,10 +61,14 @@ def connect(
     outcome = connecting.connect(
         sea, agent_host_named(host), site, Options(**flags), dry_run=dry_run
     )
-    if as_json:
-        print_json(outcome.to_dict())
-    else:
+    if not as_json:
         _print_connection(outcome)
+    works = outcome.trial and not outcome.trial.problem
+    past = preview(sea, outcome.host, site) if works else None
+    if as_json:
+        print_json(outcome.to_dict() | {"preview": past and past.to_dict()})
+    else:
+        _print_ending(outcome, past)
     if outcome.trial and outcome.trial.problem:
         raise SeaError(
             f"The hook is installed, but the test message failed: {outcome.trial.problem}. "
@@ -141,11 +147,40 @@ def _print_connection(outcome: Outcome) -> None:
     if trial and not trial.problem:
         brought = f", and brought {trial.expected}" if trial.arrived else ""
         say(f"A test message went through the installed command{brought}.")
-    _print_savings(outcome)
     _print_advice(outcome)
 
 
-def _print_savings(outcome: Outcome) -> None:
+def _print_ending(outcome: Outcome, past: Preview | None) -> None:
+    host = f"--host {outcome.host.name}"
+    has_messages = bool(past and past.record.messages)
+    if past and has_messages:
+        _print_preview(past)
+    _print_savings(outcome, however_small=has_messages)
+    if past and (has_messages or not past.is_complete):
+        say(f"To replay all of your past conversations: sea replay {host}", "dim")
+    if past and not past.times:
+        none = "There are no past conversations to show. " * (past.is_complete and not has_messages)
+        say(f'{none}To try a message: sea route {host} "what you would ask"')
+
+
+def _print_preview(past: Preview) -> None:
+    record = past.record
+    read = plural(record.messages, "past message" if past.is_complete else "recent message")
+    if not past.times:
+        say(f"\nOn your {read}, SEA would have brought no skill, and cost no tokens.", "bold")
+        return
+    say(
+        f"\nOn your {read}, SEA would have brought skills {plural(record.injections, 'time')}:",
+        "bold",
+    )
+    width = max(len(skill) for skill, _, _ in past.busiest)
+    for skill, times, sample in past.busiest:
+        say(f"  {skill:{width}}  {times:3,}×  {quote(sample, 60) if sample else ''}".rstrip())
+    each = round(record.tokens_injected / record.messages)
+    say(f"That would have cost about {record.tokens_injected:,} tokens, or {each:,} a message.")
+
+
+def _print_savings(outcome: Outcome, *, however_small: bool) -> None:
     assert outcome.command
     amounts = " or ".join(
         f"{listing.tokens_saved:,} tokens {listing.condition}".strip()
@@ -153,7 +188,9 @@ def _print_savings(outcome: Outcome) -> None:
     )
     if outcome.command.slim:
         say(f"From each request, --slim removes about {amounts}. {outcome.host.slim_effect}")
-    elif outcome.listings[0].tokens_saved >= 500 and not outcome.command.observe:
+    elif however_small and not any(each.tokens_saved for each in outcome.listings):
+        say(f"--slim would save nothing: {outcome.host.title} lists none of these skills itself.")
+    elif however_small or (outcome.listings[0].tokens_saved >= 500 and not outcome.command.observe):
         say(f"From each request, --slim would remove about {amounts}.")
 
 

@@ -174,9 +174,13 @@ def replay(
     *,
     learn: bool = False,
     observer: Callable[[Moment], None] | None = None,
+    report: Report | None = None,
 ) -> Report:
-    """Compare SEA with the agent, on today's skills. Only *learn* stores anything."""
-    report, scope = Report(), engine.scope
+    """Compare SEA with the agent, on today's skills. Only *learn* stores anything.
+
+    A caller that may stop it, by raising from `engine.progress`, gives the *report* to fill.
+    """
+    report, scope = report or Report(), engine.scope
     choices = Choices() if learn else None
     for host in (agent_host_named(scope.host),) if scope.host else AGENT_HOSTS:
         if paths := selection.files or host.transcripts(scope.surroundings):
@@ -213,21 +217,26 @@ class _HostReplay:
     ) -> None:
         self._engine, self._host, self._selection = engine, host, selection
         self._report, self._choices, self._observer = report, choices, observer
-        self._record = HostRecord(host.name)
+        self._record, self._transcripts = HostRecord(host.name), 0
         self._library_of = lru_cache(_LIBRARIES_KEPT)(self._open_library)
         self._project_at = lru_cache(_FOLDERS_KEPT)(self._find_project)
 
     def read(self, paths: Sequence[Path]) -> None:
         self._report.hosts.append(self._record)
-        for done, path in enumerate(paths, start=1):
+        self._transcripts = len(paths)
+        for path in paths:
             self._record.transcripts += 1
             for _, exchanges in groupby(self._exchanges(path), lambda each: each.conversation):
                 self._replay_conversation(exchanges)
-            self._engine.progress(f"Replaying {self._host.title}", done, len(paths))
+            self._show_progress(self._record.transcripts)
+
+    def _show_progress(self, done: int) -> None:
+        self._engine.progress(f"Replaying {self._host.title}", done, self._transcripts)
 
     def _exchanges(self, path: Path) -> Iterator[Exchange]:
         since, project = self._selection.since, self._selection.project
         for each in self._host.read_transcript(path, self._record.tally):
+            self._show_progress(self._record.transcripts - 1)
             is_recent = since is None or each.time is None or each.time >= since
             its_own = self._project_at(each.cwd)
             if is_recent and (project is None or (its_own and its_own.key == project.key)):

@@ -1,0 +1,95 @@
+"""The end of `sea connect`: a short replay of the user's latest conversations."""
+
+from __future__ import annotations
+
+import logging
+import stat
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sea.engine import Engine
+from sea.hosts.host import AgentHost
+from sea.hosts.wiring import Site
+from sea.ops.connect import as_host_sees
+from sea.ops.replay import HostRecord, Moment, Report, Selection, replay
+from sea.phrases import shortened
+
+log = logging.getLogger(__name__)
+
+LIMIT_S = 3.0
+_SKILLS_SHOWN = 3
+_LONGEST_SAMPLE = 200
+
+
+class _OutOfTime(BaseException):
+    """Not an `Exception`, so that nothing on its way takes it for a fault."""
+
+
+@dataclass(slots=True)
+class Preview:
+    record: HostRecord
+    transcripts: int = 0  # found, of which the record may have read only the latest
+    is_complete: bool = False
+    times: Counter[str] = field(default_factory=Counter)  # that each skill would have come
+    samples: dict[str, str] = field(default_factory=dict)
+
+    def note(self, moment: Moment) -> None:
+        self.times.update(moment.injected)
+        if sample := shortened(moment.message[: 10 * _LONGEST_SAMPLE], _LONGEST_SAMPLE):
+            for skill in moment.injected:
+                self.samples.setdefault(skill, sample)
+
+    @property
+    def busiest(self) -> list[tuple[str, int, str]]:
+        most = self.times.most_common(_SKILLS_SHOWN)
+        return [(skill, times, self.samples.get(skill, "")) for skill, times in most]
+
+    def to_dict(self) -> dict[str, object]:
+        return self.record.to_dict() | {
+            "transcripts_found": self.transcripts,
+            "complete": self.is_complete,
+            "skills": [
+                {"skill": skill, "times": times, "sample": sample}
+                for skill, times, sample in self.busiest
+            ],
+        }
+
+
+def preview(engine: Engine, host: AgentHost, site: Site) -> Preview:
+    """Replay the newest transcripts for `LIMIT_S`. It stores no message, and raises no error."""
+    deadline = time.monotonic() + LIMIT_S
+
+    def stop_when_late(label: str, done: int, total: int) -> None:
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+
+    seen, report, found = as_host_sees(engine, host), Report(), Preview(HostRecord(host.name))
+    seen.progress = stop_when_late  # it is also called while a project's skills are indexed
+    try:
+        files = _newest_first(host.transcripts(seen.scope.surroundings))
+        found.transcripts = len(files)
+        # A model server would be sent old messages unasked, and may be slow.
+        if files and seen.settings.embedding.backend in ("onnx", "off"):
+            selection = Selection(files, project=seen.scope.project if site.project else None)
+            replay(seen, selection, observer=found.note, report=report)
+            found.is_complete = True
+    except _OutOfTime:
+        pass
+    except Exception as error:  # the host is connected, whatever its transcripts hold
+        log.warning("Your past conversations could not be replayed: %s", error)
+    found.record = next(iter(report.hosts), found.record)
+    found.is_complete |= not found.transcripts
+    return found
+
+
+def _newest_first(paths: list[Path]) -> list[Path]:
+    """Only regular files: reading a pipe would never end."""
+    times = {}
+    for path in paths:
+        with suppress(OSError):
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                times[path] = status.st_mtime
+    return sorted(times, key=times.__getitem__, reverse=True)
