@@ -1,6 +1,7 @@
 """The settings in config.toml."""
 
 import logging
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 # Settings copied from a web page bring no-break spaces. Those inside quotes are left as they are.
 _PASTED_SPACE = re.compile(r"""(#.*|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*')|\xa0""")
+_STORE = re.compile(r"^[^\w#\n]*store\b", re.MULTILINE)
+_PASSWORD = re.compile(r"(?<=://).*@|(?<=password=).*")
 _MOST_FAULTS = 10
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -81,12 +84,18 @@ class ExperimentalSettings(Record, frozen=True):
     agentic_memory: Annotated[bool, lambda value: value is True] = False
 
 
+class StoreSettings(Record, frozen=True):
+    url: str | None = None
+    event_days: Annotated[int, Meta(ge=1, le=100_000)] = 90
+
+
 class Settings(Record, frozen=True):
     skills: SkillSettings = SkillSettings()
     routing: RoutingSettings = RoutingSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     judge: JudgeSettings = JudgeSettings()
     daemon: DaemonSettings = DaemonSettings()
+    store: StoreSettings = StoreSettings()
     procedural: ProceduralSettings = ProceduralSettings()
     experimental: ExperimentalSettings = ExperimentalSettings()
 
@@ -106,6 +115,13 @@ def load_settings(path: Path) -> Settings:
     return settings
 
 
+def store_settings(path: Path) -> StoreSettings:
+    """A broken file that names no store does not stop a command that needs no settings."""
+    names_one = _STORE.search(decode(read_if_present(path) or b"").text)
+    written = load_settings(path).store if names_one else StoreSettings()
+    return written.but(url=os.environ.get("SEA_STORE") or written.url)
+
+
 def _read_toml(path: Path) -> dict[str, Any]:
     text = decode(read_if_present(path) or b"").text
     try:
@@ -119,7 +135,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _shown(value: object) -> str:
     try:
-        return shortened(repr(value), 200)
+        return shortened(_PASSWORD.sub("…", repr(value)), 200)
     except (ValueError, RecursionError):  # a number or a table that Python will not write out
         return "too large"
 

@@ -33,6 +33,10 @@ class ConflictError(StorageError):
     """A file changed after it was read, so writing it would lose that change."""
 
 
+class UnreachableError(StorageError):
+    """The database does not answer."""
+
+
 class ModelError(SeaError):
     """An embedding or chat model gave no usable answer."""
 

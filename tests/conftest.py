@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.fleet.fixtures import cluster, database  # noqa: F401
 from tests.servers.fixtures import backend, model_server, ollama  # noqa: F401
 
 REPOSITORY = Path(__file__).resolve().parent.parent

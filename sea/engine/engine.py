@@ -47,10 +47,12 @@ if TYPE_CHECKING:
     from sea.routing.judge import Judge
     from sea.routing.learning.advice import Learning
     from sea.routing.router import Router
+    from sea.skills.shared import SharedSkills
     from sea.turns.conversations import Conversation
     from sea.turns.turn import Request, Turn
 
 _FINISHING = "finishing"  # the lane of the job that finishes indexes
+_FETCHING = "fetching"  # and of the one that writes out a shared store's folders
 _FINISH_AFTER_S = 1.0  # a command that answers once has ended by then
 _FINISH_QUIET_S, _LONGEST_PAUSE_S = 0.3, 3.0
 
@@ -134,6 +136,12 @@ class Engine:
             turn.decision = self.judge_queue.before(self, turn.decision, turn.history)
         if not request.query:
             inject(turn, self.notes)
+        if self.shared:  # the answer gives their paths
+            named = [each.skill for each in turn.injection.given]
+            named += filter(None, (snapshot.library.get(c.key) for c in turn.decision.candidates))
+            for skill in named:
+                with suppress(StorageError):
+                    skill.on_disk()
         return turn
 
     def preview(self, message: str) -> Turn:
@@ -247,6 +255,10 @@ class Engine:
     def scan(self) -> Library:
         """Look at the disk again. It writes nothing, and loads no model."""
         library = self.scanner.scan(self.scope, self.settings.skills, progress=self.progress)
+        if self.shared:
+            library = self.shared.over(library, self.scope, self.settings.skills)
+            if self.shared.lacks_folders and not self.jobs.backlog(_FETCHING):
+                self.jobs.submit(_FETCHING, self._fetch, failure="Cannot fetch the skills.")
         self._latest.library = library
         return library
 
@@ -256,6 +268,8 @@ class Engine:
         if changes:
             self.store.announce(change.skill for change in changes)
         self.scanner.save()
+        if self.shared:  # what was published or withdrawn decides which copy is routed on
+            self.scan()
         return changes
 
     def refresh(
@@ -277,7 +291,8 @@ class Engine:
             before, library = latest.snapshot, self.scan()
             is_known = not record or latest.recorded is library
             if before and before.library is library and is_known and self.is_up_to_date and quick:
-                changes = self.store.record(library.skills, patient=patient) if record else []
+                own = library.own.skills
+                changes = self.store.record(own, patient=patient) if record else []
                 if not changes:
                     return changes
                 snapshot = before
@@ -451,17 +466,32 @@ class Engine:
             if self._latest.finishing is index:
                 self._latest.finishing = None
 
+    def _fetch(self) -> None:
+        from sea.engine.jobs import Cancelled
+
+        def between_steps() -> None:
+            self.jobs.give_way(_FINISH_QUIET_S)
+            if self._closing.is_set():
+                raise Cancelled
+
+        if self.shared and not self._closing.wait(_FINISH_AFTER_S):
+            self.shared.fetch_all(between_steps)
+
     def _stop_finishing(self) -> None:
         if "jobs" in vars(self):
             self._closing.set()
-            if self.jobs.wait(_FINISHING, _LONGEST_PAUSE_S):
+            if all(self.jobs.wait(lane, _LONGEST_PAUSE_S) for lane in (_FETCHING, _FINISHING)):
                 self._closing.clear()  # a closed engine opens again when it is used
 
     def _record(self, library: Library, *, patient: bool) -> list[Change]:
         self.home.ensure()
         if self.scope.project:
             self.scope.project.reserve_key(self.home)
-        return self.store.record(library.skills, is_gone=library.is_gone, patient=patient)
+        own = library.own
+        changes = self.store.record(own.skills, is_gone=own.is_gone, patient=patient)
+        if self.shared:
+            self.shared.remember(own)
+        return changes
 
     def _record_derived(self, snapshot: Snapshot) -> None:
         with suppress(StorageError):  # the next refresh catches up
@@ -474,7 +504,7 @@ class Engine:
         before, latest.recorded = latest.recorded, library
         names = {change.skill for change in changes}
         if not names and before and before is not library:  # a host may have disabled a skill
-            names = {skill.id for skill in before} ^ {skill.id for skill in library}
+            names = {skill.id for skill in before.own} ^ {skill.id for skill in library.own}
         if not names:
             return snapshot
         only_texts = self._are_only_edits(snapshot, changes)
@@ -517,6 +547,14 @@ class Engine:
         return load_settings(self.home.config)
 
     @cached_property
+    def shared(self) -> SharedSkills | None:
+        if self.store.shared is None:
+            return None
+        from sea.skills.shared import SharedSkills
+
+        return SharedSkills(self.home, self.store.shared)
+
+    @cached_property
     def model(self) -> LazyVectors:
         from sea.index.vectors import LazyVectors
 
@@ -534,7 +572,9 @@ class Engine:
         vectors = self.vectors
         with suppress(StorageError):  # the cache then lives in memory
             self.home.ensure()
-        return Indexer(self.home, vectors)
+        return Indexer(
+            self.home, vectors, cache=self.store.shared.cache if self.store.shared else None
+        )
 
     @cached_property
     def learning(self) -> Learning:

@@ -114,11 +114,15 @@ class LibraryIndex:
 
 class Indexer:
     def __init__(
-        self, home: Home | None, vectors: VectorStore | None, bundle: ModelBundle | None = None
+        self,
+        home: Home | None,
+        vectors: VectorStore | None,
+        bundle: ModelBundle | None = None,
+        cache: VectorTable | None = None,
     ) -> None:
         self._bundle = bundle or default_bundle()
         self._vectors = vectors
-        self._cache = VectorTable(home.cache / "index.sqlite") if home else None
+        self._cache = cache or (VectorTable(home.cache / "index.sqlite") if home else None)
         for released in home.cache.glob("entries.*") if home else ():  # an earlier release's cache
             with suppress(OSError):
                 released.unlink()

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def installed_only(engine: Engine) -> Engine:
-    return engine.within(replace(engine.scope, host=None, roots=(engine.home.skills,)))
+    return engine.within(replace(engine.scope, host=None, roots=(engine.home.skills,), local=True))
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class Subject(Struct, frozen=True):
     def path(self) -> Path:
         """Where its SKILL.md is, or was."""
         if self.skill:
-            return self.skill.path
+            return self.skill.on_disk()
         entity = self.entity
         return entity.last_path() or entity.store.home.skills / entity.name / "SKILL.md"
 

@@ -31,7 +31,7 @@ class LeftOut(Struct, frozen=True):
 
     id: str
     path: Path
-    cause: Literal["shadowed", "excluded", "refused", "broken"]
+    cause: Literal["shadowed", "excluded", "refused", "broken", "superseded"]
     reason: str  # worded to follow the path
     skill: Skill | None = None
 
@@ -50,6 +50,12 @@ class Library:
     left_out: tuple[LeftOut, ...] = ()
     roots: tuple[ScannedRoot, ...] = ()
     walked: tuple[str, ...] = ()  # the real folders in which a change can alter this library
+    local: Library | None = None  # with a shared store: what this machine's folders hold
+
+    @property
+    def own(self) -> Library:
+        """What is recorded, and so published, from here."""
+        return self.local or self
 
     def __iter__(self) -> Iterator[Skill]:
         return iter(self.skills)

@@ -219,6 +219,7 @@ class Scope:
     project: Project | None = None
     host: str | None = None
     roots: tuple[Path, ...] | None = None  # if given, these replace the search
+    local: bool = False  # leave out a shared store's versions
 
     @classmethod
     def of(

@@ -7,11 +7,11 @@ import os
 import re
 import stat
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct, msgpack
 
@@ -42,6 +42,11 @@ class Origin(Struct, frozen=True):
 
     kind: OriginKind
     name: str = ""
+
+    @classmethod
+    def of(cls, key: str) -> Origin:
+        kind, _, name = key.partition(":")
+        return cls(cast(OriginKind, kind or "home"), name)
 
     @property
     def key(self) -> str:
@@ -94,6 +99,8 @@ class Skill:
     paths: tuple[str, ...] = ()  # it is meant only for work on files that match these
     package: str = ""  # the folder of a monorepo that it is for
     data: bytes | None = field(default=None, compare=False, repr=False)  # for one not on disk
+    # For a shared store's version, whose folder is written to the cache when it is first needed.
+    fetch: Callable[[], None] | None = field(default=None, compare=False, repr=False)
     key: str = field(init=False, compare=False)  # origin and id: unique among all libraries
 
     def __post_init__(self) -> None:
@@ -110,7 +117,13 @@ class Skill:
 
     @property
     def folder(self) -> Path:
-        return self.path.parent
+        return self.on_disk().parent
+
+    def on_disk(self) -> Path:
+        """Return `path`, for a caller that will open it."""
+        if self.fetch:
+            self.fetch()
+        return self.path
 
     @property
     def is_single_file(self) -> bool:
@@ -120,6 +133,7 @@ class Skill:
         """Read the file as it is now. With *exact*, refuse any version but this one."""
         if self.data is not None:
             return self.data
+        self.on_disk()
         try:
             data = read_skill_file(self.real_path)
         except (StorageError, LimitError) as error:

@@ -13,6 +13,30 @@ if TYPE_CHECKING:
 
 def open_store(home: Home, *, check: bool = True) -> Store:
     """Open the store that *home* uses. Nothing is written. *check* refuses a newer format."""
+    from sea.config import store_settings
+
+    settings = store_settings(home.config)
+    if not settings.url:
+        return open_files(home, check=check)
+    from sea.errors import ConfigError
+
+    if not settings.url.startswith(("postgresql://", "postgres://")):
+        raise ConfigError(
+            f"SEA_STORE, or [store] url in {home.config}, must begin with postgresql://. "
+            "Correct it, or remove it to keep everything in the home."
+        )
+    try:
+        from sea.store.postgres.store import PostgresStore
+    except ImportError as error:
+        raise ConfigError(
+            f"A PostgreSQL store needs psycopg ({error}). "
+            "Install SEA with its extra: pip install 'sea-router[postgres]'"
+        ) from error
+    return PostgresStore(home, settings.url, event_days=settings.event_days)
+
+
+def open_files(home: Home, *, check: bool = True) -> Store:
+    """Open the store in *home*'s own files, even if the home is set to use a database."""
     from sea.store.files.layout import Layout, check_format
     from sea.store.files.store import FileStore
 

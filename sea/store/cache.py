@@ -210,6 +210,9 @@ class VectorTable(Vectors):
     def present(self, keys: Collection[bytes]) -> set[bytes]:
         return {key for key, _ in self._select("NULL", keys)}
 
+    def keys(self) -> Iterator[bytes]:
+        return (key for (key,) in self._database.read("SELECT key FROM vectors"))
+
     def put(self, vectors: Mapping[bytes, bytes]) -> bool:
         month = _this_month()
         if self._expired_in != month:

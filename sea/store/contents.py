@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -16,11 +16,12 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from sea.errors import StorageError
+from sea.errors import ConflictError, StorageError
 from sea.store.home import Home
 from sea.store.stored import format_object, hash_text, parse_object
 from sea.text.files import (
     is_draft,
+    read_if_present,
     remove_drafts,
     storage_errors,
     write_atomically,
@@ -70,6 +71,17 @@ def skipped(*listings: Files) -> list[str]:
     return sorted({name for each in listings for name in each if each[name].kind == "skipped"})
 
 
+def regular(files: Files) -> Iterator[tuple[str, File]]:
+    return (each for each in files.items() if each[1].kind in ("file", "executable"))
+
+
+def read_unchanged(path: Path, file: File) -> bytes:
+    data = read_if_present(path)
+    if data is None or hashlib.sha256(data).hexdigest() != file.content:
+        raise ConflictError(f"{path} changed while it was being read. Try again.")
+    return data
+
+
 def digest_of_files(files: Files) -> str:
     listed = sorted((name, each.kind, each.content) for name, each in files.items())
     return f"sha256:{hash_text(ascii(listed))[:16]}" if files else ""
@@ -84,14 +96,14 @@ def parse_files(data: bytes) -> Files:
     files = {}
     for name, fields in parse_object(data).items():
         match fields:
-            case {"kind": kind, "content": str(content), "mode": int(mode)} if _is_inside(name):
+            case {"kind": kind, "content": str(content), "mode": int(mode)} if is_inside(name):
                 files[name] = File(kind, content, mode & 0o777)
             case _:
                 raise ValueError(f"its entry for {name!r} is wrong")
     return files
 
 
-def _is_inside(name: str) -> bool:
+def is_inside(name: str) -> bool:
     path = Path(name)
     return not (path.anchor or "\0" in name or {"..", ".git"} & {p.lower() for p in path.parts})
 

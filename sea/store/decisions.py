@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from sea.store.home import Failure
 
@@ -87,18 +88,35 @@ class JudgeStats(BaseModel, defer_build=True):
 class DecisionLog(ABC):
     """It keeps at least the last `KEPT_DECISIONS`, and each host's last, and does not grow."""
 
+    _TABLE = "entries"
+
     @abstractmethod
     def add(self, decision: LoggedDecision) -> LoggedDecision:
         """Return it with its number."""
 
-    @abstractmethod
     def recent(
         self, limit: int = 20, *, after: int = 0, host: str | None = None
     ) -> list[LoggedDecision]:
         """Return the newest first, and only those whose number is over *after*."""
+        return self._select("number > ? AND host = coalesce(?, host)", (after, host), limit)
+
+    def last_in(self, project_key: str | None) -> LoggedDecision | None:
+        return next(iter(self._select("project = ?", (project_key or "",), 1)), None)
+
+    def last_by_host(self) -> dict[str, LoggedDecision]:
+        latest = self._select(
+            f"number IN (SELECT max(number) FROM {self._TABLE} GROUP BY host)", (), 100
+        )
+        return {each.host: each for each in latest}
 
     @abstractmethod
-    def last_in(self, project_key: str | None) -> LoggedDecision | None: ...
+    def _rows(self, condition: str, values: tuple[object, ...]) -> list[tuple[int, str]]:
+        """Return each number and JSON that meet an SQL *condition*. A ? stands for each value."""
 
-    @abstractmethod
-    def last_by_host(self) -> dict[str, LoggedDecision]: ...
+    def _select(self, where: str, values: tuple[object, ...], limit: int) -> list[LoggedDecision]:
+        decisions = []
+        for number, text in self._rows(f"{where} ORDER BY number DESC LIMIT ?", (*values, limit)):
+            with suppress(ValidationError):
+                decisions.append(LoggedDecision.model_validate_json(text))
+                decisions[-1].number = number
+        return decisions

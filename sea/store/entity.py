@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -114,6 +114,10 @@ class Entity(ABC):
         """Return the events that followed an earlier page. The first cursor is ""."""
 
     @abstractmethod
+    def documents(self) -> list[str]:
+        """Return the names that `read` has something for, sorted."""
+
+    @abstractmethod
     def read(self, document: str) -> bytes | None:
         """Return a small named document, such as the examples, or None if there is none."""
 
@@ -127,7 +131,10 @@ class Entity(ABC):
 
     @abstractmethod
     def revision(self, *documents: str) -> str:
-        """Return a cheap token that changes when one of them does: "" while none exists."""
+        """Return a cheap token that changes when one of them does: "" while none exists.
+
+        It is as recent as `Store.changes`.
+        """
 
     @abstractmethod
     def reset(self) -> str | None:
@@ -137,7 +144,11 @@ class Entity(ABC):
         """
 
     @abstractmethod
-    def _transaction(self) -> AbstractContextManager[None]:
+    def fill(self, state: State, events: Iterable[Event]) -> None:
+        """Give a new entity the state and the events that another store had for it."""
+
+    @abstractmethod
+    def _transaction(self) -> AbstractContextManager[object]:
         """Keep out other writers. It does not nest, on this entity or any other."""
 
     @abstractmethod
@@ -152,6 +163,11 @@ class Entity(ABC):
     @property
     def is_plugins(self) -> bool:
         return self.origin.startswith("plugin")
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the store says which version is routed on, and not the skill's folder."""
+        return False
 
     def history(self) -> History:
         return self.versions.read()

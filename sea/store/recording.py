@@ -72,7 +72,8 @@ class WorkingCopy:
 
     @cached_property
     def checkout(self) -> Checkout | None:
-        return None if self.entity.is_plugins else Checkout.around(self.path.parent)
+        is_apart = self.entity.is_plugins or self.entity.is_shared  # neither follows a branch
+        return None if is_apart else Checkout.around(self.path.parent)
 
     @property
     def branch(self) -> str | None:
@@ -219,6 +220,8 @@ def write_version(
 
     With *expected*, refuse unless the file holds those bytes, or those of *data* already.
     """
+    if is_cached(entity, path):
+        return _publish(WorkingCopy.read(entity, path), data, None, source, changes, part)[0]
     with entity._transaction():
         history, copy = entity.versions.repaired(), WorkingCopy.read(entity, path)
         if expected is not None and (copy.text or b"") not in (expected, data):
@@ -246,6 +249,9 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
     The intent is saved before the first file changes, so the next command finishes a killed one.
     """
     entity = seen.entity
+    if is_cached(entity, seen.path):
+        text, changes = entity.versions.snapshot(target), f"Rolled back to {target.version}"
+        return _publish(seen, text, entity.versions.files(target), "rollback", changes, "patch")
     with entity._transaction():
         history, copy = entity.versions.repaired(), WorkingCopy.read(entity, seen.path)
         if copy.text != seen.text:
@@ -272,6 +278,35 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
                 if read_if_present(copy.path) == copy.text:
                     entity.versions.save(history)
             raise
+
+
+def is_cached(entity: Entity, path: Path) -> bool:
+    """Say whether *path* only shows a shared store's version, and so is never written."""
+    shared = entity.store.shared
+    return shared is not None and path.is_relative_to(shared.root)
+
+
+def _publish(
+    seen: WorkingCopy,
+    text: bytes,
+    files: Files | None,
+    source: str,
+    changes: str | None,
+    part: Part,
+) -> tuple[Version, Version | None]:
+    """Make a version in the store alone, unless another has been made since *seen* was."""
+    entity, versions = seen.entity, seen.entity.versions
+    with entity._transaction():
+        history = versions.read()
+        last = history.current
+        replaced = last if history.places else None
+        if not (seen.holds(replaced) if replaced else seen.text is None):
+            raise ConflictError(f"{entity.id} changed meanwhile, so it was left alone. Try again.")
+        if files is None:
+            files = (last and versions.files(last)) or {}
+        made = versions.add(history, last, text, files, source, changes, part)
+        versions.save(WorkingCopy(entity, seen.path, text).at(history.plus(made), made))
+    return made, replaced
 
 
 def pending_rollback(copy: WorkingCopy, history: History) -> Version | None:

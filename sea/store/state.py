@@ -5,13 +5,15 @@ SEA never removes a topic that a person wrote, and never brings back one that a 
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, field
 
 from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
-from sea.store.stored import EPOCH, Moment, Phrases, Stored, Total, hash_text, tidy_phrases
+from sea.store.stored import EPOCH, Moment, Phrases, Stored, Total, hash_text, now, tidy_phrases
+from sea.text.encoding import encodable
 
 STATE_FILE = "state.json"
 MUTE_EVENTS = ("mute", "unmute", "reset")
@@ -54,6 +56,33 @@ class Event(Stored, frozen=True):
     reason: str | None = None  # of a mute, as is the next
     until: Moment | None = None
     serial: Total | None = None  # numbers the events that change state.json
+
+    def as_line(self) -> str:
+        fields = {name: value for name, value in self.to_dict().items() if value is not None}
+        return json.dumps(fields, separators=(",", ":"))
+
+
+def event_line(event_type: str, caller: Caller, fields: dict[str, Any]) -> bytes:
+    """Return a new event as a line of JSON."""
+    import orjson  # `sea list` does without
+
+    who = {
+        "agent": caller.agent,
+        "project": caller.project,
+        "host": caller.host,
+        "conversation": caller.conversation and conversation_hash(caller.conversation),
+    }
+    event = {"timestamp": now(), "event_type": event_type, **fields, **who}
+    return orjson.dumps(
+        {name: _plain(value) for name, value in event.items() if value is not None},
+        option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY,
+    )
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    return encodable(value) if isinstance(value, str) else value
 
 
 class EventPage(NamedTuple):

@@ -26,12 +26,16 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
+    from sea.store.shared import SharedLibrary
 
     Matrix = NDArray[np.float32]
 
 INDEX = "index.md"
 TOKENS = ".tokens"  # the one document of `Tenants` that is no tenant's
 MAX_NOTE_BYTES = 1_000_000
+KEPT_NOTE_VERSIONS = 20  # of each note, however old
+KEPT_NOTE_DAYS = 90  # every version, so that an agent in a loop cannot push out a good one
+_LIBRARIES_REMEMBERED = 32
 Cause = Literal["removed", "replaced"]
 Cursor = NewType("Cursor", object)  # a point in a store's changes; only that store can read it
 
@@ -79,7 +83,9 @@ class Notes(ABC):
         """Make the block one change, which no other writer comes between."""
 
     @abstractmethod
-    def write(self, address: str, data: bytes, *, expected: bytes) -> None:
+    def write(
+        self, address: str, data: bytes, *, expected: bytes, modified: float | None = None
+    ) -> None:
         """Raise `ConflictError` unless it holds *expected*, which is empty for a new note."""
 
     @abstractmethod
@@ -165,6 +171,9 @@ class Vectors(ABC):
         """Return whether they were saved. A failure is only logged: they can be computed again."""
 
     @abstractmethod
+    def keys(self) -> Iterator[bytes]: ...
+
+    @abstractmethod
     def close(self) -> None:
         """Release what is open. The next call opens it again."""
 
@@ -185,6 +194,10 @@ class ConversationStates(ABC):
     @abstractmethod
     def forget(self, conversation: str) -> None:
         """Delete it for every agent."""
+
+    @abstractmethod
+    def all(self) -> Iterator[tuple[str, str, str]]:
+        """Yield each conversation, agent and state, the least recently used first."""
 
 
 class Tenants(ABC):
@@ -232,6 +245,11 @@ class Store(ABC):
     decisions: DecisionLog
     conversations: ConversationStates
     tenants: Tenants
+    shared: SharedLibrary | None = None  # if not, each machine's own folders are its library
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._overrides: dict[tuple[str, ...], dict[str, Overrides]] = {}
 
     @abstractmethod
     def status(self) -> StoreStatus: ...
@@ -250,12 +268,28 @@ class Store(ABC):
         """Return each skill's entity, recorded or not. Nothing is written."""
 
     @abstractmethod
+    def named(self, skill_id: str, origin: str) -> Entity:
+        """Return the entity of a skill that may have no file here. Nothing is written."""
+
+    @abstractmethod
     def all(self, *, besides: Sequence[Recordable] = ()) -> Sequence[Entity]:
         """Return every stored entity: of any project, and also those whose skill is gone."""
 
-    @abstractmethod
     def overrides(self, skills: Sequence[Recordable]) -> Mapping[str, Overrides]:
         """Return them by the skill's key: the same object while nothing changes."""
+        fresh = self._read_overrides(skills)
+        if len(fresh) == 1 and len(self._overrides) >= _LIBRARIES_REMEMBERED // 2:
+            return fresh  # questions about single skills must not crowd out the libraries
+        keys = tuple(fresh)
+        if (last := self._overrides.get(keys)) == fresh:
+            return last
+        if len(self._overrides) >= _LIBRARIES_REMEMBERED:
+            self._overrides.clear()
+        self._overrides[keys] = fresh
+        return fresh
+
+    @abstractmethod
+    def _read_overrides(self, skills: Sequence[Recordable]) -> dict[str, Overrides]: ...
 
     @abstractmethod
     def record(
@@ -289,7 +323,8 @@ class Store(ABC):
     def changes(self, cursor: Cursor | None = None) -> Changes:
         """Cheap enough to ask for each message. Counters and events are no change.
 
-        With no *cursor*, all has changed. Take a cursor first and read afterwards, so that no
+        Another machine's change may take a moment to show, unless no *cursor* is given.
+        With none, all has changed. Take a cursor first and read afterwards, so that no
         change in between counts as seen.
         """
 
@@ -355,7 +390,8 @@ class Store(ABC):
         return (hash_text(message),)
 
     @abstractmethod
-    def _message_key(self, *, create: bool) -> bytes | None: ...
+    def _message_key(self, *, create: bool | bytes) -> bytes | None:
+        """If there is none, *create* makes one at random, or is the one to take."""
 
 
 def _keyed(key: bytes, message: str) -> str:

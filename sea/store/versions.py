@@ -208,6 +208,10 @@ class Versions(ABC):
         """Store the bytes of *files* from the skill's own *folder*, each content once."""
 
     @abstractmethod
+    def keep_content(self, file: File, data: bytes) -> None:
+        """Store the bytes of one file, which come from another store."""
+
+    @abstractmethod
     def size(self, file: File) -> int:
         """Return how many bytes are stored for one of `files`."""
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from sea.memory.drafts import Draft
 from sea.store import project_notes
-from sea.store.files.notes import KEPT_VERSIONS
+from sea.store.store import KEPT_NOTE_VERSIONS
 
 TODAY = date.today().isoformat()
 BY_HAND = """\
@@ -295,11 +295,11 @@ def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(h
     deleted.parent.mkdir()
     deleted.write_text("all that is left of it")
 
-    for _ in range(KEPT_VERSIONS - 3):
+    for _ in range(KEPT_NOTE_VERSIONS - 3):
         trash.keep("context/paging.md", b"recent")
     assert [path for path in old if path.exists()] == old[-2:]
 
-    for _ in range(KEPT_VERSIONS):
+    for _ in range(KEPT_NOTE_VERSIONS):
         trash.keep("context/paging.md", b"in a loop")
     assert min(folder.iterdir()).read_bytes() == b"first"
     kept = trash.earlier(lambda address: "deleted" in address)

@@ -35,9 +35,11 @@ from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append, eventuall
 NOTE = "gotchas/paging.md"
 
 
-@pytest.fixture(params=["files"])
-def connect(home):
+@pytest.fixture(params=["files", pytest.param("postgres", marks=pytest.mark.postgres)])
+def connect(home, request):
     """Return a function that opens the test's store again, as another process would."""
+    if request.param == "postgres":
+        request.getfixturevalue("database")
     with ExitStack() as stack:
         yield lambda: stack.enter_context(closing(open_store(home)))
 
@@ -124,7 +126,8 @@ def test_a_deleted_skill_keeps_its_entity(skill, entity, record, other, scan):
     assert record() == [("removed", "deploy", None)]
     (left,) = other.all(besides=scan().skills)
     assert left == entity != other.of(scan().find("bread"))
-    assert (left.state().total_activations, left.last_path()) == (1, skill.path)
+    assert left.state().total_activations == 1
+    assert left.is_shared or left.last_path() == skill.path
 
 
 def test_a_mute_is_seen_elsewhere_until_it_is_lifted(entity, other, skill):
@@ -234,6 +237,7 @@ def test_a_document_is_written_changed_and_deleted(entity, other, skill, scan):
         entity.update("impact.json", lambda _, data=data: data)
         assert other.of(skill).read("impact.json") == data
         assert other.of(scan().find("bread")).read("impact.json") is None
+        other.changes()
         revisions.append(other.of(skill).revision("impact.json"))
 
     assert revisions[0] == revisions[3] == ""
@@ -266,7 +270,7 @@ def test_a_persons_lesson_outranks_the_judges(entity, other, skill):
     assert add_signals(other.of(skill), [signal("a"), signal("b")]) == 1
 
     assert read_signals(entity) == [signal("a", wanted=False, source="person"), signal("b")]
-    assert signals_revision(entity) != revision
+    eventually(lambda: signals_revision(entity) != revision)
 
 
 def test_metadata_revision_follows_source_and_versions_but_not_use(entity, skill, record):
@@ -362,6 +366,7 @@ def test_an_announcement_reaches_each_cursor_before_it(store, other):
 
     store.announce(["deploy"])
 
+    eventually(lambda: other.changes(cursor).skills)
     assert other.changes(cursor)[1:] == other.changes(cursor)[1:] == (True, set())
     assert not other.changes(other.changes(cursor).cursor).skills
     assert other.status().generation > generation
@@ -393,6 +398,7 @@ def test_a_reader_far_behind_misses_no_lesson(store, other, entity, scan):
     for number in range(120):
         add_signals(entity, [signal("b", wanted=bool(number % 2))])
 
+    other.changes()
     assert other.changes(cursor).lessons in (None, {"bread", "deploy"})
 
 

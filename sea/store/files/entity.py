@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
@@ -30,6 +30,7 @@ from sea.store.state import (
     with_learned_topics,
 )
 from sea.store.stored import format_object, now, parse_object, warn_once
+from sea.store.versions import VERSIONS_FILE
 from sea.text.files import (
     file_stamp,
     locked,
@@ -43,6 +44,7 @@ from sea.text.files import (
 if TYPE_CHECKING:
     from sea.store.files.store import FileStore
 
+_OWN_FILES = ("activation-log.", "shared-state.")
 _LOCKS = 64  # shared among the skills, so that a large library does not leave a file for each
 
 
@@ -84,6 +86,11 @@ class FileEntity(Entity):
     def events_after(self, cursor: str, *types: str) -> EventPage:
         return self.log.page(cursor, *types)
 
+    def documents(self) -> list[str]:
+        names = (path.name for path in self.folder.glob("[!.]*") if path.is_file())
+        own = STATE_FILE, VERSIONS_FILE
+        return sorted(n for n in names if n not in own and not n.startswith(_OWN_FILES))
+
     def read(self, document: str) -> bytes | None:
         return read_if_present(f"{self.folder}/{document}")
 
@@ -118,6 +125,11 @@ class FileEntity(Entity):
             kept = set_aside(examples, "reset")
             write_atomically(examples, b"")  # git cannot merge a deletion with an edit
             return str(kept)
+
+    def fill(self, state: State, events: Iterable[Event]) -> None:
+        with self._transaction():
+            self._update_state(lambda _: state)
+            self.log.fill(events)
 
     def record(self, skill: Recordable, *, patient: bool) -> Change | None:
         """Run `record_skill`, delete leftover drafts, and compress rotated logs."""

@@ -6,24 +6,20 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedIOBase, BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import orjson
-
 from sea.errors import StorageError
-from sea.store.state import Caller, Event, EventPage, conversation_hash
+from sea.store.state import Caller, Event, EventPage, event_line
 from sea.store.stored import (
     hash_text,
-    now,
     parse_object,
     warn_once,
 )
-from sea.text.encoding import encodable
 from sea.text.files import file_stamp, storage_errors, write_atomically
 
 ROTATE_AT_BYTES = 8 * 1024 * 1024
@@ -52,17 +48,7 @@ class ActivationLog:
     @contextmanager
     def appended(self, event_type: str, caller: Caller, fields: dict[str, Any]) -> Iterator[None]:
         """Append an event, and take it back if the block cannot write, so that the two agree."""
-        who = {
-            "agent": caller.agent,
-            "project": caller.project,
-            "host": caller.host,
-            "conversation": caller.conversation and conversation_hash(caller.conversation),
-        }
-        event = {"timestamp": now(), "event_type": event_type, **fields, **who}
-        line = orjson.dumps(
-            {name: _plain(value) for name, value in event.items() if value is not None},
-            option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY,
-        )
+        line = event_line(event_type, caller, fields)
         with storage_errors(self.path):
             with suppress(FileNotFoundError):
                 if self.path.stat().st_size >= ROTATE_AT_BYTES:
@@ -77,6 +63,10 @@ class ActivationLog:
             with suppress(OSError):
                 os.truncate(self.path, size)
             raise
+
+    def fill(self, events: Iterable[Event]) -> None:
+        with storage_errors(self.path), self.path.open("w", encoding="ascii") as file:
+            file.writelines(f"{each.as_line()}\n" for each in events)
 
     def compress(self) -> None:
         """Compress what has rotated. `appended` leaves this, so that no event waits for it."""
@@ -181,12 +171,6 @@ class ActivationLog:
 
 def _gz(path: Path) -> Path:
     return path.with_name(f"{path.name}.gz")
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, tuple | list):
-        return [_plain(each) for each in value]
-    return encodable(value) if isinstance(value, str) else value
 
 
 def _ends_in_torn_line(file: BufferedIOBase) -> bool:

@@ -14,7 +14,16 @@ from pathlib import Path
 from sea.errors import LimitError, StorageError
 from sea.phrases import kebab
 from sea.store.files.layout import Layout
-from sea.store.store import INDEX, MAX_NOTE_BYTES, EarlierNote, Notes, StoredNote, StoredNotes
+from sea.store.store import (
+    INDEX,
+    KEPT_NOTE_DAYS,
+    KEPT_NOTE_VERSIONS,
+    MAX_NOTE_BYTES,
+    EarlierNote,
+    Notes,
+    StoredNote,
+    StoredNotes,
+)
 from sea.text.files import (
     Stamp,
     file_stamp,
@@ -25,8 +34,6 @@ from sea.text.files import (
     write_atomically,
 )
 
-KEPT_VERSIONS = 20  # of each note, however old
-KEPT_DAYS = 90  # every version, so that an agent in a loop cannot push out a good one
 _TIME = "%Y%m%dT%H%M%S.%f"
 _MAX_DEPTH = 8
 _ENDINGS = (".md", ".markdown")
@@ -86,8 +93,12 @@ class NoteFolder(Notes):
             self._forget_listing()
             yield
 
-    def write(self, address: str, data: bytes, *, expected: bytes) -> None:
+    def write(
+        self, address: str, data: bytes, *, expected: bytes, modified: float | None = None
+    ) -> None:
         write_atomically(self._path_of(address), data, expected=expected)
+        if modified:
+            os.utime(self._path_of(address), (modified, modified))
         self._forget_listing()
 
     def delete(self, address: str) -> None:
@@ -209,8 +220,8 @@ def _unchanged(stamps: dict[str, Stamp | None]) -> bool:
 
 
 def _prune(versions: Path) -> None:
-    oldest = (datetime.now(UTC) - timedelta(days=KEPT_DAYS)).strftime(_TIME)
-    for path in sorted(versions.glob("[0-9]*T*.md"))[:-KEPT_VERSIONS]:
+    oldest = (datetime.now(UTC) - timedelta(days=KEPT_NOTE_DAYS)).strftime(_TIME)
+    for path in sorted(versions.glob("[0-9]*T*.md"))[:-KEPT_NOTE_VERSIONS]:
         if path.name < oldest:
             with suppress(OSError):  # the note's own change must not fail for this
                 path.unlink()

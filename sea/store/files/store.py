@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -40,20 +40,20 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LIBRARIES_REMEMBERED = 32
 _FOLDERS_A_SWEEP = 500  # a watcher lists a larger library's folders in turns
 
 
 class FileStore(Store):
+    home: Layout
+
     def __init__(self, home: Layout) -> None:
-        self.home: Layout = home
+        super().__init__(home)
         self.notes = NoteFolder(home, home.notes)
         self.trash = TrashFolder(home)
         self.vectors = VectorTable(home.cache / "vectors.sqlite")
         self.tenants = TenantFolder(home)
         self.change_files = ChangeFiles(home)
         self._cached: dict[str, CachedOverrides] = {}
-        self._overrides: dict[tuple[str, ...], dict[str, Overrides]] = {}
         self._copies = Copies(home)
         self._recording = threading.Lock()
         self._recorded: dict[Path, CachedOverrides] = {}  # by SKILL.md, as last recorded
@@ -79,6 +79,9 @@ class FileStore(Store):
         origins = Origins(self.home.memory)
         return [self._overrides_of(skill, origins).entity for skill in skills]
 
+    def named(self, skill_id: str, origin: str) -> FileEntity:
+        return FileEntity(self, Origins(self.home.memory)[origin].find(skill_id), skill_id, origin)
+
     def all(self, *, besides: Sequence[Recordable] = ()) -> list[FileEntity]:
         passed_over = {entity.folder for entity in self.of_each(besides)}
         entities = []
@@ -90,24 +93,15 @@ class FileStore(Store):
                 entities.append(FileEntity(self, folder, folder.name, origin))
         return entities
 
-    def overrides(self, skills: Sequence[Recordable]) -> Mapping[str, Overrides]:
+    def _read_overrides(self, skills: Sequence[Recordable]) -> dict[str, Overrides]:
         origins = Origins(self.home.memory)
         entries = [self._overrides_of(skill, origins) for skill in skills]
         inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in entries])
-        fresh = {
+        return {
             skill.key: replace(own, mutes=(*own.mutes, *mutes)) if mutes else own
             for skill, entry, mutes in zip(skills, entries, inherited, strict=True)
             for own in [entry.overrides]
         }
-        if len(fresh) == 1 and len(self._overrides) >= _LIBRARIES_REMEMBERED // 2:
-            return fresh  # questions about single skills must not crowd out the libraries
-        keys = tuple(fresh)
-        if (last := self._overrides.get(keys)) == fresh:
-            return last
-        if len(self._overrides) >= _LIBRARIES_REMEMBERED:
-            self._overrides.clear()
-        self._overrides[keys] = fresh
-        return fresh
 
     def record(
         self,
@@ -197,14 +191,14 @@ class FileStore(Store):
     def _original(self) -> OriginalHome | None:
         return None if check_format(self.home) else OriginalHome.read(self.home)
 
-    def _message_key(self, *, create: bool) -> bytes | None:
+    def _message_key(self, *, create: bool | bytes) -> bytes | None:
         path = self.home.keys / "message"
         if (key := read_if_present(path)) or not create:
             return key
         self.home.ensure()
         with self.home.lock("key"):
             if not (key := read_if_present(path)):
-                key = os.urandom(32).hex().encode()
+                key = create if isinstance(create, bytes) else os.urandom(32).hex().encode()
                 write_atomically(path, key, mode=0o600)
         return key
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from sea.store.cache import Database
 from sea.store.decisions import KEPT_DECISIONS, DecisionLog, LoggedDecision
@@ -55,34 +54,15 @@ class DecisionTable(DecisionLog):
                 )
         return decision.model_copy(update={"number": number})
 
-    def recent(
-        self, limit: int = 20, *, after: int = 0, host: str | None = None
-    ) -> list[LoggedDecision]:
-        return self._select("number > ? AND host = coalesce(?, host)", (after, host), limit)
-
-    def last_in(self, project_key: str | None) -> LoggedDecision | None:
-        return next(iter(self._select("project = ?", (project_key or "",), 1)), None)
-
-    def last_by_host(self) -> dict[str, LoggedDecision]:
-        latest = self._select("number IN (SELECT max(number) FROM entries GROUP BY host)", (), 100)
-        return {each.host: each for each in latest}
-
     def close(self) -> None:
         self._database.close()
 
-    def _select(self, where: str, values: tuple[object, ...], limit: int) -> list[LoggedDecision]:
+    def _rows(self, condition: str, values: tuple[object, ...]) -> list[tuple[int, str]]:
         if not self._path.exists():  # looking must not make it
             return []
-        sql = f"SELECT number, entry FROM entries WHERE {where} ORDER BY number DESC LIMIT ?"
         # Opened for each read, so that a dashboard follows a file that was deleted and made anew.
         with closing(Database(self._path, _DECISIONS)) as database:
-            rows = database.read(sql, (*values, limit))
-        decisions = []
-        for number, text in rows:
-            with suppress(ValidationError):
-                decisions.append(LoggedDecision.model_validate_json(text))
-                decisions[-1].number = number
-        return decisions
+            return database.read(f"SELECT number, entry FROM entries WHERE {condition}", values)
 
 
 class ConversationTable(ConversationStates):
@@ -104,6 +84,9 @@ class ConversationTable(ConversationStates):
                 return False
             self._write(connection, conversation, agent, state)
         return True
+
+    def all(self) -> Iterator[tuple[str, str, str]]:
+        yield from self._database.read("SELECT id, agent, ledger FROM conversations ORDER BY used")
 
     def forget(self, conversation: str) -> None:
         self._database.write("DELETE FROM conversations WHERE id = ?", [(conversation,)])

@@ -11,8 +11,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sea.errors import ConflictError, StorageError
-from sea.store.contents import File, Files, format_files, parse_files
+from sea.errors import StorageError
+from sea.store.contents import File, Files, format_files, parse_files, read_unchanged, regular
 from sea.store.files.folders import all_folders
 from sea.store.files.layout import Layout, set_damaged_aside
 from sea.store.stored import format_object, parse_object, warn_once
@@ -82,11 +82,14 @@ class VersionFiles(Versions):
     def keep_contents(self, folder: Path, files: Files, *, durable: bool = True) -> None:
         Contents(self._home).keep(folder, files, durable=durable)
 
+    def keep_content(self, file: File, data: bytes) -> None:
+        Contents(self._home).put(file, data, durable=False)
+
     def size(self, file: File) -> int:
         return Contents(self._home).size(file)
 
     def discard(self, versions: Sequence[Version]) -> None:
-        files = [file for each in versions for _, file in _regular(self.files(each) or {})]
+        files = [file for each in versions for _, file in regular(self.files(each) or {})]
         with storage_errors(self.path.parent):
             for each in versions:
                 self._snapshot_path(each).unlink(missing_ok=True)
@@ -162,16 +165,16 @@ class Contents:
                 self._path(each).unlink(missing_ok=True)
 
     def keep(self, folder: Path, files: Files, *, durable: bool = True) -> None:
-        for name, file in _regular(files):
+        for name, file in regular(files):
             source, stored = folder / name, self._path(file)
             with suppress(OSError):
                 # Copy again if a power cut left it short, or if it is a hard link to the source.
                 if stored.stat().st_size == source.stat().st_size and not stored.samefile(source):
                     continue
-            data = read_if_present(source)
-            if data is None or hashlib.sha256(data).hexdigest() != file.content:
-                raise ConflictError(f"{source} changed while it was being read. Try again.")
-            write_atomically(stored, data, durable=durable, mode=file.mode)
+            self.put(file, read_unchanged(source, file), durable=durable)
+
+    def put(self, file: File, data: bytes, *, durable: bool = True) -> None:
+        write_atomically(self._path(file), data, durable=durable, mode=file.mode)
 
     def read(self, name: str, file: File) -> bytes:
         if file.kind == "link":
@@ -186,7 +189,7 @@ class Contents:
 
     def share(self, folder: Path, files: Files) -> None:
         """Replace files that nobody will edit by hard links to their stored copies."""
-        for name, file in _regular(files):
+        for name, file in regular(files):
             path, stored = folder / name, self._path(file)
             draft = path.with_name(f".{path.name[:40]}.00000000.tmp")
             with suppress(OSError, StorageError):  # the file then stays as it is
@@ -202,11 +205,7 @@ class Contents:
 
 def unshare(folder: Path, files: Files) -> None:
     """Undo `Contents.share`, before the folder goes back into use."""
-    for name, _ in _regular(files):
+    for name, _ in regular(files):
         with storage_errors(path := folder / name):
             if path.stat().st_nlink > 1:
                 write_atomically(path, path.read_bytes())
-
-
-def _regular(files: Files) -> Iterable[tuple[str, File]]:
-    return (each for each in files.items() if each[1].kind in ("file", "executable"))

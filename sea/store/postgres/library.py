@@ -1,0 +1,198 @@
+"""Publishing this machine's skills to the database, and writing out the published ones."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from sea.errors import ConflictError, StorageError, UnreachableError
+from sea.store.contents import File, digest_of_files
+from sea.store.entity import Recordable
+from sea.store.postgres.entity import PostgresEntity, checked, files_of
+from sea.store.postgres.mirror import SkillRow
+from sea.store.postgres.tables import SharedCache
+from sea.store.recording import Change, WorkingCopy, list_files, record_removal, record_skill
+from sea.store.shared import SHARED, Folder, Published, SharedLibrary, last_parts
+from sea.store.stored import hash_text, warn_once
+from sea.store.versions import hash_of
+
+if TYPE_CHECKING:
+    from sea.store.postgres.store import PostgresStore
+
+_SKILLS_A_TRANSACTION = 50
+_LOCK = 0x5EA_0002  # an advisory lock's key
+
+
+class LibraryRows(SharedLibrary):
+    def __init__(self, store: PostgresStore) -> None:
+        super().__init__(store.home)
+        self._store, self._mirror, self._database = store, store.mirror, store.database
+        self._published: tuple[Mapping[str, SkillRow], Mapping[str, Published]] = {}, {}
+
+    @cached_property
+    def cache(self) -> SharedCache:
+        path = self._store.home.cache / f"shared-{self._mirror.view.id}.sqlite"
+        return SharedCache(path, self._store.vectors)
+
+    def published(self) -> Mapping[str, Published]:
+        rows, (seen, published) = self._mirror.view.skills, self._published
+        if rows is not seen:
+            fresh = {key: rows[key].published for key in sorted(rows)}
+            published = published if fresh == published else fresh
+            self._published = rows, published
+        return published
+
+    def read(self, skills: Sequence[Published]) -> Iterator[tuple[Published, Folder]]:
+        which = [[each.key for each in skills], [each.version for each in skills]]
+        wanted = "unnest(%s::text[], %s::text[]) wanted(skill, name)"
+        sql = f"SELECT skill, text FROM {wanted} JOIN versions USING (skill, name)"
+        texts = dict(self._database.run(sql, which))
+        listed: dict[str, list[Any]] = defaultdict(list)
+        for key, *row in self._database.run(
+            f"""SELECT own.skill, path, kind, content, mode FROM {wanted}
+            JOIN version_files own ON (own.skill, version) = (wanted.skill, name)""",
+            which,
+        ):
+            listed[key].append(row)
+        for each in skills:
+            if (text := texts.get(each.key)) is not None:
+                files, contents = files_of(listed[each.key]), {}
+                if files:
+                    sql = "SELECT sha256, data FROM contents WHERE sha256 = ANY(%b)"
+                    contents = dict(self._database.run(sql, [[r[2] for r in listed[each.key]]]))
+                yield each, Folder(text, files, partial(self._content, contents))
+
+    def withdraw(self, key: str) -> None:
+        published = self.published()[key]
+        entity = PostgresEntity(self._store, published.id, published.origin)
+        record_removal(entity, entity.path_at(SHARED))
+
+    def name_file(self, key: str, path: Path) -> None:
+        file = _quoted(last_parts(path))
+        self._database.run("UPDATE skills SET file = %s WHERE key = %s", [file, key])
+
+    def _content(self, contents: Mapping[bytes, bytes], name: str, file: File) -> bytes:
+        return checked(name, file, contents.get(os.fsencode(file.content)), self._database.name)
+
+
+class Publisher:
+    """Records this machine's copies of skills. A shared skill gets a version only from a change.
+
+    So a copy that is merely behind, as after a rollback elsewhere, undoes nothing.
+    """
+
+    def __init__(self, store: PostgresStore) -> None:
+        self.subfolders: dict[Path, list[str]] = {}  # by SKILL.md
+        self.waiting: set[Path] = set()  # half written, or edited during an outage
+        self._store, self._mirror, self._database = store, store.mirror, store.database
+        self._lock = threading.Lock()
+
+    def record(
+        self, skills: Sequence[Recordable], is_gone: Callable[[Path], bool] | None, *, patient: bool
+    ) -> list[Change]:
+        with self._lock:
+            rows = self._mirror.latest().skills
+            stamped = ((each, self._stamp(each)) for each in sorted(skills, key=lambda s: s.key))
+            stale = [(s, stamp) for s, stamp in stamped if stamp != _last_stamp(rows.get(s.key), s)]
+            self.waiting = {skill.path for skill, _ in stale}
+            self._mirror.catch_up()  # refuses during an outage, even with nothing to record
+            changes: list[Change | None] = []
+            for start in range(0, len(stale), _SKILLS_A_TRANSACTION):
+                with self._database.transaction():
+                    # Two such transactions could each wait for a content that the other adds.
+                    self._database.run("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+                    for skill, stamp in stale[start : start + _SKILLS_A_TRANSACTION]:
+                        changes.append(self._try_to_record(skill, stamp, patient))
+            if is_gone:
+                changes += self._removals(skills, is_gone)
+        return [each for each in changes if each]
+
+    def _stamp(self, skill: Recordable) -> str:
+        listing = list_files(self._store.of(skill), skill.path)
+        self.subfolders[skill.path] = listing.subfolders if listing else []
+        return hash_text(skill.sha256 + (listing.stamp if listing else ""))[:16]
+
+    def _try_to_record(self, skill: Recordable, stamp: str, patient: bool) -> Change | None:
+        """One folder that cannot be read does not hold up the rest."""
+        try:
+            with suppress(ConflictError):  # it changed while it was read
+                return self._record(skill, stamp, patient)
+        except UnreachableError:
+            raise
+        except StorageError as error:
+            self.waiting.discard(skill.path)
+            warn_once(f"{skill.id} could not be recorded. {error}")
+        return None
+
+    def _record(self, skill: Recordable, stamp: str, patient: bool) -> Change | None:
+        entity = PostgresEntity(self._store, skill.id, skill.origin.key)
+        which = [skill.key, self._mirror.machine, _quoted(skill.path)]
+        with entity._transaction() as transaction:
+            copy, change = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True)), None
+            content = hash_of(copy.text or b""), digest_of_files(copy.files)
+            if not (entity.is_shared and self._is_behind(copy, content, which)):
+                change = record_skill(entity, skill, patient=patient)
+                if change and change.kind == "settling":
+                    return None
+                self._store.shared.name_file(skill.key, skill.path)
+            self._database.run(
+                """INSERT INTO copies VALUES (%s, %s, %s, %s, %s, %s)
+                ON CONFLICT (skill, machine, path) DO UPDATE
+                SET (hash, files, stamp) = (excluded.hash, excluded.files, excluded.stamp)""",
+                [*which, *content, stamp],
+            )
+            transaction.skills.add(skill.key)
+        self.waiting.discard(skill.path)
+        return change
+
+    def _is_behind(self, copy: WorkingCopy, content: tuple[str, str], which: list[str]) -> bool:
+        history = copy.entity.history()
+        is_published = SHARED in history.places
+        if history.current is None or (is_published and copy.holds(history.current)):
+            return False
+        sql = "SELECT hash, files FROM copies WHERE (skill, machine, path) = (%s, %s, %s)"
+        if last := self._database.run(sql, which):
+            return last == [content]
+        earlier = (each for each in history.versions if each.hash == content[0])
+        return is_published and any(map(copy.holds, earlier))
+
+    def _removals(
+        self, skills: Sequence[Recordable], is_gone: Callable[[Path], bool]
+    ) -> Iterator[Change | None]:
+        """A shared skill is withdrawn when its last copy on any machine is deleted."""
+        live = {str(skill.path): skill for skill in skills}
+        for row in self._mirror.view.skills.values():
+            known = row.published
+            for path in known.copies:
+                now = live.get(path)
+                is_renamed = now and now.key != known.key and now.origin.key == known.origin
+                if is_renamed or (now is None and is_gone(Path(path))):
+                    yield self._remove(known, Path(path))
+
+    def _remove(self, known: Published, path: Path) -> Change | None:
+        entity = PostgresEntity(self._store, known.id, known.origin)
+        with entity._transaction() as transaction:
+            transaction.skills.add(known.key)
+            was_there = self._database.value(
+                "DELETE FROM copies WHERE (skill, machine, path) = (%s, %s, %s) RETURNING true",
+                [known.key, self._mirror.machine, _quoted(path)],
+            )
+            sql = "SELECT true FROM copies WHERE skill = %s LIMIT 1"
+            is_elsewhere = entity.is_shared and self._database.value(sql, [known.key])
+            return record_removal(entity, path) if was_there and not is_elsewhere else None
+
+
+def _last_stamp(row: SkillRow | None, skill: Recordable) -> str | None:
+    copy = row.published.copies.get(str(skill.path)) if row else None
+    return copy.stamp if copy else None
+
+
+def _quoted(path: Path | str) -> str:
+    return quote(str(path), errors="surrogateescape")
