@@ -137,7 +137,11 @@ class SharedSkills:
         return (known[each.key][1] for each in wanted if each.key in known)
 
     def _read(self, skills: Sequence[Published]) -> None:
-        keys, decoder, unparsed = list(map(_key, skills)), msgspec.msgpack.Decoder(tuple[_Parsed, bool]), []
+        keys, decoder, unparsed = (
+            list(map(_key, skills)),
+            msgspec.msgpack.Decoder(tuple[_Parsed, bool]),
+            [],
+        )
         stored = self._stored.cache.get(keys)
         for each, key in zip(skills, keys, strict=True):
             try:
@@ -207,7 +211,9 @@ def _with_shared_origins(library: Library, scope: Scope) -> Library:
     return replace(
         library,
         skills=tuple(map(moved, library.skills)),
-        left_out=tuple(structs.replace(e, skill=e.skill and moved(e.skill)) for e in library.left_out),
+        left_out=tuple(
+            structs.replace(e, skill=e.skill and moved(e.skill)) for e in library.left_out
+        ),
         roots=tuple(
             structs.replace(r, origin=shared_origin(r.origin, r.path, scope)) for r in library.roots
         ),

@@ -214,4 +214,4 @@ class PostgresStore(Store):
                 "UPDATE clock SET message_key = coalesce(message_key, %s) RETURNING message_key",
                 [create if isinstance(create, bytes) else secrets.token_hex().encode()],
             )
-        return key
+        return bytes(key)
