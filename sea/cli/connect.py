@@ -189,7 +189,7 @@ def _print_savings(outcome: Outcome, *, however_small: bool) -> None:
     if outcome.command.slim:
         say(f"From each request, --slim removes about {amounts}. {outcome.host.slim_effect}")
     elif however_small and not any(each.tokens_saved for each in outcome.listings):
-        say(f"--slim would save nothing: {outcome.host.title} lists none of these skills itself.")
+        say(f"--slim would save nothing here, as it shrinks only {outcome.host.title}'s own list.")
     elif however_small or (outcome.listings[0].tokens_saved >= 500 and not outcome.command.observe):
         say(f"From each request, --slim would remove about {amounts}.")
 

@@ -51,6 +51,8 @@ _OWN_SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=",
     "gc.auto=0",
+    "http.lowSpeedLimit=1",  # with the next, gives up on a server that is silent for a minute
+    "http.lowSpeedTime=60",
     "maintenance.auto=0",
 )
 

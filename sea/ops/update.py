@@ -40,6 +40,7 @@ from sea.store.contents import File
 from sea.store.metadata import Provenance, read_provenance, write_provenance
 from sea.store.names import folder_name
 from sea.store.recording import Change, keep_contents
+from sea.store.stored import EPOCH
 from sea.store.versions import short_hash
 from sea.text.files import real, storage_errors
 
@@ -65,6 +66,7 @@ class Update:
     conflicts: dict[str, str] = field(default_factory=dict)  # the reason for each file
     conflict_folder: Path | None = None
     added: list[Added] = field(default_factory=list)  # the skill, and those in its folder
+    trash_item: str | None = None  # the way back if inner skills came or went: no version has them
     results: list[PostInstall] = field(default_factory=list)
     impacts: list[Impact] = field(default_factory=list)
 
@@ -87,6 +89,8 @@ class Update:
 
     @property
     def rollbacks(self) -> list[str]:
+        if self.trash_item:
+            return [command("remove", self.trash_item, options="--restore")]
         return [command("rollback", each.skill.id) for each in self.added]
 
     def to_dict(self) -> dict[str, object]:
@@ -302,7 +306,7 @@ class _Updater:
         base = installed_files(self._source)
         for skill in self._inner():  # each can be rolled back by itself
             source = read_provenance(self._own.store.of(skill))
-            if source and source.files and source.location == self._source.location:
+            if source and source.files and _is_older(source, self._source):
                 inside = f"{skill.folder.relative_to(self._skill.folder).as_posix()}/"
                 base = {name: each for name, each in base.items() if not name.startswith(inside)}
                 base |= {inside + name: each for name, each in installed_files(source).items()}
@@ -424,7 +428,11 @@ class _Updater:
         displaced = adding.displaced_by(self._own, plan, [plan], replace=False)
         if fingerprints_of(skill.folder) != ours:
             raise ConflictError(f"{skill.folder} changed meanwhile. Try again.")
+        had = {each.folder for each in self._inner()}
+        has = {each.folder for each in adding.inner_skills(staged, skill.folder, skill.id)}
         added = adding.install(self._own, plan, displaced)
+        if had != has and added[0].trashed:
+            self._result.trash_item = added[0].trashed.name
         # The outer skill needs no rollback if only those in its folder have changed.
         folders = [each.folder for each in inner]
         paths = (skill.folder / name for name in self._result.files)
@@ -432,6 +440,11 @@ class _Updater:
         changed = [each for each in added if each.outcome != "unchanged"]
         self._result.added = changed if is_changed else changed[1:] or changed
         self._result.outcome = "updated"
+
+
+def _is_older(inner: Provenance, outer: Provenance) -> bool:
+    first, second = (each.updated or each.installed or EPOCH for each in (inner, outer))
+    return inner.location == outer.location and first < second
 
 
 def _is_renamed(old: Skill, new: Skill) -> bool:

@@ -276,13 +276,12 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
     same_text = not (version or was_removed) and target.hash == hash_of(line.text or b"")
     earlier_text = line.earlier_text() if same_text else None
     if not line.copy.holds(target) or was_removed:
+        # `sea update` merges from what that version was built on. First, in case of a kill.
+        if (source := provenance_at(subject.entity, target)) != read_provenance(subject.entity):
+            change_provenance(subject.entity, source)
         made, replaced = restore_version(line.copy, target)
     elif seen.copy.place in seen.history.restoring:
         made, replaced, changed = line.at, seen.copy.last(seen.history), seen.changed_files(target)
-    if made and replaced:  # so that `sea update` merges from what this version was built on
-        source = provenance_at(subject.entity, target)
-        if source != read_provenance(subject.entity):
-            change_provenance(subject.entity, source, replaced)
     if made and not engine.record():
         engine.store.announce([subject.id])
     # The old text may bear another name.

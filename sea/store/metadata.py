@@ -219,14 +219,12 @@ def write_provenance(entity: Entity, provenance: Provenance | None) -> None:
     entity.update(PROVENANCE_FILE, lambda _: data)
 
 
-def change_provenance(
-    entity: Entity, provenance: Provenance | None, last: Version | None = None
-) -> None:
-    """Like `write_provenance`, but *last*, by default the current version, keeps the old one."""
+def change_provenance(entity: Entity, provenance: Provenance | None) -> None:
+    """Like `write_provenance`, but the current version keeps the old one, for a rollback."""
     earlier = read_provenance(entity)
     with entity._transaction():
         history = entity.versions.repaired()
-        last = last or history.current
+        last = history.current
         if last and last.provenance is None and earlier != provenance:
             kept = last.but(provenance=earlier.to_dict() if earlier else {})
             versions = (kept if each.version == last.version else each for each in history.versions)

@@ -271,6 +271,26 @@ def test_skill_inside_another_is_updated_and_rolled_back(upstream, cli, update, 
     assert steps(inner) == ["Theirs.", "Mine."]
 
 
+def test_update_that_swaps_inner_skills_can_be_undone(upstream, cli, update, write_skill, home):
+    write_files(upstream.path, {"SKILL.md": "---\nname: suite\ndescription: All.\n---\n"})
+    write_skill("build", "Compile.", BODY, root=upstream.skill.parent)
+    upstream.commit()
+    cli("add", upstream.url)
+    before = files(home.skills)
+    shutil.rmtree(upstream.skill)
+    edit(upstream.skill.parent / "build", "Step 1", "Theirs")
+    write_skill("lint", "Check style.", root=upstream.skill.parent)
+    upstream.commit()
+
+    (way_back,) = update()["suite"]["rollback"]
+    after = files(home.skills)
+    cli(*way_back.split()[1:])
+
+    assert files(home.skills) == before != after
+    update()
+    assert files(home.skills) == after
+
+
 def test_lost_sources_fail_alone_and_each_is_fetched_once(
     upstream, cli, update, write_skill, home, tmp_path, monkeypatch
 ):
