@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import json
 import multiprocessing
 import os
@@ -17,10 +18,10 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
-from benchmarks.common import interleaved, parser, read_suites, report_ratio, scratch
+from benchmarks.common import KEPT_VECTORS, interleaved, parser, read_suites, report_ratio, scratch
 from benchmarks.hook import run
 from benchmarks.peak import peak_mb
-from benchmarks.speed_library import write_indexed, write_real
+from benchmarks.speed_library import cache_versions, write_indexed, write_real
 from sea import hook
 from sea.engine import Engine
 from sea.errors import DaemonError
@@ -208,11 +209,11 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--first", type=int, default=1000, help="skills in the first index")
     arguments.add_argument("--sizes", nargs="*", type=int, default=[1000, 10_000, 100_000])
-    arguments.add_argument("--real", type=int, default=6700, help="the rest are copies of these")
+    arguments.add_argument("--real", type=int, default=1000, help="the rest are copies of these")
     arguments.add_argument("--edits", type=int, default=5)
-    arguments.add_argument("--keep", type=Path, help="make the libraries here, or reuse them")
     given = arguments.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the daemon and the commands have it
+    compileall.compile_dir(Path(hook.__file__).parent, quiet=1)  # as an installer does
     chance = random.Random(0)
     cases = (case for suite in read_suites(given.data) for case in chance.sample(suite.cases, 40))
     messages = [case["message"] for case in cases]
@@ -223,13 +224,14 @@ def main() -> None:
             in_new_process(time_first_index, folder / "skills", messages[0])
     for size in given.sizes:
         print(f"{size:,} files (load {os.getloadavg()[0]:.1f})", flush=True)
-        with scratch(keep_vectors=False) as temporary:
-            folder = given.keep / str(size) if given.keep else temporary
+        with scratch(keep_vectors=False):
+            folder = KEPT_VECTORS.with_name("speed") / f"{size}-{min(size, given.real)}"
             root, made = folder / "skills", folder / "made"
             os.environ["SEA_HOME"] = str(folder / "home")
-            if not made.exists():
+            if not (made.exists() and made.read_text() == cache_versions()):
+                shutil.rmtree(folder, ignore_errors=True)
                 in_new_process(write_indexed, given.data, given.real, size, root)
-                made.touch()
+                made.write_text(cache_versions())
             in_new_process(time_running, root, messages, given.edits)
             if size <= MOST_WITH_DAEMON:
                 time_daemon(root, messages[0])

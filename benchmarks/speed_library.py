@@ -21,15 +21,21 @@ import numpy as np
 from benchmarks.common import Row, kept_vectors, real_skills, write_skills
 from sea.engine import Engine
 from sea.index.entries import FACETS, KEYWORDS, SUMMARY
-from sea.index.entry import Keywords, stamp_of
+from sea.index.entry import ENTRY_VERSION, Keywords, stamp_of
 from sea.index.library import LibraryIndex
 from sea.index.postings import Bag
-from sea.index.terms import as_terms, terms_of
-from sea.skills.profile import Profile, build_profile
+from sea.index.terms import TERMS_VERSION, as_terms, terms_of
+from sea.models.bundle import default_bundle
+from sea.skills.profile import PROFILE_VERSION, Profile, build_profile
 from sea.store.cache import VectorTable
 from sea.store.overrides import NO_OVERRIDES
 
 NEW_WORDS = 8  # in each copy: what one more real skill adds to the pool's vocabulary
+
+
+def cache_versions() -> str:
+    """A library that was built under others would be embedded anew, for hours."""
+    return f"{default_bundle().version} {ENTRY_VERSION} {TERMS_VERSION} {PROFILE_VERSION}"
 
 
 def write_real(data: Path, count: int, root: Path) -> list[Row]:
