@@ -17,6 +17,7 @@ from sea.index.entries import Entries
 from sea.index.entry import Summary, stamp_of
 from sea.index.postings import GONE, Postings, Rows
 from sea.index.progress import Progress, no_progress
+from sea.index.quantization import ByteVectors
 from sea.index.situations import NO_PERSPECTIVES, Perspectives
 from sea.index.vectors import VectorStore
 from sea.models.bundle import ModelBundle, default_bundle
@@ -31,6 +32,7 @@ from sea.store.overrides import NO_OVERRIDES, Overrides
 log = logging.getLogger(__name__)
 
 _LEAST_GENERAL = 0.03  # most skills are under it, and then cost a decision nothing
+_MANY_SKILLS = 16_384  # the matrix then no longer fits in a processor's cache
 _FEW_SKILLS = 8  # one shortlist; putting off their facets would save nothing
 
 
@@ -76,6 +78,7 @@ class LibraryIndex:
         summaries: _Summaries,
         perspectives: Perspectives,
         unfinished: Sequence[int],
+        rough: ByteVectors | None,
     ) -> None:
         self.entries, self.bundle, self.postings = entries, bundle, postings
         self.model = entries.model  # the name of the embedder, or empty
@@ -91,6 +94,7 @@ class LibraryIndex:
         self.general_kinds = np.asfortranarray(self.kinds[self.general_rows])  # read by kind
         # Each whole file's vector; None in a keyword index.
         self.matrix = summaries.vectors if entries.has_facets else None
+        self.rough = rough  # the matrix in 8 bits, if it is large
         self.perspectives = perspectives if entries.has_facets else NO_PERSPECTIVES
         # The next index starts from these, which a keyword index has in part.
         self._all_rows, self._summaries, self._perspectives = rows, summaries, perspectives
@@ -204,8 +208,19 @@ class Indexer:
         if previous and previous._unfinished:
             unfinished += np.flatnonzero(np.isin(kept, previous._unfinished)).tolist()
         perspectives = before.updated(kept, summaries.perspectives)
+        rough = None
+        if summaries.vectors is not None and entries.has_facets and size >= _MANY_SKILLS:
+            rough = ByteVectors(summaries.vectors, previous.rough if previous else None, kept)
         return LibraryIndex(
-            entries, rows, offered, self._bundle, postings, summaries, perspectives, unfinished
+            entries,
+            rows,
+            offered,
+            self._bundle,
+            postings,
+            summaries,
+            perspectives,
+            unfinished,
+            rough,
         )
 
 

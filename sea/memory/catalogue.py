@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from sea.errors import LimitError, ModelError, StorageError, UsageError
-from sea.index.binary_quantization import BinaryVectors
 from sea.index.progress import Progress, no_progress
+from sea.index.quantization import BinaryVectors
 from sea.index.vectors import LazyVectors, VectorStore
 from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus
 from sea.memory.note import Note

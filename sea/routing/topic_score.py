@@ -47,6 +47,7 @@ HYBRID_FEATURES = (
 
 # Near the topic model's own weights, in log-odds.
 _FIRST_PASS_MEANING, _FIRST_PASS_WORDS, _FIRST_PASS_SITUATION = 12.0, 3.0, 20.0
+_BLOCK_ROWS = 256
 _USUAL_PROFILE_WORDS = 100
 _NOT_FOR_REACH = 0.2
 _NOT_FOR, _BEST_LINE = map(HYBRID_FEATURES.index, ("not_for", "best_line"))
@@ -115,17 +116,17 @@ def topic_features(
     distinct = list(dict.fromkeys(terms))
     words, damped = index.postings.scores(as_terms(distinct)), damping(len(distinct))
     first_pass = _FIRST_PASS_WORDS / damped * words
+    for row, shift in candidates.shifts.items():
+        first_pass[row] += shift
     cosines = None
     perspectives = index.perspectives
     if vector is not None and index.matrix is not None:
-        cosines = np.vecdot(index.matrix, vector)  # `dot` would wake threads that spin
-        first_pass += _FIRST_PASS_MEANING * candidates.scale.slope * cosines
         if perspectives.found:
             situations = np.vecdot(perspectives.said, vector)
             first_pass[perspectives.rows] += _FIRST_PASS_SITUATION * situations
-    for row, shift in candidates.shifts.items():
-        first_pass[row] += shift
-    rows = best_rows(first_pass, candidates.barred, candidates.size)
+        cosines, rows = _best_with_meaning(candidates, first_pass, vector)
+    else:
+        rows = best_rows(first_pass, candidates.barred, candidates.size)
     if not set(candidates.reserved).issubset(rows):
         by_topic = sorted(rows, key=first_pass.item, reverse=True)
         rows = sorted(list(dict.fromkeys([*candidates.reserved, *by_topic]))[: candidates.size])
@@ -162,6 +163,35 @@ def topic_features(
             situation = situations.item(place) if sureness else 0.0
             column += candidates.scale(cosines.item(row)), *lines, situation, sureness
     return Shortlisted(rows, np.array(columns, dtype=np.float32).T, first_pass)
+
+
+def _best_with_meaning(
+    candidates: CandidateSet, scores: NDArray[np.float64], vector: Vector
+) -> tuple[Vector, list[int]]:
+    """Add the cosines' part to *scores*. Return the cosines, and the best rows.
+
+    In a large library a cosine is exact only for the rows that can be among the best.
+    """
+    matrix, rough, size = candidates.index.matrix, candidates.index.rough, candidates.size
+    assert matrix is not None
+    weight = _FIRST_PASS_MEANING * candidates.scale.slope
+    if rough is None or size * _BLOCK_ROWS > len(scores):
+        cosines = np.vecdot(matrix, vector)  # `dot` would wake threads that spin
+        scores += weight * cosines
+        return cosines, best_rows(scores, candidates.barred, size)
+    cosines, error = rough.rough_cosines(vector)
+    scores += weight * cosines
+    scores.put(list(candidates.barred), -np.inf)
+    # At least *size* rows reach the floor, which is found without a pass of `partition`.
+    peaks = np.maximum.reduceat(scores, np.arange(0, len(scores), _BLOCK_ROWS))
+    floor = np.partition(peaks, -size)[-size]
+    is_near = scores > floor - 2 * abs(weight) * error
+    is_near[list(candidates.reserved)] = True
+    near = np.flatnonzero(is_near)
+    exact = np.vecdot(matrix[near], vector)
+    scores[near] += weight * (exact.astype(np.float64) - cosines[near])
+    cosines[near] = exact
+    return cosines, near[best_rows(scores[near], (), size)].tolist()
 
 
 def best_rows(scores: NDArray[np.float64], barred: Collection[int], size: int) -> list[int]:

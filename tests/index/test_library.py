@@ -234,3 +234,23 @@ def test_progress_reaches_its_total(skills, store):
     Indexer(None, store).build(skills, {}, progress=lambda *report: reports.append(report[1:]))
 
     assert (reports[0], reports[-1]) == ((0, 2), (2, 2))
+
+
+def test_a_library_searched_in_8_bits_decides_alike(many, write_skill, cli, monkeypatch):
+    messages = [MESSAGE, "they said no again, I quit", "tune my guitar. Also, wax the skis", "hm"]
+    cli("mute", "bread")
+
+    def decisions(sea):
+        return [sea.route(message).to_dict(everything=True) for message in messages]
+
+    with Engine() as exact, Engine() as rough:
+        for _ in range(2):
+            expected = decisions(exact)
+            with monkeypatch.context() as large:
+                large.setattr("sea.index.library._MANY_SKILLS", 1)
+                large.setattr("sea.routing.topic_score._BLOCK_ROWS", 2)
+                rough.refresh()
+                assert rough.router().index.rough
+                assert decisions(rough) == expected
+            write_skill("allotment", "Care for tomato plants. Prune and water them.")
+            exact.refresh()

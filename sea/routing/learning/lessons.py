@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.errors import LimitError, ModelError, StorageError
-from sea.index.binary_quantization import BinaryVectors
+from sea.index.quantization import BinaryVectors
 from sea.index.vectors import VectorStore
 from sea.models.bundle import default_bundle
 from sea.models.embedder import Vector
