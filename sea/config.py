@@ -70,6 +70,10 @@ class DaemonSettings(Record, frozen=True):
     port: Annotated[int, Meta(ge=0, le=65535)] | None = None
 
 
+class ServeSettings(Record, frozen=True):
+    requests_per_second: Annotated[float, Meta(gt=0)] = 1000
+
+
 class ProceduralSettings(Record, frozen=True):
     enabled: bool = True
     decay_rate: Share = 0.99
@@ -96,6 +100,7 @@ class Settings(Record, frozen=True):
     judge: JudgeSettings = JudgeSettings()
     daemon: DaemonSettings = DaemonSettings()
     store: StoreSettings = StoreSettings()
+    serve: ServeSettings = ServeSettings()
     procedural: ProceduralSettings = ProceduralSettings()
     experimental: ExperimentalSettings = ExperimentalSettings()
 

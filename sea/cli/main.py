@@ -36,6 +36,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "disconnect": ("connect:disconnect", "Undo what connect did."),
         "daemon": ("servers:daemon", "Start, stop or look at the process that answers the hook."),
         "mcp": ("servers:mcp", "Serve skills and notes over the Model Context Protocol."),
+        "serve": ("serve:serve", "Answer gateways over HTTP."),
+        "token": ("serve:token", "Add, list or revoke the tokens of its tenants."),
     },
     "Control": {
         "status": ("status:status", "Show the library at a glance, or one skill."),

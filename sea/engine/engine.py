@@ -28,7 +28,7 @@ from sea.store import open_store
 from sea.store.home import Home
 from sea.store.overrides import Overrides
 from sea.store.recording import Change
-from sea.store.store import Cursor
+from sea.store.store import Cursor, Notes
 from sea.turns.snapshot import Snapshot
 
 # What needs NumPy is imported where it is first used, so that `sea list` starts at once.
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from sea.engine.background import Background
     from sea.engine.jobs import Jobs
     from sea.engine.judging import JudgeQueue
+    from sea.engine.tenant import Tenant
     from sea.index.library import Indexer, LibraryIndex
     from sea.index.vectors import LazyVectors, VectorStore
     from sea.memory.graph.graph import Graph
@@ -77,7 +78,7 @@ class Engine:
     """
 
     # Each engine from `within` has slots of its own, and shares all that is in `__dict__`.
-    __slots__ = ("__dict__", "_latest", "agent", "progress", "scope")
+    __slots__ = ("__dict__", "_latest", "agent", "progress", "scope", "tenant")
 
     def __init__(
         self,
@@ -95,6 +96,7 @@ class Engine:
         )
         self.agent = agent or os.environ.get("SEA_AGENT") or "default"
         self.progress: Progress = no_progress
+        self.tenant: Tenant | None = None  # if set, `handle` and `router` give its view
         self.scanner = Scanner(self.home)
         self.store = open_store(self.home)
         self.background: Background | None = None
@@ -107,6 +109,7 @@ class Engine:
         other = object.__new__(type(self))
         other.__dict__ = self.__dict__
         other.scope, other.agent, other.progress = scope, agent or self.agent, self.progress
+        other.tenant = self.tenant
         other._latest = self._latest if scope == self.scope else _Latest()
         return other
 
@@ -131,11 +134,11 @@ class Engine:
         from sea.turns.turn import decide, inject
 
         snapshot = self.background.snapshot(self, request) if self.background else self.snapshot()
-        turn = decide(snapshot, request, conversation)
+        turn = decide(self._seen(snapshot), request, conversation)
         if turn.is_for_judge and self.judge_queue:
             turn.decision = self.judge_queue.before(self, turn.decision, turn.history)
         if not request.query:
-            inject(turn, self.notes)
+            inject(turn, (self.tenant and self.tenant.notes_if_any()) or self.notes)
         if self.shared:  # the answer gives their paths
             named = [each.skill for each in turn.injection.given]
             named += filter(None, (snapshot.library.get(c.key) for c in turn.decision.candidates))
@@ -180,6 +183,11 @@ class Engine:
         return self.scope.project.key if self.scope.project else None
 
     @property
+    def caller_key(self) -> str | None:
+        """The project's or the tenant's, for events and the log of decisions."""
+        return self.tenant.key if self.tenant else self.project_key
+
+    @property
     def library(self) -> Library:
         """The skills as last scanned."""
         return self.scan() if self._latest.library is None else self._latest.library
@@ -214,7 +222,10 @@ class Engine:
         return last.router.overrides if last and is_same else fresh
 
     def router(self, *, embed: bool = True) -> Router:
-        return self.snapshot(embed=embed).router
+        return self._seen(self.snapshot(embed=embed)).router
+
+    def _seen(self, snapshot: Snapshot) -> Snapshot:
+        return self.tenant.view(snapshot) if self.tenant else snapshot
 
     @property
     def is_up_to_date(self) -> bool:
@@ -226,12 +237,13 @@ class Engine:
     def notes(self) -> Memory:
         """Memory without the skills, which spares a scan."""
         if self._latest.notes is None:
-            from sea.memory.memory import Memory
-
-            self._latest.notes = Memory(
-                self.store, self.scope, self.settings, self.model, self._passages
-            )
+            self._latest.notes = self.notes_with(None)
         return self._latest.notes.over((), {}, self.progress)
+
+    def notes_with(self, tenants: Notes | None) -> Memory:
+        from sea.memory.memory import Memory
+
+        return Memory(self.store, self.scope, self.settings, self.model, self._passages, tenants)
 
     def memory(self) -> Memory:
         """Return recall and search over the notes and the skills. It builds no routing index."""

@@ -136,7 +136,7 @@ def log_lookup(engine: Engine, decision: Decision) -> None:
 
 def _caller_of(engine: Engine, request: Request) -> Caller:
     host = request.host.name if request.host else None
-    return Caller(engine.agent, engine.project_key, host, request.event.conversation)
+    return Caller(engine.agent, engine.caller_key, host, request.event.conversation)
 
 
 def _log_activations(
@@ -184,7 +184,7 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
         time=turn.time,
         host=request.host.name if request.host else "",
         agent=engine.agent,
-        project=engine.project_key,
+        project=engine.caller_key,
         project_root=encodable(str(project.root)) if project else None,
         conversation=conversation and conversation_hash(conversation),
         event=request.event.kind,

@@ -154,6 +154,10 @@ class Catalogue:
                 collection.vectors(corpus, store)
         collection.finished = corpus
 
+    def embed_notes(self) -> None:
+        if has_fts5() and (store := self._model.open()):
+            list(embed_missing(self.corpus("notes"), store, BATCH))
+
     def _collection(self, only: Only | None) -> Collection:
         if only not in self._collections:
             store = self._stores.get(only_notes=only == "notes")
@@ -256,8 +260,9 @@ class Collection:
     def outdated(self, groups: Sequence[Sequence[Source]]) -> list[Source]:
         if self.is_current(groups):
             return []
-        stored = {path: each.sha256 for path, each in self.store.documents().items()}
-        sources = (source for group in groups for source in group)
+        sources = [source for group in groups for source in group]
+        documents = self.store.documents([file_of(each) for each in sources])
+        stored = {path: each.sha256 for path, each in documents.items()}
         return [each for each in sources if stored.get(str(file_of(each))) != each.sha256]
 
     def read_in(self, sources: Sequence[Source], at_once: int) -> Iterator[Step]:
@@ -269,8 +274,8 @@ class Collection:
         """Return the corpus of those of the sources that have been read in."""
         with self._lock:
             if self._built is None or not self.is_current(groups):
-                epoch, stored = self.store.epoch(), self.store.documents()
                 by_file = {str(file_of(source)): source for group in groups for source in group}
+                epoch, stored = self.store.epoch(), self.store.documents(by_file)
                 held = [(each, stored[path]) for path, each in by_file.items() if path in stored]
                 self._built = groups, epoch, Corpus(self.store, held)
             return self._built[2]

@@ -37,7 +37,7 @@ from sea.memory.writer import NoteWriter
 from sea.skills.scope import Scope
 from sea.skills.skill import Skill
 from sea.store.overrides import Overrides
-from sea.store.store import Store
+from sea.store.store import Notes, Store
 
 
 class Memory:
@@ -50,10 +50,11 @@ class Memory:
         settings: Settings,
         model: LazyVectors,
         stores: PassageStores,
+        tenants: Notes | None = None,
     ) -> None:
         self.is_agentic = settings.experimental.agentic_memory
         self.model = model
-        self.notebook = Notebook(store, scope)
+        self.notebook = Notebook(store, scope, tenants)
         project = scope.project.key if scope.project else None
         self.catalogue = Catalogue(self.notebook, project, model, stores)
 

@@ -251,7 +251,8 @@ class _AllNotes:
 
 
 class Notebook:
-    def __init__(self, store: Store, scope: Scope) -> None:
+    def __init__(self, store: Store, scope: Scope, tenants: Notes | None = None) -> None:
+        """A tenant's notes take the place of a project's, in a scope that has no project."""
         home, project = store.home, scope.project
         self.project, self._scope = project, scope
         self.staleness = Staleness(home, project.root if project else None)
@@ -259,6 +260,9 @@ class Notebook:
         self._folders: dict[Place, NoteFolder] = {}
         if project:
             self._folders["project"] = project_folder(home, project)
+        elif tenants:
+            self._folders["project"] = NoteFolder(tenants, "project")
+            self.project_folder = self._folders["project"].root
         self._other_checkouts = OtherCheckouts(home, scope)
         self._folders["global"] = NoteFolder(store.notes, "global")
         self._last = _AllNotes((), (), Links(()))
@@ -266,7 +270,9 @@ class Notebook:
     @property
     def is_trusted(self) -> bool:
         """False also outside a project. It is asked each time, since trust can be withdrawn."""
-        return self.project is not None and not self._scope.distrusts(self.project.root)
+        if self.project is None:
+            return "project" in self._folders
+        return not self._scope.distrusts(self.project.root)
 
     def notes(self, *, quick: bool = False) -> tuple[Note, ...]:
         """Return the project's notes, then the global ones: the same object while none changes."""
@@ -321,8 +327,8 @@ class Notebook:
 
     def was_edited(self, note: Note) -> bool:
         """Say whether *note* has changed since it was read, which a quick scan can miss."""
-        if note.place == "global":
-            modified = self._folders["global"].stored.modified(note.address)
+        if note.place == "global" or self.project is None:
+            modified = self._folders[note.place].stored.modified(note.address)
         else:  # it may lie in another checkout
             modified = stamp[1] / 1e9 if (stamp := file_stamp(note.path)) else None
         return modified is None or abs(modified - note.modified) > 1e-4

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -44,6 +44,7 @@ _MIGRATIONS = (
         "CREATE TABLE epoch AS SELECT random() AS number, random() AS lineage",
     ),
 )
+_FEW = 900
 _LISTED = "(SELECT value FROM json_each(?))"
 
 
@@ -85,10 +86,13 @@ class PassageStore:
         """While this stays the same, no id is ever given to a second text."""
         return int(self._database.read("SELECT lineage FROM epoch")[0][0])
 
-    def documents(self) -> dict[str, Stored]:
-        rows = self._database.read(
-            "SELECT path, id, sha256, lengths FROM documents WHERE format = ?", (_FORMAT,)
-        )
+    def documents(self, wanted: Collection[Path | str]) -> dict[str, Stored]:
+        """Return at least those that are *wanted*. A few are looked up, so no scan is made."""
+        sql, paths = "SELECT path, id, sha256, lengths FROM documents WHERE format = ?", []
+        if len(wanted) <= _FEW:
+            sql += f" AND path IN ({','.join('?' * len(wanted))})"
+            paths = list(map(os.fsencode, wanted))
+        rows = self._database.read(sql, (_FORMAT, *paths))
         return {
             os.fsdecode(path): Stored(number, sha256, np.frombuffer(lengths, np.uint32))
             for path, number, sha256, lengths in rows

@@ -68,7 +68,7 @@ def teach(
     engine: Engine, name: str, message: str, *, wanted: bool = True, save: bool = False
 ) -> Taught:
     """Keep *message* as an example. With *save*, also in the skill's own folder."""
-    message = _checked(message)
+    message = checked_example(message)
     skill = _recorded_skill(engine, name)
     case_file = _save_case(engine, skill, Example(message, wanted)) if save else None
     lessons_file = _save_lesson(engine, skill, message, wanted) if save else None
@@ -109,7 +109,7 @@ def last_message(engine: Engine) -> str:
     return DaemonClient(engine.home).last_turn(engine.project_key).message
 
 
-def _checked(message: str) -> str:
+def checked_example(message: str) -> str:
     if not message.strip():
         raise UsageError("The message is empty. Give one as a user would type it.")
     if len(message) > LONGEST_EXAMPLE:

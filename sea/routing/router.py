@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from operator import attrgetter, is_not
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sea.config import RoutingSettings, Scoring
 from sea.errors import NotIndexedError, UsageError
@@ -30,7 +32,7 @@ from sea.routing.topic_score import SHORTLIST, CandidateSet
 from sea.routing.topics import Topic, Topics
 from sea.routing.trace import SILENCED, Cause, Cuts, Trace
 from sea.skills.skill import Skill
-from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Overrides
+from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Mute, Overrides
 
 _HOT_SHIFT = 5.0  # in log-odds
 LEAST_SAVED_SCORE = 0.001  # where a saved lesson starts from, for a skill off the shortlist
@@ -88,6 +90,37 @@ class Router:
         )
         self._overrides, self._with_mutes, with_topics = self._tables
         self._topics = Topics(index, {row: self._overrides[row] for row in with_topics})
+        self.hidden: NDArray[np.bool_] | None = None  # by row
+        self._own_mutes: dict[int, Mute] = {}
+
+    def restricted(self, mutes: Mapping[str, Mute], hidden: NDArray[np.bool_] | None) -> Router:
+        """Return a tenant's router: with more *mutes*, and as if *hidden* rows were not there."""
+        other, rows = copy.copy(self), self.index.rows
+        other.hidden = hidden
+        other._own_mutes = {
+            rows[each]: mute for key, mute in mutes.items() for each in self.copies_of(key)
+        }
+        other._with_mutes = list({*self._with_mutes, *other._own_mutes})
+        if hidden is not None:
+            groups = ([row for row in group if not hidden[row]] for group in self._copies)
+            other._copies = [group for group in groups if len(group) > 1]
+        return other
+
+    def copies_of(self, key: str) -> list[str]:
+        """Return its key and its copies', or nothing for a skill that is not in the library."""
+        row, skills = self.index.rows.get(key), self.index.skills
+        group = next((rows for rows in self._copies if row in rows), [row])
+        return [skills[each].key for each in group if each is not None and each < len(skills)]
+
+    def hides(self, key: str) -> bool:
+        row = self.index.rows.get(key)
+        return self.hidden is not None and (row is None or bool(self.hidden[row]))
+
+    def is_muted(self, key: str) -> bool:
+        """A hidden skill counts as muted."""
+        own = self._own_mutes.get(self.index.rows.get(key, -1))
+        shared = self.overrides.get(key, NO_OVERRIDES)
+        return shared.is_muted(self.project) or bool(own and own.holds(None)) or self.hides(key)
 
     def read(self, message: str, reply: str = "") -> Reading:
         return read_message(message, self.embedder, reply)
@@ -165,7 +198,8 @@ class Router:
         moved = {}
         for key in saved.shifts.keys() | saved.taught.keys():
             row = self.index.rows[key]
-            if causes.get(row) in (*SILENCED, *_ASKED_FOR, "cold_topic", "duplicate"):
+            is_settled = causes.get(row) in (*SILENCED, *_ASKED_FOR, "cold_topic", "duplicate")
+            if is_settled or self.hides(key):
                 continue
             if key in saved.taught:
                 moved[row] = float(saved.taught[key])
@@ -198,6 +232,7 @@ class Router:
         return {
             row: naming
             for row, naming in find_namings(reading.message, self._names).items()
+            if self.hidden is None or not self.hidden[row]
             if (
                 naming == "requested" and reading.from_person
                 if row in self._manual
@@ -217,6 +252,9 @@ class Router:
         # These still compete, so that no neighbour inherits their messages.
         silent = [row for row, cause in causes.items() if cause in SILENCED]
         barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_ASKED_FOR)}
+        if self.hidden is not None:
+            barred.update(np.flatnonzero(self.hidden).tolist())
+            asked_for = {row: cause for row, cause in asked_for.items() if row not in barred}
         rest = reading
         if namings and not original_rule:
             rest = self._without_names(reading, list(namings), embedder)
@@ -268,7 +306,7 @@ class Router:
                 causes[row] = "taught" if wanted else "taught_not"
         asked_for = {row: cause for row, cause in causes.items() if cause in _ASKED_FOR}
         for row in self._with_mutes:
-            if self._overrides[row].is_muted(self.project):
+            if self.is_muted(self.index.skills[row].key):
                 causes[row] = "muted"
         causes.update(dict.fromkeys(self._disabled, "disabled"))
         for rows in () if original_rule else self._copies:

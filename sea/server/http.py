@@ -33,16 +33,18 @@ class Server(uvicorn.Server):
     def __init__(
         self,
         app: ASGIApp,
-        check: Check,
+        check: Check | None,
         *,
         headers: Mapping[str, str] | None = None,
         lifespan: bool = False,
         handles_signals: bool = True,
+        stopping_s: int = STOPPING_S,
     ) -> None:
         self._handles_signals = handles_signals
         super().__init__(
             uvicorn.Config(
-                _authenticated(app, check, headers or {}),
+                _authenticated(app, check, headers or {}) if check else app,
+                interface="asgi3",
                 loop="asyncio",
                 http="h11",
                 ws="none",
@@ -53,7 +55,7 @@ class Server(uvicorn.Server):
                 proxy_headers=False,
                 server_header=False,
                 date_header=False,
-                timeout_graceful_shutdown=STOPPING_S,
+                timeout_graceful_shutdown=stopping_s,
             )
         )
 
@@ -77,21 +79,31 @@ def _authenticated(app: ASGIApp, check: Check, headers: Mapping[str, str]) -> AS
 
 
 def listen(
-    port: int, remedy: str = "Give another with --port, or 0 for any free one."
+    port: int,
+    remedy: str = "Give another with --port, or 0 for any free one.",
+    host: str = LOOPBACK,
 ) -> socket.socket:
     try:
-        listener = socket.create_server((LOOPBACK, port))
-    except OSError as error:
-        cause = "is in use" if error.errno == errno.EADDRINUSE else "is not allowed here"
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:  # the latter for a name that cannot be encoded
+        number = getattr(error, "errno", None)
+        if number not in (errno.EADDRINUSE, errno.EACCES, errno.EPERM):
+            raise SeaError(f"{host} is no address of this machine. {remedy}") from error
+        cause = "is in use" if number == errno.EADDRINUSE else "is not allowed here"
         raise SeaError(f"Port {port} {cause}. {remedy}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
+def bearer_token(scope: Scope) -> str:
+    scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
 def check_bearer(tokens: Iterable[str], file: str, scope: Scope) -> Response | None:
     """Refuse a request that shows none of *tokens*. *file* is where a user finds one."""
-    scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-    if any(is_same_secret(token.strip(), each) for each in tokens) and scheme.lower() == "bearer":
+    if any(is_same_secret(bearer_token(scope), each) for each in tokens):
         return None
     advice = f"Send the header `Authorization: Bearer TOKEN`, with the token in {file}."
     return JSONResponse({"error": advice}, 401, {"WWW-Authenticate": "Bearer"})
@@ -114,12 +126,15 @@ def lasting_token(path: Path) -> str:
 
 async def read_body(request: Request, most_bytes: int, *, drain: bool = False) -> bytes:
     """With *drain*, one that is too long is read to its end, or a browser shows no answer."""
-    body = bytearray()
+    body, length = bytearray(), request.headers.get("content-length", "")
+    too_long = LimitError(f"The request is over {most_bytes:,} bytes. Send a shorter text.")
+    if not drain and length.isdecimal() and int(length) > most_bytes:
+        raise too_long
     async for chunk in request.stream():
         if len(body) <= most_bytes:
             body += chunk
         if len(body) > most_bytes and not drain:
             break
     if len(body) > most_bytes:
-        raise LimitError(f"The request is over {most_bytes:,} bytes. Send a shorter text.")
+        raise too_long
     return bytes(body)

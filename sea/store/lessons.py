@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Literal, Protocol, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -49,19 +49,33 @@ class Signal(QueryRecord):
         return get_args(Source).index(self.source)
 
 
+class Documents(Protocol):
+    """Where one skill's lessons are kept: its `Entity`, or a tenant's own documents."""
+
+    def where(self, document: str = "") -> str: ...
+
+    def read(self, document: str) -> bytes | None: ...
+
+    def update(self, document: str, change: Callable[[bytes | None], bytes | None]) -> None: ...
+
+
 _Kept = TypeVar("_Kept", bound=QueryRecord)
 
 
-def read_signals(entity: Entity) -> list[Signal]:
+def read_signals(entity: Documents) -> list[Signal]:
     """Oldest first."""
-    return _parse(entity, SIGNALS_FILE, entity.read(SIGNALS_FILE), Signal)
+    return parse_signals(entity.read(SIGNALS_FILE), entity.where(SIGNALS_FILE))
+
+
+def parse_signals(data: bytes | None, where: str) -> list[Signal]:
+    return _parse(where, data, Signal)
 
 
 def signals_revision(entity: Entity) -> str:
     return entity.revision(SIGNALS_FILE)
 
 
-def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
+def add_signals(entity: Documents, new: Iterable[Signal]) -> int:
     """Keep one signal for each message, the most trusted. Return how many were new."""
     added = 0
 
@@ -81,7 +95,7 @@ def add_signals(entity: Entity, new: Iterable[Signal]) -> int:
     return added
 
 
-def replace_hash(entity: Entity, plain: str, keyed: str) -> None:
+def replace_hash(entity: Documents, plain: str, keyed: str) -> None:
     """Key a signal of format 1 when its message comes again, so that a new one can overrule it."""
     old, new = plain.encode(), keyed.encode()
     if old in (entity.read(SIGNALS_FILE) or b""):
@@ -97,7 +111,7 @@ def write_topics_basis(entity: Entity, basis: str) -> None:
     entity.update(TOPICS_BASIS_FILE, lambda _: basis.encode() or None)
 
 
-def remember_activation(entity: Entity, query: QueryRecord) -> None:
+def remember_activation(entity: Documents, query: QueryRecord) -> None:
     """Keep the last activation in each of a few projects, in case feedback comes for it."""
 
     def change(held: list[QueryRecord]) -> list[QueryRecord]:
@@ -107,9 +121,12 @@ def remember_activation(entity: Entity, query: QueryRecord) -> None:
     _update(entity, RECENT_FILE, QueryRecord, change)
 
 
-def recall_activation(entity: Entity, message_hash: str) -> QueryRecord | None:
-    held = _parse(entity, RECENT_FILE, entity.read(RECENT_FILE), QueryRecord)
-    return next((each for each in reversed(held) if each.message_hash == message_hash), None)
+def recall_activation(entity: Documents, message_hash: str | None = None) -> QueryRecord | None:
+    """Return the last one, or the last of that message."""
+    held = _parse(entity.where(RECENT_FILE), entity.read(RECENT_FILE), QueryRecord)
+    return next(
+        (each for each in reversed(held) if message_hash in (None, each.message_hash)), None
+    )
 
 
 def _overrules(new: Signal, old: Signal) -> bool:
@@ -129,21 +146,24 @@ def _trimmed(signals: list[Signal]) -> list[Signal]:
 
 
 def _update(
-    entity: Entity, name: str, kind: type[_Kept], change: Callable[[list[_Kept]], Sequence[_Kept]]
+    entity: Documents,
+    name: str,
+    kind: type[_Kept],
+    change: Callable[[list[_Kept]], Sequence[_Kept]],
 ) -> None:
     def rewrite(data: bytes | None) -> bytes | None:
-        after = change(_parse(entity, name, data, kind))
+        after = change(_parse(entity.where(name), data, kind))
         lines = (f"{each.model_dump_json(exclude_defaults=True)}\n" for each in after)
         return "".join(lines).encode() or None
 
     entity.update(name, rewrite)
 
 
-def _parse(entity: Entity, name: str, data: bytes | None, kind: type[_Kept]) -> list[_Kept]:
+def _parse(where: str, data: bytes | None, kind: type[_Kept]) -> list[_Kept]:
     held = []
     for line in filter(bytes.strip, (data or b"").splitlines()):
         try:
             held.append(kind.model_validate_json(line))
         except ValidationError:
-            warn_once(f"{entity.where(name)} has damaged lines. SEA learns on from the others.")
+            warn_once(f"{where} has damaged lines. SEA learns on from the others.")
     return held

@@ -15,7 +15,7 @@ from sea.skills.library import Library, Problem
 from sea.skills.paths import covers, file_patterns, in_play
 from sea.skills.pins import PINS_PATH, SavedPins, read_saved_pins
 from sea.skills.skill import Skill
-from sea.store.overrides import NO_OVERRIDES, Overrides, Pin
+from sea.store.overrides import Overrides, Pin
 from sea.text.shell import Words, simple_commands
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def pinned_skills(snapshot: Snapshot, request: Request) -> list[Skill]:
         if (
             skill
             and (skill.automatic or not is_agents_text)
-            and not router.overrides.get(key, NO_OVERRIDES).is_muted(router.project)
+            and not router.is_muted(key)
             and any(map(matcher.matches, own))
         ):
             skills.setdefault(copy_mark(skill), skill)

@@ -15,7 +15,6 @@ from sea.memory.graph.references import required_by
 from sea.models.deadline import time_limit
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill
-from sea.store.overrides import NO_OVERRIDES
 from sea.turns.context import (
     Context,
     Step,
@@ -181,6 +180,7 @@ def inject(turn: Turn, memory: Memory) -> None:
     versions: dict[str, str] = {}
 
     def deliver(wants: list[Want], earlier: Injection) -> Injection:
+        wants = [want for want in wants if not turn.router.is_muted(want.skill.key)]
         versions.update({want.skill.key: version_of(want.skill) or "" for want in wants})
         return _deliver(turn, wants, versions, recipient, earlier, left_to_host)
 
@@ -240,8 +240,7 @@ def _required_wants(snapshot: Snapshot, injected: Iterable[Skill]) -> list[Want]
     router, wants = snapshot.router, dict[str, Want]()
     for skill in injected:
         for other in required_by(skill, snapshot.library):
-            muted = router.overrides.get(other.key, NO_OVERRIDES).is_muted(router.project)
-            if other.automatic and not muted:
+            if other.automatic and not router.is_muted(other.key):
                 advice = "is required by a skill above; load it"
                 wants.setdefault(other.key, Want(other, sure=False, advice=advice))
     return list(wants.values())[:MAX_REQUIRED]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -20,8 +20,9 @@ from sea.routing.learning.topics import TopicUpdater
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.entity import Entity
+from sea.store.lessons import Documents
 from sea.store.metadata import wording_of
-from sea.store.overrides import NO_OVERRIDES, Overrides
+from sea.store.overrides import NO_OVERRIDES, Example, Overrides
 from sea.store.store import Cursor, Store
 from sea.store.stored import hash_text
 
@@ -224,6 +225,46 @@ class LiveLessons:
             key: SavedLessons(self._with_examples[key].saved_examples, saved, personal[key], width)
             for key, saved in self._saved_lessons.items()
         }
+
+
+class TenantLessons:
+    """A tenant's own lessons, on top of the shared ones that *router* has. Immutable."""
+
+    def __init__(
+        self,
+        router: Router,
+        examples: Mapping[str, Iterable[Example]],
+        lessons: Sequence[Lesson],
+        store: Store,
+        documents: Callable[[str], Documents],
+    ) -> None:
+        self.documents = documents  # where what it learns of a skill goes, by the skill's key
+        self._shared, self._known_hashes = router.lessons, store.known_hashes
+        self._scorer, self._similarity = Scorer(router), SkillSimilarity(router.index)
+        self._scale = router.embedder.scale if router.embedder else BUILT_IN_SCALE
+        self._taught: defaultdict[str, dict[str, bool]] = defaultdict(dict)  # by wording
+        for key, each in examples.items():
+            for example in each:
+                self._taught[wording_of(example.message)][key] = example.wanted
+        self._kinds, matrix = taught_kinds(router.index, lessons), router.index.matrix
+        width = 0 if matrix is None else matrix.shape[1]
+        self._search = LessonSearch(lessons, width) if lessons else None
+
+    def advise(self, reading: Reading, /) -> Advice:
+        shared = self._shared.advise(reading) if self._shared else Advice()
+        if not (self._search or self._taught):
+            return shared
+        shifts = dict(shared.shifts)
+        if self._search:
+            scale = BUILT_IN_SCALE if reading.vector is None else self._scale
+            near = self._search.nearest(reading, scale, self._known_hashes(reading.message))
+            for key, shift in shifts_from(near, self._scorer, self._similarity, scale).items():
+                shifts[key] = shifts.get(key, 0.0) + shift
+        taught = {**shared.taught, **self._taught.get(wording_of(reading.message), {})}
+        return replace(shared, shifts=shifts, taught=taught, kinds={**shared.kinds, **self._kinds})
+
+    def advise_saved(self, reading: Reading, /) -> Advice:
+        return self._shared.advise_saved(reading) if self._shared else Advice()
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from sea.index.terms import terms_of
-from sea.routing.learning.advice import LiveLessons, plain_scores, without_lessons
+from sea.routing.learning.advice import LiveLessons, TenantLessons, plain_scores, without_lessons
 from sea.routing.learning.lessons import MOST_TERMS, pack
 from sea.routing.learning.topics import follow_lessons, text_of
 from sea.store.lessons import (
+    Documents,
     QueryRecord,
     Signal,
     Source,
@@ -86,7 +87,7 @@ def remember_activations(
         if each.skill in decision.activated and each.key in learner.router.index.rows:
             skill = decision.trace.skill(each.key)
             seen = learner.query_record(decision, skill, message_hash=message_hash)
-            remember_activation(store.of(skill), seen)
+            remember_activation(learner.documents_of(skill), seen)
 
 
 def learn_from_feedback(
@@ -95,12 +96,13 @@ def learn_from_feedback(
     """Return False if learning is off, or nothing is left of that activation's message."""
     if not router.settings.learn:
         return False
-    seen = recall_activation(store.of(skill), message_hash)
+    learner = _Learner(store, router)
+    seen = recall_activation(learner.documents_of(skill), message_hash)
     if seen is None:
         return False
     if useful:  # that says nothing against its rivals, which may have been activated too
         seen = seen.model_copy(update={"scores": {skill.key: seen.scores.get(skill.key, 0.0)}})
-    _Learner(store, router).keep(skill, [_signal(seen, by, wanted=useful)])
+    learner.keep(skill, [_signal(seen, by, wanted=useful)])
     return True
 
 
@@ -108,6 +110,10 @@ class _Learner:
     def __init__(self, store: Store, router: Router) -> None:
         self._store, self.router = store, router
         self._terms: dict[str, frozenset[int]] = {}
+
+    def documents_of(self, skill: Skill) -> Documents:
+        own = self.router.lessons
+        return own.documents(skill.key) if isinstance(own, TenantLessons) else self._store.of(skill)
 
     def can_learn(self, decision: Decision, key: str) -> bool:
         """Say whether the judge or the agent has anything to teach about this skill here."""
@@ -133,9 +139,9 @@ class _Learner:
             self._terms[skill.key] = frozenset(terms_of(text_of(skill)))
         terms = sorted(self._terms[skill.key].intersection(reading.terms))[:MOST_TERMS]
         scores = plain_scores(without_lessons(self.router), reading, skill.key)
-        entities = self._store
-        message_hash = message_hash or entities.hash_message(decision.message)
-        replace_hash(entities.of(skill), hash_text(decision.message), message_hash)
+        message_hash = message_hash or self._store.hash_message(decision.message)
+        if not isinstance(self.router.lessons, TenantLessons):  # format 1 had no tenants
+            replace_hash(self._store.of(skill), hash_text(decision.message), message_hash)
         return QueryRecord(
             message_hash=message_hash,
             project=self.router.project,
@@ -152,12 +158,11 @@ class _Learner:
         )
 
     def keep(self, skill: Skill, signals: list[Signal]) -> int:
-        entity = self._store.of(skill)
-        added = add_signals(entity, signals)
+        added = add_signals(self.documents_of(skill), signals)
         if added and isinstance(live := self.router.lessons, LiveLessons):
             # This reads the new signals on this thread, so that the next message does not have to.
             examples = self.router.overrides.get(skill.key, NO_OVERRIDES).examples
-            follow_lessons(skill, entity, examples, live.signals_of(skill.key))
+            follow_lessons(skill, self._store.of(skill), examples, live.signals_of(skill.key))
         return added
 
 
