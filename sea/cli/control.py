@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import click
 
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
-from sea.cli.options import skill_argument
+from sea.cli.options import Decorated, skill_argument
 from sea.engine import Engine
 from sea.ops import mute as muting
 from sea.ops import pins as pinning
@@ -70,35 +71,42 @@ def unmute(sea: Engine, names: tuple[str, ...], *, here: bool, as_json: bool) ->
     _report(muting.unmute(sea, names, here=here), as_json, describe)
 
 
+def _pin_options(command: Decorated) -> Decorated:
+    several = partial(click.option, multiple=True)
+    for add in (
+        json_option,
+        click.option("--save", is_flag=True, help="In the project's .sea/pins.toml, to commit."),
+        click.option("--here", is_flag=True, help="Only in this project."),
+        several("--command", "commands", metavar="PREFIX", help="With a command that begins so."),
+        several("--files", metavar="GLOB", help="With such a file. Quote it, as in '*.tf'."),
+        skill_argument("name", metavar="SKILL"),
+    ):
+        command = add(command)
+    return command
+
+
 @click.command()
-@skill_argument("name", metavar="SKILL")
-@click.option("--files", multiple=True, metavar="GLOB", help="With such a file, as in '*.tf'.")
-@click.option("--command", "commands", multiple=True, metavar="PREFIX", help="With such a command.")
-@click.option("--here", is_flag=True, help="Only in this project.")
-@click.option("--save", is_flag=True, help="Write it to the project's .sea/pins.toml, to commit.")
-@json_option
+@_pin_options
 @with_sea
-def pin(sea: Engine, name: str, *, as_json: bool, **which: Any) -> None:
+def pin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
     """Bring SKILL in every conversation, or whenever the agent meets a file or runs a command.
 
     Give --files and --command as often as needed; any one of them brings the skill. It arrives
     once in a conversation, and again after compaction. A mute outranks a pin.
     """
-    pinned = pinning.pin(sea, name, **which)
+    pinned = pinning.pin(sea, name, pinning.PinChoice(**which))
     _report_pins(sea, pinned, as_json, "is pinned" if pinned.changed else "was already pinned")
 
 
 @click.command()
-@skill_argument("name", metavar="SKILL")
-@click.option("--files", multiple=True, metavar="GLOB", help="Only the pin with this pattern.")
-@click.option("--command", "commands", multiple=True, metavar="PREFIX", help="Only this command's.")
-@click.option("--here", is_flag=True, help="Only this project's own pins.")
-@click.option("--save", is_flag=True, help="Only those in the project's .sea/pins.toml.")
-@json_option
+@_pin_options
 @with_sea
-def unpin(sea: Engine, name: str, *, as_json: bool, **which: Any) -> None:
-    """Remove the pins of SKILL: yours in every project, and those in this one's .sea/pins.toml."""
-    pinned = pinning.unpin(sea, name, **which)
+def unpin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
+    """Remove the pins of SKILL: yours in every project, and those in this one's .sea/pins.toml.
+
+    With the options of `sea pin`, only those pins are removed.
+    """
+    pinned = pinning.unpin(sea, name, pinning.PinChoice(**which))
     done = "is unpinned" if pinned.changed else "had no such pin"
     _report_pins(sea, pinned, as_json, f"{done}, and stays pinned" if pinned.pins else done)
 

@@ -19,6 +19,32 @@ from sea.store.overrides import Pin
 
 
 @dataclass(frozen=True, slots=True)
+class PinChoice:
+    files: Sequence[str] = ()
+    commands: Sequence[str] = ()
+    here: bool = False
+    save: bool = False  # in the project's file
+
+    def pins(self) -> list[Pin]:
+        given = [*(("files", e) for e in self.files), *(("command", e) for e in self.commands)]
+        try:
+            return list(dict.fromkeys(checked_pin(key, text) for key, text in given))
+        except ValueError as error:
+            raise UsageError(f"Nothing was changed: {error}.") from None
+
+    def project(self, engine: Engine) -> Project | None:
+        """Return the project that it is limited to, if it is."""
+        if not (self.here or self.save):
+            return None
+        if engine.scope.project is None:
+            raise UsageError(
+                f"{'--save' if self.save else '--here'} needs a project, and your home folder is "
+                "not one. Run it in the project, or name that with --project DIR."
+            )
+        return engine.scope.project
+
+
+@dataclass(frozen=True, slots=True)
 class Pinned:
     skill: str
     changed: bool
@@ -27,21 +53,12 @@ class Pinned:
     note: str = ""  # what keeps the pins from working
 
 
-def pin(
-    engine: Engine,
-    name: str,
-    *,
-    files: Sequence[str] = (),
-    commands: Sequence[str] = (),
-    here: bool = False,
-    save: bool = False,
-) -> Pinned:
-    pins = _checked(files, commands) or [Pin()]
-    project = _project(engine, "--save" if save else "--here") if save or here else None
+def pin(engine: Engine, name: str, which: PinChoice) -> Pinned:
+    pins, project = which.pins() or [Pin()], which.project(engine)
     engine.record()
     skill = engine.library.find(name)
     subject = Subject(engine.store.of(skill), skill)
-    if not (save and project):
+    if not (which.save and project):
         pins = [replace(each, project=project.key if project else None) for each in pins]
         changes = [set_pins(entity, pins, pinned=True) for entity in _copies(engine, subject)]
         return _outcome(engine, subject, changed=any(changes))
@@ -58,20 +75,9 @@ def pin(
     return _outcome(engine, subject, changed=False, file=project.root / PINS_PATH if new else None)
 
 
-def unpin(
-    engine: Engine,
-    name: str,
-    *,
-    files: Sequence[str] = (),
-    commands: Sequence[str] = (),
-    here: bool = False,
-    save: bool = False,
-) -> Pinned:
+def unpin(engine: Engine, name: str, which: PinChoice) -> Pinned:
     """Remove every pin of the skill, in the store and in this project's file, or those named."""
-    named = _checked(files, commands)
-    project = engine.scope.project
-    if save or here:
-        project = _project(engine, "--save" if save else "--here")
+    named, project = which.pins(), which.project(engine) or engine.scope.project
 
     def is_named(each: Pin) -> bool:
         return not named or replace(each, project=None) in named
@@ -96,27 +102,10 @@ def unpin(
     if subject is None:
         return Pinned(name, bool(file), (), file)
     changed = False
-    for entity in () if save else _copies(engine, subject):
-        own = [p for p in read_pins(entity) if not here or p.project == engine.project_key]
+    for entity in () if which.save else _copies(engine, subject):
+        own = [p for p in read_pins(entity) if not which.here or p.project == engine.project_key]
         changed |= set_pins(entity, filter(is_named, own), pinned=False)
     return _outcome(engine, subject, changed=changed, file=file)
-
-
-def _checked(files: Sequence[str], commands: Sequence[str]) -> list[Pin]:
-    given = [*(("files", each) for each in files), *(("command", each) for each in commands)]
-    try:
-        return list(dict.fromkeys(checked_pin(key, text) for key, text in given))
-    except ValueError as error:
-        raise UsageError(f"Nothing was changed: {error}.") from None
-
-
-def _project(engine: Engine, flag: str) -> Project:
-    if engine.scope.project is None:
-        raise UsageError(
-            f"{flag} needs a project, and your home folder is not one. "
-            "Run it in the project, or name that with --project DIR."
-        )
-    return engine.scope.project
 
 
 def _id_of(engine: Engine, written: str) -> str:

@@ -132,7 +132,7 @@ class PinMatcher:
     def _paths(self) -> Sequence[Path]:
         """Some hosts touch files only through the shell, so a command's arguments count too."""
         arguments = (word for words in self._commands for word in words[1:])
-        named = [word for word in arguments if _is_path(word)]
+        named = map(Path, filter(_is_path, arguments))
         cwd = self._event.cwd or self._scope.surroundings.cwd
         return [Path(os.path.normpath(cwd / each)) for each in (*self._event.paths, *named)]
 
