@@ -200,4 +200,4 @@ def test_bad_use_is_explained_and_teaches_nothing(arguments, code, words, cli, e
     result = cli("teach", *arguments)
     assert result.exit_code == code
     assert words in result.stderr
-    assert examples.read_bytes() == b""
+    assert not examples.exists()
