@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, Self, get_type_hints
 from zipfile import BadZipFile
 
 import numpy as np
@@ -21,6 +21,28 @@ from sea.models.classifier import Classifier, Floats
 BUNDLE_FILE = Path(__file__).with_name("bundle.npz")
 
 _SAME_ENCODER = 0.95  # the cosine between the same model's vectors in 8 bits and in 32
+
+
+class Weights:
+    """A dataclass of arrays, and of more such dataclasses, that is kept in one file."""
+
+    __slots__ = ()
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez_compressed(file, **dict(_flattened(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                weights: Self = _assembled(cls, arrays)
+        except (OSError, KeyError, ValueError, BadZipFile) as error:
+            raise ConfigError(
+                f"{path} is not a model bundle: {error}. "
+                "Unset SEA_BUNDLE or, if it is not set, install SEA again."
+            ) from error
+        return weights
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +84,7 @@ class Situations:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class ModelBundle:
+class ModelBundle(Weights):
     version: str
     fingerprint: Floats  # the encoder's vector for `scale.FINGERPRINT_TEXT`
     messages: Classifier  # the kinds of work that a message asks for
@@ -79,22 +101,6 @@ class ModelBundle:
         """Say whether the model that made this vector is the one that the weights know."""
         same_width = fingerprint.shape == self.fingerprint.shape
         return same_width and bool(fingerprint @ self.fingerprint >= _SAME_ENCODER)
-
-    def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            np.savez_compressed(file, **dict(_flattened(self)))
-
-    @classmethod
-    def load(cls, path: Path) -> ModelBundle:
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                bundle: ModelBundle = _assembled(cls, arrays)
-        except (OSError, KeyError, ValueError, BadZipFile) as error:
-            raise ConfigError(
-                f"{path} is not a model bundle: {error}. "
-                "Unset SEA_BUNDLE or, if it is not set, install SEA again."
-            ) from error
-        return bundle
 
 
 @cache

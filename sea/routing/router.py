@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress, islice
 from operator import attrgetter, is_not
 from typing import NamedTuple, Protocol
@@ -24,13 +24,15 @@ from sea.models.embedder import Embedder
 from sea.models.kinds import Intent, read_intent
 from sea.models.scale import BUILT_IN_SCALE
 from sea.routing.decision import Candidate, Decision, Mode, Tier
+from sea.routing.files import FileSkills
 from sea.routing.ranking import Ranking, best_first, rank, rank_by_cosine
 from sea.routing.reading import Reading, read_message
 from sea.routing.requests import Names, Naming, find_namings, name_table
 from sea.routing.segments import find_passage
 from sea.routing.topic_score import SHORTLIST, CandidateSet
 from sea.routing.topics import Topic, Topics
-from sea.routing.trace import SILENCED, Cause, Cuts, Trace
+from sea.routing.trace import SILENCED, Brought, Cause, Cuts, Trace
+from sea.skills.paths import files_named
 from sea.skills.skill import Skill
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Mute, Overrides
 
@@ -92,6 +94,7 @@ class Router:
         self._topics = Topics(index, {row: self._overrides[row] for row in with_topics})
         self.hidden: NDArray[np.bool_] | None = None  # by row
         self._own_mutes: dict[int, Mute] = {}
+        self.stage_skills: dict[object, dict[int, bool]] = {}  # kept by `skill_for_stage`
 
     def restricted(self, mutes: Mapping[str, Mute], hidden: NDArray[np.bool_] | None) -> Router:
         """Return a tenant's router: with more *mutes*, and as if *hidden* rows were not there."""
@@ -121,6 +124,14 @@ class Router:
         own = self._own_mutes.get(self.index.rows.get(key, -1))
         shared = self.overrides.get(key, NO_OVERRIDES)
         return shared.is_muted(self.project) or bool(own and own.holds(None)) or self.hides(key)
+
+    @cached_property
+    def files(self) -> FileSkills:
+        return FileSkills(self.index.competitors)
+
+    def muted_rows(self) -> tuple[int, ...]:
+        """A mute may end at any time."""
+        return tuple(r for r in self._with_mutes if self.is_muted(self.index.skills[r].key))
 
     def read(self, message: str, reply: str = "") -> Reading:
         return read_message(message, self.embedder, reply)
@@ -161,14 +172,29 @@ class Router:
     def _decide_whole(self, reading: Reading, mode: Mode, top_k: int, threshold: float) -> Decision:
         """Decide on the message and, if it is long, on its best passage too."""
         namings = self._namings(reading, mode)
-        decision = self._decide(reading, namings, mode, top_k, threshold)
+        names = () if mode == "cosine" else files_named(reading.text)
+        files = self.files.named(names) if names else {}
+        decision = self._decide(reading, namings, files, mode, top_k, threshold)
         if mode == "cosine" or not (passage := find_passage(reading.message, self.index.postings)):
             return decision
         embedder = None if mode == "keyword" else self.embedder
         part = replace(read_message(passage, embedder, reading.reply), is_passage=True)
         part = replace(part, message=reading.message, message_vector=reading.message_vector)
-        on_passage = self._decide(part, namings, mode, top_k, threshold)
+        on_passage = self._decide(part, namings, files, mode, top_k, threshold)
         return max(decision, on_passage, key=_best_score)
+
+    def decide_on_call(self, brought: Mapping[int, Brought]) -> Decision:
+        """Decide, with no message, on the skills that a tool call brings."""
+        return self._decide_on_call(brought) if brought else self._nothing
+
+    @cached_property
+    def _nothing(self) -> Decision:
+        return self._decide_on_call({})
+
+    def _decide_on_call(self, brought: Mapping[int, Brought]) -> Decision:
+        reading = Reading("", "", (), (), None, None, from_person=False)
+        mode: Mode = "hybrid" if self.embedder else "keyword"
+        return self._decide(reading, {}, brought, mode, len(brought) + 1, self.settings.threshold)
 
     def continued(
         self, alone: Decision, ongoing: Mapping[str, bool], *, top_k: int, only: bool
@@ -241,7 +267,13 @@ class Router:
         }
 
     def _decide(
-        self, reading: Reading, namings: dict[int, Naming], mode: Mode, top_k: int, threshold: float
+        self,
+        reading: Reading,
+        namings: dict[int, Naming],
+        brought: Mapping[int, Brought],
+        mode: Mode,
+        top_k: int,
+        threshold: float,
     ) -> Decision:
         index, embedder = self.index, None if reading.vector is None else self.embedder
         scale = embedder.scale if embedder else BUILT_IN_SCALE
@@ -269,7 +301,10 @@ class Router:
         cuts = partial(self._cuts, _usual_cuts(index.bundle, ranking, threshold, mode), mode)
         # In doubt whether it was asked for, a skill gets a pointer.
         doubtful = [row for row, naming in namings.items() if naming == "doubtful"]
-        if least := {row: cuts(row).pointer for row in doubtful if row not in barred}:
+        least = {row: cuts(row).pointer for row in doubtful if row not in barred}
+        brought = _needed(brought, ranking, cuts, barred)
+        least |= {row: each.least(cuts(row)) for row, each in brought.items()}
+        if least:
             raised = {row: max(cut, ranking.scores.get(row, 0)) for row, cut in least.items()}
             ranking = replace(ranking, scores=best_first(ranking.scores | raised))
         muted = tuple(
@@ -284,7 +319,7 @@ class Router:
             best = islice(ranking.scores.items(), self.settings.max_skills)
             taken = sum(row in silent and score >= cuts(row).pointer for row, score in best)
             ranking = replace(ranking.without(silent), places_taken=taken)
-        trace = Trace(index, reading, intent, ranking, causes, shifts, topics, cuts, muted)
+        trace = Trace(index, reading, intent, ranking, causes, shifts, topics, cuts, muted, brought)
         return self._settle(trace, mode, top_k)
 
     def _rulings(
@@ -305,9 +340,7 @@ class Router:
             if (row := self.index.rows.get(key, -1)) >= 0 and causes.get(row) != "manual_only":
                 causes[row] = "taught" if wanted else "taught_not"
         asked_for = {row: cause for row, cause in causes.items() if cause in _ASKED_FOR}
-        for row in self._with_mutes:
-            if self.is_muted(self.index.skills[row].key):
-                causes[row] = "muted"
+        causes.update(dict.fromkeys(self.muted_rows(), "muted"))
         causes.update(dict.fromkeys(self._disabled, "disabled"))
         for rows in () if original_rule else self._copies:
             asked = [row for row in rows if causes.get(row) in _ASKED_FOR]
@@ -415,6 +448,19 @@ def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: M
         no_skill = 1 - sum(ranking.scores.values())
         pointer = min(max(no_skill * pointer / (1 - pointer), bundle.rivals_pointer_cut), pointer)
     return Cuts(threshold, min(pointer, threshold), min(bundle.review_cut, threshold))
+
+
+def _needed(
+    brought: Mapping[int, Brought], ranking: Ranking, cuts: Callable[[int], Cuts], barred: set[int]
+) -> dict[int, Brought]:
+    """Leave out what the message's words have settled, for that skill or for a rival."""
+    scores = ranking.scores
+    return {
+        row: each
+        for row, each in brought.items()
+        if row not in barred and scores.get(row, -1) < each.least(cuts(row))
+        if not any(scores.get(rival, -1) >= cuts(rival).pointer for rival in each.rivals)
+    }
 
 
 def _is_only_small_talk(decision: Decision) -> bool:

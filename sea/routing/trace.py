@@ -46,11 +46,26 @@ SILENCED: tuple[Cause, ...] = (
     "taught_not",
 )
 
+# What brought a skill, other than the words of a message.
+Source = Literal["file", "command", "task", "pin"]
+
 
 class Cuts(NamedTuple):
     fast_pass: float
     pointer: float
     review: float
+
+
+class Brought(NamedTuple):
+    """A skill that is wanted whatever it scores, unless it is silenced."""
+
+    source: Source
+    sure: bool
+    file_type: str = ""  # such as ".xlsx"; empty if the skill's `paths` cover the file
+    rivals: tuple[int, ...] = ()  # rows that would do as well
+
+    def least(self, cuts: Cuts) -> float:
+        return cuts.fast_pass if self.sure else cuts.pointer
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +80,7 @@ class Verdict:
     cold_topics: tuple[str, ...]  # only a person's: they rule the skill out
     shift: float  # what topics and lessons added to its log-odds
     kind: str | None  # of work, if most of the score comes from that
+    brought: Brought | None  # if its score comes from that alone
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +105,7 @@ class Trace:
     topics: Sequence[Topic]  # a person's, that the message raised
     cuts: Callable[[int], Cuts]
     muted: tuple[Skill, ...]  # those that would have been candidates
+    brought: Mapping[int, Brought]
 
     def is_ruled_out(self, key: str) -> bool:
         cause = self.causes.get(self.index.rows[key])
@@ -115,6 +132,7 @@ class Trace:
             cold_topics=tuple(each.text for each in raised if not each.hot),
             shift=self.shifts.get(row, 0.0),
             kind=self.ranking.kinds.get(row),
+            brought=self.brought.get(row),
         )
 
     def match(self, key: str) -> Match:

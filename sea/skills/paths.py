@@ -13,6 +13,8 @@ _MAX_PATTERNS = 100  # with their braces spelt out
 MAX_PATTERN_CHARS = 500
 _MAX_FILES = 200
 _MAX_PARTS = 32
+_MAX_NAMED = 20
+_END = 2000  # characters at each end of a long message, where its request stands
 
 _LISTED = re.compile(r"(?:\{[^{}]*+\}|[^,\n])++")
 # Chinese, Japanese and Korean text touches a path, and is part of it only at a slash or a dot.
@@ -23,6 +25,8 @@ _WORD = (
     rf"|(?<=[/\\])[{_CJK}]++(?=[\w-]{{0,100}}[./\\])"
     rf"|(?<![{_CJK}])[{_CJK}]++(?=[/\\]|\.\w))++"
 )
+_MAY_NAME_FILE = re.compile(r"[./\\]\w|[a-z]file\b")  # or one such as Dockerfile
+_PRODUCT = re.compile(r"(?i)(?:node|next|nuxt|nest|vue|react|express|three|d3|chart|p5)\.js")
 _SEPARATOR = re.compile(r"[/\\]")
 
 
@@ -59,6 +63,24 @@ def covers(patterns: Sequence[str], path: PurePath, root: PurePath | None = None
     if root and path.is_relative_to(root):
         path = path.relative_to(root)
     return bool(patterns) and _matcher(_globs(tuple(patterns)))(_normal(str(path)))
+
+
+def files_named(text: str) -> list[str]:
+    """Return the words of *text* that look like a file's name or path."""
+    if not _MAY_NAME_FILE.search(text):
+        return []
+    ends = text if len(text) <= 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
+    words = dict.fromkeys(word.rstrip(".") for word in re.findall(_WORD, ends))
+    names = (word for word in words if _MAY_NAME_FILE.search(word) and not _PRODUCT.fullmatch(word))
+    return list(names)[:_MAX_NAMED]
+
+
+def is_named_by(patterns: Sequence[str], name: str) -> bool:
+    """Like `covers`, but a file that a pattern spells out is known without its folders."""
+    file = _parts(name)
+    return any(
+        _covers(glob, file, by_name="*" not in glob[-1]) for glob in _globs(tuple(patterns)) if file
+    )
 
 
 @lru_cache(maxsize=1024)

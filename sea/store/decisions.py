@@ -27,7 +27,7 @@ class SkillOutcome(BaseModel, defer_build=True):
     cause: str | None = None  # `injection.Cause`
     tokens: int = 0
     judge: float | None = None
-    brought_by: str | None = None  # `injection.Source`; None for a message's own words
+    brought_by: str | None = None  # `trace.Source`; None for a message's own words
 
 
 class LoggedDecision(BaseModel, defer_build=True):

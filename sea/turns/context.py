@@ -124,7 +124,10 @@ def _is_elliptical(alone: Decision) -> bool:
     """In "and the same for staging?", the one word is a detail, whichever skill has it."""
     trace = alone.trace
     verdicts = [trace.verdict(each.key) for each in activated(alone)]
-    by_a_word = all(each.cause in ("confident", "pointer") and not each.kind for each in verdicts)
+    by_a_word = all(
+        each.cause in ("confident", "pointer") and not (each.kind or each.brought)
+        for each in verdicts
+    )
     return by_a_word and len(trace.reading.words) <= 1 and trace.intent.leans >= _LIKELY
 
 

@@ -20,6 +20,7 @@ from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.skills.scope import Scope
 from sea.store.store import ConversationStates
 from sea.turns.context import TaskSkill
+from sea.turns.tool_calls import Work
 
 KEPT_IN_MEMORY = 256
 _KEPT_INJECTED = 200
@@ -74,6 +75,7 @@ class Conversation:
     stored: str | None = None  # its state in the store, when it was last pulled or pushed
     # Skills held back as given, when a rewind that did not show yet had cut them out.
     missed: set[str] = field(default_factory=set)
+    work: Work = field(default_factory=Work)
 
     def holds(self, key: str, version: str, *, pointer: bool, kept_turns: int | None) -> bool:
         """Say whether the agent can still see this version, in at least this form."""

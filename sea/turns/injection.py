@@ -13,7 +13,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sea.config import RoutingSettings
 from sea.errors import StorageError
@@ -23,6 +23,9 @@ from sea.skills.scope import Scope
 from sea.skills.skill import Skill
 from sea.text.encoding import estimate_tokens, printable, size
 from sea.text.markdown import unclosed_fence
+
+if TYPE_CHECKING:
+    from sea.routing.trace import Source
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +38,6 @@ _OUR_MARK = re.compile(
 _HOSTS_MARK = re.compile(r"(?i)<(?=\s{0,8}/?\s{0,8}(?:system-reminder|hook_context)\b)")
 
 Form = Literal["whole", "load", "pointer"]
-# What brought a skill, other than the words of a message.
-Source = Literal["file", "command", "task", "pin"]
 # Why an activated skill did not reach the agent, or was not pasted.
 Cause = Literal[
     "already_given",
@@ -161,7 +162,7 @@ def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list
         owed = sum(size(each.text + _BETWEEN) for each in queue[place + 1 :] if each.cause)
         delivery = line
         if line.cause == "budget":
-            whole = as_whole(line.skill)
+            whole = as_whole(line.skill, at_work=recipient.event.kind == "tool")
             if size(whole.text) <= budget - owed or not whole.form:
                 delivery = whole
             elif line.form == "pointer" and length(whole.text) <= cap - owed:
@@ -177,14 +178,15 @@ def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list
     return [chosen[want.skill.key] for want in wants]
 
 
-def as_whole(skill: Skill) -> Delivery:
+def as_whole(skill: Skill, *, at_work: bool = False) -> Delivery:
     try:
         body = _with_folder(skill.body(), skill)
     except StorageError as error:
         log.warning("%s", error)
         return Delivery(skill, None, "unreadable")
+    occasion = "what you are doing" if at_work else "the user's message"
     lead = (
-        "This installed skill fits the user's message, so follow it where it applies. "
+        f"This installed skill fits {occasion}, so follow it where it applies. "
         f"Its relative paths start from {skill.folder} ."
     )
     label = f"skill {skill.host_name or skill.id}"

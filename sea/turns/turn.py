@@ -27,16 +27,18 @@ from sea.turns.context import (
     within_limit,
 )
 from sea.turns.conversations import Answer, Conversation, Injected
-from sea.turns.injection import Cause, Delivery, Injection, Recipient, Source, Want, fit
+from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
 from sea.turns.loads import loaded_by_host, version_of
 from sea.turns.notes import NoteText, notes_for
 from sea.turns.pins import copy_mark, pinned_skills
+from sea.turns.tool_calls import skills_for_call
 
 if TYPE_CHECKING:
     from sea.config import Scoring
     from sea.memory.memory import Memory
     from sea.routing.decision import Decision
     from sea.routing.router import Router
+    from sea.routing.trace import Source
     from sea.turns.snapshot import Snapshot
 
 _EMBEDDING_SHARE = 0.6  # of the time left; after that, keywords stand in for a stalled server
@@ -141,7 +143,30 @@ def decide(snapshot: Snapshot, request: Request, conversation: Conversation | No
         )
         return Turn(snapshot, request, conversation, step, (), 0, step.decision)
     with time_limit(request.seconds_left * _EMBEDDING_SHARE):
-        return _follow_conversation(snapshot, request, conversation)
+        follow_event = _follow_call if request.event.kind == "tool" else _follow_conversation
+        return follow_event(snapshot, request, conversation)
+
+
+def _follow_call(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
+    """A tool call is an aside to the conversation's subject. It repeats no skill in any form."""
+    router, event, work = snapshot.router, request.event, conversation.work
+    root = snapshot.scope.project.root if snapshot.scope.project else None
+
+    def is_new(skill: Skill) -> bool:
+        if request.observing:
+            return skill.key not in work.observed
+        held = conversation.state.given.get(skill.key)
+        return not held or not conversation.holds(
+            skill.key, held.version, pointer=True, kept_turns=event.kept_turns
+        )
+
+    with conversation.lock:
+        brought = skills_for_call(router, event, root, work)
+        skills = router.index.competitors
+        decision = router.decide_on_call({r: e for r, e in brought.items() if is_new(skills[r])})
+        work.observed.update(each.key for each in activated(decision) if request.observing)
+        step = Step(decision, "aside", Context(conversation.state.turn), decision.trace.reading)
+        return Turn(snapshot, request, conversation, step, (), conversation.forgettings, decision)
 
 
 def _follow_conversation(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
@@ -220,7 +245,9 @@ def _update_task(turn: Turn) -> list[Want]:
     # "Go ahead" brings nothing new, but a host that drops our text needs the old again.
     if turn.step.relation == "assent" and event.kept_turns == 0:
         wanted = {key: each.sure for key, each in task.items()}
-    return [Want(turn.decision.trace.skill(key), sure) for key, sure in wanted.items()]
+    trace = turn.decision.trace
+    sources = {trace.index.competitors[row].key: each.source for row, each in trace.brought.items()}
+    return [Want(trace.skill(key), sure, source=sources.get(key)) for key, sure in wanted.items()]
 
 
 def _with_pins(turn: Turn, wants: list[Want]) -> list[Want]:

@@ -1,0 +1,154 @@
+"""The skills that a file brings: those whose `paths` cover it, and the one that is for its type.
+
+Only a file's name is looked at. The file is never opened.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import PurePath
+from typing import NamedTuple
+
+from sea.routing.trace import Brought
+from sea.skills.paths import covers, is_named_by
+from sea.skills.skill import Skill
+from sea.text.markdown import split_sentences
+
+# Source, configuration and plain text: nearly every task touches some.
+_ORDINARY = re.compile(
+    r"[cm]?[jt]sx?|py[ic]?|go|rs|rb|erb|php|java|kts?|scala|swift|[ch](?:c|pp|xx)?|mm?|cs|fs|vb|dart"
+    r"|lua|p[lm]|r|jl|exs?|erl|hs|ml|clj|zig|(?:ba|z|fi)?sh|ps1|bat|sql|vue|svelte|astro|html?"
+    r"|s?css|less|mdx?|rst|txt|log|json[c5]?|ya?ml|toml|xml|ini|cfg|conf(?:ig)?|env|lock|local"
+    r"|example|tmp|bak|out|test|spec|net|com|org|io|ai|dev|app|zip|tar|t?gz|bz2|xz"
+)
+# What prose calls a type of file. Any other type is known only by its extension, with the dot.
+_FORMATS = {
+    "xlsx xlsm xls": r"xls[xm]?|excel",
+    "docx doc dotx": r"docx|^word$|(?:microsoft|ms)[ -]word|word[ -](?:doc(?:ument)?|file)",
+    "pptx ppt potx": r"pptx?|powerpoint",
+    "csv tsv": r"[ct]sv",
+    "ipynb": r"ipynb|jupyter",
+    "drawio": r"draw[.-]?io",
+    "tex": r"latex",
+    **{each: each for each in ("pdf", "epub", "parquet", "svg", "excalidraw")},
+}
+_NAMES = {each: name for group, name in _FORMATS.items() for each in group.split()}
+_EXTENSION = re.compile(r"[a-z][a-z0-9]{0,11}|3[a-z]+")
+# The words of a skill's name that do not narrow what it does with a type.
+_FILLER = re.compile(
+    r"files?|docs?|documents?|skills?|tool(?:s|kit)?|process(?:or|ing)|handl(?:er|ing)|read(?:er|ing)?"
+    r"|edit(?:or|ing)?|helper|expert|util(?:s|ities)|notebooks?|official"
+    r"|(?:spread)?sheets?|slides|presentations?|"
+)
+_WORKS_ON = re.compile(
+    r"(?i)\b(?:read(?:s|ing)?|open(?:s|ing)?|edit(?:s|ing)?|modif(?:y|ies|ying)|pars(?:e|es|ing)"
+    r"|inspect(?:s|ing)?|analy[sz](?:e|es|ing)|process(?:es|ing)?|manipulat\w+|handl(?:e|es|ing)"
+    r"|extract\w*|(?:work\w*|anything|interact\w*|deal\w*) (?:with|on|in)|any ?time|whenever"
+    r"|references?|mentions?|involv\w+|touch\w*|(?:use|skill|toolkit|conventions|guidance) for)\b"
+    r"|\b(?:for|when (?:writ|creat|review)\w+)(?=(?: \w+){0,2} \*?\.\w)"
+)
+# Between the verb and the type, these make the type a product, or one source among others.
+_ELSEWHERE = re.compile(
+    r"(?i)\b(?:to|into|as|via|using|export\w*|output\w*|produc\w+|sav\w+|such|like|e\.g)\b|[;—:→]"
+)
+_FILE_WORD = re.compile(r"(?i)\b(?:files?|formats?|extensions?|documents?|pdfs)\b")
+_ANY_EXTENSION = re.compile(r"(?<![\w/])\.[a-z]\w{1,7}\b")
+_REACH = 70  # characters from the verb to the type
+_SENTENCE_READ, _USES_READ = 250, 3
+_MOST_EXTENSIONS = 6  # a skill that lists more is for none of them
+_TYPES_REMEMBERED = 256
+
+
+class _Claim(NamedTuple):
+    """How plainly a skill says that it is for a type. The greater is the better."""
+
+    is_all_it_does: bool  # its name holds no narrower job
+    in_name: bool
+    verbs: int
+
+
+class FileSkills:
+    """Rows are places in *skills*. Whether a skill may be offered is for the router to say."""
+
+    def __init__(self, skills: Sequence[Skill]) -> None:
+        self._skills = skills
+        self._with_paths = [(row, skill) for row, skill in enumerate(skills) if skill.paths]
+        self._for_type = lru_cache(_TYPES_REMEMBERED)(lambda each: _best_for(skills, each))
+
+    def touched(self, paths: Sequence[PurePath], root: PurePath | None) -> dict[int, Brought]:
+        """A project's own skills have no say over files outside its *root*."""
+        inside = [e for e in paths if not (root and e.is_absolute()) or e.is_relative_to(root)]
+        covering = {
+            row: Brought("file", sure=True)
+            for row, skill in self._with_paths
+            for path in (inside if skill.origin.kind == "project" else paths)
+            if covers(skill.paths, path, root)
+        }
+        return covering | self.of_types(each.name for each in paths) | covering
+
+    def named(self, names: Sequence[str]) -> dict[int, Brought]:
+        covering = {
+            row: Brought("file", sure=True)
+            for row, skill in self._with_paths
+            if any(is_named_by(skill.paths, name) for name in names)
+        }
+        return covering | self.of_types(names) | covering
+
+    def of_types(self, names: Iterable[str]) -> dict[int, Brought]:
+        found: dict[int, Brought] = {}
+        for stem, _, extension in (name.lower().rpartition(".") for name in names):
+            is_file = stem[-1:] not in "/\\*" and _EXTENSION.fullmatch(extension)
+            if is_file and not _ORDINARY.fullmatch(extension):
+                found = self._for_type(extension) | found
+        return found
+
+
+def _best_for(skills: Sequence[Skill], extension: str) -> dict[int, Brought]:
+    """One file needs one skill. A skill with `paths` has said itself which files it is for."""
+    name = _NAMES.get(extension)
+    in_prose = rf"|(?<![\w.])(?:{name})s?\b" if name else ""
+    mention = re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w){in_prose}")
+    claims = {
+        row: claim
+        for row, skill in enumerate(skills)
+        if name or any(f".{extension}" in e for e in (skill.profile.purpose, *skill.profile.uses))
+        if not skill.paths and (claim := _claim(skill, mention))
+    }
+    if not claims:
+        return {}
+    best = max(claims, key=claims.__getitem__)
+    rivals = tuple(row for row in claims if row != best)
+    return {best: Brought("file", claims[best].is_all_it_does, f".{extension}", rivals)}
+
+
+def _claim(skill: Skill, mention: re.Pattern[str]) -> _Claim | None:
+    profile, name = skill.profile, skill.id.rpartition(":")[2].replace("_", "-")
+    in_name = bool(mention.search(name))
+    if not (in_name or any(map(mention.search, (profile.purpose, *profile.uses)))):
+        return None
+    sentences = split_sentences(profile.purpose)
+    if not in_name:  # then a mention in passing is the likelier
+        if len(set(_ANY_EXTENSION.findall(profile.purpose))) > _MOST_EXTENSIONS:
+            return None
+        later = filter(_is_about_files, [*sentences[1:], *profile.uses[:_USES_READ]])
+        sentences = [*filter(_FILE_WORD.search, sentences[:1]), *later]
+    verbs = sum(_verbs_on(sentence[:_SENTENCE_READ], mention) for sentence in sentences)
+    is_general = all(map(_FILLER.fullmatch, re.split(r"\W+", mention.sub("", name).lower())))
+    if verbs or (in_name and is_general):
+        return _Claim(is_general, in_name, verbs)
+    return None
+
+
+def _is_about_files(sentence: str) -> bool:
+    return bool(_ANY_EXTENSION.search(sentence) and _FILE_WORD.search(sentence))
+
+
+def _verbs_on(sentence: str, mention: re.Pattern[str]) -> int:
+    """Count the verbs of working on a file that have the type as their object."""
+    return sum(
+        not _ELSEWHERE.search(sentence, verb.end(), found.start())
+        for verb in _WORKS_ON.finditer(sentence)
+        if (found := mention.search(sentence, verb.end())) and found.start() - verb.end() <= _REACH
+    )
