@@ -1,4 +1,4 @@
-"""Fit all the weights again, and write sea/index/word_stats.npz and sea/models/bundle.npz."""
+"""Fit all the weights again, and write word_stats.npz, bundle.npz and stages.npz under sea/."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ from pathlib import Path
 
 from benchmarks.common import kept_vectors, parser
 from sea.models.bundle import BUNDLE_FILE
+from sea.models.stages import STAGES_FILE
 from training.background import write_background
 from training.corpus import FOLDS
+from training.stages import StageTrainer
 from training.trainer import Trainer
 
 
@@ -19,6 +21,8 @@ def main() -> None:
     given = arguments.parse_args()
     write_background(given.data)
     Trainer(given.data, kept_vectors()).bundle(given.fold, given.without).save(given.out)
+    if given.out == BUNDLE_FILE:
+        StageTrainer(given.data).model().save(STAGES_FILE)
     print(f"Wrote {given.out}")
 
 

@@ -15,7 +15,7 @@ from sea.store.state import STATE_FILE
 from sea.turns.pins import PinMatcher, pins_in
 from sea.turns.turn import Turn
 
-_ACTIVATING = ("requested", "taught", "confident", "pointer", "ongoing")
+_ACTIVATING = ("requested", "taught", "confident", "pointer", "ongoing", "file")
 _LONGEST_QUOTED_MESSAGE = 300
 _NOTABLE_SHIFT = 0.2  # in log-odds
 _REAL_RIVAL = 0.2  # a skill that scores less is not reported as a rival
@@ -47,6 +47,7 @@ class Explanation:
     pointer_cut: float | None = None
     rival: str | None = None  # the skill that outranked it
     kind: str | None = None  # of work, if that is why it scores
+    file_type: str | None = None  # such as ".xlsx", if a file's name brought it
 
 
 def explain_routing(engine: Engine, turn: Turn, key: str) -> Explanation:
@@ -97,6 +98,7 @@ class _Explainer:
             fast_pass_cut=round(verdict.cuts.fast_pass, 4),
             pointer_cut=round(verdict.cuts.pointer, 4),
             kind=verdict.kind,
+            file_type=(verdict.brought and verdict.brought.file_type) or None,
         )
 
     def _by_rule(self) -> Explanation | None:
@@ -174,6 +176,15 @@ class _Explainer:
         if verdict.kind:
             scoring = f"the message asks for {KINDS[verdict.kind]}, which it is for; {scoring}"
         match verdict.cause:
+            case "confident" | "pointer" if verdict.brought:
+                file_type = verdict.brought.file_type
+                reason = (
+                    f"the message names a {file_type} file, and its text says that it is for those"
+                    if file_type
+                    else "the message names a file that its `paths` cover"
+                )
+                edit = Fix(f"If it is not for such files, edit {self.skill.path}.")
+                return self._say(reason, edit, wrong, cause="file")
             case "ongoing":
                 other = Fix("A message on another subject ends that.")
                 return self._say("an earlier message activated it, and this one follows up", other)

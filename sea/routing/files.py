@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import PurePath
 from typing import NamedTuple
 
+from sea.index.library import LibraryIndex
+from sea.index.terms import as_terms, terms_of
 from sea.routing.trace import Brought
 from sea.skills.paths import covers, is_named_by
 from sea.skills.skill import Skill
@@ -23,18 +25,19 @@ _ORDINARY = re.compile(
     r"|s?css|less|mdx?|rst|txt|log|json[c5]?|ya?ml|toml|xml|ini|cfg|conf(?:ig)?|env|lock|local"
     r"|example|tmp|bak|out|test|spec|net|com|org|io|ai|dev|app|zip|tar|t?gz|bz2|xz"
 )
-# What prose calls a type of file. Any other type is known only by its extension, with the dot.
-_FORMATS = {
-    "xlsx xlsm xls": r"xls[xm]?|excel",
-    "docx doc dotx": r"docx|^word$|(?:microsoft|ms)[ -]word|word[ -](?:doc(?:ument)?|file)",
-    "pptx ppt potx": r"pptx?|powerpoint",
-    "csv tsv": r"[ct]sv",
-    "ipynb": r"ipynb|jupyter",
-    "drawio": r"draw[.-]?io",
-    "tex": r"latex",
-    **{each: each for each in ("pdf", "epub", "parquet", "svg", "excalidraw")},
-}
-_NAMES = {each: name for group, name in _FORMATS.items() for each in group.split()}
+# Types that prose calls by a name: their extensions, the words to look up, and the wording.
+# Any other type is known only by its extension, with the dot.
+_FORMATS = (
+    ("xlsx xlsm xls", "excel", r"xls[xm]?|excel"),
+    ("docx doc dotx", "word", r"docx|^word$|(?:microsoft|ms)[ -]word|word[ -](?:doc\w*|file)"),
+    ("pptx ppt potx", "powerpoint", r"pptx?|powerpoint"),
+    ("csv tsv", "", r"[ct]sv"),
+    ("ipynb", "jupyter", r"ipynb|jupyter"),
+    ("drawio", "draw", r"draw[.-]?io"),
+    ("tex", "latex", r"latex"),
+    *((each, "", each) for each in ("pdf", "epub", "parquet", "svg", "excalidraw")),
+)
+_NAMES = {e: (f"{group} {words}", name) for group, words, name in _FORMATS for e in group.split()}
 _EXTENSION = re.compile(r"[a-z][a-z0-9]{0,11}|3[a-z]+")
 # The words of a skill's name that do not narrow what it does with a type.
 _FILLER = re.compile(
@@ -70,12 +73,13 @@ class _Claim(NamedTuple):
 
 
 class FileSkills:
-    """Rows are places in *skills*. Whether a skill may be offered is for the router to say."""
+    """Rows are those of the index. Whether a skill may be offered is for the router to say."""
 
-    def __init__(self, skills: Sequence[Skill]) -> None:
-        self._skills = skills
-        self._with_paths = [(row, skill) for row, skill in enumerate(skills) if skill.paths]
-        self._for_type = lru_cache(_TYPES_REMEMBERED)(lambda each: _best_for(skills, each))
+    def __init__(self, index: LibraryIndex) -> None:
+        self._with_paths = [
+            (row, skill) for row, skill in enumerate(index.competitors) if skill.paths
+        ]
+        self._for_type = lru_cache(_TYPES_REMEMBERED)(partial(_best_for, index))
 
     def touched(self, paths: Sequence[PurePath], root: PurePath | None) -> dict[int, Brought]:
         """A project's own skills have no say over files outside its *root*."""
@@ -105,16 +109,15 @@ class FileSkills:
         return found
 
 
-def _best_for(skills: Sequence[Skill], extension: str) -> dict[int, Brought]:
+def _best_for(index: LibraryIndex, extension: str) -> dict[int, Brought]:
     """One file needs one skill. A skill with `paths` has said itself which files it is for."""
-    name = _NAMES.get(extension)
+    words, name = _NAMES.get(extension, (extension, ""))
     in_prose = rf"|(?<![\w.])(?:{name})s?\b" if name else ""
     mention = re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w){in_prose}")
     claims = {
         row: claim
-        for row, skill in enumerate(skills)
-        if name or any(f".{extension}" in e for e in (skill.profile.purpose, *skill.profile.uses))
-        if not skill.paths and (claim := _claim(skill, mention))
+        for row in index.postings.scores(as_terms(terms_of(words))).nonzero()[0].tolist()
+        if not index.competitors[row].paths and (claim := _claim(index.competitors[row], mention))
     }
     if not claims:
         return {}

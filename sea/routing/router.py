@@ -127,7 +127,7 @@ class Router:
 
     @cached_property
     def files(self) -> FileSkills:
-        return FileSkills(self.index.competitors)
+        return FileSkills(self.index)
 
     def muted_rows(self) -> tuple[int, ...]:
         """A mute may end at any time."""

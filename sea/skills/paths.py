@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
+from sea.text.patterns import lazy_pattern
+
 _MAX_PATTERNS = 100  # with their braces spelt out
 MAX_PATTERN_CHARS = 500
 _MAX_FILES = 200
@@ -25,8 +27,8 @@ _WORD = (
     rf"|(?<=[/\\])[{_CJK}]++(?=[\w-]{{0,100}}[./\\])"
     rf"|(?<![{_CJK}])[{_CJK}]++(?=[/\\]|\.\w))++"
 )
-_MAY_NAME_FILE = re.compile(r"[./\\]\w|[a-z]file\b")  # or one such as Dockerfile
-_PRODUCT = re.compile(r"(?i)(?:node|next|nuxt|nest|vue|react|express|three|d3|chart|p5)\.js")
+_MAY_NAME_FILE = lazy_pattern(r"[./\\]\w|[a-z]file\b")  # or one such as Dockerfile
+_PRODUCT = lazy_pattern(r"(?i)(?:node|next|nuxt|nest|vue|react|express|three|d3|chart|p5)\.js")
 _SEPARATOR = re.compile(r"[/\\]")
 
 
@@ -77,10 +79,8 @@ def files_named(text: str) -> list[str]:
 
 def is_named_by(patterns: Sequence[str], name: str) -> bool:
     """Like `covers`, but a file that a pattern spells out is known without its folders."""
-    file = _parts(name)
-    return any(
-        _covers(glob, file, by_name="*" not in glob[-1]) for glob in _globs(tuple(patterns)) if file
-    )
+    globs, file = _globs(tuple(patterns)), _normal(name)
+    return _matcher(globs)(file) or any(each.endswith(f"/{file}") for each in globs)
 
 
 @lru_cache(maxsize=1024)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -73,7 +74,7 @@ def skills_for_call(
     if event.task:
         found = router.files.named(files_named(event.task)) | found
     if event.paths:
-        paths = [event.cwd / each if event.cwd else each for each in event.paths]
+        paths = [PurePath(os.path.normpath(PurePath(event.cwd or "", e))) for e in event.paths]
         found = found | router.files.touched(paths, root)
     for source, stage, chance, program in stages_of(event, commands, work):
         for row, sure in skill_for_stage(router, stage, program).items():

@@ -302,5 +302,5 @@ def plain_scores(router: Router, reading: Reading, key: str) -> dict[str, float]
 
 def _with(router: Router, lessons: LiveLessons | _LeavingOut | None) -> Router:
     other = copy.copy(router)
-    other.lessons = lessons
+    other.lessons, other.stage_skills = lessons, {}
     return other
