@@ -16,7 +16,7 @@ from sea.engine import Engine
 from sea.errors import UsageError
 from sea.ops.daemon_client import LoadedLibrary, daemon_status
 from sea.ops.status import Facts, library_status, skill_status
-from sea.ops.wording import ago, describe_mute, describe_pin, local_time
+from sea.ops.wording import BROUGHT_BY, ago, describe_mute, describe_pin, local_time
 from sea.phrases import one_line, plural, with_tilde
 from sea.routing.judge_stats import describe_judge
 from sea.store.decisions import LoggedDecision
@@ -29,7 +29,10 @@ _MOST_NAMED = 8
 _OF_AN_ENTRY: dict[str, Any] = {
     **dict.fromkeys(("time", "host", "agent", "conversation", "message_hash", "mode"), True),
     **dict.fromkeys(("project_root", "taken", "observing", "tokens", "elapsed_ms"), True),
-    "skills": {"__all__": {"skill", "score", "tier", "activated", "form", "cause", "tokens"}},
+    "event": True,
+    "skills": {
+        "__all__": {"skill", "score", "tier", "activated", "form", "cause", "tokens", "brought_by"}
+    },
 }
 
 
@@ -217,7 +220,8 @@ def _outcome(entry: LoggedDecision) -> object:
     late = "" if entry.taken else "too late for the hook: "
     observing = "only observed: " if entry.observing else ""
     chosen = [
-        f"{each.skill} {each.score:.2f} ({each.form or each.cause or 'not given'})"
+        f"{each.skill} {BROUGHT_BY.get(each.brought_by) or f'{each.score:.2f}'} "
+        f"({each.form or each.cause or 'not given'})"
         for each in entry.skills
         if each.activated or each.form
     ]

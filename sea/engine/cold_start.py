@@ -49,7 +49,9 @@ _NAME = re.compile(r"^name\s*:\W*(.*\w)", re.MULTILINE)
 def partial_snapshot(engine: Engine, message: str, deadline: float) -> Snapshot:
     """It has vectors if they can be had in time, and else ranks by keywords."""
     words, settings = split_words(without_pastes(message)), engine.settings
-    library = _shortlist(engine.home, engine.scope, settings.skills, words, _SKILLS, deadline)
+    library = Library()  # a tool call has no words to choose a few skills by
+    if message:
+        library = _shortlist(engine.home, engine.scope, settings.skills, words, _SKILLS, deadline)
     overrides = engine.overrides(library.skills)
     build = partial(engine.indexer.build, library.skills, overrides, disabled=library.disabled)
     index = build(embed=False)

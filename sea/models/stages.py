@@ -72,6 +72,7 @@ _RUNNER = re.compile(
     r"|(?:uv|poetry|pipenv|pipx|pdm|hatch|deno|go) run|(?:bundle|npm|pnpm|yarn) (?:exec|dlx)) "
 )
 _VERSION = re.compile(r"v?\d+\.\d.*")
+_TRUNK = re.compile(r"(?:HEAD:)?(?:main|master|trunk|dev(?:elop)?|staging|production)|<version>")
 _NAME = re.compile(r"[\w:@-]{1,40}")
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
@@ -117,6 +118,8 @@ def command_inputs(words: Words) -> Fields:
     options = [each.partition("=")[0] for each in rest if each.startswith("-")][:_OPTIONS]
     operands = [_shape(each) for each in rest if not each.startswith("-")]
     names = [program, *operands[:_OPERANDS]]
+    if program == "git":  # what follows a remote is a branch, and a branch can have any name
+        names[3:] = [each if _TRUNK.fullmatch(each) else "<text>" for each in names[3:]]
     head = " ".join(names[:2])
     exact = [
         *(" ".join(names[:count]) for count in range(1, len(names) + 1)),
@@ -124,7 +127,7 @@ def command_inputs(words: Words) -> Fields:
         *(f"{head} {option}" for option in options),
         f"{head} with {min(len(operands), _OPERANDS + 1)}",
     ]
-    telling = names[:2] if program == "git" else names  # a branch can have any name
+    telling = names[:2] if program == "git" else names
     parts = [part.lower() for name in telling if name[:1] != "<" for part in _PART.findall(name)]
     loose = [*parts, *(f"{one} {other}" for one, other in pairwise([*parts, "$"])), *options]
     return [(_hashed(exact, 0), 1.0), (_hashed(loose, 1), 1.0)]

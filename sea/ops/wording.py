@@ -11,6 +11,13 @@ from sea.phrases import series, shortened
 from sea.store.overrides import Mute, Pin
 from sea.text.encoding import encodable
 
+BROUGHT_BY: dict[str | None, str] = {
+    "file": "by a file",
+    "command": "by a command",
+    "task": "by a to-do item",
+    "pin": "by a pin",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Fix:

@@ -11,6 +11,9 @@ from functools import lru_cache, partial
 from pathlib import PurePath
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sea.index.library import LibraryIndex
 from sea.index.terms import as_terms, terms_of
 from sea.routing.trace import Brought
@@ -75,11 +78,11 @@ class _Claim(NamedTuple):
 class FileSkills:
     """Rows are those of the index. Whether a skill may be offered is for the router to say."""
 
-    def __init__(self, index: LibraryIndex) -> None:
+    def __init__(self, index: LibraryIndex, hidden: NDArray[np.bool_] | None = None) -> None:
         self._with_paths = [
             (row, skill) for row, skill in enumerate(index.competitors) if skill.paths
         ]
-        self._for_type = lru_cache(_TYPES_REMEMBERED)(partial(_best_for, index))
+        self._for_type = lru_cache(_TYPES_REMEMBERED)(partial(_best_for, index, hidden))
 
     def touched(self, paths: Sequence[PurePath], root: PurePath | None) -> dict[int, Brought]:
         """A project's own skills have no say over files outside its *root*."""
@@ -109,7 +112,9 @@ class FileSkills:
         return found
 
 
-def _best_for(index: LibraryIndex, extension: str) -> dict[int, Brought]:
+def _best_for(
+    index: LibraryIndex, hidden: NDArray[np.bool_] | None, extension: str
+) -> dict[int, Brought]:
     """One file needs one skill. A skill with `paths` has said itself which files it is for."""
     words, name = _NAMES.get(extension, (extension, ""))
     in_prose = rf"|(?<![\w.])(?:{name})s?\b" if name else ""
@@ -117,7 +122,8 @@ def _best_for(index: LibraryIndex, extension: str) -> dict[int, Brought]:
     claims = {
         row: claim
         for row in index.postings.scores(as_terms(terms_of(words))).nonzero()[0].tolist()
-        if not index.competitors[row].paths and (claim := _claim(index.competitors[row], mention))
+        if not (index.competitors[row].paths or (hidden is not None and hidden[row]))
+        if (claim := _claim(index.competitors[row], mention))
     }
     if not claims:
         return {}

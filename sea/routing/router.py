@@ -99,7 +99,8 @@ class Router:
     def restricted(self, mutes: Mapping[str, Mute], hidden: NDArray[np.bool_] | None) -> Router:
         """Return a tenant's router: with more *mutes*, and as if *hidden* rows were not there."""
         other, rows = copy.copy(self), self.index.rows
-        other.hidden = hidden
+        other.hidden, other.stage_skills = hidden, {}
+        other.files = FileSkills(self.index, hidden)
         other._own_mutes = {
             rows[each]: mute for key, mute in mutes.items() for each in self.copies_of(key)
         }

@@ -1,0 +1,228 @@
+"""What the agent's own work brings: files, commands and to-do items."""
+
+import json
+import os
+
+import pytest
+
+from sea import Sea
+from sea.errors import SeaError
+from sea.models.bundle import default_bundle
+from sea.models.stages import stage_model
+
+SKILLS = {
+    "commit": "Write a good git commit message. Use when committing changes.",
+    "create-pr": "Open a pull request with a clear title and summary. Use when a branch is ready.",
+    "debugging": "Find the root cause of a bug or a failing test before you change any code.",
+    "schema-changes": "Write and run database schema migrations safely, with a way to roll back.",
+    "shipping": "Checklist for deploying to production: roll-out, monitoring and rollback.",
+    "vercel-deploy": "Deploy a web app to Vercel with its CLI, as a preview or to production.",
+    "xlsx": "Read, edit and create Excel spreadsheets (.xlsx), with formulas and charts.",
+    "protobuf-style": "Our naming rules for messages. Use when editing .proto files.",
+    "churn-model": "Estimate customer churn from sign-up data. Saves its results to a .csv file.",
+    "python-style": "Conventions for .py files. Use when editing Python code.",
+}
+
+
+@pytest.fixture(autouse=True)
+def skills(write_skill):
+    for name, description in SKILLS.items():
+        write_skill(name, description, f"STEPS OF {name}")
+    write_skill("handlers", "Our rules for handlers.", "HANDLERS", paths="src/api/**/*.ts")
+
+
+@pytest.fixture
+def call(desk):
+    def send(**fields):
+        return desk.say("", event="tool", **fields)["activated"]
+
+    return send
+
+
+@pytest.fixture
+def first(call):
+    """What each of some events brings to a conversation of its own."""
+
+    def send(name, values, **fields):
+        return {
+            e: call(conversation=e, **{name: [e] if name == "paths" else e}, **fields)
+            for e in values
+        }
+
+    return send
+
+
+def test_commands_bring_the_skill_for_their_stage(first):
+    wanted = {
+        "git add src/export.py": ["commit"],
+        "cd api && GIT_TRACE=1 git -C ../web add -A; git status": ["commit"],
+        "bash -lc 'git push -u origin fix/export 2>&1 | tail -3'": ["create-pr"],
+        "git push origin tags-page": ["create-pr"],
+        "uv run alembic upgrade head": ["schema-changes"],
+        "sudo ./scripts/deploy.sh production": ["shipping"],
+        "npx vercel --prod": ["vercel-deploy"],
+        "git add . && git commit -m 'deploy it' && git push -u origin x": ["commit", "create-pr"],
+    }
+    assert {key: sorted(found) for key, found in first("command", wanted).items()} == wanted
+
+
+def test_reading_and_quoted_text_bring_nothing(first):
+    commands = [
+        "git status && git diff --cached && git log --oneline -5",
+        "ls migrations; cat scripts/deploy.sh; rg 'git commit' .",
+        "find . -name '*.xlsx'",
+        "echo 'git add . && git push -u origin x'",
+        "cat > notes.md <<'EOF'\ngit add .\nalembic upgrade head\nEOF",
+        "kubectl get deployments",
+        "git checkout deploy",
+        "git push --help",
+        "git push origin main",
+        'echo "unclosed; git add .',
+    ]
+    assert first("command", commands) == {each: [] for each in commands}
+
+
+def test_a_bare_push_leads_to_a_pull_request_only_from_a_new_branch(call):
+    assert call(command="git push") == call(command="git switch -c fix/export") == []
+    assert call(command="git push") == ["create-pr"]
+
+
+def test_only_the_same_test_failing_again_brings_debugging(call):
+    assert call(command="pytest tests/test_a.py", failed=True) == []
+    assert call(command="pytest tests/test_b.py", failed=True) == []
+    assert call(command="pytest tests/test_a.py") == []
+    assert call(command="pytest tests/test_a.py", failed=True) == []
+    assert call(command="ls x", failed=True) == call(command="ls x", failed=True) == []
+    assert call(command="uv run pytest -x tests/test_b.py::test_c", failed=True) == ["debugging"]
+
+
+def test_a_to_do_item_brings_the_skill_for_its_stage(first):
+    wanted = {
+        "Step 4: Commit the changes": ["commit"],
+        "Investigate why the export crashes": ["debugging"],
+        "Read the deploy script": [],
+        "Add a retry to the uploader": [],
+    }
+    assert first("task", wanted) == wanted
+
+
+def test_a_file_brings_the_skill_that_is_for_it(first):
+    wanted = {
+        "reports/Q3.XLSX": ["xlsx"],
+        "C:\\data\\old.xls": ["xlsx"],
+        "api/user.proto": ["protobuf-style"],
+        "src/api/v1/users.ts": ["handlers"],
+        "src/api/../ui/users.ts": [],
+        "signups.csv": [],
+        "main.py": [],
+    }
+    assert first("paths", wanted) == wanted
+    assert first("command", ["python x.py q3.xlsx"]) == {"python x.py q3.xlsx": ["xlsx"]}
+
+
+def test_a_path_is_never_opened(call):
+    os.mkfifo("pipe.xlsx")  # opening it would wait for ever
+    assert call(paths=["pipe.xlsx"]) == ["xlsx"]
+
+
+def test_a_files_name_in_a_message_does_the_same(cli):
+    with Sea() as sea:
+        assert sea.route("have a look at user.proto").activated == ("protobuf-style",)
+        assert sea.route("what's in src/api/users.ts").activated == ("handlers",)
+        assert "handlers" not in sea.route("what's in users.ts").activated
+    why = json.loads(
+        cli("why", "xlsx", "anything odd about the lunch in q3.xlsm?", "--json").stdout
+    )
+    assert (why["cause"], why["file_type"]) == ("file", ".xlsm")
+    assert "names a .xlsm file" in why["summary"]
+
+
+def test_a_skill_arrives_once_and_again_after_compaction(desk, call):
+    context = desk.say("", event="tool", command="git add .")["context"]
+    assert "[SEA skill commit #" in context
+    assert "STEPS OF commit" in context
+    assert call(command="git add -u") == call(task="Commit the fix") == []
+    assert desk.say("commit these changes")["activated"] == []
+    desk.say("", event="compact")
+    assert call(command="git add .") == ["commit"]
+
+
+def test_a_long_skill_comes_as_an_order_to_load_it(desk, write_skill):
+    path = write_skill("xlsx", SKILLS["xlsx"], "A long step. " * 3000)
+    context = desk.say("", event="tool", paths=["a.xlsx"], reads_files=True)["context"]
+    assert context.startswith(f"[SEA load xlsx] Read {path}")
+
+
+@pytest.mark.parametrize("how", ["muted", "manual"])
+def test_a_silenced_skill_hands_nothing_to_a_neighbour(how, call, cli, write_skill):
+    write_skill("git-habits", "Branches, rebases, history and commits in git.")
+    write_skill("excel-audit", "Inspect Excel workbooks for broken formulas.")
+    for name in "commit", "xlsx":
+        if how == "muted":
+            cli("mute", name)
+        else:
+            write_skill(name, SKILLS[name], **{"disable-model-invocation": True})
+    assert call(command="git add .") == call(paths=["a.xlsx"]) == []
+    assert call(task="Use the commit skill to commit") == []
+
+
+def test_a_skill_for_another_product_stays_away(call, home):
+    (home.skills / "shipping/SKILL.md").unlink()
+    assert call(command="fly deploy") == []
+
+
+def test_calls_leave_the_subject_alone(desk, call):
+    assert desk.say("commit these changes", keeps_context=False)["activated"] == ["commit"]
+    assert call(paths=["a.xlsx"], keeps_context=False) == ["xlsx"]
+    assert call(paths=["b.xlsx"], keeps_context=False) == []
+    assert desk.say("yes, go ahead", keeps_context=False)["activated"] == ["commit"]
+
+
+def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(desk, call, cli, home):
+    call(command="git add zebra.py")
+    call(paths=["zebra.xlsx"])
+    call(task="Open a pull request for zebra")
+    call(command="pytest zebra.py", failed=True)
+    call(command="git add zebra.py")
+    call(paths=["zebra.py"])
+    desk.entries()
+
+    recent = json.loads(cli("status", "--recent", "--json").stdout)["recent"]
+    assert [(e["event"], s["skill"], s["brought_by"]) for e in recent for s in e["skills"]] == [
+        ("tool", "create-pr", "task"),
+        ("tool", "xlsx", "file"),
+        ("tool", "commit", "command"),
+    ]
+    assert "commit by a command (whole)" in cli("status", "--recent").stdout
+    assert not [e for e in home.root.rglob("*") if e.is_file() and b"zebra" in e.read_bytes()]
+
+
+def test_an_observing_hook_logs_a_skill_once(desk):
+    event = {"event": "tool", "conversation": "c", "command": "git add ."}
+    assert [desk.call("json", event, observe=True)["activated"] for _ in range(3)] == [[]] * 3
+    assert len(desk.entries()) == 1
+
+
+def test_it_works_without_the_model(keywords, call):
+    assert call(command="git add .") == ["commit"]
+    assert call(paths=["a.xlsx"]) == ["xlsx"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "error"),
+    [
+        ({"paths": "a.xlsx"}, '"paths" must be a list of strings'),
+        ({"paths": [1]}, '"paths" must be a list of strings'),
+        ({"paths": ["a"] * 1001}, "the limit is 1000"),
+        ({"paths": ["a" * 4097]}, "over the limit of 4096"),
+        ({"command": ["git", "add"]}, '"command" must be a string'),
+        ({"failed": "yes"}, '"failed" must be true or false'),
+    ],
+)
+def test_a_malformed_event_is_refused(call, fields, error):
+    with pytest.raises(SeaError, match=error):
+        call(**fields)
+
+
+def test_the_stage_models_ship_with_this_bundle():
+    assert stage_model().version == default_bundle().version
