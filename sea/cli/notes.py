@@ -97,6 +97,8 @@ def show(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     say(view.note.title, "bold")
     print_table(("", ""), [(styled(label, "dim"), value) for label, value in view.facts.items()])
     click.echo(f"\n{printable(view.note.text)}")
+    if view.stale:
+        say(f"\nIf it still holds: {notebook.confirm_command(view.note)}", "dim", stderr=True)
 
 
 @note.command("list")

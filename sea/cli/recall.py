@@ -79,8 +79,8 @@ def search(
 ) -> None:
     """Find skills and notes by their words.
 
-    All words must match; failing that any, then corrected ones. A QUERY with "quotes", AND, OR,
-    NOT or prefix* is taken as it is written.
+    All words must match, with typos corrected and beginnings completed; failing that, any. A QUERY
+    with "quotes", AND, OR, NOT or prefix* is taken as it is written.
     """
     filters = Filters(kind=kind, tags=tags, category=category, muted=muted)
     memory = sea.notes if filters.kind == "note" else sea.memory()

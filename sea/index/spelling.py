@@ -49,6 +49,12 @@ class Vocabulary:
         best = min(ranked, default=None)
         return best[-1] if best else None
 
+    def completion(self, start: str) -> str | None:
+        """Return the commonest word that begins with *start*."""
+        if len(start) < _SHORTEST or not start.isalpha():
+            return None
+        return max(self.starting_with(start), key=self._counts.__getitem__, default=None)
+
     def starting_with(self, prefix: str) -> list[str]:
         start, end = (bisect_left(self._words, each) for each in (prefix, prefix + "\U0010ffff"))
         return self._words[start:end]

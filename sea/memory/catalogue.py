@@ -16,7 +16,7 @@ from sea.errors import LimitError, ModelError, StorageError, UsageError
 from sea.index.progress import Progress, no_progress
 from sea.index.quantization import BinaryVectors
 from sea.index.vectors import LazyVectors, VectorStore
-from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus
+from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus, is_known
 from sea.memory.note import Note
 from sea.memory.notebook import Notebook
 from sea.memory.passages import ParsedDocument, Source, file_of, read_source
@@ -26,6 +26,7 @@ from sea.memory.ranking import (
     estimate_best,
     keyword_features,
     likely_typos,
+    respelled,
     with_corrections,
     words_asked,
 )
@@ -98,6 +99,10 @@ class Catalogue:
         corpus, words = self.corpus(only), words_asked(question)
         allowed = admit(corpus) if admit else ~self.muted(corpus)
         corrections = corpus.corrections(likely_typos(words))
+        # A known word may be from another field, so its correction is only a guess.
+        guesses = {word: meant for word, meant in corrections.items() if is_known(word)}
+        sure = {word: meant for word, meant in corrections.items() if word not in guesses}
+        question, words = respelled(question, sure), [sure.get(word, word) for word in words]
         store = self._model.open()
         rows = self._collection(only).vectors(corpus, store) if store else None
         vector = None
@@ -108,16 +113,16 @@ class Catalogue:
             and np.count_nonzero(rows.present) > _MIN_EMBEDDED * corpus.size
         ):
             try:
-                vector = store.embedder.embed(with_corrections(question, corrections))
+                vector = store.embedder.embed(with_corrections(question, guesses))
             except ModelError as error:
                 log.warning("%s Until then SEA recalls by keywords.", error)
         if not (store and rows) or vector is None:
-            features = keyword_features(corpus, words, corrections)
+            features = keyword_features(corpus, words, guesses)
             return Scored(features, allowed, corrections, rows.indexed if rows else None)
         if corpus.size > EXACT_UP_TO:
-            chosen = rows.shortlist(documents_by_words(corpus, words, corrections), vector, allowed)
+            chosen = rows.shortlist(documents_by_words(corpus, words, guesses), vector, allowed)
             corpus, allowed = SubCorpus(corpus, chosen), allowed[chosen]
-        features = rows.add_to(keyword_features(corpus, words, corrections), store.embedder, vector)
+        features = rows.add_to(keyword_features(corpus, words, guesses), store.embedder, vector)
         return Scored(features, allowed, corrections, rows.indexed)
 
     def score_for_hook(
@@ -268,7 +273,7 @@ class Collection:
     def read_in(self, sources: Sequence[Source], at_once: int) -> Iterator[Step]:
         for start in range(0, len(sources), at_once):
             self.store.add(list(_parsed(sources[start : start + at_once])))
-            yield "ParsedDocument passages", min(start + at_once, len(sources)), len(sources)
+            yield "Reading passages", min(start + at_once, len(sources)), len(sources)
 
     def corpus(self, groups: Sequence[Sequence[Source]]) -> Corpus:
         """Return the corpus of those of the sources that have been read in."""

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sea.index.spelling import Vocabulary
-from sea.index.terms import token_of
+from sea.index.terms import term_of, token_of
+from sea.index.word_stats import word_facts
 from sea.memory.note import Note
 from sea.memory.passages import Piece, Source, text_to_embed
 from sea.memory.store import ROW_BITS, Ids, PassageStore, Stored
@@ -89,9 +90,9 @@ class Corpus:
         return bool(self.postings(word).found_in)
 
     def corrections(self, words: Iterable[str]) -> dict[str, str]:
-        """Return the nearest known word for each that is found nowhere, if one is near."""
-        nearest = {word: self.vocabulary.nearest(word) for word in words if not self.knows(word)}
-        return {word: known for word, known in nearest.items() if known}
+        """For each word that is found nowhere, return a known one that it begins, or is near."""
+        guesses = {word: self._guess(word) for word in words if not self.knows(word)}
+        return {word: known for word, known in guesses.items() if known}
 
     def rows_with_phrase(self, words: Sequence[str]) -> Ids:
         return self._visible(self._store.rows_with_phrase(list(map(token_of, words))))
@@ -112,6 +113,10 @@ class Corpus:
 
     def best_of_each_document(self, scores: Scores) -> Scores:
         return np.maximum.reduceat(scores, self.cards)
+
+    def _guess(self, word: str) -> str | None:
+        completion = None if is_known(word) else self.vocabulary.completion(word)
+        return completion or self.vocabulary.nearest(word)
 
     def _visible(self, ids: Ids) -> Ids:
         places = self._sorted_ids.searchsorted(ids)
@@ -169,6 +174,11 @@ class SubCorpus(Corpus):
             carded=_kept(self._own_document[every.carded]),
             uncarded_rows=_kept(self._own_row[every.uncarded_rows]),
         )
+
+
+def is_known(word: str) -> bool:
+    """Whether the shipped word statistics have it, so that it may be no typo."""
+    return bool(word_facts(term_of(word)).known)
 
 
 def _renumbering(chosen: Ids, total: int) -> Ids:

@@ -29,6 +29,7 @@ from sea.memory.search import (
     Results,
     best_snippet,
     check_paging,
+    match_all,
     match_meaning,
     match_words,
 )
@@ -90,10 +91,14 @@ class Memory:
         limit: int = 10,
         by: Literal["words", "meaning"] = "words",
     ) -> Results:
+        """With no *query*, list all that the *filters* admit, if any is set."""
         check_paging(page, limit)
         filters = filters or Filters()
         only: Only | None = "notes" if filters.kind == "note" else None
-        if by == "meaning":
+        if not query.strip() and filters != Filters():
+            corpus = self.catalogue.corpus(only)
+            matches = match_all(corpus, self._admitted(filters, corpus))
+        elif by == "meaning":
             weighed = self.catalogue.score(query, only, partial(self._admitted, filters))
             corpus = weighed.features.corpus
             matches = match_meaning(weighed.features, weighed.corrections, weighed.allowed)
@@ -153,7 +158,11 @@ class Memory:
         if filters == Filters():  # asking each of thousands is worth skipping
             return np.ones(len(corpus.sources), dtype=bool)
         muted = self.catalogue.muted(corpus).tolist()
-        return np.fromiter(map(filters.admit, corpus.sources, muted), dtype=bool)
+        admitted = (
+            filters.admit(source, is_muted) and (not filters.stale or bool(self._stale(source)))
+            for source, is_muted in zip(corpus.sources, muted, strict=True)
+        )
+        return np.fromiter(admitted, dtype=bool)
 
     def _stale(self, source: Source) -> tuple[str, ...]:
         return self.notebook.staleness.reasons(source) if isinstance(source, Note) else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -254,7 +255,7 @@ class Notebook:
     def __init__(self, store: Store, scope: Scope, tenants: Notes | None = None) -> None:
         """A tenant's notes take the place of a project's, in a scope that has no project."""
         home, project = store.home, scope.project
-        self.project, self._scope = project, scope
+        self.project, self.cwd, self._scope = project, scope.surroundings.cwd, scope
         self.staleness = Staleness(home, project.root if project else None)
         self.project_folder = project.root / PROJECT_FOLDER if project else None
         self._folders: dict[Place, NoteFolder] = {}
@@ -324,6 +325,13 @@ class Notebook:
             raise NotFoundError(f'"{name}" is a {named[0].place} note. {advice} --global.')
         hint = did_you_mean(name, (note.slug for note in current.notes))
         raise NotFoundError(f'There is no note "{name}".{hint or " `sea note list` shows them."}')
+
+    def confirm_command(self, note: Note) -> str:
+        """The command that marks *note* as still true. A slug that two notes share will not do."""
+        namesakes = [each for each in self.links().named(note.slug) if each.place == note.place]
+        name = note.slug if len(namesakes) == 1 else note.address
+        options = ["--global"] * (note.place == "global") + ["--"] * name.startswith("-")
+        return shlex.join(["sea", "note", "confirm", *options, name])
 
     def was_edited(self, note: Note) -> bool:
         """Say whether *note* has changed since it was read, which a quick scan can miss."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -47,6 +48,12 @@ def words_asked(question: str) -> list[str]:
 def likely_typos(words: Sequence[str]) -> list[str]:
     """Leave out everyday words: "cake" is no typo for "case", though a library lacks it."""
     return [word for word in words if word_facts(term_of(word)).english < _PLAIN_ENGLISH]
+
+
+def respelled(question: str, corrections: Mapping[str, str]) -> str:
+    if not corrections:
+        return question
+    return re.sub(r"[^\W_]+", lambda word: corrections.get(word[0].lower(), word[0]), question)
 
 
 def with_corrections(question: str, corrections: Mapping[str, str]) -> str:

@@ -1,8 +1,9 @@
 """The files that a note is about: finding notes by a file's name, and detecting stale notes.
 
-A note may be stale if it is old, or if a file that it is about has changed or gone. A clone or a
-checkout resets file times, so times are the last resort. SEA stores the files' hashes when it
-writes or confirms a note, and for other notes asks git when the times are ambiguous.
+A note may be stale if it is old, if a `related` file has changed or gone, or if a file that its
+text cites has gone. A clone or a checkout resets file times, so times are the last resort. SEA
+stores the files' hashes when it writes or confirms a note. For other notes it stores which names
+were files when it first saw them, and asks git when the times are ambiguous.
 """
 
 from __future__ import annotations
@@ -18,13 +19,15 @@ from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from sea.errors import StorageError
 from sea.memory.note import Note
 from sea.store.home import Home
-from sea.text.files import Stamp, file_stamp, write_atomically
+from sea.text.files import Stamp, file_stamp, read_if_present, write_atomically
+from sea.text.git import git_environment
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +36,36 @@ _CHECKOUT_S = 5  # files written this close together came with one clone or chec
 _HASHED_BYTES = 4_000_000
 _GIT_TIMEOUT_S = 0.3  # the hook may be waiting
 _GIT_REUSED_S = 60
+_MOST_CITED = 20
+
+# What a record holds for a name, in place of a hash.
+_EXISTED, _ABSENT = "existed", "absent"
 
 _PLACE_IN_FILE = re.compile(r"(?<=\w)(:\d+([-:]\d+)?|::.+|#.*)$")
-_FILE_NAME = re.compile(r"[^*?]*(/|\.[A-Za-z]\w{0,9})")
-_PRODUCT_NAME = re.compile(r"(?i)[\w-]*\.(js|net|io|com|org|ai|dev)")
+_FILE_NAME = re.compile(r"[^*?]*(/|\.[A-Za-z]\w{0,9})|(.*/)?(\.[a-z][\w-]+|[A-Z]\w+file)")
+_PRODUCT_NAME = re.compile(
+    r"[\w-]*\.(?i:net|io|com|org|ai|dev)|[A-Z][\w-]*\.(?i:js)"
+    r"|(node|next|nuxt|nest|vue|react|angular|ember|express|three|d3|chart)\.js"
+)
 
 
 class _Seen(BaseModel):
     created: date | None
     files: dict[str, str]
+
+
+class _Named(NamedTuple):
+    """A name in a note that may be a file's."""
+
+    name: str
+    path: Path
+    stamp: Stamp | None  # None if nothing is there
+    is_related: bool  # False if only the text cites it
+
+
+class _Commit(NamedTuple):
+    day: date
+    deletes: bool
 
 
 @lru_cache(maxsize=4096)
@@ -55,6 +79,24 @@ def looks_like_file(name: str) -> bool:
     return bool(_FILE_NAME.fullmatch(name)) and not _PRODUCT_NAME.fullmatch(name)
 
 
+def from_project_root(entry: str, cwd: Path, project: Path) -> str:
+    """Rewrite a `related` entry that names a file from *cwd*, as a shell would read it."""
+    entry = entry.strip()
+    name = path_in(entry)
+    if not name or not name.isprintable():
+        return entry
+    path, root = Path(os.path.normpath(Path(os.path.realpath(cwd)) / name)), project.resolve()
+    if not path.is_relative_to(root):
+        path = Path(os.path.realpath(path))
+    is_folder = ("/" in name or name in (".", "..")) and os.path.isdir(path)  # noqa: PTH112
+    if root not in path.parents or not (is_folder or os.path.isfile(path)):  # noqa: PTH113
+        return entry
+    if (relative := path.relative_to(root).as_posix()) == name.removesuffix("/"):
+        return entry
+    place = _PLACE_IN_FILE.search(entry)
+    return relative + "/" * is_folder + (place[0] if place else "")
+
+
 class Staleness:
     def __init__(self, home: Home, project: Path | None) -> None:
         self._records = home.cache / "related"
@@ -65,50 +107,99 @@ class Staleness:
         age = (date.today() - note.written).days
         reasons = [f"{age} days old"] if age > FRESH_DAYS else []
         files = list(self._files(note))
-        seen = self._recorded(note) if files else {}
-        for name, path, stamp in files:
+        seen = self._observe(note, files) if files else {}
+        for name, path, stamp, is_related in files:
             if stamp is None:
-                if name in seen or (looks_like_file(name) and not _names_a_note(note, name)):
+                if seen[name] != _ABSENT:
                     reasons.append(f"{name} is gone")
-            elif name in seen:
-                if seen[name] != _fingerprint(path, stamp):
-                    reasons.append(f"{name} has changed")
-            elif os.path.isfile(path) and self._changed_since(note, name, stamp):  # noqa: PTH113
+            elif is_related and (
+                os.path.isfile(path) and self._changed_since(note, name, stamp)  # noqa: PTH113
+                if seen[name] == _EXISTED
+                else seen[name] != _fingerprint(path, stamp)
+            ):
                 reasons.append(f"{name} has changed")
         return tuple(reasons)
 
-    def record(self, note: Note, *, earlier: Note | None = None) -> None:
-        """Store the hashes of the note's files. Those stored for *earlier* are kept."""
-        seen = self._recorded(earlier) if earlier else {}
-        known = set(map(path_in, earlier.related)) if earlier else set()
-        for name, path, stamp in self._files(note):
-            if name not in known and stamp:
-                seen[name] = _fingerprint(path, stamp)
-        kept = _record_of(self._records, note.path)
-        if seen or kept.exists():
-            record = _Seen(created=note.created, files=seen).model_dump_json()
-            with suppress(StorageError):  # file times are the fallback
-                write_atomically(kept, record.encode(), durable=False)
+    def record(self, note: Note, *, earlier: Note | None = None, confirmed: bool = False) -> None:
+        """Store the hashes of the note's files. Those stored for *earlier* are kept.
 
-    def _files(self, note: Note) -> Iterator[tuple[str, Path, Stamp | None]]:
+        A *confirmed* note holds without the files that are gone.
+        """
+        seen = self._read(earlier)[1] if earlier else {}
+        known = {each.name for each in self._files(earlier)} if earlier else set()
+        for name, path, stamp, is_related in self._files(note):
+            if name in known:
+                continue
+            if stamp:
+                seen[name] = _fingerprint(path, stamp) if is_related else _EXISTED
+            elif confirmed or not is_related:
+                seen[name] = _ABSENT
+        if seen or _record_of(self._records, note.path).exists():
+            self._write(note, seen)
+
+    def _files(self, note: Note) -> Iterator[_Named]:
         """A project's note can name only the project's files, and a global one absolute paths."""
-        for name in dict.fromkeys(map(path_in, note.related)):
+        related = dict.fromkeys(map(path_in, note.related), True)
+        cited = _cited(note.body[:_READ_CHARS]) if note.place == "project" else ()
+        for name, is_related in (related | dict.fromkeys(cited, False) | related).items():
             if not name or "://" in name or not name.isprintable():
                 continue
             if note.place == "global":
                 if (path := Path(os.path.expanduser(name))).is_absolute():  # noqa: PTH111 - never raises
-                    yield name, path, file_stamp(path)
+                    yield _Named(name, path, file_stamp(path), is_related)
             elif self._project:
                 stamp = file_stamp(os.path.join(self._project, name))  # noqa: PTH118 - for speed
                 if inside := _within(self._project, name, stamp):
-                    yield name, inside, stamp
+                    yield _Named(name, inside, stamp, is_related)
 
-    def _recorded(self, note: Note) -> dict[str, str]:
-        try:
-            seen = _Seen.model_validate_json(_record_of(self._records, note.path).read_bytes())
-        except (OSError, ValidationError):
-            return {}
-        return seen.files if seen.created == note.created else {}  # else confirmed elsewhere
+    def _observe(self, note: Note, files: Sequence[_Named]) -> dict[str, str]:
+        """Return the note's record, after adding the names that are new or have become files."""
+        saved, seen = self._read(note)
+        new = {
+            each.name: _EXISTED if each.stamp or self._was_file(note, each) else _ABSENT
+            for each in files
+            if each.name not in seen or (each.stamp and seen[each.name] == _ABSENT)
+        }
+        if new and saved is not None:
+            self._write(note, seen | new, expected=saved)
+        return seen | new
+
+    def _was_file(self, note: Note, missing: _Named) -> bool:
+        """Judge a name that was never seen as a file: by git, and failing that by its spelling."""
+        name = missing.name
+        if _names_a_note(note, name):
+            return False
+        if self._project and note.place == "project":
+            period = int(time.time() // _GIT_REUSED_S)
+            tracked = _committed_files(self._project, period)
+            if f"\0{name}\0" in tracked:
+                return True
+            last = (_last_commits(self._project, period) or {}).get(name)
+            if last and last.deletes:
+                return last.day >= note.written
+            if f"/{name}\0" in tracked:  # it was named from a subfolder
+                return False
+        if missing.is_related:
+            return looks_like_file(name)
+        return "/" in name and os.path.isdir(missing.path.parent)  # noqa: PTH112 - never raises
+
+    def _read(self, note: Note) -> tuple[bytes | None, dict[str, str]]:
+        """Return the record's bytes, or None if it must not be replaced, and what it holds."""
+        saved = None
+        with suppress(StorageError, ValidationError):
+            saved = read_if_present(_record_of(self._records, note.path)) or b""
+            seen = _Seen.model_validate_json(saved)
+            if seen.created == note.created:
+                return saved, seen.files
+            if (seen.created or date.min) > (note.created or date.min):
+                return None, {}  # this copy of the note was read before it was confirmed
+        return saved, {}
+
+    def _write(self, note: Note, seen: dict[str, str], expected: bytes | None = None) -> None:
+        record = _Seen(created=note.created, files=seen).model_dump_json().encode()
+        with suppress(StorageError):  # file times are the fallback
+            path = _record_of(self._records, note.path)
+            write_atomically(path, record, expected=expected, durable=False)
 
     def _changed_since(self, note: Note, name: str, stamp: Stamp) -> bool:
         modified, written = stamp[1] / 1e9, note.written
@@ -118,7 +209,16 @@ class Staleness:
             return False
         in_project = self._project if note.place == "project" else None
         commits = in_project and _last_commits(in_project, int(time.time() // _GIT_REUSED_S))
-        return commits.get(name, written) > written if isinstance(commits, dict) else True
+        if not isinstance(commits, dict):
+            return True
+        return name in commits and commits[name].day > written
+
+
+@lru_cache(maxsize=4096)
+def _cited(body: str) -> list[str]:
+    """Paths come first, since a bare name with a dot is as likely a method or a host."""
+    names = [name for name in dict.fromkeys(_paths(body)) if _is_file(name)]
+    return sorted(names, key=lambda name: "/" not in name)[:_MOST_CITED]
 
 
 # A conversation's first message checks some fifty notes, and resolving paths is the main cost.
@@ -153,43 +253,57 @@ def _fingerprint(path: Path, stamp: Stamp) -> str:
 
 
 @lru_cache(maxsize=16)
-def _last_commits(project: Path, period: int) -> dict[str, date] | None:
-    """Return the day of each file's last recent commit. None if there is no history.
+def _last_commits(project: Path, period: int) -> dict[str, _Commit] | None:
+    """Return the last recent commit that changed or deleted each file. None with no history.
 
     *period* is only a part of the cache's key, so that an answer goes out of date.
     """
+    listed = _git(
+        project,
+        *("log", "-z", f"--since={FRESH_DAYS + 1}.days", "--no-show-signature", "--no-renames"),
+        *("--diff-filter=MD", "--name-status", "--format=/%cs"),
+    )
+    if listed is None:
+        return None
+    commits: dict[str, _Commit] = {}
+    day, items = date.min, iter(listed.replace("\n", "").split("\0"))
+    for item in items:
+        if item.startswith("/"):
+            day = date.fromisoformat(item[1:])
+        elif item:  # a status, which a file's name follows
+            commits.setdefault(next(items, ""), _Commit(day, item == "D"))
+    return commits
+
+
+@lru_cache(maxsize=4)
+def _committed_files(project: Path, period: int) -> str:
+    """Return their names, each between two NULs."""
+    return "\0" + (_git(project, "ls-tree", "-r", "-z", "--name-only", "HEAD") or "")
+
+
+def _git(project: Path, *arguments: str) -> str | None:
+    """Return None if there is no history, and nothing if git is too slow."""
     if not (project / ".git").exists():
         return None
-    command = [
-        *("git", "-C", str(project), "log", "-z", f"--since={FRESH_DAYS + 1}.days"),
-        *("--no-show-signature", "--no-renames", "--diff-filter=M", "--name-only", "--format=/%cs"),
-    ]
     try:
-        listed = subprocess.run(
-            command,
+        done = subprocess.run(
+            ["git", "-C", str(project), *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            env=git_environment(),
             timeout=_GIT_TIMEOUT_S,
             check=True,
-        ).stdout
+        )
     except subprocess.TimeoutExpired:
-        return {}
+        return ""
     except (OSError, subprocess.CalledProcessError) as error:
         log.debug("No history for %s: %s", project, error)
         return None
-    days: dict[str, date] = {}
-    day = date.min
-    for item in os.fsdecode(listed).replace("\n", "").split("\0"):
-        if item.startswith("/"):  # no file's name does
-            day = date.fromisoformat(item[1:])
-        else:
-            days.setdefault(item, day)
-    return days
+    return os.fsdecode(done.stdout)
 
 
 _PATH = re.compile(r"[A-Za-z0-9_./\\-]+|[^\x00-\x7f]+")
 _WORD_OR_PATH = re.compile(r"[\w./\\-]+")
-_BUILD_FILE = re.compile(r"(.*/)?[A-Z]\w+file")  # Makefile, Dockerfile
 _READ_CHARS = 8000
 
 Parts = tuple[str, ...]
@@ -242,9 +356,7 @@ def _places(related: tuple[str, ...], body: str) -> list[tuple[Parts, bool]]:
 
 def _is_file(name: str) -> bool:
     is_script = name.endswith(".js")  # if it is Node.js, a message that names that fits as well
-    return not name.endswith("/") and bool(
-        looks_like_file(name) or is_script or _BUILD_FILE.fullmatch(name)
-    )
+    return not name.endswith("/") and (looks_like_file(name) or is_script)
 
 
 def _paths(text: str) -> Iterator[str]:

@@ -1,14 +1,14 @@
 """Search: parsing a query, matching it, and the filters, snippets and results.
 
 Any text is a valid query: what is not syntax is words. If nothing matches a query without syntax,
-it is loosened step by step.
+its unknown words are completed or corrected, and then any one word is enough.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,13 +18,14 @@ from sea.index.terms import find_words, is_unspaced, split_words, token_of, word
 from sea.memory.corpus import Corpus, Flags, Scores
 from sea.memory.note import Note, category_named
 from sea.memory.passages import Kind, Source, kind_of, name_of, tags_of
-from sea.memory.ranking import RowFeatures, fused, rank
+from sea.memory.ranking import RowFeatures, fused, likely_typos, rank
 from sea.memory.recall import correction_remarks
 from sea.text.encoding import printable
 
 _TOKEN = re.compile(r'["“]([^"“”]*)["”](\*?)|([()])|([^\s()"“”]+)')
 _OPERATORS = ("AND", "OR", "NOT")
 _MAX_TOKENS = 100
+_SHORTEST_PREFIX = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +147,18 @@ def match_words(corpus: Corpus, text: str, allowed: Flags) -> Matches:
     return Matches("literal" if literal else "all", [], np.zeros(corpus.size), [])
 
 
+def match_all(corpus: Corpus, allowed: Flags) -> Matches:
+    """List the notes, newest first, and then the skills. Each shows its first passage."""
+
+    def order(document: int) -> tuple[int, str]:
+        source = corpus.sources[document]
+        return -source.written.toordinal() if isinstance(source, Note) else 0, name_of(source)
+
+    row_scores = np.ones(corpus.size)
+    row_scores[corpus.cards] = 0
+    return Matches("all", sorted(np.flatnonzero(allowed).tolist(), key=order), row_scores, [])
+
+
 def match_meaning(features: RowFeatures, corrections: dict[str, str], allowed: Flags) -> Matches:
     """List the documents in the order in which recall would first quote them."""
     rows = [each.row for each in rank(features, allowed)]
@@ -159,15 +172,36 @@ def _attempts(
     yield "literal" if literal else "all", query, {}
     if literal:
         return
-    words = list(dict.fromkeys(word for term in wanted_terms(query) for word in term.words))
-    telling = [word for word in words if split_words(word)]
-    terms = tuple(term for term in wanted_terms(query) if set(term.words) & set(telling))
-    yield "any", Group("OR", terms), {}
-    yield "any", Group("OR", tuple(Term((word,)) for word in telling)), {}
-    if corrections := corpus.corrections(telling):
-        corrected = tuple(Term((word,)) for word in corrections.values())
-        yield "corrected", Group("AND", corrected), corrections
-        yield "corrected", Group("OR", corrected), corrections
+    terms = list(wanted_terms(query))
+    words = dict.fromkeys(word for term in terms for word in term.words)
+    unknown = [word for word in words if split_words(word) and not corpus.knows(word)]
+    every = _corrections(corpus, unknown, ends={term.words[-1] for term in terms})
+    if every:
+        yield "corrected", Group("AND", tuple(_corrected(each, every) for each in terms)), every
+    # An everyday word that is found nowhere is taken for a typo only if nothing else matches.
+    likely = {word: every[word] for word in likely_typos(list(every))}
+    for corrections in (likely, every):
+        phrases = [term for term in terms if any(map(split_words, term.words))]
+        singles = [Term((word,)) for word in words if split_words(word)]
+        for parts in (phrases, singles):
+            corrected = tuple(_corrected(each, corrections) for each in parts)
+            yield "any", Group("OR", corrected), corrections
+
+
+def _corrections(corpus: Corpus, unknown: Sequence[str], ends: Set[str]) -> dict[str, str]:
+    """A word that ends a term and begins a known word is a prefix, written "migr*"."""
+    prefixes = {
+        word: f"{word}*"
+        for word in unknown
+        if word in ends and len(word) >= _SHORTEST_PREFIX and corpus.vocabulary.starting_with(word)
+    }
+    return corpus.corrections(word for word in unknown if word not in prefixes) | prefixes
+
+
+def _corrected(term: Term, corrections: dict[str, str]) -> Term:
+    words = [corrections.get(word, word) for word in term.words]
+    bare = tuple(word.removesuffix("*") for word in words)
+    return replace(term, words=bare, prefix=words[-1].endswith("*"))
 
 
 def _documents(corpus: Corpus, query: Query) -> Flags:
@@ -267,6 +301,7 @@ class Filters:
     tags: Sequence[str] = ()  # each must be there
     category: str | None = None
     muted: bool | None = None
+    stale: bool = False  # only notes that may be out of date; `Memory` applies this one
 
     def admit(self, source: Source, muted: bool) -> bool:
         return (

@@ -8,9 +8,9 @@ import itertools
 import logging
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import PurePosixPath
 from urllib.parse import unquote
@@ -19,6 +19,7 @@ from sea.errors import ConflictError, LimitError, NotFoundError, StorageError
 from sea.memory.drafts import Draft, new_note, revised_note, slug_for, with_fields
 from sea.memory.note import Category, Note, Place, category_named, parse_note
 from sea.memory.notebook import Notebook
+from sea.memory.related_files import from_project_root
 from sea.phrases import kebab, one_line
 from sea.store.store import INDEX, MAX_NOTE_BYTES, EarlierNote
 from sea.text.encoding import decode
@@ -60,8 +61,9 @@ class NoteWriter:
     def plan(self, draft: Draft, name: str | None = None) -> Edit:
         """Plan a new note or, with *name*, an update. Nothing is written."""
         if name is None:
-            return self._plan_new(draft)
+            return self._plan_new(self._with_project_paths(draft))
         old, saved = self._read(name)
+        draft = self._with_project_paths(draft, kept=old.related)
         category = draft.category_or(old.category)
         address = old.address
         if category != old.category:
@@ -111,6 +113,16 @@ class NoteWriter:
             if self._exists(address):
                 old, saved = self._read(address)
             return self._apply(self._edit(address, data, old, saved), confirmed=False, entry=entry)
+
+    def _with_project_paths(self, draft: Draft, kept: Sequence[str] = ()) -> Draft:
+        project, cwd = self._notebook.project, self._notebook.cwd
+        if not (draft.related and project and self._place == "project"):
+            return draft
+        related = [
+            each if each in kept else from_project_root(each, cwd, project.root)
+            for each in draft.related
+        ]
+        return replace(draft, related=related)
 
     def _latest_version(self, name: str) -> EarlierNote | None:
         """Find it by the note's slug or address."""
@@ -189,7 +201,8 @@ class NoteWriter:
                 contents.revise(old, note)
             elif entry:
                 contents.add(note.category, decode(entry).text.splitlines())
-        self._notebook.staleness.record(note, earlier=None if confirmed else old or note)
+        earlier = None if confirmed else old or note
+        self._notebook.staleness.record(note, earlier=earlier, confirmed=confirmed and bool(old))
         return note
 
     @contextmanager

@@ -95,12 +95,14 @@ class Tools:
         tag: str | None = None,
         category: str | None = None,
         muted: bool | None = None,
+        stale: bool = False,
         page: Annotated[int, Field(ge=1)] = 1,
     ) -> str:
         """List the skills and notes that hold certain words, with a snippet of each.
-        Takes "exact phrases", AND, OR, NOT and prefix*."""
+        Takes "exact phrases", AND, OR, NOT and prefix*. With "", lists all that the filters fit."""
         self._sea.scan()
-        filters = Filters(kind=kind, tags=[tag] if tag else [], category=category, muted=muted)
+        tags = [tag] if tag else []
+        filters = Filters(kind=kind, tags=tags, category=category, muted=muted, stale=stale)
         results = self._sea.memory().search(query, filters, page=page)
         paging = [f"Page {page} of {results.pages}, {results.total} in all."] * (results.pages > 1)
         return "\n".join([*results.remarks, *map(_hit_line, results.hits), *paging])

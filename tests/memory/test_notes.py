@@ -185,6 +185,52 @@ def test_note_is_stale_when_its_file_changes_or_goes_but_not_when_touched(ask, p
     assert ask("note", "show", "export")["stale"] == ["export.py is gone"]
 
 
+def write_files(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("one")
+
+
+def test_related_files_are_named_from_the_working_folder(ask, project, monkeypatch):
+    subprocess.run(["git", "init", "-q"], check=True)
+    write_files(project, "src/sub.py", "src/invoicing/a.py", "top.py", "lib/b.py")
+    monkeypatch.chdir(project / "src")
+    given = ["sub.py:12", "../top.py", str(project / "lib"), "lib/b.py", "invoicing"]
+    note = ask("note", "add", "T", "x", "--related", ",".join(given))
+    assert note["related"] == ["src/sub.py:12", "top.py", "lib/", "lib/b.py", "invoicing"]
+    assert note["stale"] == []
+
+
+@pytest.mark.parametrize("known_from", ["spelling", "a look", "git"])
+def test_each_deleted_file_is_reported_until_the_note_is_confirmed(
+    ask, cli, project, write_note, known_from
+):
+    plain = ["src/hand.py", "webpack.js", "Dockerfile"]
+    related, cited = plain + ["App.js", "bin/run"] * (known_from != "spelling"), ["src/cited.py"]
+    cited += ["bare.py"] * (known_from != "spelling")
+    write_files(project, *related, *cited)
+    text = f"See {' and '.join(cited)}, not os.path or https://example.com/a/b.html."
+    write_note("context/hand", "Hand", text, related=[*related, "node.js", "Vue.js", "ci/cd"])
+    if known_from == "a look":
+        assert ask("note", "show", "hand")["stale"] == []
+    elif known_from == "git":
+        for command in ("init -q", "add .", "-c user.name=t -c user.email=t@t commit -qm step"):
+            subprocess.run(["git", *command.split()], check=True)
+    for name in related + cited:
+        (project / name).unlink()
+
+    assert ask("note", "show", "hand")["stale"] == [f"{name} is gone" for name in related + cited]
+    advice = cli("note", "show", "hand").stderr.partition(": sea ")[2]
+    assert ask(*advice.split())["stale"] == ask("note", "show", "hand")["stale"] == []
+
+
+def test_a_file_that_the_text_cites_counts_only_if_it_was_there(ask, project):
+    write_files(project, "src/a.py")
+    assert ask("note", "add", "T", "Move src/a.py, and never add src/b.py.")["stale"] == []
+    (project / "src/a.py").unlink()
+    assert ask("note", "show", "t")["stale"] == ["src/a.py is gone"]
+
+
 def test_in_a_fresh_clone_git_tells_which_files_changed(ask, project, tmp_path, write_note):
     def commit(days_ago):
         when = f"{date.today() - timedelta(days_ago)}T12:00"

@@ -23,6 +23,12 @@ def found(ask):
         ("green menus", "all", {"colours"}),
         ("menus make", "any", {"colours", "plain-c"}),
         ("compiel", "corrected", {"native"}),
+        ("green mneus", "corrected", {"colours"}),
+        ("blue-geren", "corrected", {"deploy"}),
+        ("mneus make", "any", {"colours", "plain-c"}),
+        ("colo", "corrected", {"colours"}),
+        ("parts compi", "corrected", {"native"}),
+        ("cake ship", "any", {"deploy"}),
         ("blue-green", "all", {"deploy"}),
         ("blue-green c++", "any", {"deploy", "native"}),
         ("c++", "all", {"native"}),
@@ -61,6 +67,22 @@ def test_filters_narrow_the_results(cli, found):
     assert found("deploy", "--category", "Gotcha") == {"slow"}
     assert found("deploy", "--category", "build") == found("deploy", "--muted") == {"native"}
     assert found("deploy", "--not-muted") == {"deploy", "slow"}
+
+
+def test_an_empty_query_lists_what_the_filters_fit(found):
+    assert found("", "--tag", "ops") == {"deploy", "slow"}
+    assert found("") == set()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("compiel", "compile"), ("compi", "compile"), ("green mneus", "green menus")],
+)
+def test_a_typo_recalls_what_the_right_spelling_does(cli, ask, typed, meant):
+    cli("index")
+    answer = ask("recall", typed)
+    assert answer["passages"] == ask("recall", meant)["passages"] != []
+    assert list(answer["corrections"].values()) == meant.split()[-1:]
 
 
 def test_pages_hold_each_result_once(ask):
