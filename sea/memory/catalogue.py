@@ -280,6 +280,9 @@ class Collection:
         with self._lock:
             if self._built is None or not self.is_current(groups):
                 by_file = {str(file_of(source)): source for group in groups for source in group}
+                before = self._built[2].sources if self._built else ()
+                notes = (file_of(each) for each in before if isinstance(each, Note))
+                self.store.forget([e for e in notes if str(e) not in by_file and not e.exists()])
                 epoch, stored = self.store.epoch(), self.store.documents(by_file)
                 held = [(each, stored[path]) for path, each in by_file.items() if path in stored]
                 self._built = groups, epoch, Corpus(self.store, held)

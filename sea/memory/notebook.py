@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sea.errors import LimitError, NotFoundError, UsageError, did_you_mean
+from sea.errors import LimitError, NotFoundError, StorageError, UsageError, did_you_mean
 from sea.memory.note import Category, Note, Place, parse_note
 from sea.memory.related_files import Mentions, Staleness
 from sea.phrases import kebab
@@ -336,7 +336,10 @@ class Notebook:
     def was_edited(self, note: Note) -> bool:
         """Say whether *note* has changed since it was read, which a quick scan can miss."""
         if note.place == "global" or self.project is None:
-            modified = self._folders[note.place].stored.modified(note.address)
+            try:
+                modified = self._folders[note.place].stored.modified(note.address)
+            except StorageError:  # during an outage, what was last read is the best there is
+                return False
         else:  # it may lie in another checkout
             modified = stamp[1] / 1e9 if (stamp := file_stamp(note.path)) else None
         return modified is None or abs(modified - note.modified) > 1e-4

@@ -113,10 +113,17 @@ class PassageStore:
                 _insert(connection, path, parsed, rows)
 
     def forget_deleted(self) -> None:
-        rows = self._database.read("SELECT id, path FROM documents")
-        for number in [number for number, path in rows if not Path(os.fsdecode(path)).exists()]:
+        """A note in a database has a name in place of a full path. Only `forget` removes that."""
+        rows = self._database.read("SELECT path FROM documents")
+        paths = (Path(os.fsdecode(path)) for (path,) in rows)
+        self.forget([path for path in paths if path.is_absolute() and not path.exists()])
+
+    def forget(self, paths: Sequence[Path]) -> None:
+        for path in map(os.fsencode, paths):
             with self._database.transaction() as connection:
-                _remove(connection, number)
+                sql = "SELECT id FROM documents WHERE path = ?"
+                for (number,) in connection.execute(sql, (path,)).fetchall():
+                    _remove(connection, number)
 
     def occurrences(self, token: str) -> Ids:
         """Return the row of each occurrence, in order."""

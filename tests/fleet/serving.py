@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import httpx
 
+from sea.store import open_store
+from sea.store.home import Home
 from tests.store.helpers import eventually
 
 SEA = [sys.executable, "-I", "-m", "sea"]
@@ -23,6 +26,10 @@ class Machine:
         self.environment = kept | {"HOME": str(folder), "SEA_HOME": str(self.home)}
         if store:
             self.environment["SEA_STORE"] = store
+
+    def open_store(self):
+        with patch.dict(os.environ, self.environment, clear=True):
+            return open_store(Home(self.home))
 
     def run(self, *arguments):
         command, where = [*SEA, *arguments, "--json"], {"cwd": self.folder, "env": self.environment}

@@ -11,8 +11,6 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from sea.store import open_store
-from sea.store.home import Home
 from sea.store.tenants import add_token
 from tests.conftest import REPOSITORY
 from tests.fleet.serving import Machine
@@ -70,16 +68,21 @@ def with_skills(machine, starter_vectors):
     return machine
 
 
-@pytest.fixture(scope="module", params=["files"])
+@pytest.fixture(
+    scope="module", params=["files", pytest.param("postgres", marks=pytest.mark.postgres)]
+)
 def fleet(request, tmp_path_factory, starter_vectors):
     with ExitStack() as stack:
-        first = with_skills(Machine(tmp_path_factory.mktemp("first")), starter_vectors)
-        second = first
+        url = None
+        if request.param == "postgres":
+            url = stack.enter_context(request.getfixturevalue("cluster").database())
+        first = with_skills(Machine(tmp_path_factory.mktemp("first"), url), starter_vectors)
+        second = Machine(tmp_path_factory.mktemp("empty"), url) if url else first
         project = first.folder / "shop"  # where the first is started
         (project / ".memory").mkdir(parents=True)
         (project / ".memory/private.md").write_text("# Wombat\n\nThe wombat lives here.")
         servers = [stack.enter_context(e.serving(cwd=project)) for e in (first, second)]
-        store = stack.enter_context(closing(open_store(Home(first.home))))
+        store = stack.enter_context(closing(first.open_store()))
         yield Fleet(first, servers, store)
 
 
@@ -446,3 +449,45 @@ def test_sigterm_lets_a_request_finish_and_records_it(tmp_path, starter_vectors)
         assert server.process.wait() == 0
 
     assert machine.run("status", "rollback")["total_activations"] == 1
+
+
+@pytest.mark.postgres
+def test_a_server_routes_through_an_outage_and_refuses_writes(
+    tmp_path, starter_vectors, cluster, database
+):
+    machine = with_skills(Machine(tmp_path / "cut-off", database), starter_vectors)
+    tokens = [machine.run("token", "add", *each)["token"] for each in (["a"], ["b", "--admin"])]
+    question = "why does the invoice export skip rows?"
+
+    with machine.serving() as server:
+        client, admin = map(server.client, tokens)
+        client.call("mute", skill="flaky-tests")
+        client.call("teach", skill="deploy", message=ODD)
+        client.call("notes", **PAGING)
+        assert "quokka" in client.call("turn", message=question)["context"]
+
+        with cluster.stopped():
+            assert client.gets(ROLLBACK, conversation="c") == ["rollback"]
+            assert client.gets(ROLLBACK, conversation="c") == client.gets(BROKEN) == []
+            assert client.gets(ODD) == ["deploy"] and admin.gets(BROKEN) == ["flaky-tests"]
+            assert "quokka" in client.call("turn", message=question)["context"]
+            assert "quokka" in str(client.call("recall", question=question))
+            assert server.http.get("/readyz").is_success and admin.get("/api/skills").is_success
+            assert server.client("sea_guessed").get("/api/skills").status_code == 401
+            for each, (name, fields) in itertools.product(
+                (client, admin),
+                [
+                    ("mute", {"skill": "rollback"}),
+                    ("unmute", {"skill": "flaky-tests"}),
+                    ("teach", {"skill": "debug", "message": ODD}),
+                    ("feedback", {"skill": "rollback", "useful": True}),
+                    ("notes", {"title": "Lost", "text": "Never written."}),
+                ],
+            ):
+                refused = each.post(name, **fields)
+                assert refused.status_code == 503, (name, refused.text)
+                assert "database" in refused.json()["error"]
+
+        eventually(lambda: client.post("unmute", skill="flaky-tests").is_success)
+        assert client.gets(BROKEN) == ["flaky-tests"]
+        assert client.gets(ROLLBACK, conversation="c") == []
