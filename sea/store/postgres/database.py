@@ -56,7 +56,8 @@ class _Connection(psycopg.Connection[Any]):
         try:
             return super().wait(gen, interval, timeout or self.patience_s)
         except psycopg.OperationalError as error:
-            if error.sqlstate is None:  # no answer came, so the connection's state is unknown
+            # No answer came, so its state is unknown. `notifies` has a timeout, and expects none.
+            if error.sqlstate is None and timeout is None:
                 self.pgconn.finish()
             raise
 
