@@ -6,7 +6,6 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, partial
 from statistics import mean
 from typing import Any
@@ -139,7 +138,7 @@ def one_in_five_wrong(bench: Bench, cases: Sequence[Row], chance: random.Random)
         if example.wanted and rivals and chance.random() < 0.5:
             teachings[at] = chance.choice(rivals), example
         else:
-            teachings[at] = folder, replace(example, wanted=not example.wanted)
+            teachings[at] = folder, example.but(wanted=not example.wanted)
     return teachings
 
 

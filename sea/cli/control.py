@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import Decorated, skill_argument
@@ -115,7 +115,7 @@ def _report_pins(sea: Engine, pinned: pinning.Pinned, as_json: bool, state: str)
     for problem in library_pins(sea, ()).problems:
         say(f"Warning: {short_path(problem.path)} {problem.message}", stderr=True)
     if as_json:
-        print_json(asdict(pinned))
+        print_json(pinned.to_dict())
         return
     listed = "".join(f"\n  {describe_pin(each)}" for each in pinned.pins)
     say(f"{pinned.skill} {state}{f':{listed}' if listed else '.'}")

@@ -5,13 +5,14 @@ A subcommand's module is imported only when it is run.
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +94,24 @@ def _import_without_gc(module: str) -> object:
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a program. It ends without taking its modules apart, which takes 15 ms."""
+        status = None
+
+        @atexit.register  # the first to be registered is the last to run
+        def leave() -> None:
+            if isinstance(status, int):
+                with suppress(OSError, ValueError, AttributeError):  # Python reports these itself
+                    sys.stdout.flush()
+                    sys.stderr.flush()
+                    os._exit(status)
+
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit as end:
+            status = end.code
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

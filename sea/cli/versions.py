@@ -9,9 +9,9 @@ import signal
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 
 import click
+from msgspec.structs import asdict
 
 from sea.cli.common import (
     json_option,

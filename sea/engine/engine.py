@@ -29,7 +29,6 @@ from sea.store.home import Home
 from sea.store.overrides import Overrides
 from sea.store.recording import Change
 from sea.store.store import Cursor, Notes
-from sea.turns.snapshot import Snapshot
 
 # What needs NumPy is imported where it is first used, so that `sea list` starts at once.
 if TYPE_CHECKING:
@@ -50,6 +49,7 @@ if TYPE_CHECKING:
     from sea.routing.router import Router
     from sea.skills.shared import SharedSkills
     from sea.turns.conversations import Conversation
+    from sea.turns.snapshot import Snapshot
     from sea.turns.turn import Request, Turn
 
 _FINISHING = "finishing"  # the lane of the job that finishes indexes
@@ -418,6 +418,8 @@ class Engine:
 
         *overrides* are given when nothing but a few texts has changed since the last snapshot.
         """
+        from sea.turns.snapshot import Snapshot
+
         latest, last = self._latest, self._latest.snapshot
         keeps_lessons = overrides is not None
         overrides = overrides or self.overrides(library.skills)

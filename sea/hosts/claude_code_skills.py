@@ -77,7 +77,7 @@ def search_skills(surroundings: Surroundings, project: Path | None) -> SkillSear
         users,
         *(_root(each, "project") for each in _in_project(surroundings, project, "skills")),
         *(
-            replace(_root(surroundings.cwd / each / ".claude/skills", "project"), package=each)
+            _root(surroundings.cwd / each / ".claude/skills", "project").but(package=each)
             for each in surroundings.packages
         ),
         Root(_MANAGED / ".claude/commands", "user", "claude-managed", commands=True),
@@ -97,7 +97,7 @@ def search_skills(surroundings: Surroundings, project: Path | None) -> SkillSear
         if switches.get(plugin.key) is False:
             withheld[plugin.folder / "SKILL.md"] = why
     for account in subfolders(folder / "skills/synced"):
-        roots.append(root := replace(users, path=account, prefix=SYNCED))
+        roots.append(root := users.but(path=account, prefix=SYNCED))
         withheld[root] = _why_not_synced(surroundings, project, account, "syncClaudeAiSkills")
     overrides, denied = _merged(layers, "skillOverrides"), _denied(layers)
 

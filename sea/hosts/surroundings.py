@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from sea.hook import VARIABLES
 from sea.text.files import real
+from sea.text.records import Record
 
 # A shell sets these as it goes, so they would tell apart requests that see the same skills.
 _INCIDENTAL = frozenset({"_", "OLDPWD", "PWD", "SHLVL"})
@@ -79,8 +80,7 @@ class Surroundings:
         return [here, *here.parents[: len(here.parts) - len(project_root.parts)]]
 
 
-@dataclass(frozen=True, slots=True)
-class Root:
+class Root(Record, frozen=True):
     path: Path
     kind: OriginKind
     name: str = ""  # a plugin's name, or what tells one user folder from another ("claude")

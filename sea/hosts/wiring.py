@@ -7,7 +7,6 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
@@ -18,6 +17,7 @@ from sea.hosts.documents import Document, KeyPath
 from sea.hosts.settings import SettingsFile, list_at, mapping_at, text_at, texts_at
 from sea.hosts.surroundings import Surroundings
 from sea.text.patterns import lazy_pattern
+from sea.text.records import Record
 
 _LAUNCHER = Path(__file__).resolve().parent.parent / "run_hook.py"
 _MCP_ARGUMENTS = ["-I", "-m", "sea", "mcp", "--home"]
@@ -52,8 +52,7 @@ _TO_QUOTE = lazy_pattern(rf"([{_QUOTES}]+)|[^\w/:.+=\-{_QUOTES}][^{_QUOTES}]*", 
 Shell = Literal["sh", "powershell", "any"]
 
 
-@dataclass(frozen=True, slots=True)
-class HookCommand:
+class HookCommand(Record, frozen=True):
     program: tuple[str, ...]
     host: str
     home: Path | None
@@ -76,7 +75,7 @@ class HookCommand:
         found = cls._in_statement(words)
         if found is None or (found._is_in_full() and list(words) == found.arguments):
             return found
-        return replace(found, written=tuple(words))
+        return found.but(written=tuple(words))
 
     @classmethod
     def from_shell(cls, line: str, shell: str = "") -> HookCommand | None:
@@ -86,7 +85,7 @@ class HookCommand:
         forms = (found.shell, found.shell_at_start)
         if found._is_in_full() and line in (form(it) for form in forms for it in get_args(Shell)):
             return found
-        return replace(found, written=line, written_for=shell)
+        return found.but(written=line, written_for=shell)
 
     @classmethod
     def _in_line(cls, line: str) -> HookCommand | None:
@@ -152,7 +151,7 @@ class HookCommand:
             written = (*(each for each in written if each not in ("--observe", "--slim")), *flags)
         else:
             written = tuple(map(in_line, written))
-        return replace(self, observe=observe, slim=slim, written=written)
+        return self.but(observe=observe, slim=slim, written=written)
 
     @property
     def arguments(self) -> list[str]:

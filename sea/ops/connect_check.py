@@ -7,13 +7,12 @@ import re
 import shutil
 import subprocess
 import sysconfig
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import orjson
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sea import hook
 from sea.hosts.host import AgentHost
@@ -31,8 +30,7 @@ class Answer(Struct, frozen=True):
     problem: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Connection:
+class Connection(Struct, frozen=True):
     host: AgentHost
     site: Site
     command: HookCommand
@@ -91,6 +89,8 @@ def check_connections(home: Home, scope: Scope, *, end_to_end: bool = False) -> 
     With *end_to_end* a message goes through the daemon, which starts it. Otherwise the command
     only has to start, which takes milliseconds.
     """
+
+    from concurrent.futures import ThreadPoolExecutor
 
     def check(found: Connection) -> Connection:
         problem = _fault(found, home, end_to_end) or found.host.obstacle(found.site)
@@ -168,7 +168,7 @@ def _run(
     if found.site.project and command.written:
         home = Path(_expanded(str(command.home), found)) if command.home else None
         own = HookCommand.of(command.host, "", observe=command.observe)
-        command = replace(own, home=home)
+        command = own.but(home=home)
     return subprocess.run(
         found.host.process_arguments(command),
         input=payload,

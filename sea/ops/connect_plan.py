@@ -252,7 +252,7 @@ class Planner:
             and had.written
             and not why_unusable(Connection(self.host, self.site, had), self.home)
         ):
-            command = replace(had, home=command.home)  # the home is for an MCP server's entry
+            command = had.but(home=command.home)  # the home is for an MCP server's entry
         command = command.with_flags(observe=options.observe, slim=options.slim)
         wiring = self.host.wiring(self.site, command, timeout_s)
         if command.slim and self._shrunk_by_user(wiring):

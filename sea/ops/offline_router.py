@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from sea.config import RoutingSettings, SkillSettings
 from sea.engine import Engine
@@ -60,7 +59,7 @@ class OfflineRouting:
 
     def router(self, index: LibraryIndex) -> Router:
         overrides = {
-            skill.key: replace(each, mutes=()) if each.mutes else each
+            skill.key: each.but(mutes=()) if each.mutes else each
             for skill, each in zip(index.skills, index.overrides, strict=True)
         }
         return Router(index, overrides, self._settings, embedder=self._texts, project=None)

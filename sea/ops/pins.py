@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sea.engine import Engine
@@ -16,10 +15,10 @@ from sea.skills.scope import Project
 from sea.store.entity import Entity
 from sea.store.metadata import read_pins, set_pins
 from sea.store.overrides import Pin
+from sea.text.records import Record
 
 
-@dataclass(frozen=True, slots=True)
-class PinChoice:
+class PinChoice(Record, frozen=True):
     files: Sequence[str] = ()
     commands: Sequence[str] = ()
     here: bool = False
@@ -44,8 +43,7 @@ class PinChoice:
         return engine.scope.project
 
 
-@dataclass(frozen=True, slots=True)
-class Pinned:
+class Pinned(Record, frozen=True):
     skill: str
     changed: bool
     pins: tuple[Pin, ...]  # those that hold here afterwards
@@ -59,7 +57,7 @@ def pin(engine: Engine, name: str, which: PinChoice) -> Pinned:
     skill = engine.library.find(name)
     subject = Subject(engine.store.of(skill), skill)
     if not (which.save and project):
-        pins = [replace(each, project=project.key if project else None) for each in pins]
+        pins = [each.but(project=project.key if project else None) for each in pins]
         changes = [set_pins(entity, pins, pinned=True) for entity in _copies(engine, subject)]
         return _outcome(engine, subject, changed=any(changes))
     if not skill.automatic:
@@ -80,7 +78,7 @@ def unpin(engine: Engine, name: str, which: PinChoice) -> Pinned:
     named, project = which.pins(), which.project(engine) or engine.scope.project
 
     def is_named(each: Pin) -> bool:
-        return not named or replace(each, project=None) in named
+        return not named or each.but(project=None) in named
 
     engine.record()
     saved = read_saved_pins(project.root).pins if project else ()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,7 +22,7 @@ def with_saved_examples(
 ) -> Mapping[str, Overrides]:
     """Return *overrides* itself if no skill has any."""
     found = {
-        skill.key: replace(overrides[skill.key], saved_examples=examples)
+        skill.key: overrides[skill.key].but(saved_examples=examples)
         for skill in skills
         if (examples := saved_examples(skill))
     }

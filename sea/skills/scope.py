@@ -14,8 +14,10 @@ import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from sea.errors import LimitError, StorageError, UsageError
 from sea.hosts.registry import host_named
@@ -23,6 +25,7 @@ from sea.hosts.surroundings import Surroundings
 from sea.skills.skill import folder_key, read_skill_file
 from sea.store.home import Home
 from sea.text.files import creation_time, file_stamp, read_if_present, real, write_atomically
+from sea.text.records import Record
 
 ID_FILE = "sea-project"
 
@@ -95,8 +98,7 @@ class Project:
         return [each for each in (self.main, *ours) if each and each != self.root]
 
 
-@dataclass(frozen=True, slots=True)
-class _Id:
+class _Id(Record, frozen=True):
     """A key, and the marks that tell its repository from a copy, which has the same file."""
 
     key: str

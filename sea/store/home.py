@@ -6,14 +6,16 @@ import os
 import re
 import stat
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+from msgspec import Struct
+
 from sea import hook
 from sea.errors import ConfigError, StorageError
 from sea.text.files import locked, read_if_present, storage_errors, write_atomically
+from sea.text.records import Record
 
 # The folders under skill-memory/ that quote skills which are not the user's own.
 PROJECT_TEXT = ("@project*/", "@root*/", "@plugin*/*/snapshots/")
@@ -59,14 +61,12 @@ _OURS = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Record, frozen=True):
     time: datetime
     cause: str
 
 
-@dataclass(frozen=True, slots=True)
-class Home:
+class Home(Struct, frozen=True):
     """Hands out local files and folders. All other data is read and written through a `Store`.
 
     `str(home)` is where it is, for messages and for `--home`. Nothing is made before `ensure`.

@@ -6,9 +6,10 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import dropwhile
 from typing import Any, TypeVar
+
+from msgspec.structs import asdict
 
 from sea.errors import StorageError
 from sea.store.entity import Entity

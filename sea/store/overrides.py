@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from sea.text.records import Record
 
 DEFAULT_CALIBRATION = 0.7
 DEFAULT_CONTEXT_WINDOW = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Mute:
+class Mute(Record, frozen=True):
     reason: str = ""
     until: datetime | None = None
     project: str | None = None  # a project's key; None mutes the skill everywhere
@@ -21,8 +21,7 @@ class Mute:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(Record, frozen=True):
     """Brings a skill with a file or with a command. With neither, in every conversation."""
 
     files: str = ""  # a glob
@@ -31,16 +30,14 @@ class Pin:
     saved: bool = False  # in the project's pins.toml, and not in the store
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
+class Example(Record, frozen=True):
     """A message that a person taught: one that the skill is, or is not, wanted for."""
 
     message: str
     wanted: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Overrides:
+class Overrides(Record, frozen=True):
     """Topics that SEA wrote itself are left out, so recording a skill changes no score."""
 
     mutes: tuple[Mute, ...] = ()

@@ -6,7 +6,6 @@ import logging
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -18,6 +17,7 @@ from sea.store.state import State, has_room_for_topics, with_derived_topics
 from sea.store.versions import History, Part, Trail, Version, hash_of
 from sea.text.files import read_if_present, remove_drafts, storage_errors, write_atomically
 from sea.text.git import Checkout
+from sea.text.records import Record
 from sea.text.skill_folder import is_single_file
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,7 @@ _MOST_TRAILS_OF_GONE_PLACES = 16
 Kind = Literal["added", "changed", "restored", "removed", "settling", "unrecorded", "guidance"]
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Record, frozen=True):
     """What recording found had happened to a skill.
 
     "settling" is a text that looks half written: it is routed on, and gets its version once it

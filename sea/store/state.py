@@ -3,8 +3,6 @@
 SEA never removes a topic that a person wrote, and never brings back one that a person deleted.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -128,11 +126,11 @@ class State(Stored, frozen=True):
     origin: str = ""
     path: str = ""  # where SKILL.md was last recorded; relative if it is inside the home
 
-    def after(self, event: Event) -> State:
+    def after(self, event: Event) -> "State":
         """Return the state after *event*. Replaying the log rebuilds a lost state."""
         return self._changed_by(event).but(serial=max(self.serial, event.serial or 0))
 
-    def _changed_by(self, event: Event) -> State:
+    def _changed_by(self, event: Event) -> "State":
         match event.event_type:
             case "activation":
                 count = self.total_activations + 1
@@ -196,7 +194,7 @@ class Topics(Struct, frozen=True):
 
     def refilled(
         self, derived: Sequence[str], learned: Sequence[str], barred: Sequence[str], most: int
-    ) -> Topics:
+    ) -> "Topics":
         """Keep the person's topics, and fill what room is left: learned first, then derived."""
         personal = self.personal
         room = max(most - len(personal), 0)

@@ -93,7 +93,7 @@ class Stored(Record, frozen=True, kw_only=True):
         return super().to_dict(*names) | ({} if names else self.extra)
 
     def __hash__(self) -> int:
-        return hash(tuple(getattr(self, name) for name in self.field_types()))
+        return hash(tuple(getattr(self, name) for name in self.field_names()))
 
 
 def parse_object(data: bytes) -> dict[str, Any]:

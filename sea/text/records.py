@@ -55,12 +55,16 @@ class Record(msgspec.Struct, frozen=True):
         return {name: known[name][1](value) for name, value in written.items() if name in known}
 
     @classmethod
+    def field_names(cls) -> list[str]:
+        return [name for name in cls.__struct_fields__ if name != "extra"]
+
+    @classmethod
     def field_types(cls) -> dict[str, Any]:
         return {name: kind for name, (kind, _) in _fields(cls).items()}
 
     def to_dict(self, *names: str) -> dict[str, Any]:
         """Return these fields, or all, as JSON's types."""
-        return {name: _plain(getattr(self, name)) for name in names or _fields(type(self))}
+        return {name: _plain(getattr(self, name)) for name in names or self.field_names()}
 
     def but(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
@@ -86,8 +90,7 @@ _SCALARS: dict[object, _Converter] = {str: as_text, bool: _as_boolean, float: _a
 @cache
 def _fields(record: type[Record]) -> dict[str, tuple[Any, _Converter]]:
     hints = get_type_hints(record, include_extras=True)
-    names = (name for name in record.__struct_fields__ if name != "extra")
-    return {name: (hints[name], _converter(hints[name])) for name in names}
+    return {name: (hints[name], _converter(hints[name])) for name in record.field_names()}
 
 
 def _converter(kind: Any) -> _Converter:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from sea.errors import NotFoundError
 from sea.skills.library import Library, Problem
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
 _NONE_SAVED = SavedPins()
 
 
-@dataclass(frozen=True, slots=True)
-class Pins:
+class Pins(Struct, frozen=True):
     by_skill: Mapping[str, tuple[Pin, ...]]  # by key; only those that hold in this project
     problems: tuple[Problem, ...]  # of the project's file
 
@@ -70,7 +70,7 @@ def _gather(
             faults.append(f"has a pin that is ignored. {error}")
             continue
         if skill.automatic:
-            pins = tuple(replace(pin, saved=True) for each, pin in saved.pins if each == name)
+            pins = tuple(pin.but(saved=True) for each, pin in saved.pins if each == name)
             by_skill[skill.key] = by_skill.get(skill.key, ()) + pins
         else:  # whoever wrote that file, it need not have been this user
             faults.append(f"has a pin that is ignored: {skill.id} is manual-only.")

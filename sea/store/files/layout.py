@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 FORMAT = 2
 
 
-class Layout(Home):
+class Layout(Home, frozen=True):
     """The whole home. Lint keeps this class inside `sea.store`."""
 
     @classmethod

@@ -7,7 +7,6 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -98,7 +97,7 @@ class FileStore(Store):
         entries = [self._overrides_of(skill, origins) for skill in skills]
         inherited = self._copies.inherited_mutes([(each.entity, each.sha256) for each in entries])
         return {
-            skill.key: replace(own, mutes=(*own.mutes, *mutes)) if mutes else own
+            skill.key: own.but(mutes=(*own.mutes, *mutes)) if mutes else own
             for skill, entry, mutes in zip(skills, entries, inherited, strict=True)
             for own in [entry.overrides]
         }

@@ -6,7 +6,6 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -118,7 +117,7 @@ class PostgresStore(Store):
                 if row.published.key != skill.key and (
                     is_personal(skill.origin.key) or short_hash(skill.sha256) in row.published.texts
                 ):
-                    own = replace(own, mutes=own.mutes + self._overrides_in(row, "").mutes)
+                    own = own.but(mutes=own.mutes + self._overrides_in(row, "").mutes)
             found[skill.key] = own
         return found
 
