@@ -45,6 +45,8 @@ def openai_response(call):
     if call:
         item = {"type": "function_call", "call_id": new_id("call"), "name": call["name"]}
         item["arguments"] = json.dumps(call["arguments"])
+        if "." in call["name"]:
+            item["namespace"], item["name"] = call["name"].split(".")
     response = {"id": new_id("resp")}
     yield {"type": "response.created", "response": response}
     yield {"type": "response.output_item.done", "item": item}
