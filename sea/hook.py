@@ -1,4 +1,4 @@
-"""The program that a host runs on each message: `sea-hook HOST [--home DIR] [--observe] [--slim]`.
+"""The program that a host runs on each event: `sea-hook HOST [--home DIR] [--observe] [--slim]`.
 
 It is a byte pipe to the daemon, which knows the hosts' formats, and it exits 0 within its
 deadline whatever happens. The user waits for every import here, so it uses nothing of SEA's,
@@ -24,6 +24,7 @@ PROTOCOL = 1
 DEADLINE_MS = 1000
 STARTING_FACTOR = 3
 MAX_INPUT_BYTES = 16 << 20
+KEPT_OF_RESULT_BYTES = 1 << 16  # SEA reads a tool's result only for its status
 MAX_BACKOFF_S = 300
 INSIDE = "SEA_INSIDE"  # set for SEA's own children, so that an agent they run does not recurse
 PROBE = "SEA_PROBE"  # set for a test message, which is not recorded and can wait
@@ -31,6 +32,9 @@ NAME_HOME = "sea-home"  # as the value of PROBE, it has the hook print its home 
 PROBE_DEADLINE_MS = 20_000
 ATTEMPTS = f"starting-{PROTOCOL}"  # so that an older install's failures hold back no newer one
 TOLD = "told-"  # begins the name of an empty file for each conversation that had a notice
+# Quotes in a JSON string are escaped, so these can only be keys.
+_RESULT = b'"tool_response":'
+_BEFORE_RESULT = b'"session_id":', b'"cwd":', b'"hook_event_name":', b'"tool_input":'
 _FILE_NAMES = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 USAGE = "Usage: sea-hook claude-code|codex|gemini|openclaw|json [--home DIR] [--observe] < PAYLOAD"
 
@@ -219,7 +223,10 @@ class Call:
             self.ask(address)
         except OSError:
             self.deadline_ms = address.starting_ms
-            self.ask(self.await_daemon())
+            if is_tool_call(self.payload):  # an agent makes hundreds, so none waits for a start
+                self.start_for_later()
+            else:
+                self.ask(self.await_daemon())
 
     def ask(self, address: Address) -> None:
         if address.protocol != PROTOCOL:
@@ -238,6 +245,12 @@ class Call:
             address.send(link, f"/taken/{turn}")
         finally:
             _os._exit(0)
+
+    def start_for_later(self) -> None:
+        try:
+            self.start_unless_started()
+        except HookError:  # the next message reports it
+            return
 
     def await_daemon(self) -> Address:
         self.awaited = "the daemon did not start"
@@ -301,7 +314,7 @@ class Call:
                 _os.write(1, self.notice(failure))
             if self.probe:
                 print(failure, file=sys.stderr, flush=True)
-            elif self.folder:
+            elif self.folder and failure:
                 self.leave(f"failure-{self.host}", failure.encode(errors="replace"))
             if failure.endswith("did not answer."):
                 self.start_unless_started()  # a second daemon replaces a hung one, or leaves
@@ -350,15 +363,29 @@ def through_agent(notice: str) -> str:
 
 
 def read_input() -> bytes:
-    """Read to the end, even past the limit, since a host may stumble on a closed pipe."""
-    chunks, size = [], 0
+    """Read to the end, even past the limit, since a host may stumble on a closed pipe.
+
+    A tool's long result is cut, and a null then ends the payload.
+    """
+    payload, size, kept = bytearray(), 0, MAX_INPUT_BYTES
     while chunk := _os.read(0, 1 << 16):
         size += len(chunk)
-        if size <= MAX_INPUT_BYTES:
-            chunks.append(chunk)
-    if size > MAX_INPUT_BYTES:
-        raise HookError(f"The input was {size >> 20} MB; the limit is {MAX_INPUT_BYTES >> 20}.")
-    return b"".join(chunks)
+        if len(payload) < kept:
+            payload += chunk
+            at = payload.find(_RESULT, -len(chunk) - len(_RESULT))
+            if at > 0 and all(0 < payload.find(key) < at for key in _BEFORE_RESULT):
+                kept = min(kept, at + KEPT_OF_RESULT_BYTES)
+    if size <= kept:
+        return bytes(payload)
+    if kept < MAX_INPUT_BYTES:
+        return bytes(payload[:kept]) + b"\0"
+    raise HookError(f"The input was {size >> 20} MB; the limit is {MAX_INPUT_BYTES >> 20}.")
+
+
+def is_tool_call(payload: bytes) -> bool:
+    """Tell a host's tool event, or a gateway's, without the time that importing `json` takes."""
+    after_event = (b"".join(part[:80].split()) for part in payload.split(b'"event"')[1:])
+    return b'"tool_name":' in payload or any(each.startswith(b':"tool"') for each in after_event)
 
 
 def variable(name: str) -> str:

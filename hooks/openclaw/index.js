@@ -1,5 +1,5 @@
 // SEA's plugin for OpenClaw. It passes events to SEA's hook, and puts the answer before the
-// message. Whatever goes wrong, the message goes on without it.
+// message or after a tool's result. Whatever goes wrong, the agent goes on without it.
 import { execFile } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -9,6 +9,7 @@ const SESSION_EVENTS = ["session_start", "session_end", "before_reset", "after_c
 const NO_END = ["compaction", "restart", "shutdown"];
 const REPLY_LENGTH = 2000;
 const SKILL_FILE = /skill\.md/i;
+const TOOLS = ["read", "write", "edit", "pdf", "apply_patch", "exec", "progress_card", "update_plan"];
 
 function real(path) {
   try {
@@ -86,6 +87,10 @@ export default {
       }
     }
 
+    function logSkills({ activated }) {
+      if (activated?.length) api.logger?.info(`SEA: ${activated.join(", ")}`);
+    }
+
     api.on("before_prompt_build", async (event, ctx) => {
       const prompt = event.currentUserMessage ?? event.prompt;
       const id = event.currentUserMessageId ?? ctx.runId;
@@ -102,9 +107,28 @@ export default {
       }
       const answer = await lastTurn.answer;
       if (!answer?.context) return undefined;
-      if (answer.activated?.length) api.logger?.info(`SEA: ${answer.activated.join(", ")}`);
+      logSkills(answer);
       return { prependContext: answer.context };
     });
+
+    // The one way to the model in mid-turn. If it threw, OpenClaw would drop the tool's result.
+    api.registerAgentToolResultMiddleware?.(
+      async ({ toolName, args, isError, result }, ctx) => {
+        const { path, file_path, pdf, pdfs, command, input, plan } = args ?? {};
+        if (!TOOLS.includes(toolName) || !Array.isArray(result?.content)) return undefined;
+        if (toolName === "read" && SKILL_FILE.test(`${path} ${file_path}`)) return undefined;
+        const answer = await ask("tool_result", ctx ?? {}, {
+          tool_name: toolName,
+          params: { path, file_path, pdf, pdfs, command, input, plan },
+          failed: Boolean(isError || result.details?.exitCode),
+        });
+        if (!answer?.context) return undefined;
+        logSkills(answer);
+        const content = [...result.content, { type: "text", text: answer.context }];
+        return { result: { ...result, content } };
+      },
+      { runtimes: ["openclaw"] },
+    );
 
     api.on("after_tool_call", async ({ toolName, params, error }, ctx) => {
       const { path, file_path, command } = params ?? {};

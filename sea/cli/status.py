@@ -134,8 +134,8 @@ def _connections(connections: Sequence[Facts]) -> Iterator[object]:
     for each in connections:
         ways = [each["scope"], *(way for way in ("observe", "slim") if each[way])]
         yield f"{each['host']} ({', '.join(ways)})"
-        if each["problem"]:
-            yield styled(f"  {each['problem']}", "yellow")
+        if advice := each["problem"] or each["upgrade"]:
+            yield styled(f"  {advice}", "yellow")
 
 
 def _hosts(hosts: Sequence[Facts]) -> Iterator[object]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from sea.hosts.claude_code_skills import (
     SLIM_FRACTION,
@@ -19,10 +20,21 @@ from sea.hosts.claude_code_skills import (
     settings_layers,
     state_file,
 )
-from sea.hosts.events import HookEvent, SkillUse, skill_read
+from sea.hosts.events import HookEvent, SkillUse, Subagent, skill_read
 from sea.hosts.host import CommandHookHost, Listed, Listing, group, is_git_ignored, is_inside
-from sea.hosts.settings import SettingsFile, dig, list_at, path_at, strongest, text_at
+from sea.hosts.prompts import own_words
+from sea.hosts.settings import (
+    SettingsFile,
+    dig,
+    list_at,
+    mapping_at,
+    path_at,
+    read_uncached,
+    strongest,
+    text_at,
+)
 from sea.hosts.surroundings import SkillSearch, Surroundings
+from sea.hosts.tool_calls import ToolKind, past_call, with_call
 from sea.hosts.transcripts import (
     LONGEST_TAIL_BYTES,
     Exchange,
@@ -36,9 +48,11 @@ from sea.hosts.transcripts import (
     time_of,
 )
 from sea.hosts.wiring import Handlers, HookCommand, McpServer, Setting, Site, Wiring, mcp_server
-from sea.text.files import real
+from sea.text.files import file_stamp, real
 
 _MOST_STACKED = 6  # skills that one message can load by name
+_DELEGATING = "Agent|Task"  # the second is the tool's older name
+_REFUSED = "<tool_use_error>"
 
 _MOST_PATHS = 50
 _MOST_DEPTH = 32
@@ -54,6 +68,11 @@ class ClaudeCode(CommandHookHost):
     shell = "any"  # on Windows it uses Git Bash if that is installed, and else PowerShell
     cap = 10_000
     acts_on_features = True
+    tools: ClassVar[Mapping[str, ToolKind]] = {
+        **dict.fromkeys(("Read", "Edit", "MultiEdit", "Write", "NotebookEdit"), "file"),
+        **dict.fromkeys(("Bash", "PowerShell"), "shell"),
+        **dict.fromkeys(("TodoWrite", "TaskUpdate"), "todo"),
+    }
     mute_limit = (
         "Claude Code still lists a muted skill, and loads it on /name or at the model's wish. "
         'To stop that, set it to "off" under "skillOverrides", or disable its plugin.'
@@ -86,6 +105,31 @@ class ClaudeCode(CommandHookHost):
             return (SkillUse(name=name),)
         return skill_read(path_at(arguments, "file_path"), cwd) if tool == "Read" else ()
 
+    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+        tool, arguments = text_at(fields, "tool_name"), mapping_at(fields, "tool_input")
+        session, transcript = text_at(fields, "session_id"), path_at(fields, "transcript_path")
+        if event.subagent and transcript:
+            own = (
+                transcript.parent / f"{session}/subagents/agent-{text_at(fields, 'agent_id')}.jsonl"
+            )
+            event = replace(event, subagent=replace(event.subagent, transcript=own))
+        match event.name:
+            case "PreToolUse" if tool in _DELEGATING.split("|"):
+                whom = Subagent(session, text_at(arguments, "subagent_type") or "general-purpose")
+                task = own_words(text_at(arguments, "prompt"))
+                return replace(event, kind="delegation", message=task, subagent=whom)
+            case "SubagentStart" if event.subagent:  # it does not name the task
+                return replace(event, kind="message")
+            case "PostToolUseFailure":
+                failed = not fields.get("is_interrupt")
+                return with_call(event, self.tools.get(tool), arguments, failed=failed)
+            case "PostToolBatch":
+                return with_call(event, "file", {"path": _refused_reads(fields)}, failed=True)
+            case "PostToolUse" if tool == "TaskUpdate" and transcript:
+                saved = _saved_task(transcript, session, text_at(arguments, "taskId"))
+                return with_call(event, "todo", {"subject": saved, **arguments})
+        return super().parse_work(event, fields)
+
     def loads_itself(self, message: str) -> tuple[str, ...]:
         words = message.split(maxsplit=_MOST_STACKED)[:_MOST_STACKED]
         return tuple(word[1:] for word in takewhile(lambda word: word[0] == "/", words))
@@ -111,10 +155,11 @@ class ClaudeCode(CommandHookHost):
             "UserPromptSubmit": [group(handler)],
             "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
             "SessionEnd": [group(handler, "clear")],
-            "PostToolUse": [
-                group(handler, "Skill"),
-                group(handler | {"if": "Read(//**/SKILL.md)"}, "Read"),
-            ],
+            "PostToolUse": [group(handler, "|".join(("Skill", *self.tools)))],
+            "PostToolUseFailure": [group(handler, "Read|Bash|PowerShell")],
+            "PostToolBatch": [group(handler)],
+            "PreToolUse": [group(handler, _DELEGATING)],
+            "SubagentStart": [group(handler)],
         }
         users_servers = state_file(site.surroundings)
         servers = SettingsFile(site.project / ".mcp.json" if site.project else users_servers)
@@ -156,6 +201,8 @@ class ClaudeCode(CommandHookHost):
                 yield Message(offset, reply, rewound=not on_branch)
 
     def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+        running: dict[str, object] = {}  # the calls that have no result yet, by id
+        subjects: dict[str, str] = {}  # of the to-do items, by id
         for row in json_lines(path, tally):
             kind, cwd = text_at(row, "type"), path_at(row, "cwd")
             if not kind or (
@@ -168,9 +215,45 @@ class ClaudeCode(CommandHookHost):
                 yield _reply(row)
                 for block in list_at(row, "message", "content"):
                     yield from self.skills_used(text_at(block, "name"), dig(block, "input"), cwd)
+                    if text_at(block, "name") in self.tools:
+                        running[text_at(block, "id")] = block
             elif kind == "user" and (text := _typed(row["message"])):
                 conversation = text_at(row, "sessionId") or path.stem
                 yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
+            elif kind == "user":
+                if created := mapping_at(row, "toolUseResult", "task"):
+                    subjects[text_at(created, "id")] = text_at(created, "subject")
+                for result in list_at(row, "message", "content"):
+                    call = running.pop(text_at(result, "tool_use_id"), None)
+                    yield from self._past_call(call, result, subjects, cwd)
+
+    def _past_call(
+        self, call: object, result: object, subjects: Mapping[str, str], cwd: Path | None
+    ) -> list[HookEvent]:
+        tool, arguments = text_at(call, "name"), mapping_at(call, "input")
+        kind, failed = self.tools.get(tool), dig(result, "is_error") is True
+        never_ran = failed and tool != "Read" and not texts_of(result).startswith("Exit code")
+        if never_ran or self.skills_used(tool, arguments, cwd):
+            return []
+        subject = subjects.get(text_at(arguments, "taskId"))
+        return past_call(kind, {"subject": subject, **arguments}, cwd, failed=failed)
+
+
+def _refused_reads(batch: Mapping[str, Any]) -> list[str]:
+    """Read refuses a spreadsheet or another binary file before any other event can tell of it."""
+    return [
+        text_at(call, "tool_input", "file_path")
+        for call in list_at(batch, "tool_calls")
+        if text_at(call, "tool_name") == "Read"
+        and text_at(call, "tool_response").startswith(_REFUSED)
+    ]
+
+
+def _saved_task(transcript: Path, session: str, number: str) -> str:
+    """TaskUpdate names an item only by its number. Its subject is in a file."""
+    path = transcript.parent.parent.parent / "tasks" / session / f"{number}.json"
+    stamp = file_stamp(path) if number.isdigit() and "\0" not in session else None
+    return text_at(read_uncached(path, stamp), "subject") if stamp else ""
 
 
 def _reply(row: dict[str, Any]) -> str:

@@ -6,11 +6,13 @@ import hashlib
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from sea.hosts.events import SkillUse, skills_in_command
+from sea.hosts.events import HookEvent, SkillUse, read_loosely, skills_in_command
 from sea.hosts.host import CommandHookHost, Listed, Listing, fit, group, is_inside
 from sea.hosts.settings import (
     SettingsFile,
@@ -25,6 +27,7 @@ from sea.hosts.settings import (
     texts_at,
 )
 from sea.hosts.surroundings import FoundSkill, Root, SkillSearch, Surroundings
+from sea.hosts.tool_calls import ToolKind, past_call
 from sea.hosts.transcripts import (
     Exchange,
     Message,
@@ -32,6 +35,7 @@ from sea.hosts.transcripts import (
     Step,
     Tally,
     json_lines,
+    last_rows,
     texts_of,
     time_of,
 )
@@ -45,6 +49,7 @@ from sea.hosts.wiring import (
     mcp_server,
     sea_handlers,
 )
+from sea.text.encoding import encodable
 
 _MENTION = re.compile(r"\$([\w-]+(?::[\w-]+)*)")
 _TRUST = "Run /hooks in Codex and trust SEA's hooks. Until then Codex skips them without a word."
@@ -54,6 +59,7 @@ _UNLESS_TRUSTED: dict[Trust, str] = {
     "disabled": "One of SEA's hooks is switched off in Codex. Run /hooks there to switch it on.",
 }
 
+_RECENT_ROWS = 12  # calls that run side by side write a few rows each
 _DEPTH = 6
 _SYSTEM = Path("/etc/codex")
 _MANIFESTS = tuple(f".{maker}-plugin/plugin.json" for maker in ("codex", "claude", "cursor"))
@@ -73,6 +79,12 @@ class Codex(CommandHookHost):
     cap = 10_000
     how_to_read = "in full (in parts, if the output is cut)"  # at 10 kB, for some models
     needs_unique_names = True
+    tools: ClassVar[Mapping[str, ToolKind]] = {
+        "Bash": "shell",
+        "apply_patch": "patch",
+        "update_plan": "todo",
+        "view_image": "file",
+    }
     mute_limit = (
         "Codex still loads a muted skill on $name, and the model can still read its file. "
         "To stop that, disable it under [[skills.config]] in config.toml."
@@ -138,6 +150,15 @@ class Codex(CommandHookHost):
         command = "\n".join(texts_at(arguments, "command"))
         return skills_in_command(command, cwd) if tool == "Bash" else ()
 
+    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+        """The event has no exit status. The rollout has it by then."""
+        event = super().parse_work(event, fields)
+        rows = last_rows(path_at(fields, "transcript_path"), _RECENT_ROWS) if event.command else ()
+        for item in (mapping_at(row, "payload", "item") for row in rows):
+            if _command_line(item) == event.command:
+                return replace(event, failed=bool(item.get("exit_code")))
+        return event
+
     def loads_itself(self, message: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_MENTION.findall(message)))
 
@@ -152,10 +173,12 @@ class Codex(CommandHookHost):
         file = self.hook_file(site)
         config = SettingsFile(file.path.with_name("config.toml"), "toml")
         handler = self.handler(command, timeout_s)
+        others = (tool for tool in self.tools if tool != "Bash")
         groups = {
             "UserPromptSubmit": [group(handler)],
             "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
-            "PostToolUse": [group(handler, "Bash")],
+            # Bash has the group that earlier releases wrote: Codex distrusts one that changes.
+            "PostToolUse": [group(handler, "Bash"), group(handler, "|".join(others))],
         }
         return Wiring(
             hook=(Handlers(file, groups),),
@@ -183,6 +206,8 @@ class Codex(CommandHookHost):
         if strongest(layers, "features", "hooks") is False:
             return "Codex's config.toml has hooks = false under [features]. Remove that."
         found = set(_trust_in_hooks(self.hook_file(site).path, _read_config(site.surroundings)))
+        if found == {"trusted", "untrusted"}:
+            return f"SEA has a new hook, beside those that you trust. {_TRUST}"
         return next((advice for trust, advice in _UNLESS_TRUSTED.items() if trust in found), None)
 
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
@@ -223,12 +248,21 @@ class Codex(CommandHookHost):
                 conversation, cwd = text_at(payload, "id") or conversation, path_at(payload, "cwd")
             elif kind == "turn_context":
                 cwd = path_at(payload, "cwd") or cwd
+            elif kind == "response_item" and payload.get("name") == "update_plan":
+                yield from past_call(
+                    "todo", read_loosely(text_at(payload, "arguments").encode()), cwd
+                )
             elif kind != "event_msg":
                 continue
             elif reply := _reply(payload):
                 yield reply
-            elif text_at(item, "type") == "CommandExecution":
-                yield from skills_in_command("\n".join(texts_at(item, "command")), cwd)
+            elif line := _command_line(item):
+                yield from skills_in_command(line, cwd)
+                failed = bool(item.get("exit_code"))
+                yield from past_call("shell", {"command": line}, cwd, failed=failed)
+            elif text_at(item, "type") in ("FileChange", "ImageView"):
+                paths = [*mapping_at(item, "changes"), text_at(item, "path")]
+                yield from past_call("file", {"path": paths}, cwd)
             elif text := _typed(payload):
                 yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
 
@@ -355,6 +389,13 @@ def _fingerprint(label: str, matcher: object, handler: Mapping[str, Any]) -> str
 
 def _without_none(fields: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in fields.items() if value is not None}
+
+
+def _command_line(item: object) -> str:
+    """Return the line that the model wrote, without the shell that Codex put around it."""
+    words = texts_at(item, "command") if text_at(item, "type") == "CommandExecution" else []
+    in_shell = len(words) > 2 and words[-2] in ("-c", "-lc", "-Command", "/c")
+    return encodable(words[-1] if in_shell or len(words) == 1 else shlex.join(words))
 
 
 def _reply(payload: object) -> str:

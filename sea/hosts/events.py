@@ -20,6 +20,7 @@ EventKind = Literal[
     "end",  # over for good; closing a conversation that can be resumed is "other"
     "tool",  # the agent has touched files, run a command or started a to-do item
     "skill_loaded",  # the agent loaded a skill of its own accord
+    "delegation",  # the agent is about to give `message` to a subagent, as its task
     "other",
 ]
 
@@ -41,10 +42,17 @@ class SkillUse:
 
 
 @dataclass(frozen=True, slots=True)
+class Subagent:
+    session: str = ""  # the conversation that it, and any subagent of its own, belongs to
+    type: str = ""
+    transcript: Path | None = None  # its own, which begins with its task
+
+
+@dataclass(frozen=True, slots=True)
 class HookEvent:
     kind: EventKind
     name: str = ""  # the host's own name for the event, which some want back
-    message: str = ""  # a person's own words, or a timer's task; never another program's text
+    message: str = ""  # a person's own words, or the task of a timer or a subagent
     reply: str = ""  # the end of the agent's previous reply; never stored
     transcript: Path | None = None  # has the reply, where the payload does not
     conversation: str | None = None
@@ -56,7 +64,9 @@ class HookEvent:
     kept_turns: int | None = None
     # Host names in the message that the host loads itself, if the skill is in one of its roots.
     host_loads: tuple[str, ...] = ()
-    used: tuple[SkillUse, ...] = ()  # for "skill_loaded"
+    used: tuple[SkillUse, ...] = ()  # for "skill_loaded", and a command that reads a skill
+    subagent: Subagent | None = None  # whose event it is; for "delegation", whom the task is for
+    lasts: bool = False  # the answer stays until a compaction, whatever `kept_turns` says
     # What the agent has done. Like a message's text, none of it is stored.
     paths: tuple[Path, ...] = ()  # files that a tool has touched; they are never opened
     command: str = ""  # a shell line
@@ -73,10 +83,22 @@ def read_payload(payload: bytes) -> dict[str, Any]:
     try:
         fields = orjson.loads(payload)
     except orjson.JSONDecodeError:
-        fields = read_loosely(payload)
+        fields = _read_cut(payload) if payload.endswith(b"\0") else read_loosely(payload)
     if not isinstance(fields, dict):
         raise UsageError("The hook's input is not a JSON object. Check what the host sends it.")
     return fields
+
+
+def _read_cut(payload: bytes) -> object:
+    """The hook sends only the start of a tool's long result, and then a null."""
+    from pydantic_core import from_json
+
+    call, key, result = payload[:-1].partition(b'"tool_response":')
+    result = result.replace(b"\\ud", b"\\u0")  # half an emoji would be refused
+    try:
+        return from_json(call + key + result, allow_partial=True)
+    except ValueError:
+        return None
 
 
 def read_loosely(payload: bytes) -> object:

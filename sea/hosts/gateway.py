@@ -37,6 +37,10 @@ class Gateway(Host):
     def parse(self, payload: bytes) -> HookEvent:
         return event_from(read_payload(payload))
 
+    def subagent_task(self, event: HookEvent) -> str:
+        """An agent that has had no message, and starts on a task, is a subagent."""
+        return own_words(event.task) if event.agent and event.conversation else ""
+
     def render(
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
     ) -> bytes:

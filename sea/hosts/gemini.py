@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from sea.hosts.events import SkillUse, skill_read
+from sea.hosts.events import HookEvent, SkillUse, Subagent, skill_read
 from sea.hosts.host import CommandHookHost, Listed, Listing, group, is_git_ignored, is_inside
 from sea.hosts.settings import (
     SettingsFile,
@@ -24,6 +25,7 @@ from sea.hosts.settings import (
     texts_at,
 )
 from sea.hosts.surroundings import FoundSkill, Root, SkillSearch, Surroundings
+from sea.hosts.tool_calls import ToolKind, past_call
 from sea.hosts.transcripts import (
     Exchange,
     Message,
@@ -31,6 +33,7 @@ from sea.hosts.transcripts import (
     Step,
     Tally,
     json_lines,
+    last_rows,
     texts_of,
     time_of,
 )
@@ -56,6 +59,11 @@ _HEADING_CHARACTERS = 1_000
 _TAG_CHARACTERS = 95
 
 _REMEMBERED_IDS = 10_000
+_MOST_SUBAGENTS = 12  # that are looked at for a call: those that wrote last
+_RECENT_ROWS = 3
+_FINISHED = ("success", "error", "cancelled")
+_EXIT_CODE = re.compile(r"\nExit Code: -?[1-9]")
+_STATUS_LENGTH = 300  # at the end of a command's result
 
 
 class Gemini(CommandHookHost):
@@ -64,6 +72,11 @@ class Gemini(CommandHookHost):
     program = "gemini"
     message_event = "BeforeAgent"
     tool_event = "AfterTool"
+    tools: ClassVar[Mapping[str, ToolKind]] = {
+        **dict.fromkeys(("read_file", "read_many_files", "write_file", "replace"), "file"),
+        "run_shell_command": "shell",
+        "write_todos": "todo",
+    }
     kept_turns = 5  # it gives no usable sign of compaction
     mute_limit = (
         "Unless --slim is on, Gemini CLI still lists a muted skill and can activate it. "
@@ -118,6 +131,23 @@ class Gemini(CommandHookHost):
             return (SkillUse(name=name),)
         return skill_read(path_at(arguments, "file_path"), cwd) if tool == "read_file" else ()
 
+    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+        if dig(fields, "tool_response", "error"):  # the model then gets the error, and no context
+            return event
+        work = super().parse_work(event, fields)
+        if work.command:
+            work = replace(work, failed=_has_failed(text_at(fields, "tool_response", "llmContent")))
+        if work.kind == "other" or not (event.transcript and event.conversation):
+            return work
+        # A subagent's call comes as its parent's. Only its transcript shows whose it is.
+        folder = event.transcript.parent / event.conversation
+        callers = [each for each in _newest_in(folder) if _is_calling(each, fields)]
+        if len(callers) != 1:
+            return event if callers else work
+        subagent = Subagent(event.conversation, transcript=callers[0])
+        name = f"{event.conversation}/{callers[0].stem}"
+        return replace(work, conversation=name, transcript=None, subagent=subagent)
+
     def hook_file(self, site: Site) -> SettingsFile:
         folder = site.project / ".gemini" if site.project else self.folder(site.surroundings)
         return SettingsFile(folder / "settings.json", "jsonc")
@@ -129,7 +159,7 @@ class Gemini(CommandHookHost):
             "BeforeAgent": [group(handler)],
             "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
             "SessionEnd": [group(handler, "clear")],
-            "AfterTool": [group(handler, "activate_skill|read_file")],
+            "AfterTool": [group(handler, f"^({'|'.join(('activate_skill', *self.tools))})$")],
         }
         return Wiring(
             hook=(Handlers(file, groups),),
@@ -171,19 +201,26 @@ class Gemini(CommandHookHost):
 
     def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
         conversation, cwd = path.stem, _workspace(path.parent.parent)
-        # A row is written again whenever it changes, and a message counts once.
+        # A row is written again whenever it changes, and a message or a call counts once.
         seen: dict[str, None] = {}
+
+        def is_new(identifier: str) -> bool:
+            if identifier in seen:
+                return False
+            if identifier:
+                seen[identifier] = None
+            if len(seen) > _REMEMBERED_IDS:
+                del seen[next(iter(seen))]
+            return True
+
         for row in json_lines(path, tally):
-            kind, identifier = text_at(row, "type"), text_at(row, "id")
+            kind = text_at(row, "type")
             if kind == "gemini":
                 yield texts_of(row)
                 for call in list_at(row, "toolCalls"):
-                    yield from self.skills_used(text_at(call, "name"), dig(call, "args"), cwd)
-            elif kind == "user" and identifier not in seen and (text := texts_of(row)):
-                if identifier:
-                    seen[identifier] = None
-                if len(seen) > _REMEMBERED_IDS:
-                    del seen[next(iter(seen))]
+                    is_done = dig(call, "status") == "success" and is_new(text_at(call, "id"))
+                    yield from self._steps_of_call(call, cwd, is_done=is_done)
+            elif kind == "user" and (text := texts_of(row)) and is_new(text_at(row, "id")):
                 yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
             elif "sessionId" in row:
                 if row.get("kind") == "subagent":
@@ -191,6 +228,38 @@ class Gemini(CommandHookHost):
                 conversation = text_at(row, "sessionId") or conversation
             elif not kind and not any(key.startswith("$") for key in row):
                 tally.skipped += 1
+
+    def _steps_of_call(self, call: object, cwd: Path | None, *, is_done: bool) -> Sequence[Step]:
+        tool, arguments = text_at(call, "name"), dig(call, "args")
+        if (used := self.skills_used(tool, arguments, cwd)) or not is_done:
+            return used
+        results = (dig(part, "functionResponse", "response") for part in list_at(call, "result"))
+        failed = any(_has_failed(text_at(each, "output")) for each in results)
+        return past_call(self.tools.get(tool), arguments, cwd, failed=failed)
+
+
+def _has_failed(result: str) -> bool:
+    return bool(_EXIT_CODE.search(result.partition("<hook_context>")[0][-_STATUS_LENGTH:]))
+
+
+def _newest_in(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            newest = sorted(entries, key=lambda entry: -entry.stat().st_mtime_ns)
+    except (OSError, ValueError):
+        return []
+    return [Path(entry.path) for entry in newest[:_MOST_SUBAGENTS]]
+
+
+def _is_calling(transcript: Path, fields: Mapping[str, Any]) -> bool:
+    """Say whether the transcript ends in the call that *fields* tell of, still unfinished."""
+    rows = (row for row in last_rows(transcript, _RECENT_ROWS) if "type" in row)
+    return any(
+        (dig(call, "name"), dig(call, "args"))
+        == (fields.get("tool_name"), fields.get("tool_input"))
+        and dig(call, "status") not in _FINISHED
+        for call in list_at(next(rows, None), "toolCalls")
+    )
 
 
 def _gemini_folder(surroundings: Surroundings) -> Path:

@@ -9,17 +9,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import orjson
 from msgspec import Struct
 
-from sea.hosts.events import EventKind, HookEvent, SkillUse, read_payload
+from sea.hosts.events import EventKind, HookEvent, SkillUse, Subagent, read_payload
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import SettingsFile, dig, path_at, read_settings, text_at
 from sea.hosts.surroundings import SkillSearch, Surroundings
-from sea.hosts.transcripts import Exchange, Message, Rows, Step, Tally, gather
-from sea.hosts.wiring import HookCommand, Shell, Site, Wiring, sea_handlers
+from sea.hosts.tool_calls import ToolKind, with_call
+from sea.hosts.transcripts import Exchange, Message, Rows, Step, Tally, first_prompt, gather
+from sea.hosts.wiring import Handlers, HookCommand, Shell, Site, Wiring, sea_handlers
 from sea.text.encoding import encodable, size
 from sea.text.files import real
 
@@ -69,6 +70,10 @@ class Host(ABC):
     def transcript_base(self, path: Path) -> tuple[str, int] | None:
         """Return the id of the transcript that this one continues, and the bytes that it keeps."""
         return None
+
+    def subagent_task(self, event: HookEvent) -> str:
+        """Return the task of the subagent whose first tool event this is, if it is one."""
+        return first_prompt(event.subagent.transcript) if event.subagent else ""
 
     def most_stacked(self, surroundings: Surroundings) -> int | None:
         """Say how many names it loads from a message's start. None if it loads them anywhere."""
@@ -171,6 +176,10 @@ class AgentHost(Host):
         """Return the command that the settings at *site* run on a message, if it is SEA's."""
 
     @abstractmethod
+    def lacks_events(self, site: Site, command: HookCommand) -> bool:
+        """Say whether the installed hook misses events that `sea connect` would now add."""
+
+    @abstractmethod
     def test_payload(self, message: str, cwd: Path) -> bytes: ...
 
     def process_arguments(self, command: HookCommand) -> list[str]:
@@ -209,6 +218,7 @@ class CommandHookHost(AgentHost):
     shell: Shell = "powershell" if os.name == "nt" else "sh"
     message_event = "UserPromptSubmit"
     tool_event = "PostToolUse"
+    tools: ClassVar[Mapping[str, ToolKind]]
     kept_turns: int | None = None
 
     @abstractmethod
@@ -217,7 +227,7 @@ class CommandHookHost(AgentHost):
 
     @abstractmethod
     def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
-        """Yield the prompts, replies and skill loads of a transcript, in order."""
+        """Yield the prompts, replies, loads and tool calls of a transcript, in order."""
 
     def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
         return gather(self.transcript_steps(path, tally))
@@ -236,31 +246,38 @@ class CommandHookHost(AgentHost):
             conversation=(f"{session}/{subagent}" if subagent else session) or None,
             cwd=path_at(fields, "cwd"),
             transcript=None if subagent else path_at(fields, "transcript_path"),
+            from_person=False,
             kept_turns=self.kept_turns,
+            subagent=Subagent(session, text_at(fields, "agent_type")) if subagent else None,
         )
         if event.name == self.message_event:
             source = text_at(fields, "source")
-            by_person = source in _PERSON_SOURCES and not subagent
-            is_request = by_person or (source in _TIMER_SOURCES and not subagent)
+            is_request = source in _PERSON_SOURCES + _TIMER_SOURCES
             message = own_words(text_at(fields, "prompt")) if is_request else ""
             return replace(
                 event,
                 kind="message",
                 message=message,
-                from_person=by_person and bool(message),
+                from_person=source in _PERSON_SOURCES and not subagent and bool(message),
                 host_loads=self.loads_itself(message),
             )
-        if event.name == self.tool_event:
-            tool, arguments = text_at(fields, "tool_name"), dig(fields, "tool_input")
-            files = (path_at(arguments, key) for key in ("file_path", "notebook_path"))
-            event = replace(event, paths=tuple(filter(None, files)))
-            used = self.skills_used(tool, arguments, event.cwd)
-            return replace(event, kind="skill_loaded", used=used) if used else event
         if event.name == "SessionStart":
             return replace(event, kind=_SESSION_SOURCES.get(text_at(fields, "source"), "other"))
         if event.name == "SessionEnd" and text_at(fields, "reason") == "clear":
             return replace(event, kind="end")
-        return event
+        return self.parse_work(event, fields)
+
+    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+        """Read the events of the agent's own work into *event*, which has the common fields."""
+        if event.name != self.tool_event:
+            return event
+        tool, arguments = text_at(fields, "tool_name"), dig(fields, "tool_input")
+        event = with_call(event, self.tools.get(tool), arguments)
+        used = self.skills_used(tool, arguments, event.cwd)
+        if not used:
+            return event
+        # A command line may do more than read the skill.
+        return replace(event, kind="tool" if event.command else "skill_loaded", used=used)
 
     def render(
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
@@ -290,6 +307,11 @@ class CommandHookHost(AgentHost):
     def installed(self, site: Site) -> HookCommand | None:
         handlers = sea_handlers(read_settings(self.hook_file(site).path))
         return next((command for path, command in handlers if path[1] == self.message_event), None)
+
+    def lacks_events(self, site: Site, command: HookCommand) -> bool:
+        settings = read_settings(self.hook_file(site).path)
+        entries = self.wiring(site, command, timeout_s=0).hook
+        return any(isinstance(each, Handlers) and each.is_wider_than(settings) for each in entries)
 
     def test_payload(self, message: str, cwd: Path) -> bytes:
         fields = {"hook_event_name": self.message_event, "session_id": "sea-test"}

@@ -23,6 +23,7 @@ from sea.hosts.events import (
     EventKind,
     HookEvent,
     SkillUse,
+    Subagent,
     read_payload,
     reply_end,
     skill_read,
@@ -34,6 +35,7 @@ from sea.hosts.openclaw_skills import Config, estimate_listing, search_skills
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import SettingsFile, dig, list_at, path_at, strongest, text_at, texts_at
 from sea.hosts.surroundings import SkillSearch, Surroundings
+from sea.hosts.tool_calls import ToolKind, past_call, with_call
 from sea.hosts.transcripts import (
     Exchange,
     Step,
@@ -46,7 +48,7 @@ from sea.hosts.transcripts import (
 )
 from sea.hosts.wiring import HookCommand, McpServer, Setting, Site, Wiring, mcp_server
 from sea.text.encoding import encodable
-from sea.text.files import storage_errors
+from sea.text.files import read_if_present, storage_errors
 
 _KINDS: dict[str, EventKind] = {
     "before_prompt_build": "message",
@@ -55,11 +57,24 @@ _KINDS: dict[str, EventKind] = {
     "session_end": "end",
     "after_compaction": "compact",
 }
+# The plugin has these names too.
+_TOOLS: dict[str, ToolKind] = {
+    **dict.fromkeys(("read", "write", "edit", "pdf"), "file"),
+    **dict.fromkeys(("progress_card", "update_plan"), "todo"),
+    "apply_patch": "patch",
+    "exec": "shell",
+}
+_SUBAGENT_TASK = re.compile(
+    r"(?:\[[^\]\n]{0,80}\] )?\[Subagent Context\].*?\n\[Subagent Task\]\n(.*?)"
+    r"(?:\nBegin\. Execute the assigned task[^\n]*\s*)?\Z",
+    re.DOTALL,
+)
 _LIMIT = "maxSkillsPromptChars"
 _CRON_LABEL = re.compile(r"\[cron:[^\]\n]{0,200}\]")
 
 PLUGIN_ID = "sea"
 ENTRY = ("plugins", "entries", PLUGIN_ID)
+_PLUGIN_FOLDER = "sea-plugin"
 _FILES = ("index.js", "openclaw.plugin.json", "package.json")
 _LOAD_PATHS = ("plugins", "load", "paths")
 _ALLOW = ("plugins", "allow")
@@ -126,14 +141,20 @@ class OpenClaw(AgentHost):
             conversation=text_at(fields, "session_id") or None,
             cwd=path_at(fields, "cwd"),
             agent=text_at(fields, "agent") or None,
+            from_person=False,
             kept_turns=0,
         )
         if name == "after_tool_call":
             used = _skills_used(text_at(fields, "tool"), fields.get("params"), event.cwd)
             return replace(event, kind="skill_loaded", used=used) if used else event
+        if name == "tool_result":  # the answer joins the result, which later turns still have
+            kind, failed = _TOOLS.get(text_at(fields, "tool_name")), fields.get("failed") is True
+            return with_call(replace(event, lasts=True), kind, fields.get("params"), failed=failed)
         if event.kind != "message":
             return event
         prompt, trigger = text_at(fields, "prompt"), text_at(fields, "trigger")
+        if task := _SUBAGENT_TASK.match(prompt):
+            return replace(event, message=own_words(task[1]), subagent=Subagent())
         by_person = trigger in ("", "user", "manual")
         if trigger == "cron":  # the job's text is a task, and follows a label
             prompt = _CRON_LABEL.sub("", prompt)
@@ -160,7 +181,7 @@ class OpenClaw(AgentHost):
 
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
         config, file = Config.of(site.surroundings), self.hook_file(site)
-        folder = config.state / "sea-plugin"
+        folder = config.state / _PLUGIN_FOLDER
         limit = _limit_path(config, site.project)
         if command.slim and limit is None:
             raise UsageError(
@@ -180,6 +201,11 @@ class OpenClaw(AgentHost):
     def installed(self, site: Site) -> HookCommand | None:
         values = Config.of(site.surroundings).values
         return HookCommand.from_arguments(texts_at(values, *_connection_path(site.project)))
+
+    def lacks_events(self, site: Site, command: HookCommand) -> bool:
+        """A plugin that the user loads from elsewhere is theirs to keep up to date."""
+        copies = _plugin_files(self.folder(site.surroundings) / _PLUGIN_FOLDER)
+        return any(read_if_present(at) not in (None, data) for at, data in copies.items())
 
     def test_payload(self, message: str, cwd: Path) -> bytes:
         fields = {"prompt": encodable(message), "cwd": encodable(str(cwd))}
@@ -346,6 +372,11 @@ def _skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse,
     return skills_in_command(text_at(arguments, "command"), cwd) if tool == "exec" else ()
 
 
+def _past_call(call: object, result: object, cwd: Path | None) -> list[HookEvent]:
+    failed = bool(dig(result, "isError") or dig(result, "details", "exitCode"))
+    return past_call(_TOOLS.get(text_at(call, "name")), dig(call, "arguments"), cwd, failed=failed)
+
+
 def _exchanges_in(path: Path, tally: Tally) -> Iterator[Exchange]:
     agent = path.parent.parent.name
     if path.suffix == ".jsonl":
@@ -367,9 +398,13 @@ def _steps(
     rows: Iterable[Mapping[str, Any]], session: str, agent: str, tally: Tally
 ) -> Iterator[Step]:
     cwd = None
+    running: dict[str, object] = {}  # the calls that have no result yet, by id
     for row in rows:
         kind, message = text_at(row, "type"), row.get("message")
         parts = list_at(message, "content")
+        if text_at(message, "role") in ("assistant", "user"):
+            while running:  # their results were long, and so are compressed
+                yield from _past_call(running.pop(next(iter(running))), None, cwd)
         if not kind:
             tally.skipped += 1
         elif kind == "session":
@@ -377,7 +412,12 @@ def _steps(
         elif text_at(message, "role") == "assistant":
             yield texts_of(message)
             for part in parts:
-                yield from _skills_used(text_at(part, "name"), dig(part, "arguments"), cwd)
+                tool, arguments = text_at(part, "name"), dig(part, "arguments")
+                yield from (used := _skills_used(tool, arguments, cwd))
+                if tool in _TOOLS and (tool == "exec" or not used):
+                    running[text_at(part, "id")] = part
+        elif text_at(message, "role") == "toolResult":
+            yield from _past_call(running.pop(text_at(message, "toolCallId"), None), message, cwd)
         elif text_at(message, "role") == "user":
             written = text_at(message, "content") or "\n".join(text_at(p, "text") for p in parts)
             text, _ = _split_references(written)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 from msgspec import Struct
 
-from sea.hosts.events import SkillUse, read_loosely, reply_end
+from sea.hosts.events import HookEvent, SkillUse, read_loosely, reply_end
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import dig, list_at, text_at
 
@@ -19,13 +22,14 @@ from sea.hosts.settings import dig, list_at, text_at
 LONGEST_LINE_BYTES = 8_000_000
 LONGEST_TAIL_BYTES = 16_000_000
 _BLOCK_BYTES = 1 << 16
+_OPENING_ROWS = 5
 
 Rows = Iterable[tuple[int, dict[str, Any]]]  # each with the offset at which it starts
 
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """A person's message, and the skills that the agent loaded before their next one."""
+    """A person's message, and what the agent did before their next one."""
 
     message: str
     conversation: str
@@ -34,6 +38,7 @@ class Exchange:
     used: tuple[SkillUse, ...] = ()
     agent: str | None = None
     reply: str = ""  # the end of what the agent said before this message
+    calls: tuple[HookEvent, ...] = ()  # its "tool" and "skill_loaded" events, in order
 
 
 class Tally(Struct):
@@ -69,26 +74,30 @@ def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
     return None
 
 
-# A prompt, a load, a reply, or None for a turn that no person started.
-Step = Exchange | SkillUse | str | None
+# A prompt, a load, a tool call, a reply, or None for a turn that no person started.
+Step = Exchange | SkillUse | HookEvent | str | None
 
 
 def gather(steps: Iterable[Step]) -> Iterator[Exchange]:
-    """Attach each load to the message before it, and each reply to the message after it."""
+    """Attach loads and calls to the message before them, and a reply to the message after it."""
     current: Exchange | None = None
+    calls: list[HookEvent] = []
     reply = ""
     for step in steps:
         if isinstance(step, str):
             reply = reply_end(step) or reply
-        elif not isinstance(step, SkillUse):
+        elif step is None or isinstance(step, Exchange):
             if current:
-                yield current
-            words = own_words(step.message) if step else ""
+                yield replace(current, calls=tuple(calls))
+            words, calls = own_words(step.message) if step else "", []
             current = replace(step, message=words, reply=reply) if step and words else None
-        elif current and step not in current.used:
+        elif current and isinstance(step, HookEvent):
+            calls.append(step)
+        elif current and isinstance(step, SkillUse) and step not in current.used:
             current = replace(current, used=(*current.used, step))
+            calls.append(HookEvent("skill_loaded", from_person=False, used=(step,)))
     if current:
-        yield current
+        yield replace(current, calls=tuple(calls))
 
 
 class Message(NamedTuple):
@@ -136,6 +145,23 @@ def rows_backwards(file: BinaryIO, size: int) -> Rows:
             end -= len(line) + 1
             if row := parse_row(line, tally):
                 yield end + 1, row
+
+
+def last_rows(path: Path | None, count: int) -> Iterator[dict[str, Any]]:
+    """Yield the newest rows first, or none if the file cannot be read."""
+    if path and os.path.isfile(path):  # noqa: PTH113 - is_file can raise; a pipe would never end
+        with suppress(OSError), path.open("rb") as file:
+            for _, row in islice(rows_backwards(file, file.seek(0, os.SEEK_END)), count):
+                yield row
+
+
+def first_prompt(path: Path | None) -> str:
+    """Return what a subagent's transcript begins with, in Claude Code or Gemini CLI."""
+    if not (path and os.path.isfile(path)):  # noqa: PTH113 - as above
+        return ""
+    rows = (row for row in json_lines(path, Tally()) if not row.get("isMeta"))
+    prompts = (row for row in islice(rows, _OPENING_ROWS) if row.get("type") == "user")
+    return next((own_words(texts_of(row.get("message", row))) for row in prompts), "")
 
 
 def texts_of(message: object) -> str:

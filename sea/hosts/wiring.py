@@ -14,7 +14,7 @@ from typing import Any, Literal, Protocol, get_args
 from msgspec import Struct
 
 from sea.hosts.documents import Document, KeyPath
-from sea.hosts.settings import SettingsFile, list_at, mapping_at, text_at, texts_at
+from sea.hosts.settings import SettingsFile, dig, list_at, mapping_at, text_at, texts_at
 from sea.hosts.surroundings import Surroundings
 from sea.text.patterns import lazy_pattern
 from sea.text.records import Record
@@ -261,6 +261,9 @@ class McpServer(Setting, frozen=True):
     def holds(self, document: Document) -> bool:
         return _is_mcp_server(document.get(self.path))
 
+    def is_in(self, settings: Mapping[str, Any]) -> bool:
+        return _is_mcp_server(dig(settings, *map(str, self.path)))
+
     def add(self, document: Document) -> None:
         if self.holds(document):  # keeps what the user added to it
             _merge(document, self.path, self.value)
@@ -281,6 +284,20 @@ class Handlers(Struct, frozen=True):
 
     file: SettingsFile
     groups: Mapping[str, list[dict[str, Any]]]
+
+    def is_wider_than(self, settings: Mapping[str, Any]) -> bool:
+        """Say whether it has an event or a tool on which *settings* do not run SEA."""
+        present = {
+            (event, name)
+            for (_, event, place, *_), _ in sea_handlers(settings)
+            for name in _matched(settings["hooks"][event][place])
+        }
+        return any(
+            present.isdisjoint((event, each) for each in (name, "", "*", ".*"))
+            for event, groups in self.groups.items()
+            for group in groups
+            for name in _matched(group)
+        )
 
     def add(self, document: Document) -> None:
         # In place, and else at the end, since Codex keys its trust on positions in the lists.
@@ -307,6 +324,10 @@ class Handlers(Struct, frozen=True):
             elif command.slim:
                 kept = command.with_flags(observe=command.observe, slim=False)
                 document.put(path, document.get(path) | kept.handler_fields("sh"))
+
+
+def _matched(group: object) -> list[str]:
+    return text_at(group, "matcher").strip("^()$").split("|")
 
 
 def _updated(handler: dict[str, Any], wanted: dict[str, Any]) -> dict[str, Any]:

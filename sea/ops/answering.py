@@ -20,6 +20,7 @@ from sea.skills.scope import Scope
 from sea.store.recording import Change
 from sea.turns.context import within_limit
 from sea.turns.conversations import Conversation
+from sea.turns.subagents import unrouted_task
 from sea.turns.turn import Request, Turn
 
 _LONGEST_NAME = 200
@@ -62,12 +63,24 @@ def request_for(engine: Engine, host: Host, event: HookEvent, *, observing: bool
     )
 
 
+def handle(engine: Engine, request: Request, conversation: Conversation) -> Turn:
+    """A subagent's task that no message has brought is routed before its first tool call."""
+    host, event = request.host or host_named("json"), request.event
+    if task := unrouted_task(host, event, conversation):
+        event = replace(event, kind="message", message=within_limit(task))
+        as_message = replace(request, event=event, message_hash=engine.store.hash_message(task))
+        turn = engine.handle(as_message, conversation)
+        if any(each.form or each.cause == "observing" for each in turn.injection.deliveries):
+            return turn
+    return engine.handle(request, conversation)
+
+
 def forget_if_over(recorder: Recorder, owner: str, event: HookEvent) -> None:
-    """*owner* is the host or tenant whose conversation it is."""
+    """*owner* is the host or tenant whose conversation it is. A named agent forgets alone."""
     if event.kind in ("start", "compact", "end") and event.conversation:
-        recorder.conversations.forget(
-            owner, event.conversation, subject_too=event.kind != "compact"
-        )
+        agent = agent_of(event, None) if event.agent else None
+        subject_too = event.kind != "compact"
+        recorder.conversations.forget(owner, event.conversation, agent, subject_too=subject_too)
 
 
 @contextmanager
@@ -126,7 +139,7 @@ class GatewayService:
             for _ in range(_ATTEMPTS):
                 conversations.pull(conversation)
                 conversation.history = history
-                turn = engine.handle(request, conversation)
+                turn = handle(engine, request, conversation)
                 turn.hand_over()
                 if conversations.push(conversation):
                     break

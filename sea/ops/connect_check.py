@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from sea import hook
 from sea.hosts.host import AgentHost
 from sea.hosts.registry import AGENT_HOSTS
-from sea.hosts.settings import text_at
+from sea.hosts.settings import read_settings, text_at
 from sea.hosts.wiring import HookCommand, Site
 from sea.skills.scope import Scope
 from sea.store.home import Home
@@ -36,6 +36,23 @@ class Connection(Struct, frozen=True):
     command: HookCommand
     problem: str | None = None  # with its fix
 
+    @property
+    def fix(self) -> str:
+        """The command that installs it again as it is."""
+        command = self.command
+        flags = " --scope project" * bool(self.site.project)
+        flags += " --observe" * command.observe + " --slim" * command.slim
+        mcp = self.host.wiring(self.site, command.with_flags(observe=False, slim=False), 0).mcp
+        flags += " --mcp" * mcp.is_in(read_settings(mcp.file.path))
+        return f"sea connect {self.host.name}{flags}"
+
+    @property
+    def upgrade(self) -> str | None:
+        """An older connection still works for messages, so this is no `problem`."""
+        if not self.host.lacks_events(self.site, self.command):
+            return None
+        return f"To bring skills on tool calls and to subagents too, run: {self.fix}"
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "host": self.host.name,
@@ -45,6 +62,7 @@ class Connection(Struct, frozen=True):
             "observe": self.command.observe,
             "slim": self.command.slim,
             "problem": self.problem,
+            "upgrade": self.upgrade,
         }
 
 
@@ -101,15 +119,11 @@ def check_connections(home: Home, scope: Scope, *, end_to_end: bool = False) -> 
 
 
 def _fault(found: Connection, home: Home, end_to_end: bool) -> str | None:
-    command = found.command
     problem = why_unusable(found, home)
     if not problem and end_to_end:
         failure = send_test_message(found, "hello", _folder(found)).problem
         problem = failure and f"The installed command fails: {failure}."
-    flags = " --scope project" * bool(found.site.project)
-    flags += " --observe" * command.observe + " --slim" * command.slim
-    fix = f"To install it again, run: sea connect {found.host.name}{flags}"
-    return f"{problem} {fix}" if problem else None
+    return f"{problem} To install it again, run: {found.fix}" if problem else None
 
 
 def why_unusable(found: Connection, home: Home) -> str | None:

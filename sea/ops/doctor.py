@@ -145,10 +145,13 @@ def _check_index(engine: Engine) -> Results:
 def _check_hooks(engine: Engine) -> Results:
     connections = check_connections(engine.home, engine.scope, end_to_end=True)
     for each in connections:
+        settings = each.host.hook_file(each.site).path
         if each.problem:
-            settings = each.host.hook_file(each.site).path
             problem = f"{each.host.title} does not get SEA's answers."
             yield Finding("error", "hook", problem, Fix(each.problem), path=settings)
+        elif upgrade := each.upgrade:
+            problem = f"{each.host.title} is connected for messages, but not for all tool calls."
+            yield Finding("warning", "hook", problem, Fix(upgrade), path=settings)
         else:
             yield f"{each.host.title} connected{', observing' * each.command.observe}"
     activity = engine.store.host_activity()

@@ -30,6 +30,7 @@ from sea.ops.answering import (
     answering,
     background_for,
     forget_if_over,
+    handle,
     record,
     request_for,
 )
@@ -41,6 +42,7 @@ from sea.text.files import file_stamp
 from sea.turns.conversations import Answer, Conversation
 from sea.turns.loads import note_loads
 from sea.turns.pins import saved_pins
+from sea.turns.subagents import Delegations
 from sea.turns.turn import Request, Turn
 
 log = logging.getLogger(__name__)
@@ -126,17 +128,22 @@ class HookService:
         self._unclaimed: dict[str, tuple[float, Answered]] = {}  # with the hook's deadline
         self._last_in_project: FIFOCache[str | None, Answered] = FIFOCache(_TURNS_REMEMBERED)
         self._last_in_conversation: FIFOCache[object, Turn] = FIFOCache(_TURNS_REMEMBERED)
+        self._delegations = Delegations()
         self._open_engine(preloaded)
 
     def answer(self, call: Call) -> bytes:
         event, surroundings = call.unpack()
         forget_if_over(self.recorder, call.host.name, event)
-        if event.kind != "end":  # any other event is a chance to load the library early
+        if event.subagent and event.kind == "delegation":
+            self._delegations.add(event.subagent, event.message, call.deadline)
+        elif event.kind != "end":  # any other event is a chance to load the library early
+            if event.subagent and event.name == "SubagentStart":
+                event = replace(event, message=self._delegations.claim(event.subagent))
             visit = self._visit(call, event, surroundings)
+            if event.used and not visit.probe:
+                self._note_loads(visit)
             if event.kind in ("message", "tool"):
                 return self._answer_turn(visit)
-            if event.kind == "skill_loaded" and not visit.probe:
-                self._note_loads(visit)
         return call.host.render(event)
 
     def take(self, call_id: str) -> None:
@@ -267,7 +274,7 @@ class HookService:
                     unchanged = 0 < position == conversation.state.position
                     if unchanged or call.began < last.taken_at:  # through a second hook
                         return call.host.render(event)
-            turn = visit.engine.handle(replace(request, event=event), conversation)
+            turn = handle(visit.engine, replace(request, event=event), conversation)
             if not turn.is_worth_recording:
                 return call.host.render(event)
             turn.answer = conversation.last_answer = Answer(message)
@@ -276,7 +283,11 @@ class HookService:
         injection = turn.injection
         skills = [each.skill.id for each in injection.given]
         context, notice = injection.text, injection.notice
-        if not turn.is_tool_call and (warning := self._warning(visit, turn)):
+        if (
+            event.kind == "message"
+            and not event.subagent
+            and (warning := self._warning(visit, turn))
+        ):
             if isinstance(call.host, CommandHookHost):
                 notice = f"{notice}\n{warning}".strip()
             elif call.slim:

@@ -57,6 +57,7 @@ class _Routes:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._service = daemon.service
+        self._last_failure = ""
 
     async def hook(self, request: Request) -> Response:
         began, query = time.monotonic(), request.query_params
@@ -83,10 +84,13 @@ class _Routes:
 
     def _answer(self, call: Call) -> Response:
         try:
-            return Response(self._service.answer(call))
+            answer = self._service.answer(call)
         except Exception as error:
-            log.exception("A message from %s went without SEA.", call.host.name)
+            if repr(error) != self._last_failure:  # it may recur on each of hundreds of tool calls
+                log.exception("A message from %s went without SEA.", call.host.name)
+            self._last_failure = repr(error)
             return _refusal(error)
+        return Response(answer)
 
     def open_library(self, call: skills_api.Call) -> Engine:
         self._daemon.note_use()

@@ -33,6 +33,7 @@ class Injected(BaseModel, frozen=True):
     turn: int
     pointer: bool = False
     loaded: bool = False  # by the agent itself
+    lasts: bool = False  # until a compaction, though the host drops other injected text
     position: int = -1  # in the transcript, at the time; -1 if that was in an earlier transcript
 
 
@@ -40,6 +41,7 @@ class ConversationState(BaseModel):
     """The part of a conversation that outlives the daemon. Replace its dicts; never edit them."""
 
     turn: int = 0
+    has_begun: bool = False  # it has had a message or, if it is a subagent's, its task
     project: str | None = None
     given: dict[str, Injected] = {}  # by the skill's key
     task: dict[str, TaskSkill] = {}
@@ -82,7 +84,8 @@ class Conversation:
         injected = self.state.given.get(key)
         if injected is None or injected.version != version or (injected.pointer and not pointer):
             return False
-        return kept_turns is None or self.state.turn - injected.turn <= kept_turns
+        age = self.state.turn - injected.turn
+        return injected.lasts or kept_turns is None or age <= kept_turns
 
     def receive(self, given: dict[str, Injected]) -> None:
         earlier = [each for each in self.state.given.items() if each[0] not in given]
@@ -141,9 +144,12 @@ class Conversation:
                 state.packages = tuple(dict.fromkeys([*state.packages, *new]))[-_KEPT_PACKAGES:]
         return replace(scope, surroundings=replace(around, packages=tuple(sorted(state.packages))))
 
-    def forget_given(self) -> None:
+    def forget(self, *, subject_too: bool) -> None:
         self.state.given, self.last_answer = {}, None
         self.forgettings += 1
+        if subject_too:
+            self.drop_subject()
+            self.state.has_begun = False
 
     def drop_subject(self) -> None:
         self.state.task = {}
@@ -216,15 +222,20 @@ class Conversations:
             conversation.stored = text
         return True
 
-    def forget(self, host: str, name: str, *, subject_too: bool) -> None:
+    def forget(self, host: str, name: str, agent: str | None = None, *, subject_too: bool) -> None:
         """Note that what was injected is gone. After a compaction, the subject goes on."""
+        if agent:
+            conversation = self.of(host, name, agent, load=False)
+            with conversation.answering:
+                self.pull(conversation)
+                conversation.forget(subject_too=subject_too)
+                self.push(conversation)
+            return
         hashed = conversation_id(host, name)
         with self._lock, self._writing:
             conversations = [each for each in self._open.values() if each.id == hashed]
             for conversation in conversations:
-                conversation.forget_given()
-                if subject_too:
-                    conversation.drop_subject()
+                conversation.forget(subject_too=subject_too)
             self._stored.forget(hashed)
             for conversation in conversations:
                 conversation.stored = None

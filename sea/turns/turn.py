@@ -122,7 +122,8 @@ class Turn:
             self.answer.taken.set()
 
     def offer(self, key: str, version: str, *, pointer: bool = False) -> None:
-        self.offered[key] = Injected(version=version, turn=self.step.context.turn, pointer=pointer)
+        turn, lasts = self.step.context.turn, self.request.event.lasts
+        self.offered[key] = Injected(version=version, turn=turn, pointer=pointer, lasts=lasts)
 
     def holds(self, key: str, version: str, *, pointer: bool = False) -> bool:
         kept_turns = self.request.event.kept_turns

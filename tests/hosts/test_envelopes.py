@@ -75,7 +75,57 @@ def test_agent_loading_a_skill_is_noticed(host, tool, arguments, used):
     event = parse(host, hook_event_name=name, cwd="/work", tool_name=tool, tool_input=arguments)
 
     assert [use.name or str(use.path) for use in event.used] == used
-    assert event.kind == ("skill_loaded" if used else "other")
+    assert event.kind == ("skill_loaded" if used and tool != "Bash" else "tool")
+
+
+PATCH = "*** Begin Patch\n*** Update File: a.sql\n*** Move to: b c.sql\n+*** Add File: no\n"
+PLAN = [{"step": "Read", "status": "completed"}, {"step": "Deploy", "status": "in_progress"}]
+
+
+@pytest.mark.parametrize(
+    ("host", "tool", "arguments", "work"),
+    [
+        ("claude-code", "Write", {"file_path": "/q.csv", "content": "x"}, ["/q.csv"]),
+        ("claude-code", "NotebookEdit", {"notebook_path": "/a.ipynb"}, ["/a.ipynb"]),
+        ("claude-code", "Bash", {"command": "git add ."}, ["git add ."]),
+        ("claude-code", "TodoWrite", {"todos": [{"content": "Go", "status": "pending"}]}, []),
+        (
+            "claude-code",
+            "TodoWrite",
+            {"todos": [{"content": "Go", "status": "in_progress"}]},
+            ["Go"],
+        ),
+        ("claude-code", "Grep", {"path": "/q.csv"}, []),
+        ("codex", "apply_patch", {"command": PATCH}, ["a.sql", "b c.sql"]),
+        ("codex", "update_plan", {"plan": PLAN}, ["Deploy"]),
+        ("gemini", "replace", {"file_path": "a.tex"}, ["a.tex"]),
+        (
+            "gemini",
+            "write_todos",
+            {"todos": [{"description": "Go", "status": "in_progress"}]},
+            ["Go"],
+        ),
+        ("openclaw", "apply_patch", {"input": PATCH}, ["a.sql", "b c.sql"]),
+        ("openclaw", "progress_card", {"plan": PLAN}, ["Deploy"]),
+    ],
+)
+def test_tool_call_shows_its_files_command_or_task(host, tool, arguments, work):
+    name = getattr(host_named(host), "tool_event", "tool_result")
+    call = {"tool_name": tool, "tool_input": arguments, "params": arguments}
+
+    event = parse(host, hook_event_name=name, event=name, **call)
+
+    assert [*map(str, event.paths), *filter(None, (event.command, event.task))] == work
+    assert (event.kind, event.from_person) == ("tool" if work else "other", False)
+
+
+def test_gemini_gets_nothing_with_an_error_since_it_would_drop_the_answer():
+    call = {"tool_name": "read_file", "tool_input": {"file_path": "gone.pdf"}}
+    result = {"error": {"type": "file_not_found"}}
+
+    assert (
+        parse("gemini", hook_event_name="AfterTool", **call, tool_response=result).kind == "other"
+    )
 
 
 @pytest.mark.parametrize(
@@ -139,10 +189,12 @@ def test_bad_payload_is_refused_without_being_quoted(payload):
 
 @given(
     st.dictionaries(
-        st.sampled_from(["prompt", "cwd", "session_id", "tool_input", "params", "source"]),
+        st.sampled_from(["prompt", "cwd", "session_id", "tool_input", "params", "source"])
+        | st.sampled_from(["agent_id", "transcript_path", "tool_calls", "tool_response"]),
         st.none() | st.integers(0, 9) | st.text() | st.lists(st.text()),
     ),
-    st.sampled_from(["UserPromptSubmit", "PostToolUse", "SessionStart", "after_tool_call"]),
+    st.sampled_from(["UserPromptSubmit", "PostToolUse", "SessionStart", "after_tool_call"])
+    | st.sampled_from(["PreToolUse", "PostToolBatch", "SubagentStart", "AfterTool", "tool_result"]),
 )
 def test_fields_of_any_type_do_no_harm(fields, name):
     for host in AGENT_HOSTS:

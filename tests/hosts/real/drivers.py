@@ -22,11 +22,14 @@ class Driver:
 
     def say(self, message, *, resume=False):
         """Send a message, and return the text of the fullest request that the model got."""
+        return max(self.requests_for(message, resume=resume), key=len)
+
+    def requests_for(self, message, *, resume=False):
         self.sandbox.take_requests()
         self.output = self.sandbox.run(*self.command(message, resume), *self.options)
         requests = self.sandbox.take_requests()
         assert requests, f"The model was never asked:\n{self.output}"
-        return max(("\n".join(_strings(request)) for request in requests), key=len)
+        return ["\n".join(_strings(request)) for request in requests]
 
     def accept_hooks(self):
         """Take the step that `sea connect` asks of the user, if there is one."""
@@ -61,6 +64,21 @@ class ClaudeCode(Driver):
 
     def read_next(self, path):
         self.sandbox.call_tool_next("Read", {"file_path": str(path)})
+
+    touch_next = read_next
+
+    def run_next(self, command, unless=None):
+        self.options = ["--allowedTools", "Bash"]
+        self.sandbox.call_tool_next("Bash", {"command": command}, unless)
+
+    def start_item_next(self, item):
+        self.sandbox.environment["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1"
+        self.sandbox.call_tool_next("TaskCreate", {"subject": item, "description": "Soon."})
+        self.sandbox.call_tool_next("TaskUpdate", {"taskId": "1", "status": "in_progress"})
+
+    def delegate_next(self, task):
+        arguments = {"description": "help", "prompt": task, "run_in_background": False}
+        self.sandbox.call_tool_next("Agent", arguments | {"subagent_type": "general-purpose"})
 
     def install_plugins(self, market):
         """Install each folder of *market*, which holds `skills/`, as a plugin."""
@@ -102,6 +120,21 @@ class Codex(Driver):
         """In parts, as the order says: one command's output is cut at 10 kB."""
         for lines in ("1,150p", "151,$p"):
             self.sandbox.call_tool_next("exec_command", {"cmd": f"sed -n '{lines}' {path}"})
+
+    def touch_next(self, path):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"
+        self.run_next(f"apply_patch <<'EOF'\n{patch}\nEOF")
+
+    def run_next(self, command, unless=None):
+        self.options = ["-s", "danger-full-access", "-c", "tools.update_plan.enabled=true"]
+        self.sandbox.call_tool_next("exec_command", {"cmd": command}, unless)
+
+    def start_item_next(self, item):
+        plan = [{"step": item, "status": "in_progress"}]
+        self.sandbox.call_tool_next("update_plan", {"plan": plan})
+
+    def delegate_next(self, task):
+        self.sandbox.call_tool_next("multi_agent_v1.spawn_agent", {"message": task})
 
     def hooks(self):
         return self.ask_app_server("hooks/list")["hooks"]
@@ -178,6 +211,19 @@ class Gemini(Driver):
     def read_next(self, path):
         self.sandbox.call_tool_next("read_file", {"file_path": str(path)})
 
+    touch_next = read_next
+
+    def run_next(self, command, unless=None):
+        self.options = ["--yolo"]
+        self.sandbox.call_tool_next("run_shell_command", {"command": command}, unless)
+
+    def start_item_next(self, item):
+        todos = [{"description": item, "status": "in_progress"}]
+        self.sandbox.call_tool_next("write_todos", {"todos": todos})
+
+    def delegate_next(self, task):
+        self.sandbox.call_tool_next("invoke_agent", {"agent_name": "generalist", "prompt": task})
+
     def install_plugins(self, market):
         for plugin in sorted(market.iterdir()):
             write(plugin / "gemini-extension.json", {"name": plugin.name, "version": "1.0.0"})
@@ -211,7 +257,17 @@ class OpenClaw(Driver):
     def load_skill_next(self, path):
         self.sandbox.call_tool_next("read", {"path": str(path)})
 
-    read_next = load_skill_next
+    read_next = touch_next = load_skill_next
+
+    def run_next(self, command, unless=None):
+        self.sandbox.call_tool_next("exec", {"command": command}, unless)
+
+    def start_item_next(self, item):
+        plan = [{"step": item, "status": "in_progress"}]
+        self.sandbox.call_tool_next("progress_card", {"plan": plan})
+
+    def delegate_next(self, task):
+        self.sandbox.call_tool_next("sessions_spawn", {"task": task})
 
     def install_plugins(self, market):
         folders = sorted(market.iterdir())

@@ -1,14 +1,18 @@
 """A model server for all four hosts, on a free loopback port, which it prints.
 
 It appends each request to FOLDER/requests.jsonl and answers with FOLDER/reply.txt. While
-FOLDER/calls.jsonl has a line {"name", "arguments"}, a request that offers tools gets that call.
+FOLDER/calls.jsonl has a line {"name", "arguments"}, a request that offers tools gets that call,
+but not if it holds the text in the line's "unless".
 """
 
 import json
 import secrets
 import sys
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+TAKING = threading.Lock()  # an agent and its subagent can ask at once
 
 
 def chat_completion(call):
@@ -90,7 +94,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in answer(take_call() if request.get("tools") else None):
+        for event in answer(take_call(body.decode()) if request.get("tools") else None):
             if isinstance(event, dict) and "type" in event:
                 self.wfile.write(f"event: {event['type']}\n".encode())
             data = event if isinstance(event, str) else json.dumps(event)
@@ -100,11 +104,15 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def take_call():
+def take_call(request):
     path = FOLDER / "calls.jsonl"
-    calls = path.read_text().splitlines(keepends=True) if path.exists() else []
-    path.write_text("".join(calls[1:]))
-    return json.loads(calls[0]) if calls else None
+    with TAKING:
+        calls = list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+        call = next((e for e in calls if not (e["unless"] and e["unless"] in request)), None)
+        if call:
+            calls.remove(call)
+            path.write_text("".join(f"{json.dumps(each)}\n" for each in calls))
+    return call
 
 
 if __name__ == "__main__":

@@ -61,10 +61,10 @@ class Sandbox:
         assert process.returncode == 0, output
         return output
 
-    def call_tool_next(self, name, arguments):
+    def call_tool_next(self, name, arguments, unless=None):
         """Have the model make this call, after any that it has been given already."""
         with (self.folder / "calls.jsonl").open("a") as file:
-            print(json.dumps({"name": name, "arguments": arguments}), file=file)
+            print(json.dumps({"name": name, "arguments": arguments, "unless": unless}), file=file)
 
     def reply_with(self, text):
         (self.folder / "reply.txt").write_text(text, encoding="utf-8")
