@@ -47,6 +47,7 @@ from sea.hosts.wiring import (
     mcp_server,
     sea_handlers,
 )
+from sea.text.patterns import lazy_pattern
 
 _SYSTEM = Path(
     {
@@ -62,7 +63,7 @@ _REMEMBERED_IDS = 10_000
 _MOST_SUBAGENTS = 12  # that are looked at for a call: those that wrote last
 _RECENT_ROWS = 3
 _FINISHED = ("success", "error", "cancelled")
-_EXIT_CODE = re.compile(r"\nExit Code: -?[1-9]")
+_EXIT_CODE = lazy_pattern(r"\nExit Code: -?[1-9]")
 _STATUS_LENGTH = 300  # at the end of a command's result
 
 

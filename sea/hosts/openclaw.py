@@ -49,6 +49,7 @@ from sea.hosts.transcripts import (
 from sea.hosts.wiring import HookCommand, McpServer, Setting, Site, Wiring, mcp_server
 from sea.text.encoding import encodable
 from sea.text.files import read_if_present, storage_errors
+from sea.text.patterns import lazy_pattern
 
 _KINDS: dict[str, EventKind] = {
     "before_prompt_build": "message",
@@ -64,7 +65,7 @@ _TOOLS: dict[str, ToolKind] = {
     "apply_patch": "patch",
     "exec": "shell",
 }
-_SUBAGENT_TASK = re.compile(
+_SUBAGENT_TASK = lazy_pattern(
     r"(?:\[[^\]\n]{0,80}\] )?\[Subagent Context\].*?\n\[Subagent Task\]\n(.*?)"
     r"(?:\nBegin\. Execute the assigned task[^\n]*\s*)?\Z",
     re.DOTALL,

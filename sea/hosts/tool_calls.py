@@ -10,12 +10,15 @@ from typing import Literal
 from sea.hosts.events import HookEvent
 from sea.hosts.settings import list_at, text_at, texts_at
 from sea.text.encoding import encodable
+from sea.text.patterns import lazy_pattern
 
 ToolKind = Literal["file", "patch", "shell", "todo"]
 
 _MOST_PATHS = 1000
 _PATH_KEYS = ("file_path", "notebook_path", "path", "include", "pdf", "pdfs")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n\0]+)", re.MULTILINE)
+_PATCHED = lazy_pattern(
+    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n\0]+)", re.MULTILINE
+)
 
 
 def with_call(

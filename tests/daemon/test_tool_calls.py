@@ -1,4 +1,4 @@
-"""The hook on an agent's tool calls and subagents. Pins stand in for what the router would bring."""
+"""The hook on tool calls and subagents. Pins stand in for what the router would bring."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from sea.hosts.registry import agent_host_named
 from sea.hosts.settings import parse_loosely, read_settings
-from sea.hosts.wiring import HookCommand, Site, sea_handlers
+from sea.hosts.wiring import Handlers, HookCommand, Site, sea_handlers
 from sea.ops import connect as connecting
 from sea.ops.connect_check import Answer, check_connections
 from sea.ops.daemon_client import DaemonClient
@@ -305,6 +306,42 @@ def test_codex_s_lapsed_trust_is_noticed(sea, user_home):
     assert obstacle(15) is None
     assert "changed since you trusted them" in obstacle(20)
     assert "switched off" in obstacle(15, "enabled = false")
+
+
+@every_host
+def test_older_connection_is_noticed_upgraded_and_undone(
+    host, run, sea, their_settings, user_home, monkeypatch
+):
+    """The last release had one group of tools, and another plugin."""
+    before, kind = snapshot(user_home), type(agent_host_named(host))
+    matchers = {"claude-code": "Skill", "codex": "Bash", "gemini": "activate_skill|read_file"}
+
+    def older(self, site, command, timeout_s, wiring=kind.wiring):
+        now = wiring(self, site, command, timeout_s)
+        if host == "openclaw":
+            return replace(now, own_files=dict.fromkeys(now.own_files, b"older"))
+        groups, event = now.hook[0].groups, self.tool_event
+        kept = {name: groups[name] for name in (self.message_event, "SessionStart")}
+        kept[event] = [groups[event][0] | {"matcher": matchers[host]}]
+        return replace(now, hook=(Handlers(now.hook[0].file, kept),))
+
+    def upgrade():
+        return json.loads(run("status", "--json"))["connections"][0]["upgrade"]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "wiring", older)
+        run("connect", host, "--mcp")
+    old = dict(sea_handlers(read_settings(user_home / FILES[host])))
+    assert upgrade().endswith(f"run: sea connect {host} --mcp")
+
+    said = run("connect", host, "--mcp")
+
+    assert upgrade() is None
+    if host == "codex":
+        assert old.items() < dict(sea_handlers(read_settings(user_home / FILES[host]))).items()
+        assert "/hooks" in said
+    run("disconnect", host)
+    assert snapshot(user_home) == before
 
 
 @pytest.mark.parametrize(
