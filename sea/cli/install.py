@@ -114,11 +114,8 @@ def remove(
         _show_trash(sea, as_json=as_json)
     elif restore:
         _restore(sea, names, as_json=as_json)
-    elif as_json:
-        print_json({"removed": [item.to_dict() for item in removing.remove(sea, names)]})
     else:
-        for item in removing.remove(sea, names):
-            say(f"Moved {item.label.skill} to the trash. {_way_back(item.label.skill)}")
+        _remove(sea, names, as_json=as_json)
 
 
 def _chosen(found: Fetched, names: Sequence[str], *, everything: bool) -> Sequence[Offer]:
@@ -182,6 +179,17 @@ def show_post_install(result: PostInstall) -> None:
         say(f"{name} overlaps {others}. They will compete for the same messages.", "yellow")
     if result.missing:
         say(f"{name} requires what is not installed: {', '.join(result.missing)}.", "yellow")
+
+
+def _remove(sea: Engine, names: Sequence[str], *, as_json: bool) -> None:
+    trashed, withdrawn = removing.remove(sea, names)
+    if as_json:
+        print_json({"removed": [item.to_dict() for item in trashed], "withdrawn": withdrawn})
+        return
+    for item in trashed:
+        say(f"Moved {item.label.skill} to the trash. {_way_back(item.label.skill)}")
+    for name in withdrawn:
+        say(f"No machine routes on {name} now. To undo that: sea rollback {shlex.quote(name)}")
 
 
 def _restore(sea: Engine, names: Sequence[str], *, as_json: bool) -> None:

@@ -77,6 +77,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Set-up": {
         "completion": ("completion:completion", "Print the script for a shell's completion."),
+        "store": ("store:store", "Copy a home into a fleet's database, or out of it."),
         "scripts": ("original:scripts", "Write the original SEA's six scripts."),
     },
 }

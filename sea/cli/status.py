@@ -76,6 +76,7 @@ def _of_library(facts: Facts) -> Sections:
     imported = facts["imported"] and f"taken over from the original SEA: {facts['imported']}"
     return {
         "Home": [facts["home"], imported],
+        "Store": [facts["store"]],
         "Project": [facts["project"]],
         "Skills": _skills(facts),
         "Model": [_model(facts["model"])],
@@ -97,8 +98,14 @@ def _skills(facts: Facts) -> Iterator[object]:
     if facts["not_loaded"] or facts["warnings"]:
         counts = f"{facts['not_loaded']:,} not loaded, {plural(facts['warnings'], 'warning')}"
         yield styled(f"{counts}: see `sea list`", "yellow")
+    yield from _first_few(_superseded(facts))
     if deleted := facts["deleted"]:
         yield f"deleted, with their history kept: {', '.join(_first_few(deleted))}"
+
+
+def _superseded(facts: Facts) -> list[str]:
+    copies = facts["superseded"]
+    return [styled(f"{short_path(each['path'])} {each['reason']}", "yellow") for each in copies]
 
 
 def _model(model: Facts) -> object:
@@ -160,7 +167,7 @@ def _of_skill(facts: Facts) -> Sections:
         "File": [f"{short_path(facts['path'])} ({facts['origin']})"],
         "State": _state(facts),
         "Pinned": map(_pin, facts["pins"]),
-        "Version": [_version(facts)],
+        "Version": [_version(facts), *_superseded(facts)],
         "Use": [use, last and f"last activated {ago(last)} ({local_time(last)})"],
         "Hot topics": ["; ".join(facts["hot_topics"]) or "none"],
         "Cold topics": ["; ".join(facts["cold_topics"]) or "none"],

@@ -259,7 +259,8 @@ class Engine:
         library = library or (self.scan() if fresh else self.library)
         notes = self.notes.notebook.notes()
         if fresh:
-            self.graphs.reconcile(library, notes, self.progress)
+            with self.store.reading_all():
+                self.graphs.reconcile(library, notes, self.progress)
         return self.graphs.view(library, notes, self.agent)
 
     # Keeping up with the files
@@ -508,7 +509,7 @@ class Engine:
         return changes
 
     def _record_derived(self, snapshot: Snapshot) -> None:
-        with suppress(StorageError):  # the next refresh catches up
+        with suppress(StorageError), self.store.reading_all():  # the next refresh catches up
             self.learning.record(snapshot.router)
             self.graphs.reconcile(snapshot.library, self.notes.notebook.notes(), self.progress)
 

@@ -114,10 +114,7 @@ class Tenant:
             lessons += self._cache.taught(key, each, dense=dense, embed=True)
         for key in state.signals.keys() & rows if router.settings.learn else ():
             signals = parse_signals(state.signals[key].encode(), f"{self.name}'s signals of {key}")
-            lessons += (
-                Lesson.learned(key, each, with_vector=each.model == router.index.model)
-                for each in signals
-            )
+            lessons += (Lesson.learned(key, each, router.index.model) for each in signals)
         name = self.name
         return TenantLessons(
             router, examples, lessons, store, lambda key: TenantDocuments(store, name, key)

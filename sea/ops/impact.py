@@ -24,6 +24,7 @@ from sea.routing.router import Router
 from sea.skills.reader import is_manual, parse_skill
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
+from sea.store.metadata import IMPACT_FILE
 from sea.store.recording import Change
 
 Kind = Literal[
@@ -37,7 +38,6 @@ Kind = Literal[
 HARMFUL: tuple[Kind, ...] = ("lost", "took", "intruded")
 
 log = logging.getLogger(__name__)
-IMPACT_FILE = "impact.json"
 MOST_AT_ONCE = 20  # a checkout can change thousands; `sea diff` works out any of the rest
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
 from sea.memory.graph.references import required_by
@@ -79,6 +79,11 @@ class Restored:
     trashed: TrashItem | None  # the version that it took the place of
 
 
+class Removed(NamedTuple):
+    trashed: list[TrashItem]
+    withdrawn: list[str]  # ids, with a shared store
+
+
 @dataclass(frozen=True, slots=True)
 class _Removal:
     id: str
@@ -86,8 +91,8 @@ class _Removal:
     skill: Skill | None  # None if it does not load
 
 
-def remove(engine: Engine, patterns: Sequence[str]) -> list[TrashItem]:
-    """Move skills to the trash. If one of them cannot be removed, none is."""
+def remove(engine: Engine, patterns: Sequence[str]) -> Removed:
+    """Move skills to the trash, and withdraw them from a shared store. It is all or none."""
     seen, trash = engine.scan(), engine.store.trash
     with changing_installed(engine) as own:
         removals = [each for pattern in patterns for each in _named(pattern, own.library, seen)]
@@ -101,8 +106,22 @@ def remove(engine: Engine, patterns: Sequence[str]) -> list[TrashItem]:
                 items.append(trash.put(place, each.id, "removed", provenance))
                 if entity:  # a skill written later under this name did not come from there
                     change_provenance(entity, None)
-    engine.store.announce(each.id for each in removals)
-    return items
+    withdrawn = {each.id for each in removals} | {s.id for s in _published(seen, patterns)}
+    if shared := engine.store.shared:
+        for skill in filter(lambda each: each.id in withdrawn, seen):
+            if skill.fetch or not skill.origin.key:
+                shared.withdraw(skill.key)
+    engine.store.announce(withdrawn)
+    return Removed(items, sorted(withdrawn) if shared else [])
+
+
+def _published(seen: Library, patterns: Sequence[str]) -> list[Skill]:
+    """Those that this machine has only from a shared store."""
+    found = []
+    for pattern in patterns:
+        with suppress(NotFoundError):
+            found += [each for each in seen.select([pattern]) if each.fetch]
+    return found
 
 
 def restore(engine: Engine, name: str) -> Restored:
@@ -146,7 +165,9 @@ def _named(pattern: str, own: Library, seen: Library) -> list[_Removal]:
     except NotFoundError:
         if absent := own.why_left_out(pattern):
             return [_Removal(absent.id, absent.path, absent.skill)]
-        other = seen.select([pattern])[0]
+        other = next((each for each in seen.select([pattern]) if not each.fetch), None)
+    if other is None:
+        return []
     place = other.path if other.is_single_file else other.folder
     raise SeaError(
         f"{other.id} is at {place}, and SEA removes only what lies in {own.roots[0].path}. "

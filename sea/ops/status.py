@@ -56,12 +56,14 @@ _removed: WeakKeyDictionary[LibraryIndex, dict[str, int]] = WeakKeyDictionary()
 def library_status(engine: Engine) -> Facts:
     home, library = engine.home, engine.library
     entities = engine.store.of_each(library.skills)
-    states = [entity.state() for entity in entities]
+    with engine.store.reading_all():
+        states = [entity.state() for entity in entities]
     overrides = engine.store.overrides(library.skills)
     model, pins = _model(engine), library_pins(engine)
     stored = engine.store.status()
     return {
         "home": str(home),
+        "store": stored.database,
         "project": engine.scope.project and engine.scope.project.root,
         "imported": stored.imported,
         "skills": len(library.skills),
@@ -72,6 +74,7 @@ def library_status(engine: Engine) -> Facts:
             for each in absent_subjects(engine)
             if not file_stamp(each.path) and each.entity.history().versions
         ],
+        "superseded": _superseded(engine),
         "model": model,
         "index": {
             "indexed": engine.store.count_published(model["name"], library.skills),
@@ -105,6 +108,7 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "folder": entity.where(),
         "deleted": line.text is None,
         "left_out": left_out and left_out.reason,
+        "superseded": [each for each in _superseded(engine) if each["skill"] == subject.id],
         "automatic": skill and skill.automatic,
         "muted": mute_on(engine, mutes) is not None,
         "mutes": [_mute(engine, each) for each in mutes],
@@ -117,6 +121,11 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "learned_signals": len(read_signals(entity)),
         **{field: getattr(state, field) for field in _ORIGINAL_FIELDS},
     }
+
+
+def _superseded(engine: Engine) -> list[Facts]:
+    copies = engine.library.superseded
+    return [{"skill": each.id, "path": each.path, "reason": each.reason} for each in copies]
 
 
 def _host_activity(store: Store) -> list[Facts]:

@@ -74,6 +74,7 @@ def with_copies(engine: Engine, subjects: Sequence[Subject]) -> list[list[Subjec
         marks = [mark for each in known for mark in _marks(each)]
         found = {each.real_path: each for mark in marks for each in by_mark.get(mark, ())}
         copies = [each for each in found.values() if each.path != subject.path]
+        copies = [each for each in copies if not (each.fetch and each.key == subject.entity.key)]
         groups.append([subject, *map(Subject, engine.store.of_each(copies), copies)])
     return groups
 

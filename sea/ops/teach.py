@@ -137,8 +137,17 @@ def _outcome(
     return Taught(skill.id, message, wanted, changed, path, decision.activated, note)
 
 
+def _own_folder(skill: Skill) -> Path:
+    if skill.fetch:
+        raise UsageError(
+            f"This machine has no folder of its own with the current version of {skill.id}, "
+            "so nothing was changed. Run this where it is published from."
+        )
+    return skill.real_path.parent
+
+
 def _save_lesson(engine: Engine, skill: Skill, message: str, wanted: bool | None) -> Path:
-    folder = skill.real_path.parent
+    folder = _own_folder(skill)
     with engine.home.lock("cases"):
         before = read_inside(folder, LESSONS_PATH)
         if (after := with_example(before, message, wanted)) != before:
@@ -151,7 +160,7 @@ def _save_lesson(engine: Engine, skill: Skill, message: str, wanted: bool | None
 def _save_case(engine: Engine, skill: Skill, example: Example) -> Path:
     if skill.is_single_file:
         raise UsageError(f"{skill.path} has no folder of its own for cases. Leave out --save.")
-    path = skill.real_path.parent / CASE_FILE
+    path = _own_folder(skill) / CASE_FILE
     if not real(path).is_relative_to(skill.real_path.parent):
         raise UsageError(f"{path} leads out of the skill's folder. Replace the link.")
     with engine.home.lock("cases"):
@@ -206,7 +215,7 @@ def feedback(
     skill = engine.library.find(name)
     entity = engine.store.of(skill)
     _await_recording(engine.home)
-    with engine.home.lock("feedback"):  # or two marks at once would both count
+    with engine.store.lock("feedback"):  # or two marks at once would both count
         anywhere = by == "person" and not here
         activation, mark = _last_activation(entity, engine.project_key, anywhere=anywhere)
         marked_by = mark and _extra(mark, "by")

@@ -19,6 +19,7 @@ from sea.store.contents import File, Files, differing, skipped
 from sea.store.metadata import change_provenance, provenance_at, read_provenance
 from sea.store.recording import (
     WorkingCopy,
+    is_cached,
     pending_rollback,
     restore_version,
     write_version,
@@ -284,6 +285,8 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
         made, replaced, changed = line.at, seen.copy.last(seen.history), seen.changed_files(target)
     if made and not engine.record():
         engine.store.announce([subject.id])
+    if is_cached(subject.entity, path) and (now := engine.library.get(subject.entity.key)):
+        path = now.on_disk()
     # The old text may bear another name.
     ids = (skill.id for skill in engine.library.skills if skill.path == path)
     has_files = any(each.is_kept for each in line.copy.files.values())
@@ -302,7 +305,7 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
 
 def _take_from_trash(engine: Engine, line: Timeline) -> bool:
     """Undo `sea remove` from the trash, which also has links, environments and large files."""
-    if line.text is not None or line.subject.entity.origin:
+    if line.text is not None or line.subject.entity.origin or line.subject.entity.is_shared:
         return False
     items = engine.store.trash.items()
     item = next((each for each in items if each.label.skill == line.subject.id), None)

@@ -53,6 +53,7 @@ def explain_named(engine: Engine, turn: Turn, name: str, *, late: bool = False) 
         if each.cause == "shadowed" and each.id == skill.id
         if each.skill and each.skill.sha256 != skill.sha256
     ]
+    hidden += [f"{e.path} {e.reason}" for e in library.superseded if e.id == skill.id]
     return replace(explained, details=(*explained.details, *hidden))
 
 
@@ -95,6 +96,7 @@ def _of_file(engine: Engine, absent: LeftOut) -> Explanation:
             "another skill of that name shadows it",
             f'Give {absent.path} another "name:", or remove one of the two.',
         ),
+        "superseded": ("not_loaded", "the database has withdrawn it", "Edit it to publish it."),
         "excluded": (
             "excluded",
             "SEA's settings exclude it",

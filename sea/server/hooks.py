@@ -35,7 +35,7 @@ from sea.ops.answering import (
     request_for,
 )
 from sea.skills.scope import Scope
-from sea.store import open_store
+from sea.store import open_files
 from sea.store.home import Home
 from sea.store.store import Cursor
 from sea.text.files import file_stamp
@@ -114,7 +114,7 @@ class HookService:
         self.home = home
         self.jobs = Jobs()
         # A home in a newer format is refused with each message, where the user sees it.
-        self.recorder = Recorder(open_store(home, check=False), self.jobs)
+        self.recorder = Recorder(open_files(home, check=False), self.jobs)
         self.settings = Settings()  # as written
         self.background: Background | None = None
         self.problem: str | None = None  # with config.toml
@@ -216,6 +216,8 @@ class HookService:
                 engine = self._engine_with(settings, former.engine if former else preloaded)
                 self.background = background_for(engine)
                 self.settings = settings
+                if (store := engine.store).shared is not self.recorder.store.shared:
+                    self.recorder = Recorder(store, self.jobs)
         except SeaError as error:
             self.problem = str(error)
             log.warning("%s", error)
@@ -232,8 +234,11 @@ class HookService:
     def _engine_with(self, settings: Settings, former: Engine | None) -> Engine:
         engine = Engine(home=str(self.home), download=False)  # a hook never waits for the network
         engine.settings, engine.jobs = settings, self.jobs
-        if former and former.settings.embedding == settings.embedding and not former.model.problem:
-            engine.model = former.model
+        if former and former.settings.store == settings.store:
+            if former.store.shared:  # its connections stay open
+                engine.store = former.store
+            if former.settings.embedding == settings.embedding and not former.model.problem:
+                engine.model = former.model
         return engine
 
     def _visit(self, call: Call, event: HookEvent, surroundings: Surroundings) -> _Visit:

@@ -75,6 +75,11 @@ class Library:
         offered = {skill.id.rpartition(":")[2] for skill in self.skills} if refused else set()
         return tuple({s.key: s for s in refused if s.id.rpartition(":")[2] not in offered}.values())
 
+    @property
+    def superseded(self) -> list[LeftOut]:
+        """This machine's copies that a shared store has replaced or withdrawn."""
+        return [each for each in self.left_out if each.cause == "superseded"]
+
     def get(self, key: str) -> Skill | None:
         return self._by_key.get(key)
 

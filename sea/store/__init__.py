@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from sea.store.store import Notes, Store
 
 
-def open_store(home: Home, *, check: bool = True) -> Store:
-    """Open the store that *home* uses. Nothing is written. *check* refuses a newer format."""
+def open_store(home: Home) -> Store:
+    """Open the store that *home* uses. A database is reached at the first use."""
     from sea.config import store_settings
 
     settings = store_settings(home.config)
     if not settings.url:
-        return open_files(home, check=check)
+        return open_files(home)
     from sea.errors import ConfigError
 
     if not settings.url.startswith(("postgresql://", "postgres://")):
@@ -36,7 +36,7 @@ def open_store(home: Home, *, check: bool = True) -> Store:
 
 
 def open_files(home: Home, *, check: bool = True) -> Store:
-    """Open the store in *home*'s own files, even if the home is set to use a database."""
+    """Open the store in *home*'s own files, whichever it uses. *check* refuses a newer format."""
     from sea.store.files.layout import Layout, check_format
     from sea.store.files.store import FileStore
 

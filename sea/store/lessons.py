@@ -43,6 +43,10 @@ class Signal(QueryRecord):
 
     wanted: bool
     source: Source
+    vectors: dict[str, bytes] = {}  # of the same message, by other models that share the store
+
+    def vector_of(self, model: str | None) -> bytes:
+        return self.vector if model == self.model else self.vectors.get(model or "", b"")
 
     @property
     def trust(self) -> int:
@@ -86,7 +90,7 @@ def add_signals(entity: Documents, new: Iterable[Signal]) -> int:
             old = held.get(signal.message_hash)
             if old is None or _overrules(signal, old):
                 held.pop(signal.message_hash, None)
-                held[signal.message_hash] = signal
+                held[signal.message_hash] = _with_vectors_of(old, signal)
         kept = _trimmed(list(held.values()))
         added = len(set(map(id, kept)) - set(map(id, signals)))
         return kept
@@ -132,7 +136,13 @@ def recall_activation(entity: Documents, message_hash: str | None = None) -> Que
 def _overrules(new: Signal, old: Signal) -> bool:
     if new.trust != old.trust:
         return new.trust > old.trust
-    return (new.wanted, new.model) != (old.wanted, old.model)
+    return new.wanted != old.wanted or bool(new.vector and not old.vector_of(new.model))
+
+
+def _with_vectors_of(old: Signal | None, new: Signal) -> Signal:
+    held = {**old.vectors, old.model: old.vector} if old else {}
+    others = {model: vector for model, vector in held.items() if vector and model != new.model}
+    return new.model_copy(update={"vectors": others}) if others else new
 
 
 def _trimmed(signals: list[Signal]) -> list[Signal]:

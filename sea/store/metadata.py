@@ -25,6 +25,7 @@ PINS_FILE = "pins.jsonl"
 SIGNALS_FILE = "learned.jsonl"
 PROFILE_FILE = "profile.json"
 ENRICHMENT_FILE = "enrichment.json"
+IMPACT_FILE = "impact.json"
 PROVENANCE_FILE = "source.json"
 OVERRIDE_FILES = (PROFILE_FILE, EXAMPLES_FILE, PINS_FILE, ENRICHMENT_FILE)  # besides the state
 _WRITTEN = "written"  # the hash of the text that has these words in its front matter

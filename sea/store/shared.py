@@ -32,8 +32,10 @@ def is_shared(origin: str) -> bool:
     return not origin.startswith(("project", "plugin"))
 
 
-def last_parts(path: Path) -> str:
+def last_parts(path: Path, home: Home) -> str:
     """Return the part of a skill's path that is the same on every machine."""
+    if home.skills in path.parent.parents:
+        return path.relative_to(home.skills).as_posix()
     return path.name if is_single_file(path) else f"{path.parent.name}/{path.name}"
 
 
@@ -112,9 +114,13 @@ class SharedLibrary(ABC):
         parts = map(folder_name, (skill.file or f"{skill.id}/SKILL.md").split("/")[-2:])
         return Path("/".join([str(self.root), skill.digest, *parts]))
 
-    def absent(self, skill_id: str) -> Path:
-        """Return the path that stands for a withdrawn skill. No file is ever there."""
-        return self.root / "withdrawn" / folder_name(skill_id) / "SKILL.md"
+    def current_path(self, key: str) -> Path:
+        """Return the SKILL.md of the current version. A withdrawn skill's is never there."""
+        skill = self.published().get(key)
+        if skill is None or skill.version is None:
+            return self.root / "withdrawn" / folder_name(key) / "SKILL.md"
+        self.fetch([skill])
+        return self.path_of(skill)
 
     def lacking(self, skills: Iterable[Published]) -> list[Published]:
         present = set(self._listing())

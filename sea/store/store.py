@@ -6,7 +6,7 @@ import hmac
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, NewType
 
@@ -229,6 +229,7 @@ class StoreStatus(NamedTuple):
     generation: int  # rises with each `announce`
     disk: dict[str, int]  # bytes, by part
     imported: str | None  # where the notice is, if the original scripts once kept this home
+    database: str | None = None  # its URL, with no user or password
 
 
 class Store(ABC):
@@ -258,7 +259,15 @@ class Store(ABC):
     def close(self) -> None:
         """Release what is open. The next call opens it again."""
 
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Keep out each other process that uses this store, over several calls. Never nest it."""
+        return self.home.lock(name)
+
     # Skills
+
+    def reading_all(self) -> AbstractContextManager[None]:
+        """Wrap a pass over many entities. What they read in it may be as old as its start."""
+        return nullcontext()
 
     def of(self, skill: Recordable) -> Entity:
         return self.of_each([skill])[0]

@@ -56,7 +56,7 @@ class Hook:
         (self.home.run / "address").write_text(f"0 {deadline_ms} {deadline_ms} 0 - /gone\n")
 
     def failure(self, host="json"):
-        with closing(open_store(self.home, check=False)) as store:
+        with closing(open_store(self.home)) as store:
             failures = {each.host: each.last_failure for each in store.host_activity()}
         return failures[host].cause if failures.get(host) else None
 

@@ -60,13 +60,13 @@ class Lesson:
         )
 
     @classmethod
-    def learned(cls, key: str, signal: Signal, *, with_vector: bool) -> Lesson:
+    def learned(cls, key: str, signal: Signal, model: str | None) -> Lesson:
         return cls(
             key,
             signal.message_hash,
             signal.wanted,
             signal.source,
-            signal.vector if with_vector else b"",
+            signal.vector_of(model),
             signal.terms,
             signal.other_terms,
             signal.kinds,
@@ -134,7 +134,7 @@ class LessonCache:
             signals = []
         model = self._vectors.embedder.name if self._vectors else None
         # Another model's vector cannot be compared, so such a signal counts by its words and kinds.
-        lessons = (Lesson.learned(entity.key, s, with_vector=s.model == model) for s in signals)
+        lessons = (Lesson.learned(entity.key, s, model) for s in signals)
         return _Signals(stamp, tuple(lessons))
 
 

@@ -66,17 +66,18 @@ class Listing:
         findings: Mapping[str, Sequence[Finding]],
     ) -> None:
         self.library = library = engine.library
-        rows = [
-            Row(
-                skill=skill,
-                entity=entity,
-                origin=origin_label(skill),
-                words=f"{skill.id} {skill.description}".casefold(),
-                importance=importance.get(skill.key),
-                findings=findings.get(skill.id, ()),
-            ).as_of_now(engine)
-            for skill, entity in zip(library, engine.store.of_each(library.skills), strict=True)
-        ]
+        with engine.store.reading_all():
+            rows = [
+                Row(
+                    skill=skill,
+                    entity=entity,
+                    origin=origin_label(skill),
+                    words=f"{skill.id} {skill.description}".casefold(),
+                    importance=importance.get(skill.key),
+                    findings=findings.get(skill.id, ()),
+                ).as_of_now(engine)
+                for skill, entity in zip(library, engine.store.of_each(library.skills), strict=True)
+            ]
         rows.sort(key=ORDERS["name"])
         self.rows = {row.skill.key: row for row in rows}
         self.origins = sorted(Counter(row.origin for row in rows).items())

@@ -53,8 +53,10 @@ class _Connection(psycopg.Connection[Any]):
     patience_s: float | None = _PATIENCE_S
 
     def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+        if timeout is not None:  # as for notifications, where silence is no fault
+            return super().wait(gen, interval, timeout)
         try:
-            return super().wait(gen, interval, timeout or self.patience_s)
+            return super().wait(gen, interval, self.patience_s)
         except psycopg.OperationalError as error:
             # No answer came, so its state is unknown. `notifies` has a timeout, and expects none.
             if error.sqlstate is None and timeout is None:
@@ -92,7 +94,7 @@ class Database:
         self._pool: ConnectionPool[_Connection] | None = None
         self._outage: str | None = None
         self._closed = threading.Event()
-        self._opening = threading.Lock()
+        self._opening, self._locking = threading.Lock(), threading.Lock()
         self._opened_by = 0  # a process's id: a forked child has neither threads nor connections
         self._thread = _Thread()
 
@@ -136,6 +138,13 @@ class Database:
         if made.is_marked:
             with suppress(StorageError):  # the write is safe, and the listener catches up
                 self._catch_up()
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """It takes a connection of its own. Threads take turns first, or they could take all."""
+        with self._locking, self._connection(_PATIENCE_S) as connection, connection.transaction():
+            connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"sea {name}"])
+            yield
 
     def close(self) -> None:
         with self._opening:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -40,11 +41,12 @@ if TYPE_CHECKING:
 _EVENTS_A_PAGE = 2000
 _LAST_EVENT = 2**62
 _COUNTERS = ("total_activations", "useful_activations", "suppressed_count", "last_activated")
-_STATE = """
-    SELECT state, coalesce(activations, 0), coalesce(useful, 0), coalesce(suppressed, 0),
-        last_activated
-    FROM (SELECT %s AS key) wanted LEFT JOIN skills USING (key) LEFT JOIN counters ON skill = key
+ALL_STATES = """
+    SELECT key, coalesce(events, 0), state::text,
+        coalesce(activations, 0), coalesce(useful, 0), coalesce(suppressed, 0), last_activated
+    FROM skills LEFT JOIN counters ON skill = key
 """
+_STATE = ALL_STATES.replace("skills", "(SELECT %s AS key) wanted LEFT JOIN skills USING (key)")
 _APPEND = """
     WITH counted AS (
         INSERT INTO counters AS old VALUES (
@@ -62,6 +64,10 @@ _APPEND = """
     FROM counted,
         unnest(%(types)s::text[], %(lines)s::text[]) WITH ORDINALITY new(type, line, place)
 """
+
+
+class Preloaded(threading.local):
+    rows: dict[str, tuple[Any, ...]] | None = None  # of `ALL_STATES`, by key
 
 
 class PostgresEntity(Entity):
@@ -88,12 +94,14 @@ class PostgresEntity(Entity):
         return SHARED if self.is_shared else super().place_of(path)
 
     def path_at(self, place: str) -> Path:
-        return self.store.shared.absent(self.id) if self.is_shared else super().path_at(place)
+        return (
+            self.store.shared.current_path(self.key) if self.is_shared else super().path_at(place)
+        )
 
     def state(self) -> State:
-        ((state, *counters),) = self._database.run(_STATE, [self.key])
+        _, state, *counters = self._preloaded() or self._database.run(_STATE, [self.key])[0][1:]
         counted = dict(zip(_COUNTERS, counters, strict=True))
-        return State.salvage(state or {}).but(skill=self.id, **counted)
+        return State.salvage(json.loads(state or "{}")).but(skill=self.id, **counted)
 
     def log_event(self, event_type: str, caller: Caller = NOBODY, **fields: Any) -> None:
         line = event_line(event_type, caller, fields)
@@ -124,16 +132,20 @@ class PostgresEntity(Entity):
         prefix = f":{self.store.mirror.view.id}:1:"
         restarted = not cursor.startswith(prefix)
         number = 0 if restarted else int(cursor.removeprefix(prefix))
-        page = self._page(number, types)
+        (logged, *_) = self._preloaded() or (None,)
+        page = [] if logged == number else self._page(number, types)
+        has_more = len(page) == _EVENTS_A_PAGE
         events = [Event.salvage(event) for _, event in page]
-        cursor = f"{prefix}{page[-1][0] if page else number}"
-        return EventPage(events, cursor, restarted, len(page) == _EVENTS_A_PAGE)
+        number = max(page[-1][0] if page else number, 0 if has_more else logged or 0)
+        return EventPage(events, f"{prefix}{number}", restarted, has_more)
 
     def documents(self) -> list[str]:
         sql = "SELECT name FROM documents WHERE skill = %s ORDER BY name"
         return [name for (name,) in self._database.run(sql, [self.key])]
 
     def read(self, document: str) -> bytes | None:
+        if self._preloaded() and document != RECENT_FILE and not self.revision(document):
+            return None
         sql = "SELECT data FROM documents WHERE skill = %s AND name = %s"
         data: bytes | None = self._database.value(sql, [self.key, document])
         return data
@@ -217,6 +229,10 @@ class PostgresEntity(Entity):
             transaction.skills.add(self.key)
             transaction.announces |= old != new
         return after
+
+    def _preloaded(self) -> tuple[Any, ...] | None:
+        rows = None if self._database.current else self.store.preloaded.rows
+        return rows.get(self.key) if rows else None
 
     def _append(
         self, types: list[str], lines: list[str], counted: State, *, flush: bool = True

@@ -17,7 +17,7 @@ from sea.store.contents import File, digest_of_files
 from sea.store.entity import Recordable
 from sea.store.postgres.entity import PostgresEntity, checked, files_of
 from sea.store.postgres.mirror import SkillRow
-from sea.store.postgres.tables import SharedCache
+from sea.store.postgres.tables import SharedCache, VectorRows
 from sea.store.recording import Change, WorkingCopy, list_files, record_removal, record_skill
 from sea.store.shared import SHARED, Folder, Published, SharedLibrary, last_parts
 from sea.store.stored import hash_text, warn_once
@@ -39,7 +39,7 @@ class LibraryRows(SharedLibrary):
     @cached_property
     def cache(self) -> SharedCache:
         path = self._store.home.cache / f"shared-{self._mirror.view.id}.sqlite"
-        return SharedCache(path, self._store.vectors)
+        return SharedCache(path, VectorRows(self._database, "entries"))
 
     def published(self) -> Mapping[str, Published]:
         rows, (seen, published) = self._mirror.view.skills, self._published
@@ -70,12 +70,11 @@ class LibraryRows(SharedLibrary):
                 yield each, Folder(text, files, partial(self._content, contents))
 
     def withdraw(self, key: str) -> None:
-        published = self.published()[key]
-        entity = PostgresEntity(self._store, published.id, published.origin)
-        record_removal(entity, entity.path_at(SHARED))
+        if published := self.published().get(key):
+            record_removal(PostgresEntity(self._store, published.id, published.origin), self.root)
 
     def name_file(self, key: str, path: Path) -> None:
-        file = _quoted(last_parts(path))
+        file = _quoted(last_parts(path, self._store.home))
         self._database.run("UPDATE skills SET file = %s WHERE key = %s", [file, key])
 
     def _content(self, contents: Mapping[bytes, bytes], name: str, file: File) -> bytes:

@@ -137,7 +137,7 @@ MIGRATIONS: Sequence[str] = (
     );
     CREATE INDEX ON note_versions (tenant, address);
 
-    -- Embeddings, index entries and parsed skills, each under a hash of what it was made from.
+    -- Each is under a hash of the model and the text, so that no model meets another's.
     CREATE TABLE vectors (
         key bytea PRIMARY KEY,
         data bytea NOT NULL,
@@ -145,6 +145,8 @@ MIGRATIONS: Sequence[str] = (
     ) WITH (toast_tuple_target = 8160);
     ALTER TABLE vectors ALTER data SET STORAGE EXTERNAL;  -- they do not compress
     CREATE INDEX ON vectors (used);
+    -- Index entries and parsed skills, likewise.
+    CREATE TABLE entries (LIKE vectors INCLUDING ALL) WITH (toast_tuple_target = 8160);
     CREATE TABLE indexed (model text, hash text, PRIMARY KEY (model, hash));
     """,
 )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +17,7 @@ from sea.store.files.trash import TrashFolder
 from sea.store.home import Home
 from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.postgres.database import NO_FLUSH
-from sea.store.postgres.entity import PostgresEntity, Remembered
+from sea.store.postgres.entity import ALL_STATES, PostgresEntity, Preloaded, Remembered
 from sea.store.postgres.library import LibraryRows, Publisher
 from sea.store.postgres.mirror import Mirror, SkillRow
 from sea.store.postgres.tables import (
@@ -47,7 +47,6 @@ class PostgresStore(Store):
     """The trash stays in the home, since it holds one machine's folders exactly as they were."""
 
     shared: LibraryRows
-    vectors: VectorRows
 
     def __init__(self, home: Home, url: str, *, event_days: int) -> None:
         super().__init__(home)
@@ -56,10 +55,11 @@ class PostgresStore(Store):
         self.notes = NoteRows(self.mirror)
         self.tenants = TenantRows(self.mirror)
         self.trash = TrashFolder(Layout.of(home))
-        self.vectors = VectorRows(self.database)
+        self.vectors = VectorRows(self.database, "vectors")
         self.decisions = DecisionRows(self.database, self.prune)
         self.conversations = ConversationRows(self.database)
         self.shared = LibraryRows(self)
+        self.preloaded = Preloaded()
         self._publisher = Publisher(self)
         self._event_days = event_days
         self._is_pruned = False
@@ -70,12 +70,17 @@ class PostgresStore(Store):
             "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class"
             " WHERE relnamespace = 'sea'::regnamespace AND relkind = 'r'"
         )
-        return StoreStatus(self.mirror.latest().generation, {"database": size}, None)
+        return StoreStatus(
+            self.mirror.latest().generation, {"database": size}, None, self.database.name
+        )
 
     def close(self) -> None:
         self.database.close()
         if "cache" in vars(self.shared):
             self.shared.cache.close()
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return self.database.lock(name)
 
     def prune(self) -> None:
         """Delete some of what is too old. Counters and mutes do not depend on the events."""
@@ -83,6 +88,7 @@ class PostgresStore(Store):
             ("events", "added", self._event_days),
             ("conversations", "used", _CONVERSATION_DAYS),
             ("vectors", "used", _VECTOR_DAYS),
+            ("entries", "used", _VECTOR_DAYS),
         ):
             self.database.run(
                 f"""DELETE FROM {table} WHERE ctid = ANY(ARRAY(
@@ -92,6 +98,15 @@ class PostgresStore(Store):
             )
 
     # Skills
+
+    @contextmanager
+    def reading_all(self) -> Iterator[None]:
+        with suppress(StorageError):  # each entity then fails by itself
+            self.preloaded.rows = {row[0]: row[1:] for row in self.database.run(ALL_STATES)}
+        try:
+            yield
+        finally:
+            self.preloaded.rows = None
 
     def of_each(self, skills: Sequence[Recordable]) -> list[PostgresEntity]:
         return [PostgresEntity(self, skill.id, skill.origin.key) for skill in skills]

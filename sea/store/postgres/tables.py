@@ -37,7 +37,8 @@ class NoteRows(Notes):
         self._listing: tuple[object, StoredNotes] = None, StoredNotes()
 
     def where(self) -> str:
-        return f"{self._database.name}/{self._tenant and f'tenants/{self._tenant}/'}notes"
+        """A note's name reaches agents, so it holds no address of the database."""
+        return f"database:tenants/{self._tenant}/notes" if self._tenant else "database:notes"
 
     def scan(self, *, quick: bool = False) -> StoredNotes:
         if self._database.current:
@@ -52,6 +53,10 @@ class NoteRows(Notes):
         return listing
 
     def modified(self, address: str) -> float | None:
+        if not self._database.current and address.lower() != INDEX:  # a message may be waiting
+            return next(
+                (each.modified for each in self.scan().notes if each.address == address), None
+            )
         sql = f"SELECT {_MODIFIED} FROM notes WHERE tenant = %s AND address = %s"
         modified: float | None = self._database.value(sql, [self._tenant, address])
         return modified
@@ -228,21 +233,23 @@ class DecisionRows(DecisionLog):
 class VectorRows(Vectors):
     """During an outage it holds nothing, so that what is needed is computed again."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, table: str) -> None:
+        self._database, self._table = database, table
 
     def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         return self.select("data", keys)
 
     def select(self, column: str, keys: Collection[bytes]) -> dict[bytes, bytes]:
-        sql = f"SELECT key, {column}, used < current_date - 30 FROM vectors WHERE key = ANY(%b)"
+        sql = f"""SELECT key, {column}, used < current_date - 30
+            FROM {self._table} WHERE key = ANY(%b)"""
         rows = []
         with suppress(StorageError):
             rows = self._database.run(sql, [list(keys)]) if keys else []
             if aged := [key for key, _, is_aged in rows if is_aged]:
                 self._database.run(
-                    "UPDATE vectors SET used = DEFAULT WHERE key IN"
-                    " (SELECT key FROM vectors WHERE key = ANY(%b) FOR UPDATE SKIP LOCKED)",
+                    f"UPDATE {self._table} SET used = DEFAULT WHERE key IN"
+                    f" (SELECT key FROM {self._table} WHERE key = ANY(%b)"
+                    " FOR UPDATE SKIP LOCKED)",
                     [aged],
                 )
         return {key: data for key, data, _ in rows}
@@ -252,7 +259,7 @@ class VectorRows(Vectors):
         try:
             if keys:
                 self._database.run(
-                    f"""INSERT INTO vectors SELECT * FROM unnest(%b::bytea[], %b::bytea[])
+                    f"""INSERT INTO {self._table} SELECT * FROM unnest(%b::bytea[], %b::bytea[])
                     ON CONFLICT (key) DO UPDATE SET data = excluded.data, used = DEFAULT
                     RETURNING {"" if self._database.current else f"{NO_FLUSH},"} true""",
                     [keys, [vectors[key] for key in keys]],
@@ -263,7 +270,7 @@ class VectorRows(Vectors):
         return True
 
     def keys(self) -> Iterator[bytes]:
-        return (key for (key,) in self._database.run("SELECT key FROM vectors"))
+        return (key for (key,) in self._database.run(f"SELECT key FROM {self._table}"))
 
     def close(self) -> None:
         """The store closes the connections."""

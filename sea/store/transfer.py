@@ -1,0 +1,310 @@
+"""Copying a home's store into a shared one, and a shared store into a new home."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from sea.errors import ConflictError, StorageError
+from sea.phrases import shortened
+from sea.store.contents import Files, regular
+from sea.store.decisions import KEPT_DECISIONS
+from sea.store.entity import Entity
+from sea.store.lessons import TOPICS_BASIS_FILE
+from sea.store.metadata import IMPACT_FILE
+from sea.store.names import encoded, folder_name
+from sea.store.recording import WorkingCopy
+from sea.store.shared import SHARED, Folder, Published
+from sea.store.store import INDEX, Label, Notes, Store, StoredNote
+from sea.store.stored import hash_text
+from sea.store.versions import History, Step, Trail, Version, Versions, listed
+from sea.text.files import storage_errors
+
+_IMPORTED = "imported.digest"  # of what was copied, so that a repeat knows it
+_TRASHED = "trashed.json"  # the labels of its items in the trash, each with its version
+_DERIVED = {TOPICS_BASIS_FILE, IMPACT_FILE, _IMPORTED}
+_VECTORS_A_STEP = 500
+
+
+@dataclass(slots=True)
+class Copied:
+    skills: int = 0  # deleted ones too
+    notes: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+class Move(NamedTuple):
+    source: Entity
+    target: Entity
+    path: Path | None  # of its SKILL.md, if it has one now
+
+
+def import_home(source: Store, target: Store, moves: Sequence[Move]) -> Copied:
+    """Copy all that *target* lacks, or nothing if it would have to overwrite something.
+
+    A shared skill arrives withdrawn. Recording its folder then publishes it.
+    """
+    known = {each.key for each in target.all()}
+    new = [each for each in moves if each.target.key not in known or _is_wanted(each)]
+    taken = [each.target.id for each in new if each.target.key in known and not _gives_way(each)]
+    copied, keys = Copied(len(new)), _new_keys(moves)
+    if taken := taken + list(_other_conflicts(source, target, keys)):
+        raise ConflictError(
+            f"The database already has its own {listed([shortened(each, 60) for each in taken])}, "
+            "so nothing was copied. Import into an empty database, or publish only this home's "
+            "skills with: sea index"
+        )
+    _copy_rest(source, target, keys, copied)
+    trashed = _trashed(source, moves, copied)
+    for move in new:
+        with move.target._transaction():
+            if move.target.history().versions and not _gives_way(move):  # another import was first
+                continue
+            move.target.versions.discard(move.target.history().versions)
+            _copy_entity(move, SHARED if move.target.is_shared else None, keys, copied)
+            _write(move.target, _IMPORTED, _digest(move.source))
+            if items := trashed.get(move.source.key):
+                _write(move.target, _TRASHED, json.dumps(items).encode())
+    return copied
+
+
+def export_store(source: Store, target: Store) -> Copied:
+    """Fill *target*, an empty home, and write each skill's current version into its skills/."""
+    assert source.shared
+    entities, published = source.all(), source.shared.published()
+    ids, moves = {each.id for each in entities if not each.origin}, []
+    folders: set[str] = set()
+    for entity in entities:
+        row, origin, path = published[entity.key], entity.origin, None
+        if origin and row.version and not row.copies and row.id not in ids:
+            origin = ""  # it came from a host's folder on another machine
+            ids.add(row.id)
+        if entity.is_shared and not origin:
+            path = target.home.skills / _place_for(row, folders)
+        elif entity.is_shared:
+            path = next(map(Path, row.copies), None)
+        moves.append(Move(entity, target.named(entity.id, origin), path))
+    copied, keys = Copied(len(moves)), _new_keys(moves)
+    _copy_rest(source, target, keys, copied)
+    names: set[str] = set()
+    for move in moves:
+        if (name := move.target.where().casefold()) in names:  # ask again, now that it is taken
+            move = move._replace(target=target.named(move.target.id, move.target.origin))
+        names.add(name)
+        _copy_entity(move, move.target.place_of(move.path) if move.path else None, keys, copied)
+    _refill_trash(target, moves)
+    for entity, exported, path in moves:
+        current = entity.history().current if published[entity.key].version else None
+        if path and current and not exported.origin:
+            _write_version(entity.versions, current, path)
+    return copied
+
+
+# Skills
+
+
+def _is_wanted(move: Move) -> bool:
+    """False if the target already has all that the source would give it."""
+    if move.target.read(_IMPORTED) == _digest(move.source):
+        return False
+    return not _adds_nothing(move.source, to=move.target)
+
+
+def _gives_way(move: Move) -> bool:
+    return _adds_nothing(move.target, to=move.source)
+
+
+def _adds_nothing(entity: Entity, *, to: Entity) -> bool:
+    """Say whether it was only ever indexed, with contents that the other has too."""
+    contents = {(each.hash, each.files) for each in to.history().versions}
+    return (
+        all((each.hash, each.files) in contents for each in entity.history().versions)
+        and _DERIVED.issuperset(entity.documents())
+        and not entity.state().holds_a_persons_choices
+        and next(entity.events(), None) is None
+    )
+
+
+def _digest(entity: Entity) -> bytes:
+    documents = [(name, entity.read(name)) for name in entity.documents() if name not in _DERIVED]
+    return hash_text(repr((entity.state(), entity.history().versions, documents))).encode()
+
+
+def _new_keys(moves: Sequence[Move]) -> dict[bytes, bytes]:
+    pairs = ((each.source.key, each.target.key) for each in moves)
+    return {_quoted(old): _quoted(new) for old, new in pairs if old != new}
+
+
+def _quoted(key: str) -> bytes:
+    return json.dumps(key, ensure_ascii=False).encode(errors="replace")
+
+
+def _with_keys(data: bytes, keys: Mapping[bytes, bytes]) -> bytes:
+    """Lessons, tenants and conversations name skills by key, and only one with an @ changes."""
+    return re.sub(rb'"@[^"]+"', lambda found: keys.get(found[0], found[0]), data) if keys else data
+
+
+def _copy_entity(
+    move: Move, place: str | None, keys: Mapping[bytes, bytes], copied: Copied
+) -> None:
+    """With a *place*, the history gets that one, and leaves it to `record` to find a copy there."""
+    source, target, _ = move
+    state, history = source.state().but(origin=target.origin), source.history()
+    if place:
+        trail = Trail(steps=tuple(Step(version=each.version) for each in _held(move, history)))
+        history = history.but(places={}, trails={place: trail}, restoring={})
+        state = state.but(path=place)
+    target.fill(state, source.events())
+    for name in source.documents():
+        if name not in (_IMPORTED, _TRASHED) and (data := source.read(name)) is not None:
+            _write(target, name, _with_keys(data, keys) if name.startswith("learned") else data)
+    kept: set[str] = set()
+    for version in history.versions:
+        try:
+            if (files := source.versions.files(version)) is not None:
+                _copy_files(source.versions, target.versions, version, files, kept)
+            target.versions.keep(version, source.versions.snapshot(version), durable=False)
+        except StorageError as error:
+            source.history()  # raises if the cause is the store, and not one lost file
+            target.history()
+            copied.warnings.append(str(error))
+    if history.versions:
+        target.versions.save(history)
+
+
+def _held(move: Move, history: History) -> Sequence[Version]:
+    """The versions that a bare rollback goes back through."""
+    trail = move.path and history.all_trails.get(move.source.place_of(move.path))
+    return history.versions_of(trail.steps) if trail else history.versions
+
+
+def _copy_files(
+    source: Versions, target: Versions, version: Version, files: Files, kept: set[str]
+) -> None:
+    if version.files != "":
+        target.keep_files(version, files)
+    for name, file in regular(files):
+        if file.content not in kept:
+            target.keep_content(file, source.content(name, file))
+            kept.add(file.content)
+
+
+def _write(entity: Entity, document: str, data: bytes) -> None:
+    entity.update(document, lambda _: data)
+
+
+def _place_for(row: Published, taken: set[str]) -> Path:
+    """Keep the folder's name, unless another skill has it. A command becomes a skill."""
+    *folders, name = map(folder_name, (row.file or "-").split("/"))
+    if not folders:
+        folders, name = [folder_name(row.id)], "SKILL.md"
+    if "/".join(folders).casefold() in taken:
+        folders = [encoded(row.key), folders[-1]]
+    taken.add("/".join(folders).casefold())
+    return Path(*folders, name)
+
+
+def _write_version(versions: Versions, version: Version, path: Path) -> None:
+    with storage_errors(path):
+        Folder(versions.snapshot(version), versions.files(version) or {}, versions.content).write(
+            path
+        )
+
+
+def _trashed(source: Store, moves: Sequence[Move], copied: Copied) -> dict[str, list[object]]:
+    """An item of the trash goes as the version that it holds."""
+    entities = {each.source.key: each.source for each in moves}
+    found: dict[str, list[object]] = {}
+    for item in source.trash.items():
+        entity, version = entities.get(item.label.skill), None
+        if entity:
+            copy = WorkingCopy.read(entity, Path(item.where, "SKILL.md"))
+            version = next(filter(copy.holds, reversed(entity.history().versions)), None)
+        if version:
+            found.setdefault(item.label.skill, []).append([item.label.to_dict(), version.version])
+        else:
+            copied.warnings.append(f"{item.where} is no recorded version, and was not copied.")
+    return found
+
+
+def _refill_trash(target: Store, moves: Sequence[Move]) -> None:
+    items = [
+        (Label.parse(label), name, move.source)
+        for move in moves
+        for label, name in json.loads(move.source.read(_TRASHED) or b"[]")
+    ]
+    for label, name, entity in sorted(items, key=lambda each: each[0].serial):
+        folder = target.home.skills.joinpath(*map(folder_name, label.place.split("/")))
+        for version in (each for each in entity.history().versions if each.version == name):
+            _write_version(entity.versions, version, folder / "SKILL.md")
+            target.trash.put(folder, label.skill, label.cause, label.provenance)
+
+
+# All else
+
+
+def _notebooks(source: Store, target: Store) -> Iterator[tuple[Notes, Notes]]:
+    yield source.notes, target.notes
+    for name in source.tenants.names():
+        yield source.tenants.notes(name), target.tenants.notes(name)
+
+
+def _tenant(source: Store, name: str, keys: Mapping[bytes, bytes]) -> bytes:
+    return _with_keys(source.tenants.read(name) or b"", keys)
+
+
+def _held_or(data: bytes, held: bytes | None) -> bytes:
+    return held or data
+
+
+def _other_conflicts(source: Store, target: Store, keys: Mapping[bytes, bytes]) -> Iterator[str]:
+    for name in source.tenants.names():
+        if target.tenants.read(name) not in (None, _tenant(source, name, keys)):
+            yield f"tenant {name}"
+    for notes, theirs in _notebooks(source, target):
+        for note in notes.scan().notes:
+            if theirs.read(note.address) not in (None, note.data):
+                yield f"note {note.address}"
+
+
+def _copy_rest(source: Store, target: Store, keys: Mapping[bytes, bytes], copied: Copied) -> None:
+    if key := source._message_key(create=False):
+        target._message_key(create=key)
+    for name in source.tenants.names():
+        target.tenants.update(name, partial(_held_or, _tenant(source, name, keys)))
+    for notes, theirs in _notebooks(source, target):
+        _copy_notes(notes, theirs, copied)
+    for conversation, agent, state in source.conversations.all():
+        state = _with_keys(state.encode(), keys).decode()
+        target.conversations.replace(conversation, agent, state, expected=None)
+    if not target.decisions.recent(1):
+        for decision in reversed(source.decisions.recent(KEPT_DECISIONS)):
+            target.decisions.add(decision)
+    if source.judge_stats().since and not target.judge_stats().since:
+        target.save_judge_stats(source.judge_stats())
+    remaining = source.vectors.keys()
+    while some := list(islice(remaining, _VECTORS_A_STEP)):
+        target.vectors.put(source.vectors.get(some))
+
+
+def _copy_notes(source: Notes, target: Notes, copied: Copied) -> None:
+    found, index = source.scan(), source.read(INDEX)
+    copied.warnings += [f"{where} {why}" for where, why in found.problems]
+    earlier = list(source.earlier(lambda _: True))
+    if not (found.notes or index or earlier):
+        return
+    with target.editing():
+        for note in (*found.notes, *([StoredNote(INDEX, index, 0)] if index else [])):
+            if target.read(note.address) is None:
+                target.write(note.address, note.data, expected=b"", modified=note.modified or None)
+                copied.notes += note.address != INDEX
+        kept = set(target.earlier(lambda _: True))
+        for version in reversed(earlier):
+            if version not in kept:
+                target.keep(*version)

@@ -1,0 +1,231 @@
+"""The skills that the machines of one database share."""
+
+import os
+import shutil
+
+import pytest
+
+from sea import Sea
+from sea.models.onnx import OnnxEmbedder
+from tests.fleet.fixtures import PASSWORD, query
+from tests.store.helpers import BREAD, DEPLOY, LOAF, SHIP, append, eventually, git
+
+pytestmark = pytest.mark.postgres
+
+ODD = "put the purple walrus on the friday train"
+
+
+def edit(machine, text="Then test.\n"):
+    append(machine.skills / "deploy/SKILL.md", text)
+    machine("index")
+
+
+@pytest.mark.parametrize("at_once", [200, 0])
+def test_an_empty_home_serves_whole_folders_and_embeds_only_the_message(
+    elsewhere, monkeypatch, at_once
+):
+    embedded, embed = [], OnnxEmbedder.embed
+    monkeypatch.setattr(OnnxEmbedder, "embed", lambda m, t: embedded.append(t) or embed(m, t))
+    monkeypatch.setattr("sea.skills.shared._FETCHED_AT_ONCE", at_once or 1)
+
+    with Sea(home=elsewhere.home) as sea:
+        turn = sea.turn(SHIP)
+
+    assert (turn.activated, "Build." in turn.context) == (("deploy",), True)
+    script = turn.skills[0].path.with_name("scripts") / "run.sh"
+    assert (script.read_bytes(), os.access(script, os.X_OK)) == (b"#!/bin/sh\n\xff", True)
+    assert elsewhere.ids() == ["bread", "deploy"]
+    assert elsewhere("index")["embedded"] == 0
+    assert set(embedded) == {SHIP}
+    assert not elsewhere.skills.exists()
+
+
+def test_a_rollback_elsewhere_leaves_the_publishers_file_and_is_not_undone(
+    publisher, elsewhere, machine
+):
+    edit(publisher)
+    file = publisher.skills / "deploy/SKILL.md"
+    edited = file.read_text()
+    assert "+Then test." in elsewhere.text("diff", "deploy")
+
+    assert elsewhere("rollback", "deploy")["version"] == "1.0.2"
+
+    file.touch()
+    publisher("index")
+    replica = machine("replica")
+    shutil.copytree(publisher.skills, replica.skills)
+    replica("index")
+    assert file.read_text() == edited
+    for each in publisher, elsewhere, replica:
+        assert "Then test." not in each.read("deploy")
+        assert each("status", "deploy")["versions"] == 3
+    for command in ["status"], ["status", "deploy"]:
+        assert "differs from version 1.0.2 in the database" in publisher.text(*command)
+        assert elsewhere(*command)["superseded"] == []
+
+    edit(publisher, "And tell everyone.\n")
+    assert elsewhere.read("deploy") == file.read_text()
+    assert publisher("status", "deploy")["superseded"] == []
+
+
+def test_a_rollback_restores_the_other_files_too(publisher, elsewhere):
+    (publisher.skills / "deploy/scripts/run.sh").write_bytes(b"broken")
+    publisher("index")
+    assert (elsewhere.folder("deploy") / "scripts/run.sh").read_bytes() == b"broken"
+
+    elsewhere("rollback", "deploy")
+
+    for each in publisher, elsewhere:
+        assert (each.folder("deploy") / "scripts/run.sh").read_bytes() == b"#!/bin/sh\n\xff"
+    assert (publisher.skills / "deploy/scripts/run.sh").read_bytes() == b"broken"
+
+
+def test_a_rollback_on_the_publisher_restores_its_file(publisher, elsewhere):
+    edit(publisher)
+
+    publisher("rollback", "deploy")
+
+    assert (publisher.skills / "deploy/SKILL.md").read_text() == elsewhere.read("deploy")
+    assert elsewhere.read("deploy").endswith("Build.\n")
+    assert len(elsewhere.versions("deploy")) == 3
+
+
+def test_two_machines_publish_different_texts_and_neither_is_lost(
+    machine, database, write_skill, tmp_path, monkeypatch
+):
+    """One folder lies in a repository, and the other in none."""
+    roots = {name: tmp_path / name / "team" for name in ("ada", "bob")}
+    for name, root in roots.items():
+        write_skill("deploy", DEPLOY, f"As {name} does.\n", root=root)
+    monkeypatch.chdir(roots["ada"].parent)
+    git("init")
+    monkeypatch.chdir(tmp_path / "work")
+
+    for name in [*roots, *roots]:
+        machine(f"home-{name}")("index", "--skills", roots[name])
+
+    third = machine("third")
+    assert third.read("deploy").endswith("As bob does.\n")
+    assert len(third.versions("deploy")) == 2
+    third("rollback", "deploy")
+    assert third.read("deploy").endswith("As ada does.\n")
+    machine("home-ada")("mute", "deploy", "--skills", roots["ada"])
+    assert third("status", "deploy")["muted"]
+
+
+def test_a_projects_skills_reach_no_other_project(elsewhere, publisher, write_skill, tmp_path):
+    shop, blog = tmp_path / "shop", tmp_path / "blog"
+    write_skill("payroll", "Run the shop's payroll.", root=shop / ".claude/skills")
+    write_skill("bread", BREAD, "The shop's way.\n", root=shop / ".claude/skills")
+    blog.mkdir()
+
+    publisher("index", "--project", shop)
+    publisher("index", "--project", shop, "--skills", shop / ".claude/skills")
+
+    assert publisher.ids("--project", shop) == ["bread", "deploy", "payroll"]
+    assert publisher("status", "bread", "--project", shop)["path"].startswith(str(shop))
+    for each in publisher, elsewhere:
+        assert each.ids("--project", blog) == each.ids() == ["bread", "deploy"]
+        assert each.read("bread").endswith("Mix.\n")
+
+
+def test_a_host_gets_no_other_hosts_skill(elsewhere, publisher, write_skill, user_home):
+    path = write_skill("review", "Review a change.", root=user_home / ".claude/skills")
+    publisher("index")
+    shutil.rmtree(path.parent)
+
+    assert elsewhere.ids() == ["bread", "deploy", "review"]
+    assert elsewhere.ids("--host", "codex") == ["bread", "deploy"]
+
+
+def test_a_skill_is_withdrawn_with_its_last_copy_and_a_rollback_brings_it_back(
+    publisher, elsewhere, machine
+):
+    replica = machine("replica")
+    shutil.copytree(publisher.skills, replica.skills)
+    replica("index")
+
+    for each, left in (publisher, ["bread", "deploy"]), (replica, ["bread"]):
+        shutil.rmtree(each.skills / "deploy")
+        each("index")
+        assert elsewhere.ids() == left
+
+    assert elsewhere("status")["deleted"] == ["deploy"]
+    elsewhere("rollback", "deploy")
+    assert (publisher.folder("deploy") / "scripts/run.sh").exists()
+
+
+def test_add_and_remove_hold_for_every_machine(publisher, elsewhere, write_skill, tmp_path):
+    source = write_skill("tidy", "Tidy the imports of a module.", root=tmp_path / "source").parent
+    elsewhere("add", source)
+    assert publisher.ids() == ["bread", "deploy", "tidy"]
+
+    assert elsewhere("remove", "tidy", "bread")["withdrawn"] == ["bread", "tidy"]
+
+    publisher("index")
+    assert publisher.ids() == ["deploy"]
+    assert (publisher.skills / "bread/SKILL.md").exists()
+    assert "was removed from the database" in publisher.text("status")
+    elsewhere("remove", "--restore", "tidy")
+    publisher("rollback", "bread")
+    assert publisher.ids() == ["bread", "deploy", "tidy"]
+    assert publisher.folder("bread") == publisher.skills / "bread"
+
+
+def test_a_running_process_follows_what_another_machine_changes(publisher, elsewhere):
+    with Sea(home=elsewhere.home) as sea:
+        assert sea.turn(SHIP).activated == ("deploy",)
+
+        publisher("mute", "deploy")
+        eventually(lambda: not sea.turn(SHIP).activated)
+        publisher("unmute", "deploy")
+        edit(publisher)
+        eventually(lambda: "Then test." in sea.turn(SHIP).context)
+        publisher("teach", "bread", ODD)
+        eventually(lambda: sea.turn(ODD).activated == ("bread",))
+        publisher("note", "add", "--global", "Sourdough loaf proof", "Proof a sourdough loaf 9 h.")
+        eventually(lambda: "9 h." in sea.turn(LOAF).context)
+
+
+def test_the_commands_work_on_a_machine_with_no_files(elsewhere, publisher):
+    with Sea(home=elsewhere.home) as sea:
+        sea.turn(SHIP)
+
+    assert elsewhere("feedback", "deploy", "--useful")["learned"]
+    assert elsewhere("bump", "deploy", "minor")["version"] == "1.1.0"
+    elsewhere("note", "add", "--global", "Paging", "The export skips rows past page two.")
+
+    status = publisher("status", "deploy")
+    assert (status["total_activations"], status["useful_activations"]) == (1, 1)
+    assert (status["version"], status["superseded"]) == ("1.1.0", [])
+    assert "past page two" in publisher.text("recall", "export skips rows")
+    assert "Mix." in elsewhere.text("recall", "sourdough")
+    assert "deploy" in elsewhere.text("why", "deploy", SHIP)
+    assert "deploy" in elsewhere.text("status", "--recent")
+    for command in "doctor", "overlap", "search sourdough", "related deploy", "reset deploy":
+        assert PASSWORD not in elsewhere.text(*command.split())
+    refused = elsewhere.attempt("teach", "deploy", ODD, "--save")
+    assert (refused.exit_code, "no folder of its own" in refused.stderr) == (2, True)
+    assert PASSWORD not in elsewhere.text("status") + elsewhere.text("status", "deploy")
+
+
+def test_lessons_saved_in_a_folder_route_on_another_machine(publisher, elsewhere, monkeypatch):
+    monkeypatch.setattr("sea.skills.shared._FETCHED_AT_ONCE", 1)
+    publisher("teach", "bread", ODD, "--save")
+    publisher("reset", "bread")
+
+    assert elsewhere("route", ODD)["activated"] == ["bread"]
+
+
+def test_old_events_and_conversations_are_pruned_but_not_the_counters(
+    publisher, elsewhere, database
+):
+    with Sea(home=elsewhere.home) as sea:
+        sea.turn(SHIP, conversation="old")
+    query(database, "UPDATE sea.events SET added = added - 91")
+    query(database, "UPDATE sea.conversations SET used = used - 31")
+    publisher("mute", "bread")
+
+    assert query(database, "SELECT skill, type FROM sea.events") == [("bread", "mute")]
+    assert query(database, "SELECT count(*) FROM sea.conversations") == [(0,)]
+    assert publisher("status", "deploy")["total_activations"] == 1
