@@ -37,7 +37,8 @@ class Remembering(Router):
 
     def decide(self, message: Any, **options: Any) -> Decision:
         decide = partial(super().decide, message, **options)
-        return decide() if self.lessons else self._once("decide", message.message, decide)
+        text = message if isinstance(message, str) else message.message
+        return decide() if self.lessons else self._once("decide", text, decide)
 
     def _once(self, what: str, message: str, work: Callable[[], Any]) -> Any:
         if (what, message) not in self.memory:

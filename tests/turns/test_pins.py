@@ -221,3 +221,17 @@ def test_bad_use_is_explained_and_pins_nothing(cli, arguments, words):
 
     assert (result.exit_code, words in result.stderr) == (2, True)
     assert json.loads(cli("status", "--json").stdout)["pins"] == []
+
+
+@pytest.mark.postgres
+def test_a_pin_in_the_database_holds_on_another_machine(database, cli, tmp_path):
+    cli("pin", "infra", "--files", "*.tf")
+    other = tmp_path / "other-home"
+    other.mkdir()
+    (other / "config.toml").write_text('[embedding]\nbackend = "off"\n')
+
+    assert "infra with the files *.tf" in cli("--home", other, "list").stdout
+    assert "it is pinned" in cli("--home", other, "why", "infra", "tidy a.tf").stdout
+    assert "no folder of its own" in cli("--home", other, "teach", "infra", "hm", "--save").stderr
+    cli("--home", other, "unpin", "infra")
+    assert "pinned" not in cli("list").stdout

@@ -68,11 +68,16 @@ _SETTLED_ODDS = 3.5
 
 
 def shifts_from(
-    neighbours: Sequence[Neighbour], scores: Scores, similarity: SkillSimilarity, scale: Scale
+    neighbours: Sequence[Neighbour],
+    scores: Scores,
+    similarity: SkillSimilarity,
+    scale: Scale,
+    most_trend: float = MOST_TREND,
 ) -> dict[str, float]:
     """All lessons give a small shift. A person's lesson on a close paraphrase overrides it."""
     related = [each for each in neighbours if each.likeness > _UNRELATED]
-    shifts = _trends(related, scores, similarity, scale)
+    trends = _trends(related, scores, similarity, scale)
+    shifts = {key: _within(most_trend, trend) for key, trend in trends.items()}
     personal = [each for each in related if each.lesson.source == "person"]
     by_likeness = sorted(personal, key=lambda each: each.likeness)
     nearest = {each.lesson.key: each for each in by_likeness if _closeness(each)}
@@ -96,7 +101,7 @@ def _trends(
         trend = _OWN * surprise + from_similar * errors.get(key, 0.0)
         # Much talk in a project resembles the messages of a general skill, which its kinds serve.
         rise = 1 - _GENERAL_DISCOUNT * similarity.generality(key)
-        trends[key] = _within(MOST_TREND, trend * (rise if trend > 0 else _FALL))
+        trends[key] = trend * (rise if trend > 0 else _FALL)
     return trends
 
 
