@@ -56,6 +56,9 @@ class Cluster:
         finally:
             self.start()
 
+    def process_id(self):
+        return int((self._data / "postmaster.pid").read_text().split()[0])
+
     def url(self, name="postgres"):
         return f"postgresql://sea:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 

@@ -1,5 +1,6 @@
 """The skills that the machines of one database share."""
 
+import json
 import os
 import shutil
 
@@ -7,8 +8,10 @@ import pytest
 
 from sea import Sea
 from sea.models.onnx import OnnxEmbedder
+from tests.daemon.conftest import Hook, daemon  # noqa: F401
 from tests.fleet.fixtures import PASSWORD, query
 from tests.store.helpers import BREAD, DEPLOY, LOAF, SHIP, append, eventually, git
+from tests.web.conftest import serve  # noqa: F401
 
 pytestmark = pytest.mark.postgres
 
@@ -229,3 +232,46 @@ def test_old_events_and_conversations_are_pruned_but_not_the_counters(
     assert query(database, "SELECT skill, type FROM sea.events") == [("bread", "mute")]
     assert query(database, "SELECT count(*) FROM sea.conversations") == [(0,)]
     assert publisher("status", "deploy")["total_activations"] == 1
+
+
+def test_the_hooks_daemon_uses_the_database_that_the_settings_name(
+    machine, database, write_skill, configure, home, request
+):
+    first = machine("first")
+    write_skill("deploy", DEPLOY, "Build.\n", root=first.skills)
+    first("index")
+    configure(f'[store]\nurl = "{database}"\n[routing]\ndeadline_ms = 60000\n')
+    request.getfixturevalue("daemon")
+    hook = Hook(home)
+    hook.set_deadline(60_000)
+
+    def send(conversation):
+        without = {name: value for name, value in os.environ.items() if name != "SEA_STORE"}
+        event = json.dumps({"message": "/deploy", "conversation": conversation}).encode()
+        return json.loads(hook.run(event, env=without))["activated"]
+
+    assert send("chat") == ["deploy"]
+    eventually(lambda: first("status", "deploy")["total_activations"] == 1)
+    assert query(database, "SELECT count(*) FROM sea.conversations") == [(1,)]
+    first("mute", "deploy")
+    eventually(lambda: send(None) == [])
+
+
+def test_the_dashboard_shows_and_changes_skills_that_it_has_no_files_for(
+    machine, database, write_skill, request
+):
+    first = machine("first")
+    write_skill("deploy", DEPLOY, "Build.\n", root=first.skills)
+    first("index")
+    edit(first)
+    first("note", "add", "--global", "Release train", "A release leaves on Fridays.")
+    client = request.getfixturevalue("serve")(settled=True)
+
+    for page in "library", "skill?id=deploy", "map", "search?q=release":
+        assert "deploy" in client.get(page).raise_for_status().text
+    for page in "", "findings", "activity", "skill/rollback?id=deploy&version=1.0.0":
+        assert PASSWORD not in client.get(page).raise_for_status().text
+    assert "Fridays" in client.get("search?q=release").text
+    client.post("skill/rollback", data={"id": "deploy", "version": "1.0.0"}).raise_for_status()
+
+    assert first.read("deploy").endswith("Build.\n")
