@@ -19,7 +19,7 @@ from sea.config import SkillSettings
 from sea.errors import LimitError, StorageError, UnreachableError
 from sea.hosts.surroundings import FoundSkill, Root
 from sea.skills.discovery import plan_search
-from sea.skills.lessons import saved_examples
+from sea.skills.lessons import read_inside, saved_examples
 from sea.skills.library import LeftOut, Library, Problem, ScannedRoot, matches_id
 from sea.skills.profile import PROFILE_VERSION
 from sea.skills.reader import POLICY_FILE, READER_VERSION, forbids_implicit_use, parse_skill
@@ -28,7 +28,7 @@ from sea.skills.skill import Origin, Skill, read_skill_file
 from sea.store.home import Home
 from sea.store.shared import Published, SharedLibrary, is_shared
 from sea.store.versions import short_hash
-from sea.text.files import read_if_present
+from sea.text.files import real
 
 _Item = TypeVar("_Item")
 _HOME = Origin("home")
@@ -161,7 +161,7 @@ class SharedSkills:
         path = self._stored.path_of(published)
         try:
             skill = parse_skill(read_skill_file(path), path, _HOME)
-            policy = read_if_present(path.parent.joinpath(*POLICY_FILE))
+            policy = read_inside(real(path.parent), "/".join(POLICY_FILE))
         except (StorageError, LimitError) as error:
             return LeftOut(published.id, path, "broken", str(error).removeprefix(f"{path} "))
         is_manual = not skill.automatic or (policy and forbids_implicit_use(policy)[0])

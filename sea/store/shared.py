@@ -156,7 +156,8 @@ class SharedLibrary(ABC):
         with storage_errors(target):
             self.root.mkdir(exist_ok=True)
             draft = Path(tempfile.mkdtemp(prefix=".", dir=self.root))
-            folder.write(draft / path.relative_to(target))
+            folder.write(written := draft / path.relative_to(target))
+            written.chmod(0o444)  # an edit here would reach no other machine
             if target.exists() and not path.exists():  # someone has deleted part of it
                 shutil.rmtree(target, ignore_errors=True)
             try:

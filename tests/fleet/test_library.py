@@ -271,7 +271,7 @@ def test_the_dashboard_shows_and_changes_skills_that_it_has_no_files_for(
         assert "deploy" in client.get(page).raise_for_status().text
     for page in "", "findings", "activity", "skill/rollback?id=deploy&version=1.0.0":
         assert PASSWORD not in client.get(page).raise_for_status().text
-    assert "Fridays" in client.get("search?q=release").text
+    assert "Release train" in client.get("search?q=fridays").text
     client.post("skill/rollback", data={"id": "deploy", "version": "1.0.0"}).raise_for_status()
 
     assert first.read("deploy").endswith("Build.\n")

@@ -167,6 +167,8 @@ class PostgresEntity(Entity):
                 )
             if document != RECENT_FILE:  # each activation writes it, and no server keeps it
                 transaction.skills.add(self.key)
+            elif not transaction.skills:
+                self._database.run(f"SELECT {NO_FLUSH}")
             transaction.announces |= document in OVERRIDE_FILES
 
     def revision(self, *documents: str) -> str:
