@@ -19,6 +19,7 @@ from sea.ops.status import Facts, library_status, skill_status
 from sea.ops.wording import BROUGHT_BY, ago, describe_mute, describe_pin, local_time
 from sea.phrases import one_line, plural, with_tilde
 from sea.routing.judge_stats import describe_judge
+from sea.skills.scope import name_in_key
 from sea.store.decisions import LoggedDecision
 from sea.store.overrides import Mute, Pin
 
@@ -164,19 +165,27 @@ def _of_skill(facts: Facts) -> Sections:
     )
     return {
         "Skill": [styled(facts["skill"], "bold"), one_line(facts["description"] or "")],
-        "File": [f"{short_path(facts['path'])} ({facts['origin']})"],
+        "File": [f"{short_path(facts['path'])} ({name_in_key(facts['origin'])})"],
         "State": _state(facts),
         "Pinned": map(_pin, facts["pins"]),
         "Version": [_version(facts), *_superseded(facts)],
         "Use": [use, last and f"last activated {ago(last)} ({local_time(last)})"],
-        "Hot topics": ["; ".join(facts["hot_topics"]) or "none"],
-        "Cold topics": ["; ".join(facts["cold_topics"]) or "none"],
+        "Hot topics": _topics(facts["hot_topics"], facts["your_topics"]["hot"], ""),
+        "Cold topics": _topics(
+            facts["cold_topics"], facts["your_topics"]["cold"], ", which rule nothing out"
+        ),
         "Taught": [facts["examples"] and plural(facts["examples"], "example"), saved],
         "Learned": [facts["learned_signals"] and plural(facts["learned_signals"], "signal")],
         "Calibration": [str(facts["confidence_calibration"])],
         "Context": [plural(facts["context_window"], "exchange")],
         "Folder": [with_tilde(facts["folder"])],
     }
+
+
+def _topics(listed: Sequence[str], yours: Sequence[str], remark: str) -> list[object]:
+    others = "; ".join(each for each in listed if each not in yours)
+    lines = ["; ".join(yours), others and styled(f"SEA's{remark}: ", "dim") + others]
+    return [*lines] if listed else ["none"]
 
 
 def _state(facts: Facts) -> Iterator[object]:
@@ -198,7 +207,7 @@ def _version(facts: Facts) -> str:
 
 
 def _mute(facts: Facts) -> str:
-    folder = with_tilde(facts["folder"]) if facts["folder"] else facts["project"]
+    folder = with_tilde(facts["folder"]) if facts["folder"] else name_in_key(facts["project"] or "")
     return describe_mute(Mute(facts["reason"], facts["until"], facts["project"]), folder)
 
 

@@ -21,7 +21,7 @@ CATEGORIES: tuple[Category, ...] = ("decisions", "patterns", "gotchas", "context
 
 TITLE_LINE = re.compile(r"\A\s*#{1,2}[^\S\n]+(.+)\n?")
 _INLINE_CODE = re.compile(r"`[^`\n]+`")
-_WIKILINK = re.compile(r"\[\[([^\[\]|#\s][^\[\]|#\n]*)(?:[|#][^\[\]\n]*)?\]\]")
+WIKILINK = re.compile(r"\[\[([^\[\]|#\s][^\[\]|#\n]*)(?:[|#][^\[\]\n]*)?\]\]")
 _SUMMARY_CHARS = 120
 
 
@@ -65,7 +65,7 @@ class Note:
         """The names in [[double brackets]]. In code, those are a shell test or a nested list."""
         if "[[" not in self.body:
             return ()
-        names = _WIKILINK.findall(_INLINE_CODE.sub("", without_code(self.body)))
+        names = WIKILINK.findall(_INLINE_CODE.sub("", without_code(self.body)))
         return tuple(dict.fromkeys(name.strip() for name in names))
 
     def to_dict(self) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from sea.ops.library_checks import (
     check_lengths,
     check_links,
     check_listings,
+    check_topics,
     check_triggers,
     worst_first,
 )
@@ -99,6 +100,7 @@ def check_skill(router: Router, skill: Skill, overrides: Overrides) -> Iterator[
     yield from check_links(skill, body)
     if skill.automatic:
         yield from check_description(skill, overrides, body)
+        yield from check_topics(skill, overrides)
         yield from check_triggers(router, skill, overrides)
 
 

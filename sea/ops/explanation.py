@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 from sea.config import RoutingSettings
 from sea.engine import Engine
+from sea.index.entry import guided_profile, profile_text
+from sea.index.terms import term_of, terms_of
 from sea.models.kinds import KINDS
 from sea.ops.wording import Fix, command, describe_pin, local_time, quote, quoted_series
 from sea.phrases import plural, series
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES
-from sea.store.state import STATE_FILE
+from sea.store.state import STATE_FILE, without
 from sea.turns.pins import PinMatcher, pins_in
 from sea.turns.turn import Turn
 
@@ -133,7 +135,7 @@ class _Explainer:
                 state = self.engine.store.of(self.skill).where(STATE_FILE)
                 return self._say(
                     f"the message raises its cold topic {quoted_series(self.verdict.cold_topics)}",
-                    Fix(f'Take that out of "cold_topics" in {state}.'),
+                    Fix(f'Take that out on its page in `sea web`, or of "cold_topics" in {state}.'),
                     Fix("Or make this message an exception.", self._teach()),
                 )
         return None
@@ -175,6 +177,10 @@ class _Explainer:
         scoring = f"it scores {score:.2f}"
         if verdict.kind:
             scoring = f"the message asks for {KINDS[verdict.kind]}, which it is for; {scoring}"
+        if hot := self._hot_topics(self.key):
+            scoring = (
+                f"the message raises its hot topic {quoted_series(hot)}; it scores {score:.2f}"
+            )
         match verdict.cause:
             case "confident" | "pointer" if verdict.brought:
                 file_type = verdict.brought.file_type
@@ -225,6 +231,8 @@ class _Explainer:
         ground = f"on {quoted_series(words)}" if words else "in meaning, with no word to tell why"
         if kind := self.trace.verdict(rival.key).kind:
             ground = f"as the skill for {KINDS[kind]}, which the message asks for"
+        if hot := self._hot_topics(rival.key):
+            ground = f"by its hot topic {quoted_series(hot)}"
         explained = self._say(
             f"{rival.id} outranks it, {ground}", *self._improvements(), cause="outranked"
         )
@@ -236,24 +244,34 @@ class _Explainer:
         if self.decision.mode == "cosine":
             yield 'Scoring is "cosine": only the likeness of the message and the whole file counts.'
             return
-        if match.words:
-            yield f"Its description and triggers have {quoted_series(match.words)}."
+        # A person's hot topics are indexed with the description, but are no part of it.
+        written = terms_of(profile_text(self.name, guided_profile(self.skill, self.overrides)))
+        in_topics = set(terms_of("\n".join(self.overrides.hot_topics))).difference(written)
+        if words := [word for word in match.words if term_of(word) not in in_topics]:
+            yield f"Its description and triggers have {quoted_series(words)}."
+        if (len(words) < len(match.words)) and not self._hot_topics(self.key):
+            rest = [word for word in match.words if word not in words]
+            yield f"Its hot topics have {quoted_series(rest)}."
         if match.body_words:
             yield f"Only its body has {quoted_series(match.body_words)}, which counts for less."
         if match.missing_words:
             yield f"It lacks {quoted_series(match.missing_words)}."
         if match.not_for:
             yield f"The message is nearest to what it is not for: {quote(match.not_for, 160)}"
-        elif match.sentence:
+        elif match.sentence and match.sentence not in self._hot_topics(self.key):
             yield f"Its nearest line is {quote(match.sentence, 160)}"
         yield from self._influences()
 
     def _influences(self) -> Iterator[str]:
         """What bore on the score, besides the skill's own text."""
         verdict = self.verdict
-        # The verdict also lists the topics that SEA derived, but those decide nothing.
-        if hot := [each for each in verdict.hot_topics if each in self.overrides.hot_topics]:
+        if (hot := self._hot_topics(self.key)) and verdict.cause not in ("confident", "pointer"):
             yield f"The message raises its hot topic {quoted_series(hot)}."
+        if cold := self._derived_cold_topics():
+            yield (
+                f"Its text says that it is not for {quoted_series(cold)}. That only lowers its "
+                "score: to rule it out, make that a cold topic of your own, in `sea web`."
+            )
         if rivals := self._close_rivals():
             yield f"The message also fits {series(rivals)}, and close rivals split the score."
         if abs(verdict.shift) >= _NOTABLE_SHIFT:
@@ -264,6 +282,16 @@ class _Explainer:
             yield "The message was read together with the end of the agent's reply."
         if self.decision.mode == "keyword":
             yield "It was ranked on keywords alone, without the embedding model."
+
+    def _hot_topics(self, key: str) -> list[str]:
+        """Those that a person wrote and the message raises. SEA's own decide nothing."""
+        own = self.turn.router.overrides.get(key, NO_OVERRIDES).hot_topics
+        return [each for each in self.trace.verdict(key).hot_topics if each in own]
+
+    def _derived_cold_topics(self) -> list[str]:
+        terms = set(terms_of(self.decision.message))
+        listed = without(self.skill.profile.cold_topics, self.overrides.dropped_topics)
+        return [each for each in listed if set() < set(terms_of(each)) <= terms]
 
     def _improvements(self) -> Iterator[Fix]:
         match, path = self.trace.match(self.key), self.skill.path

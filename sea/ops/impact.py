@@ -65,7 +65,7 @@ class Impact:
 
     @property
     def summary(self) -> str:
-        """Such as "v1.0.3 lost 4 of its 9 examples and took 2 from deploy"."""
+        """Such as "v1.0.3 lost 4 of its 9 examples and took 2 examples from deploy"."""
         subject = f"v{self.new}" if self.new[:1].isdigit() else "This text"
         unchanged = f"changed no routing ({plural(self.examples, 'example')} tried)"
         return f"{subject} {series(list(self._clauses()), 6) or unchanged}"
@@ -101,7 +101,7 @@ class Impact:
 
     def _by_owner(self, kind: Kind, preposition: str) -> str:
         owners = Counter(each.owner for each in self.shifts if each.kind == kind).most_common()
-        named = [f"{number} {preposition} {owner}" for owner, number in owners[:3]]
+        named = [f"{plural(n, 'example')} {preposition} {owner}" for owner, n in owners[:3]]
         rest = sum(number for _, number in owners[3:])
         return ", ".join([*named, f"{rest} {preposition} others"] if rest else named)
 

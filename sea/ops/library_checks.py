@@ -30,6 +30,7 @@ from sea.memory.graph.references import missing_for
 from sea.ops.cases import gather_cases
 from sea.ops.connect import as_host_sees, host_listings
 from sea.ops.connect_check import find_connections, is_present
+from sea.ops.subjects import topic_clashes
 from sea.ops.wording import Fix, command, quote, quoted_series
 from sea.phrases import plural, series
 from sea.routing.decision import Decision
@@ -60,6 +61,7 @@ Kind = Literal[
     "duplicate",
     "thin",
     "general",
+    "topics",
     "unreached",
     "file",
     "broken_link",
@@ -72,7 +74,7 @@ _LOCAL_PATH = re.compile(r"(?![/~])(?=.*[./])[^:{}<>$*|\[\]\0]+")
 # Each place where a link's target may stand, in code too.
 _MAY_LINK = re.compile(r"(?m)(?:\]\(|^ {0,3}\[[^\]\n]+\]:)\s*+(?!https?:|#)([^\s)]+)")
 
-_DUPLICATE = 0.85  # of `Overlap.strength`; a text and its rewording can be under 0.9
+DUPLICATE = 0.85  # of `Overlap.strength`; a text and its rewording can be under 0.9
 _TRIGGERS_TRIED = 5
 # A skill that is out by a rule, and not for its score, has no fault in its triggers.
 _LOST = ("outranked", "under_threshold", "max_skills", "cold_topic")
@@ -100,7 +102,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda f: (severities.index(f.severity), kinds.index(f.kind)))
 
 
-def check_files(library: Library) -> Iterator[Finding]:
+def check_warnings(library: Library) -> Iterator[Finding]:
     absent = {each.path: each for each in library.left_out}
     ids = {skill.path: skill.id for skill in library}
     for warning in library.warnings:
@@ -111,6 +113,10 @@ def check_files(library: Library) -> Iterator[Finding]:
         name = left_out.id if left_out else ids.get(warning.path)
         problem, fix = _split_fix(str(warning.path) + " " + warning.message)
         yield Finding(severity, kind, problem, fix, (name,) if name else (), warning.path)
+
+
+def check_files(library: Library) -> Iterator[Finding]:
+    yield from check_warnings(library)
     if not library.skills:
         fix = Fix("Name their folder with --skills, or begin with SEA's own.", "sea add --starters")
         yield Finding("warning", "empty", "No skill was found.", fix)
@@ -247,7 +253,7 @@ def check_duplicates(router: Router, progress: Progress) -> Iterator[Finding]:
 
 def _groups_of_duplicates(router: Router, progress: Progress) -> list[list[Skill]]:
     pairs = [
-        (e.skill, e.rival) for e in competing_pairs(router, least=_DUPLICATE, progress=progress)
+        (e.skill, e.rival) for e in competing_pairs(router, least=DUPLICATE, progress=progress)
     ]
     firsts: dict[str, Skill] = {}
     for skill in router.index.skills:
@@ -260,6 +266,12 @@ def _groups_of_duplicates(router: Router, progress: Progress) -> list[list[Skill
         groups.update(dict.fromkeys(joined, joined))
     rows = router.index.rows
     return [sorted(group, key=lambda s: rows[s.key]) for group in dict.fromkeys(groups.values())]
+
+
+def check_topics(skill: Skill, overrides: Overrides) -> Iterator[Finding]:
+    for clash in topic_clashes(overrides.hot_topics, overrides.cold_topics):
+        fix = Fix("Take one of them out. This names their folder.", command("status", skill.id))
+        yield Finding("warning", "topics", f"{skill.id}: {clash}", fix, (skill.id,), skill.path)
 
 
 def check_triggers(router: Router, skill: Skill, overrides: Overrides) -> Iterator[Finding]:

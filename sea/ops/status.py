@@ -31,7 +31,7 @@ from sea.store.decisions import LoggedDecision
 from sea.store.entity import Entity
 from sea.store.lessons import read_signals
 from sea.store.overrides import Mute
-from sea.store.state import State
+from sea.store.state import State, cold_topics_of, hot_topics_of
 from sea.store.store import Store
 from sea.text.files import file_stamp
 from sea.turns.turn import Turn
@@ -118,6 +118,10 @@ def skill_status(engine: Engine, name: str) -> Facts:
         "unrecorded": line.text is not None and line.at is None,
         "examples": len(engine.store.overrides([skill])[skill.key].examples) if skill else 0,
         "saved_examples": len(saved_examples(skill)) if skill else 0,
+        "your_topics": {
+            "hot": hot_topics_of(state).personal,
+            "cold": cold_topics_of(state).personal,
+        },
         "learned_signals": len(read_signals(entity)),
         **{field: getattr(state, field) for field in _ORIGINAL_FIELDS},
     }

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from msgspec import Struct
 
 from sea.engine import Engine
-from sea.errors import NotFoundError
+from sea.errors import NotFoundError, UsageError
+from sea.ops.wording import quote
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
-from sea.store.state import State, with_derived_topics
+from sea.store.state import State, cold_topics_of, hot_topics_of, with_derived_topics, without
+from sea.store.stored import tidy_phrases
 from sea.text.git import git_output
 
 
@@ -145,11 +148,46 @@ def state_shown(subject: Subject) -> State:
 
 
 def edit_topics(
-    engine: Engine, name: str, *, hot: Sequence[str], cold: Sequence[str], revision: str
-) -> None:
-    """Replace both lists, unless they are no longer those of *revision*."""
+    engine: Engine,
+    name: str,
+    *,
+    hot: Sequence[str],
+    cold: Sequence[str],
+    kept: Container[str],
+    revision: str,
+) -> tuple[str, ...]:
+    """Set the person's topics, and keep those of SEA's that are in *kept*. Return SEA's that went.
+
+    Nothing changes if the lists are no longer those of *revision*.
+    """
+    hot, cold = tidy_phrases(hot), tidy_phrases(cold)
+    for clash in topic_clashes(hot, cold):
+        raise UsageError(f"{clash} Take one of them out.")
     engine.record()
     subject = find_subject(engine, name)
-    subject.entity.set_topics(hot=hot, cold=cold, revision=revision)
+    before, own = subject.entity.state(), (*hot, *cold)
+    sea_hot, sea_cold = (
+        without(each.listed, (*each.personal, *own))
+        for each in (hot_topics_of(before), cold_topics_of(before))
+    )
+    subject.entity.set_topics(
+        hot=[*hot, *(each for each in sea_hot if each in kept)],
+        cold=[*cold, *(each for each in sea_cold if each in kept)],
+        own=own,
+        revision=revision,
+    )
     if not engine.record():
         engine.store.announce([subject.id])
+    after = subject.entity.state()
+    return without(sea_hot, after.hot_topics) + without(sea_cold, after.cold_topics)
+
+
+def topic_clashes(hot: Sequence[str], cold: Sequence[str]) -> Iterator[str]:
+    """Describe each hot topic that can never count, since it has every word of a cold one."""
+    from sea.index.terms import terms_of  # it imports numpy
+
+    for wanted, unwanted in product(hot, cold):
+        if wanted.casefold() == unwanted.casefold():
+            yield f"{quote(wanted)} is both hot and cold."
+        elif set() < set(terms_of(unwanted)) <= set(terms_of(wanted)):
+            yield f"The cold topic {quote(unwanted)} rules out the hot topic {quote(wanted)}."

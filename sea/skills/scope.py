@@ -168,6 +168,16 @@ def last_folder(home: Home, key: str) -> Path | None:
     return Path(text) if text else None
 
 
+def project_name(home: Home, key: str) -> str:
+    """Name a project by its folder or, if that is not known, by its key less the hash."""
+    folder = last_folder(home, key)
+    return folder.name if folder else name_in_key(key)
+
+
+def name_in_key(key: str) -> str:
+    return re.sub(r"-[0-9a-f]{8}(-\d+)?$", "", key)
+
+
 def _folder_record(home: Home, folder: Path) -> Path | None:
     """An inode alone is reused, so a folder with no time of creation is known by its path."""
     with suppress(OSError):

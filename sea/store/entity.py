@@ -17,9 +17,9 @@ from sea.store.state import (
     EventPage,
     State,
     topics_revision,
+    with_edited_topics,
     with_learned_topics,
 )
-from sea.store.stored import tidy_phrases
 from sea.store.versions import History, Versions
 
 if TYPE_CHECKING:
@@ -237,7 +237,9 @@ class Entity(ABC):
             after = self._update_state(lambda state: with_learned_topics(state, hot, cold))
         return topics_revision(after) != before
 
-    def set_topics(self, *, hot: Sequence[str], cold: Sequence[str], revision: str) -> None:
+    def set_topics(
+        self, *, hot: Sequence[str], cold: Sequence[str], revision: str, own: Sequence[str] = ()
+    ) -> None:
         """Edit the lists as a person would, unless they have changed since *revision*."""
 
         def edit(state: State) -> State:
@@ -246,9 +248,7 @@ class Entity(ABC):
                     f"The topics of {self.id} changed meanwhile, so they were left alone. "
                     "Look at them again, then repeat the edit."
                 )
-            return state.but(
-                hot_topics=tidy_phrases(tuple(hot)), cold_topics=tidy_phrases(tuple(cold))
-            )
+            return with_edited_topics(state, hot, cold, own)
 
         with self._transaction():
             self._update_state(edit)

@@ -244,6 +244,22 @@ def with_learned_topics(state: State, hot: Sequence[str], cold: Sequence[str]) -
     return _refilled(state, state.derived_topics, TopicPair(tidy_phrases(hot), tidy_phrases(cold)))
 
 
+def with_edited_topics(
+    state: State, hot: Sequence[str], cold: Sequence[str], own: Sequence[str]
+) -> State:
+    """Replace both lists. The phrases in *own* are the person's, even if SEA wrote them first."""
+
+    def rest(pair: TopicPair) -> TopicPair:
+        return TopicPair(without(pair.hot, own), without(pair.cold, own))
+
+    return state.but(
+        hot_topics=tidy_phrases(hot),
+        cold_topics=tidy_phrases(cold),
+        derived_topics=rest(state.derived_topics),
+        learned_topics=rest(state.learned_topics),
+    )
+
+
 def _refilled(state: State, derived: TopicPair, learned: TopicPair) -> State:
     dropped, hot, cold = dropped_topics_of(state), hot_topics_of(state), cold_topics_of(state)
     hot = hot.refilled(derived.hot, learned.hot, dropped + cold.personal, MOST_HOT)

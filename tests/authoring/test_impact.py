@@ -44,7 +44,7 @@ def test_examples_taken_from_another_skill_are_counted(
 
     (change,) = report("watch", "--check")["changes"]
 
-    assert change["impact"]["summary"].endswith("and took 1 from loaves")
+    assert change["impact"]["summary"].endswith("and took 1 example from loaves")
 
 
 def test_firing_where_no_skill_is_wanted_is_harm(report, examples, write_skill):
@@ -111,7 +111,7 @@ def test_a_new_skill_that_takes_an_example_is_reported_with_a_mute_that_undoes_i
 
     (change,) = report("watch", "--check")["changes"]
 
-    noted = {"summary": "v1.0.0 took 1 from loaves", "rollback": "sea mute sourdough"}
+    noted = {"summary": "v1.0.0 took 1 example from loaves", "rollback": "sea mute sourdough"}
     assert change["impact"].items() >= {"old": None, **noted}.items()
     assert report("history", "sourdough")["impact"] == {"1.0.0": noted}
 

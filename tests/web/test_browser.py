@@ -1,5 +1,7 @@
 """The dashboard in Chromium."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -27,19 +29,93 @@ def test_typing_shows_the_candidates_and_one_click_teaches(starter_skills, serve
 def test_skills_are_found_and_muted_by_keyboard_alone(starter_skills, serve, page):
     page.goto(f"{serve().base_url}library")
     page.keyboard.press("/")
-    page.keyboard.insert_text("flaky")  # at once, so that no later answer redraws the table
+    page.keyboard.insert_text("flaky-tests")  # at once, so that no later answer redraws the table
     expect(page.locator("tbody tr", has_text="release-notes")).to_have_count(0)
-    page.keyboard.press("Tab")
-    page.keyboard.press("Space")
-    for _ in range(40):
+    while page.evaluate("document.activeElement.dataset.name") != "flaky-tests":
         page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.name") == "reason":
-            break
-    page.keyboard.type("too eager")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("flaky-tests")
+    expect(page.get_by_label("For how long")).to_be_focused()
+    page.keyboard.type("2h")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("Muted flaky-tests until")
+    expect(page.locator("[name=skill]:checked")).to_have_count(0)
     page.get_by_role("button", name="Unmute flaky-tests").press("Enter")
     expect(page.get_by_role("status")).to_have_text("Unmuted flaky-tests.")
+    page.get_by_label("For how long").fill("3d")
+    page.get_by_role("button", name="Mute flaky-tests").press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("Muted flaky-tests until")
+    expect(page.get_by_role("button", name="Unmute flaky-tests")).to_be_focused()
+
+
+@pytest.mark.parametrize("width", [400, 1200])
+def test_a_second_click_on_the_same_spot_takes_the_lesson_back(
+    starter_skills, serve, page, cli, width
+):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"{serve().base_url}?about=flaky-tests")
+    page.fill("#message", BROKE_PROD)
+    button = page.locator("#right-flaky-tests")
+    button.scroll_into_view_if_needed()
+    box = button.bounding_box()
+    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.click(*spot)
+    expect(page.locator("#live .notice")).to_contain_text("Taught: flaky-tests")
+    page.mouse.click(*spot)
+    expect(page.locator("#live .notice")).to_contain_text("flaky-tests has forgotten")
+    assert json.loads(cli("status", "flaky-tests", "--json").stdout)["examples"] == 0
+
+
+def test_back_keeps_a_message_its_results_and_unsaved_topics(starter_skills, serve, page):
+    page.goto(str(serve().base_url))
+    page.locator(".suggestions button").first.click()
+    page.wait_for_selector(".contenders")
+    page.fill("#message", BROKE_PROD)
+    expect(page.locator("#injection")).to_contain_text("Restore service first")
+    kept = "location.href + JSON.stringify([history.state, sessionStorage, localStorage])"
+    assert "broke" not in page.evaluate(kept)
+    page.get_by_role("link", name="rollback", exact=True).click()
+    page.fill("#hot", "blue penguin")
+    page.fill("#cold", "blue penguin")
+    page.get_by_role("button", name="Save topics").click()
+    expect(page.locator("#topics [role=alert]")).to_contain_text("both hot and cold")
+    page.fill("#cold", "red fox")
+    page.get_by_role("link", name="Map").click()
+
+    page.go_back()
+    expect(page.locator("#cold")).to_have_value("red fox")
+    page.get_by_role("button", name="Save topics").click()
+    expect(page.get_by_role("status")).to_be_in_viewport()
+    page.evaluate("history.go(-3)")
+    expect(page.locator("#message")).to_have_value(BROKE_PROD)
+    expect(page.locator("#injection")).to_contain_text("Restore service first")
+
+
+def test_ticks_outlast_filters_sorting_and_back_at_400_pixels(starter_skills, serve, page):
+    page.set_viewport_size({"width": 400, "height": 700})
+    page.goto(f"{serve().base_url}library")
+    page.get_by_label("Choose deploy").press("Space")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.keyboard.type("soon")
+    page.keyboard.press("Escape")
+    for _ in range(12):
+        page.keyboard.press("ArrowDown")
+        box, bar = (page.locator(each).bounding_box() for each in (":focus", "#chosen"))
+        assert box["y"] + box["height"] <= bar["y"]
+    page.get_by_role("link", name="Skill", exact=True).click()
+    page.get_by_label("Filter").fill("rollback")
+    expect(page.get_by_label("Choose flaky-tests")).to_have_count(0)
+    page.get_by_label("Choose rollback").check()
+    page.get_by_role("link", name="rollback", exact=True).click()
+    page.go_back()
+    page.get_by_label("Filter").fill("flaky")
+    expect(page.get_by_label("Choose rollback")).to_have_count(0)
+
+    page.locator("#mute").click()
+    expect(page.get_by_role("status")).to_contain_text('"soon" is not a length of time')
+    page.get_by_label("For how long").fill("")
+    page.locator("#mute").click()
+    expect(page.get_by_role("status")).to_have_text("Muted deploy and rollback, until you unmute.")
 
 
 def test_a_decision_appears_without_a_reload(starter_skills, serve, page, hook_turn):

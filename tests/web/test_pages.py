@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -13,6 +14,19 @@ BROKE_PROD = "the release broke prod, back it out"
 
 def names(answer):
     return re.findall(r'<a class="name" href="[^"]*skill\?id=[^"]*">([^<]*)</a>', answer.text)
+
+
+def follow(web, answer, path, method="GET"):
+    """Request the first address on the page that begins with *path*."""
+    return web.request(method, html.unescape(re.search(rf'{path}[^"]*', answer.text)[0]))
+
+
+def save_topics(web, name, **typed):
+    """Send the form as a browser would, with SEA's own topics left ticked."""
+    page = web.get(f"skill?id={name}")
+    kept = [html.unescape(each) for each in re.findall(r'name="kept" value="([^"]*)"', page.text)]
+    data = {"revision": value_of(page, "revision"), "kept": kept, **typed}
+    return web.post(f"skill/topics?id={name}", data=data)
 
 
 def value_of(answer, name):
@@ -102,6 +116,8 @@ def test_a_new_file_that_does_not_load_becomes_a_finding(deploy, home, serve, ev
     (home.skills / "hollow").mkdir()
     (home.skills / "hollow/SKILL.md").write_bytes(b"\0" * 64)
     eventually(lambda: "hollow" in web.get("findings").text)
+    eventually(lambda: "hollow" in web.get("library?view=findings").text)
+    assert "hollow" not in web.get("library?view=findings&q=bread").text
 
 
 def test_a_form_sends_back_the_very_text_that_it_was_given(deploy, sea, serve):
@@ -109,7 +125,7 @@ def test_a_form_sends_back_the_very_text_that_it_was_given(deploy, sea, serve):
     assert html.unescape(value_of(web.post("", data={"message": text}), "message")) == text
     revision = value_of(web.get("skill?id=deploy"), "revision")
     saved = web.post("skill/topics?id=deploy", data={"hot": text, "revision": revision})
-    assert f">{html.escape(text)}</textarea>" in saved.text
+    assert f">\n{html.escape(text)}</textarea>" in saved.text
 
 
 def test_a_search_past_its_last_page_shows_the_last(deploy, serve):
@@ -127,25 +143,30 @@ def test_an_empty_library_says_what_to_do_until_a_skill_is_added(serve, write_sk
 def test_several_skills_are_muted_at_once(deploy, cli, serve):
     web = serve()
     chosen = list(tickets(web.get("library")).values())
-    answer = web.post("mute", data={"skill": chosen, "action": "mute", "for": "1h", "reason": "hm"})
-    assert "Muted bake and deploy." in answer.text
+    answer = web.post("mute", data={"skill": chosen, "action": "mute", "for": "2h", "reason": "hm"})
+    until = datetime.fromisoformat(status_of(cli, "deploy")["mutes"][0]["until"])
+    assert abs(until - datetime.now(UTC) - timedelta(hours=2)) < timedelta(minutes=10)
+    said = rf"Muted bake and deploy until [\d -]*{until.astimezone():%H:%M} \(hm\)\."
+    assert re.search(said, answer.text)
     assert status_of(cli, "deploy")["mutes"][0]["reason"] == "hm"
     web.post("mute", data={"skill": tickets(answer)["bake"], "action": "unmute"})
     assert names(web.get("library?view=muted")) == ["deploy"]
 
 
-def test_unmuting_in_this_project_leaves_anothers_mute(deploy, cli, serve, tmp_path):
+@pytest.mark.parametrize("field", ["skill", "one"], ids=["ticked", "a row's button"])
+def test_unmuting_in_this_project_leaves_anothers_mute(deploy, cli, serve, tmp_path, field):
     (tmp_path / "other").mkdir()
     cli("mute", "deploy", "--here")
     cli("mute", "deploy", "--here", "--project", tmp_path / "other")
     web = serve()
 
     chosen = tickets(web.get("library"))["deploy"]
-    web.post("mute", data={"skill": chosen, "action": "unmute", "here": "1"})
+    web.post("mute", data={field: chosen, "action": "unmute", "here": "1" * (field == "skill")})
 
     status = status_of(cli, "deploy")
     assert not status["muted"]
     assert [each["project"].split("-")[0] for each in status["mutes"]] == ["other"]
+    assert "This skill is muted in other." in web.get("skill?id=deploy").text
 
 
 def test_a_mute_from_an_old_page_changes_nothing(deploy, cli, serve):
@@ -166,6 +187,91 @@ def test_topics_are_saved_and_an_old_page_loses_neither_text(deploy, sea, cli, s
     stale = web.post("skill/topics?id=deploy", data={"hot": "red fox", "revision": revision})
     assert stale.status_code == 409 and "red fox</textarea>" in stale.text
     assert status_of(cli, "deploy")["hot_topics"] == ["blue whale"]
+
+
+def test_a_cold_topic_of_seas_rules_out_once_a_person_types_it(starter_skills, cli, serve):
+    web, topic = serve(), "discarding local edits"
+    message = f"roll back by {topic}"
+    assert f'name="kept" value="{topic}"' in web.get("skill?id=rollback").text
+    assert re.search(f"SEA's, which rule nothing out: .*{topic}", cli("status", "rollback").stdout)
+    assert "That only lowers its" in cli("why", "rollback", message).stdout
+
+    save_topics(web, "rollback", cold=topic)
+
+    assert status_of(cli, "rollback")["your_topics"] == {"hot": [], "cold": [topic]}
+    tried = web.post("", data={"message": message, "about": "rollback"}).text
+    assert f"does not fire: the message raises its cold topic “{topic}”" in tried
+    assert "skill?id=rollback#topics" in tried and "state.json" not in tried
+
+
+def test_a_hot_topic_is_named_as_the_cause_and_so_is_the_one_it_displaces(
+    starter_skills, cli, serve
+):
+    before = status_of(cli, "deploy")["hot_topics"]
+    saved = save_topics(serve(), "deploy", hot="blue penguin")
+    (displaced,) = set(before) - set(status_of(cli, "deploy")["hot_topics"])
+    assert f"the place of SEA's “{displaced}”" in html.unescape(saved.text)
+    why = json.loads(cli("why", "deploy", "blue penguin", "--json").stdout)
+    assert "fires: the message raises its hot topic “blue penguin”" in why["summary"]
+    assert not any("penguin" in each for each in why["details"])
+
+
+@pytest.mark.parametrize("cold", ["Blue  Penguin", "penguins"])
+def test_a_topic_cannot_be_both_hot_and_cold(deploy, home, cli, serve, cold):
+    refused = save_topics(serve(), "deploy", hot="blue penguin", cold=cold)
+    assert refused.status_code == 400 and f"{cold}</textarea>" in refused.text
+    assert status_of(cli, "deploy")["your_topics"] == {"hot": [], "cold": []}
+
+    cli("index")
+    file = home.memory / "deploy/state.json"
+    edit = {"hot_topics": ["blue penguin"], "cold_topics": [cold]}
+    file.write_text(json.dumps(json.loads(file.read_text()) | edit))
+    assert "Take one of them out" in cli("doctor").stdout
+
+
+def test_rolling_back_a_change_of_name_ends_on_the_skill(deploy, cli, serve):
+    cli("index")
+    deploy.write_text(deploy.read_text().replace('"deploy"', '"ship"'))
+    cli("index")
+    web, address = serve(), "skill/rollback?id=ship&version=1.0.0"
+    answer = web.post(address, data={"seen": value_of(web.get(address), "seen")})
+    assert "Rolled back" in answer.text and answer.url.params["id"] == "deploy"
+
+
+def test_a_hit_opens_at_its_passage(write_skill, serve):
+    body = f"# One\n\nA zebra. {'Filler. ' * 150}\n\n# Two\n\nThe zebra <b>grazes</b> here."
+    write_skill("ops", "Run things.", body)
+    web = serve()
+    opened = follow(web, web.get("search?q=zebra+graz"), r"skill\?id=ops").text
+    assert '<details id="text" open>' in opened
+    assert 'The <mark id="match">zebra</mark> &lt;b&gt;<mark>grazes</mark>' in opened
+
+
+def test_notes_are_listed_rendered_and_confirmed(deploy, home, serve):
+    home.notes.mkdir(parents=True, exist_ok=True)
+    text = "| a | b |\n| - | -: |\n| 1 | 2 |\n\nSee [[fresh|this]], [[lost]] and `[[fresh]]`."
+    (home.notes / "old.md").write_text(f"---\ncreated: 2020-01-01\ntitle: Aged\n---\n{text}")
+    (home.notes / "fresh.md").write_text("# Recent\n\nText.")
+    web = serve()
+    assert re.findall("Recent|Aged", web.get("search?kind=note").text)[0] == "Recent"
+    stale = web.get("search?kind=stale")
+    assert "Recent" not in stale.text
+
+    note = follow(web, stale, r"note\?name")
+    assert '<td class="align-right">2</td>' in note.text and "<code>[[fresh]]</code>" in note.text
+    assert re.search(r'fresh.md[^"]*">this</a>, <span class="broken">lost', note.text)
+    assert "sea note confirm --global old" in note.text
+    assert "Possibly stale" not in follow(web, note, "note/confirm", "POST").text
+    assert "No note is stale" in web.get("search?kind=stale").text
+
+
+def test_every_competing_pair_is_listed_with_its_strength(configure, write_skill, serve):
+    configure('[embedding]\nbackend = "off"')
+    for number in range(210):
+        write_skill(f"s{number}", f"Handle topic{number // 2} with item{number // 2}.")
+    web = serve(settled=True)
+    pages = [web.get(f"map?pairs={number}").text for number in (1, 2)]
+    assert [page.count('title="Strength"') for page in pages] == [100, 5]
 
 
 def test_an_edit_shows_its_diff_and_impact(starter_skills, sea, serve):

@@ -61,7 +61,7 @@ class Sheet:
 class SkillMap:
     sheets: tuple[Sheet, ...]
     rivalries: Mapping[str, list[Tie]]  # by either skill's key, the strongest first
-    competing_pairs: int
+    competing_pairs: Sequence[Tie]  # the strongest first
     made_from: object = field(repr=False)
 
     @classmethod
@@ -84,7 +84,7 @@ class SkillMap:
             rivalries.setdefault(tie.one, []).append(tie)
             rivalries.setdefault(tie.other, []).append(tie._replace(one=tie.other, other=tie.one))
         sheets = tuple(_sheets(_groups(rows, nodes, ties), _with_minor_marked(ties)))
-        return cls(sheets, rivalries, len(contests), (nodes, overlaps, edges))
+        return cls(sheets, rivalries, contests, (nodes, overlaps, edges))
 
 
 def _ties(overlaps: Iterable[Overlap], edges: Iterable[Edge]) -> list[Tie]:

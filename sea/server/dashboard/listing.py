@@ -9,9 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from sea.engine import Engine
-from sea.ops.library_checks import Finding
+from sea.ops.library_checks import Finding, check_warnings
 from sea.ops.mute import mute_on, mutes_of
 from sea.ops.subjects import Subject
+from sea.skills.scope import name_in_key
 from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.overrides import Mute
@@ -83,11 +84,18 @@ class Listing:
         self.origins = sorted(Counter(row.origin for row in rows).items())
         views = {view: list(filter(admits, rows)) for view, admits in VIEWS.items()}
         self.counts = {view: len(admitted) for view, admitted in views.items()}
+        # A file that does not load has no row, and is the first thing to fix.
+        self._unloaded = [each for each in check_warnings(library) if each.kind == "not_loaded"]
+        self.counts["findings"] += len(self._unloaded)
         self._sorted = {
             (view, order): sorted(admitted, key=key)
             for view, admitted in views.items()
             for order, key in ORDERS.items()
         }
+
+    def unloaded_with(self, text: str) -> list[Finding]:
+        words = text.casefold().split()
+        return [f for f in self._unloaded if all(word in f.problem.casefold() for word in words)]
 
     def select(
         self, view: str, order: str, *, reverse: bool = False, origin: str = "", text: str = ""
@@ -104,5 +112,5 @@ def origin_label(skill: Skill) -> str:
     """A project's or a root's key ends in a hash, which tells a person nothing."""
     origin = skill.origin
     if origin.kind == "root":
-        return origin.name.rpartition("-")[0] or "root"
+        return name_in_key(origin.name)
     return "project" if origin.kind == "project" else str(origin)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 from starlette.responses import Response
 
+from sea.ops.library_checks import DUPLICATE
 from sea.server.dashboard.clusters import Group, Node, Sheet, Tie
 from sea.server.dashboard.visit import Renderer, Visit, page_of
 
@@ -18,6 +19,7 @@ ROW = 26  # pixels; the same as `.skill-map li` in the style sheet
 GUTTER = 64
 WIDTH = 1080
 _CELL = 154
+_PAIRS = 100  # on a page
 _MOST_NAMED = 28  # skills; with no more than this, one ring has room for every name
 
 
@@ -190,7 +192,15 @@ def show(visit: Visit) -> Response:
     skill_map = visit.diagnostics.skill_map
     sheets = page_of(skill_map.sheets if skill_map else (), visit.page_number, 1)
     drawn = _drawn(visit.site.renderer, sheets.items[0]) if sheets.items else None
-    return visit.render("map.html", skill_map=skill_map, sheets=sheets, drawn=drawn)
+    pairs = page_of(skill_map.competing_pairs if skill_map else (), visit.number("pairs"), _PAIRS)
+    return visit.render(
+        "map.html",
+        skill_map=skill_map,
+        sheets=sheets,
+        drawn=drawn,
+        pairs=pairs,
+        duplicate=DUPLICATE,
+    )
 
 
 @lru_cache(maxsize=8)
@@ -199,7 +209,6 @@ def _drawn(renderer: Renderer, sheet: Sheet) -> Markup:
     values = {
         "sheet": sheet,
         "numbers": numbers,
-        "names": {node.key: node.id for node in sheet.nodes},
         "overview": overview(sheet, numbers),
         "cards": [(group, arcs(group, sheet.ties, numbers)) for group in sheet.groups],
         "width": WIDTH,

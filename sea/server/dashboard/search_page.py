@@ -7,11 +7,21 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from sea.errors import SeaError
-from sea.memory.search import Filters
-from sea.server.dashboard.visit import Visit, status_of
+from sea.errors import ConflictError, SeaError
+from sea.index.terms import words_of
+from sea.memory.note import Note
+from sea.memory.search import Filters, Hit
+from sea.server.dashboard.markup import Highlighter, note_html
+from sea.server.dashboard.visit import Notice, Visit, status_of
 
-_FILTERS = {"": Filters(), "skill": Filters(kind="skill"), "note": Filters(kind="note")}
+_FILTERS = {
+    "": Filters(),
+    "skill": Filters(kind="skill"),
+    "note": Filters(kind="note"),
+    "stale": Filters(kind="note", stale=True),
+}
+_LISTED = 25
+_PLACE_WORDS = 5  # enough to tell a passage from the rest of its file
 
 
 def show(visit: Visit) -> Response:
@@ -24,9 +34,10 @@ def show(visit: Visit) -> Response:
     memory, results, problem, status = visit.sea.memory(), None, "", 200
     by_meaning = query["by"] == "meaning"
     by: Literal["words", "meaning"] = "meaning" if by_meaning else "words"
-    search = partial(memory.search, query["q"], _FILTERS[query["kind"]], by=by)
+    limit = 10 if query["q"] else _LISTED
+    search = partial(memory.search, query["q"], _FILTERS[query["kind"]], by=by, limit=limit)
     try:
-        if query["q"]:
+        if query["q"] or query["kind"]:
             results = search(page=visit.page_number)
             if results.total and not results.hits:  # a link may name a page that is gone
                 results = search(page=results.pages)
@@ -38,13 +49,52 @@ def show(visit: Visit) -> Response:
         query=query,
         results=results,
         problem=problem,
+        address_of=partial(_address_of, visit, searched=bool(query["q"])),
         has_model=visit.sea.vectors is not None,
         indexed=memory.catalogue.indexed() if results and by_meaning else None,
         notes=len(memory.notebook.notes(quick=True)),
     )
 
 
+def _address_of(visit: Visit, hit: Hit, *, searched: bool) -> str:
+    """Lead to the passage that the snippet is from."""
+    snippet, source = hit.snippet, hit.source
+    start = snippet.highlights[0][0] if snippet.highlights else 0
+    found = {
+        "find": " ".join(dict.fromkeys(text for text, marked in snippet.parts() if marked)),
+        "at": " ".join(words_of(snippet.text[start:])[:_PLACE_WORDS]),
+    }
+    fields, fragment = (found, "#match") if searched else ({}, "")
+    link = visit.site.renderer.link
+    if isinstance(source, Note):
+        return link(f"note{fragment}", **_naming(source), **fields)
+    return link(f"skill{fragment}", id=hit.name, **fields)
+
+
 def show_note(visit: Visit) -> Response:
-    notebook = visit.sea.notes.notebook
-    note = notebook.find(visit.text("name"), "global" if visit.text("place") == "global" else None)
-    return visit.render("note.html", view=notebook.view(note))
+    notebook, link = visit.sea.notes.notebook, visit.site.renderer.link
+    view = notebook.view(_note(visit))
+    links = {name: link("note", **_naming(each)) for name, each in view.links.items() if each}
+    return visit.render(
+        "note.html",
+        view=view,
+        html=note_html(view.note.text, links, Highlighter(visit.text("find"), visit.text("at"))),
+        command=notebook.confirm_command(view.note),
+    )
+
+
+def confirm_note(visit: Visit) -> Response:
+    note = _note(visit)
+    if note.sha256 != visit.text("seen"):
+        raise ConflictError("The note was edited after you read it, so it was not confirmed.")
+    visit.sea.notes.writer(note.place).confirm(str(note.path))
+    return visit.redirect("note", Notice("Confirmed: the note is dated today."), **_naming(note))
+
+
+def _note(visit: Visit) -> Note:
+    is_global = visit.text("place") == "global"
+    return visit.sea.notes.notebook.find(visit.text("name"), "global" if is_global else None)
+
+
+def _naming(note: Note) -> dict[str, str]:
+    return {"name": str(note.path), "place": note.place}

@@ -66,6 +66,7 @@ _FORMS: dict[str, Page] = {
     "/skill/topics": skill_page.save_topics,
     "/skill/forget": skill_page.forget_example,
     "/skill/rollback": skill_page.roll_back,
+    "/note/confirm": search_page.confirm_note,
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from starlette.responses import Response
@@ -10,18 +11,21 @@ from sea.errors import ConflictError, SeaError
 from sea.memory.graph.related import Neighbourhood, neighbourhood
 from sea.ops import versions
 from sea.ops.impact import Noted, impact_of, noted_impacts
+from sea.ops.mute import mutes_of
 from sea.ops.status import daily_use
 from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
 from sea.ops.teach import forget
 from sea.ops.usage import library_pins
 from sea.ops.versions import UNRECORDED, Timeline
+from sea.ops.wording import quote, quoted_series
 from sea.server.dashboard.library_page import ticket
+from sea.server.dashboard.markup import Highlighter
 from sea.server.dashboard.visit import Notice, Paged, Visit, page_of, status_of
 from sea.skills.lessons import saved_examples
 from sea.store.contents import digest_of_files
 from sea.store.metadata import read_examples
 from sea.store.overrides import Example
-from sea.store.state import topics_revision
+from sea.store.state import cold_topics_of, hot_topics_of, topics_revision
 from sea.store.stored import hash_text
 from sea.store.versions import hash_of
 from sea.text.encoding import decode
@@ -35,6 +39,7 @@ class UnsavedTopics:
 
     hot: str
     cold: str
+    kept: Sequence[str]
     problem: str
 
 
@@ -50,7 +55,9 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         ticket=ticket,
         pins=library_pins(visit.sea, [skill]).of(skill) if (skill := subject.skill) else (),
         saved_examples=saved_examples(skill) if skill else (),
+        mutes=mutes_of(visit.sea, subject),
         state=state,
+        topics={"hot": hot_topics_of(state), "cold": cold_topics_of(state)},
         revision=topics_revision(state),
         draft=draft,
         days=daily_use(entity, _DAYS),
@@ -59,19 +66,31 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         around=_neighbourhood(visit, subject),
         line=line,
         edits=edits_of(line, visit.page_number),
-        text=decode(line.text or b"").text,
+        text=Highlighter(visit.text("find"), visit.text("at")).whole(decode(line.text or b"").text),
+        is_searched=bool(visit.text("at")),
     )
 
 
 def save_topics(visit: Visit) -> Response:
     name, hot, cold, revision = map(visit.text, ("id", "hot", "cold", "revision"))
+    kept = visit.fields.get("kept", [])
     try:
-        edit_topics(
-            visit.sea, name, hot=hot.splitlines(), cold=cold.splitlines(), revision=revision
+        gone = edit_topics(
+            visit.sea,
+            name,
+            hot=hot.splitlines(),
+            cold=cold.splitlines(),
+            kept=kept,
+            revision=revision,
         )
     except SeaError as error:
-        return show(visit, UnsavedTopics(hot, cold, str(error)), status_of(error))
-    return visit.redirect("skill", Notice("The topics hold from the next message on."), id=name)
+        return show(visit, UnsavedTopics(hot, cold, kept, str(error)), status_of(error))
+    said = "Saved. The topics hold from the next message on."
+    if removed := [each for each in gone if each not in kept]:
+        said += f" Removed {quoted_series(removed, 8)}."
+    if displaced := [each for each in gone if each in kept]:
+        said += f" Yours took the place of SEA's {quoted_series(displaced, 8)}."
+    return visit.redirect("skill", Notice(said, section="topics"), id=name)
 
 
 def forget_example(visit: Visit) -> Response:
@@ -80,7 +99,8 @@ def forget_example(visit: Visit) -> Response:
     if example is None:
         raise ConflictError("That example changed since the page was loaded, and was left alone.")
     forget(visit.sea, subject.id, example.message)
-    return visit.redirect("skill", Notice(f"Forgot “{example.message}”."), id=subject.id)
+    notice = Notice(f"Forgot {quote(example.message)}.", section="examples")
+    return visit.redirect("skill", notice, id=subject.id)
 
 
 def _examples(subject: Subject) -> dict[str, Example]:
@@ -156,7 +176,7 @@ def roll_back(visit: Visit) -> Response:
     if done.made:
         said = f"Rolled back to {version}, as version {done.made.version}."
         said += f" The text before is kept as {done.replaced.version}." if done.replaced else ""
-    return visit.redirect("skill", Notice(said), id=name)
+    return visit.redirect("skill", Notice(said), id=done.skill)
 
 
 def _edit(line: Timeline, place: int, impacts: dict[str, Noted]) -> Edit:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import secrets
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from sea.errors import ConflictError, NotFoundError, SeaError
 from sea.ops.explanation import Explanation
 from sea.ops.teach import forget, teach
 from sea.ops.why import explain, explain_named
 from sea.routing.trace import Verdict
-from sea.server.dashboard.visit import Notice, Visit, status_of
+from sea.server.dashboard.visit import Notice, Trial, Visit, status_of
 from sea.store.metadata import read_examples, wording_of
 from sea.text.encoding import estimate_tokens
 from sea.turns.turn import Turn
@@ -31,17 +32,34 @@ class Contender:
 
 
 def show(visit: Visit) -> Response:
-    return _page(visit, "")
+    name = visit.text("trial")
+    with visit.site.trials_lock:
+        trial = visit.site.trials.get(name)
+    if trial is None:
+        return _page(visit, _new_name(), Trial(about=visit.text("about")))
+    return _page(visit, name, trial)
 
 
 def send(visit: Visit) -> Response:
-    message = visit.text("message")
-    if not visit.text("lesson"):
-        return _page(visit, message)
+    """Keep the message in memory, under a name that an address can hold."""
+    in_place = bool(visit.text("part"))
+    name = visit.text("trial")[:32] if in_place else _new_name()
+    trial = Trial(visit.text("message"), visit.text("about").strip(), visit.fields.get("order", ()))
+    with visit.site.trials_lock:
+        visit.site.trials[name] = trial
     try:
-        return _page(visit, message, _teach(visit, message))
+        notice = _teach(visit, trial.message) if visit.text("lesson") else None
     except SeaError as error:  # the page comes back, with the message still in it
-        return _page(visit, message, Notice(str(error), good=False), status_of(error))
+        return _page(visit, name, trial, Notice(str(error), good=False), status_of(error))
+    if in_place:
+        return _page(visit, name, trial, notice)
+    if notice:
+        return visit.redirect("", notice, trial=name)
+    return RedirectResponse(visit.site.renderer.link("", trial=name), 303)
+
+
+def _new_name() -> str:
+    return secrets.token_hex(8)
 
 
 def _teach(visit: Visit, message: str) -> Notice:
@@ -61,35 +79,44 @@ def _teach(visit: Visit, message: str) -> Notice:
     return Notice(f"Taught: {skill.id} is {lesson} for this message. {taught.note}")
 
 
-def _page(visit: Visit, message: str, notice: Notice | None = None, status: int = 200) -> Response:
-    turn = visit.sea.preview(message) if message.strip() else None
-    asked, other = visit.text("about").strip(), None
-    contenders = {each.why.skill: each for each in _contenders(visit, turn)} if turn else {}
-    if turn and asked:
+def _page(
+    visit: Visit, name: str, trial: Trial, notice: Notice | None = None, status: int = 200
+) -> Response:
+    turn, other, contenders = None, None, {}
+    try:
+        turn = visit.sea.preview(trial.message) if trial.message.strip() else None
+    except SeaError as error:
+        notice, status = Notice(str(error), good=False), status_of(error)
+    if turn:
+        contenders = {each.why.skill: each for each in _contenders(visit, turn, trial.order)}
+    if turn and trial.about:
         try:
-            other = explain_named(visit.sea, turn, asked)
+            other = explain_named(visit.sea, turn, trial.about)
             if other.skill not in contenders and other.cause != "not_loaded":
-                key = visit.sea.library.find(asked).key
+                key = visit.sea.library.find(trial.about).key
                 contenders[other.skill] = _contender(visit, turn, key)
         except NotFoundError as error:
-            other = other or Explanation(asked, "unknown", str(error))
+            other = other or Explanation(trial.about, "unknown", str(error))
     return visit.render(
         "trial.html",
         status=status,
-        message=message,
-        asked=asked,
+        trial=name,
+        message=trial.message,
+        asked=trial.about,
         other=other,
         turn=turn,
         contenders=contenders,
         tokens=estimate_tokens(turn.injection.text) if turn else 0,
         suggestions=[] if turn else _suggestions(visit),
         lesson_notice=notice,
+        lesson_for=visit.text("id"),
     )
 
 
-def _contenders(visit: Visit, turn: Turn) -> Iterator[Contender]:
+def _contenders(visit: Visit, turn: Turn, order: Sequence[str]) -> Iterator[Contender]:
     decision, trace = turn.decision, turn.decision.trace
     keys = [
+        *(key for key in order if key in trace.index.rows),
         *(each.key for each in decision.ranked),
         *(each.skill.key for each in turn.injection.deliveries),
         *(skill.key for skill in trace.muted),

@@ -7,11 +7,12 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 from urllib.parse import parse_qs, urlencode
 
+from cachetools import LRUCache
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -24,18 +25,15 @@ from sea.ops.wording import ago, describe_mute, describe_pin, local_time
 from sea.phrases import plural, with_tilde
 from sea.server.dashboard.diagnostics import Diagnostics
 from sea.server.http import read_body
+from sea.skills.scope import project_name
 from sea.store.decisions import KEPT_DECISIONS, HostActivity, LoggedDecision
 from sea.store.store import Store
 from sea.text.encoding import encodable, printable
 
-# A note's HTML, links and images stay the text that they were written as.
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable(
-    ["link", "autolink", "image", "reference"]
-)
 T = TypeVar("T")
 Page = Callable[["Visit"], Response]
 _LARGEST_FORM = 2_000_000  # bytes
-_NOTICES_KEPT = 50
+_NOTICES_KEPT = _TRIALS_KEPT = 50
 _STATUSES = {ConflictError: 409, NotFoundError: 404, LimitError: 413, UsageError: 400}
 _TITLES = {404: "Not found", 409: "This page is out of date"}
 
@@ -63,7 +61,6 @@ class Renderer:
             score="{:.2f}".format,
             percent="{:.1%}".format,
             short_path=with_tilde,
-            markdown=_markdown,
             verbatim=_verbatim,
         )
         self._environment.globals["ui"] = self._environment.get_template("ui.html").module
@@ -92,10 +89,6 @@ def _verbatim(text: str) -> Markup:
     return escape(encodable(text))
 
 
-def _markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(printable(text)))
-
-
 @dataclass(frozen=True, slots=True)
 class Paged(Generic[T]):
     items: Sequence[T]
@@ -115,6 +108,16 @@ def page_of(items: Sequence[T], page: int, size: int) -> Paged[T]:
 class Notice:
     text: str
     good: bool = True
+    section: str = ""  # the id of the part of the page that shows it; by default, the top
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What the Try page was last asked."""
+
+    message: str = ""
+    about: str = ""  # the skill that was expected
+    order: Sequence[str] = ()  # skills that keep their rows, so that teaching moves no button
 
 
 class Site:
@@ -128,14 +131,17 @@ class Site:
         self.renderer = Renderer(base)
         # A URL holds a notice's id and not its text, so a link cannot forge one.
         self.notices: deque[tuple[str, Notice]] = deque(maxlen=_NOTICES_KEPT)
+        # Likewise a message: a browser writes its history and storage to disk.
+        self.trials: LRUCache[str, Trial] = LRUCache(_TRIALS_KEPT)
+        self.trials_lock = threading.Lock()
 
     def endpoint(self, page: Page) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
-            visit = Visit(self, _fields(request.scope["query_string"]))
+            visit = Visit(self, _fields(request.scope["query_string"]), request.method == "POST")
             try:
-                if request.method == "POST":
+                if visit.is_post:
                     body = await read_body(request, _LARGEST_FORM, drain=True)
-                    visit = Visit(self, {**visit.fields, **_fields(body)})
+                    visit = Visit(self, {**visit.fields, **_fields(body)}, is_post=True)
                 return await run_in_threadpool(page, visit)
             except SeaError as error:
                 return visit.failure(error)
@@ -151,6 +157,7 @@ class Site:
 class Visit:
     site: Site
     fields: Mapping[str, list[str]]  # of the address, and of the form
+    is_post: bool = False
 
     @property
     def sea(self) -> Engine:
@@ -169,7 +176,11 @@ class Visit:
 
     @property
     def page_number(self) -> int:
-        given = self.text("page")
+        return self.number("page")
+
+    def number(self, name: str) -> int:
+        """Anything but a number from 1 stands for 1."""
+        given = self.text(name)
         return max(int(given), 1) if given.isdecimal() and len(given) < 10 else 1
 
     def render(self, template: str, *, status: int = 200, **values: object) -> Response:
@@ -178,6 +189,8 @@ class Visit:
             "diagnostics": self.diagnostics,
             "listing": self.diagnostics.listing,
             "scope": self.sea.scope,
+            "is_post": self.is_post,
+            "project_name": partial(project_name, self.sea.home),
             "notice": dict(self.site.notices.copy()).get(self.text("done")),
         }
         block = "live" if self.text("part") else None
@@ -186,6 +199,7 @@ class Visit:
     def redirect(self, path: str, notice: Notice, **fields: object) -> Response:
         name = secrets.token_hex(4)
         self.site.notices.append((name, notice))
+        path += f"#{notice.section}" * bool(notice.section)
         return RedirectResponse(self.site.renderer.link(path, **fields, done=name), 303)
 
     def failure(self, error: SeaError) -> Response:
