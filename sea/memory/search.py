@@ -16,7 +16,7 @@ import numpy as np
 from sea.errors import UsageError
 from sea.index.terms import find_words, is_unspaced, split_words, token_of, words_of
 from sea.memory.corpus import Corpus, Flags, Scores
-from sea.memory.note import Note, category_named
+from sea.memory.note import WIKILINK, Note, category_named, without_title
 from sea.memory.passages import Kind, Source, kind_of, name_of, tags_of
 from sea.memory.ranking import RowFeatures, fused, likely_typos, rank
 from sea.memory.recall import correction_remarks
@@ -248,6 +248,7 @@ def _ranked(
 
 _WIDTH, _LEAD = 200, 50
 _MARKUP = re.compile(r"(?m)^[^\S\n]*+(?:#{1,6} |`{3,}\w*|\|[-:| ]+$)|\*\*")
+_TABLE_ROW = re.compile(r"(?m)^\|(.+)\|[^\S\n]*$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,7 +270,9 @@ class Snippet:
 
 def snippet_of(text: str, tokens: Set[str]) -> Snippet:
     """Show the stretch of *text* that holds most of the different *tokens*."""
-    line = printable(" ".join(_MARKUP.sub("", text).split()))
+    text = WIKILINK.sub(lambda link: link[0][2:-2], _MARKUP.sub("", text))
+    text = _TABLE_ROW.sub(lambda row: ", ".join(map(str.strip, row[1].split("|"))) + ";", text)
+    line = printable(" ".join(text.split()))
     hits = [(token, a, b) for word, a, b in find_words(line) if (token := token_of(word)) in tokens]
 
     def variety(first: int) -> int:
@@ -387,8 +390,11 @@ def best_snippet(corpus: Corpus, matches: Matches, document: int) -> tuple[str, 
     start, end = corpus.cards[document], corpus.ends[document]
     rows = start + np.argsort(-matches.row_scores[start:end], kind="stable")[:2]
     tokens = set(map(token_of, matches.words))
+    source = corpus.sources[document]
+    title = source.title if isinstance(source, Note) and not tokens else ""  # a listing has it
     shown = [
-        (" > ".join(each.heading), snippet_of(each.text, tokens)) for each in corpus.pieces(rows)
+        (" > ".join(each.heading), snippet_of(without_title(each.text, title), tokens))
+        for each in corpus.pieces(rows)
     ]
     # A card may match by a tag or a trigger, which its text does not hold.
     return next((each for each in shown if each[1].highlights), shown[0])

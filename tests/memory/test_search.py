@@ -100,6 +100,12 @@ def test_snippet_is_plain_text_with_the_places_of_the_words(ask, write_note):
     assert len(hit["snippet"]) < 210 and "\x1b" not in hit["snippet"]
 
 
+def test_snippet_shows_a_table_and_a_link_as_words(ask, write_note):
+    write_note("context/zoo", "Zoo", "See [[slow]].\n\n| kind | legs |\n| - | - |\n| zebra | 4 |")
+    (hit,) = ask("search", "zebra")["results"]
+    assert hit["snippet"] == "Zoo See slow. kind, legs; zebra, 4;"
+
+
 def test_search_by_meaning_needs_no_shared_word_and_marks_stale_notes(sea, write_note):
     write_note("gotchas/cars", "Car engine trouble", "The automobile will not start.", days_old=45)
     sea.memory().index()

@@ -166,7 +166,7 @@ def test_unmuting_in_this_project_leaves_anothers_mute(deploy, cli, serve, tmp_p
     status = status_of(cli, "deploy")
     assert not status["muted"]
     assert [each["project"].split("-")[0] for each in status["mutes"]] == ["other"]
-    assert "This skill is muted in other." in web.get("skill?id=deploy").text
+    assert "This skill is muted in the project other." in web.get("skill?id=deploy").text
 
 
 def test_a_mute_from_an_old_page_changes_nothing(deploy, cli, serve):
