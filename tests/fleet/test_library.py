@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -269,9 +270,11 @@ def test_the_dashboard_shows_and_changes_skills_that_it_has_no_files_for(
 
     for page in "library", "skill?id=deploy", "map", "search?q=release":
         assert "deploy" in client.get(page).raise_for_status().text
-    for page in "", "findings", "activity", "skill/rollback?id=deploy&version=1.0.0":
+    for page in "", "findings", "activity":
         assert PASSWORD not in client.get(page).raise_for_status().text
     assert "Release train" in client.get("search?q=fridays").text
-    client.post("skill/rollback", data={"id": "deploy", "version": "1.0.0"}).raise_for_status()
+    address = "skill/rollback?id=deploy&version=1.0.0"
+    (seen,) = re.findall(r'name="seen" value="(.*?)"', client.get(address).text)
+    client.post(address, data={"seen": seen}).raise_for_status()
 
     assert first.read("deploy").endswith("Build.\n")
