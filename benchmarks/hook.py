@@ -2,7 +2,7 @@
 
     python -m benchmarks.hook DATA [PART ...]
 
-The parts are commands, latency, busy, crowd, judge, memory, notes and start; by default, all.
+The parts are commands, latency, tools, busy, crowd, judge, memory, notes and start, or all.
 They run in a scratch home, with 1,000 real skills as Claude Code's own.
 """
 
@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -138,8 +139,9 @@ def print_row(*cells: object) -> None:
 def compare(
     bench: Bench, sides: Mapping[str, Callable[[str], str]], number: int, pause_s: float = PAUSE_S
 ) -> dict[str, list[float]]:
-    """Time each side, and bare Python, on each message in turn."""
-    sides = {"python -c pass": bench.bare, **sides}
+    """Time each side on each message in turn. Bare Python comes first, and is the measure."""
+    if not next(iter(sides)).startswith("python"):
+        sides = {"python -c pass": bench.bare, **sides}
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     answered = dict.fromkeys(sides, 0)
     for message in bench.messages(number):
@@ -148,7 +150,7 @@ def compare(
             start = time.perf_counter()
             answered[name] += bool(side(message))
             seconds[name].append(time.perf_counter() - start)
-    base = statistics.median(seconds["python -c pass"])
+    base = statistics.median(next(iter(seconds.values())))
     for name, times in seconds.items():
         median, tail = statistics.median(times), sorted(times)[int(0.99 * (number - 1) + 0.5)]
         cells = [f"{1000 * each:.1f} ms, {each / base:.2f}×" for each in (median, tail)]
@@ -166,6 +168,54 @@ def latency(bench: Bench) -> None:
         "sea-hook": lambda text: run(program, bench.payload(text)),
     }
     compare(bench, sides, 300)
+
+
+def tools(bench: Bench) -> None:
+    """Tool calls that bring nothing, against `python -I -S`. Both start through a shell or not."""
+    bench.warm_up()
+    common = {"session_id": "work", "cwd": str(bench.project), "hook_event_name": "PostToolUse"}
+    source = str(bench.project / "src/app/models.py")
+
+    def call(tool: str, arguments: object, result_bytes: int = 4000) -> bytes:
+        result = {"stdout": "x = 1\n" * (result_bytes // 6)}
+        fields = {"tool_name": tool, "tool_input": arguments, "tool_response": result}
+        return json.dumps(common | fields).encode()
+
+    read, long = (call("Read", {"file_path": source}, size) for size in (4000, 1 << 20))
+    build = call("Bash", {"command": "cd app && npm run build 2>&1 | tail -20"})
+    event = {"event": "tool", "conversation": "work", "cwd": common["cwd"], "paths": [source]}
+    own, gateway = bench.command.arguments, replace(bench.command, host="json").arguments
+    bare = [sys.executable, "-I", "-S", "-c", "pass"]
+
+    def side(command: Sequence[str], payload: bytes) -> Callable[[str], str]:
+        return lambda _: run(command, payload).removeprefix('{"context":"","activated":[]}\n')
+
+    sides = {
+        "python -I -S": side(bare, b""),
+        "a read of a source file": side(own, read),
+        "a build command": side(own, build),
+        "a read through sea-hook json": side(gateway, json.dumps(event).encode()),
+    }
+    sides["a read through sea-hook json"]("")  # which loads the gateway's library
+    compare(bench, sides, 150)
+    sides = {
+        "python -I -S, through sh": side(["/bin/sh", "-c", f"{shlex.join(bare)}; exit 0"], b""),
+        "a read, through sh": side(["/bin/sh", "-c", bench.command.shell("any")], read),
+    }
+    compare(bench, sides, 150)
+    reading = [*bare[:-1], "open(0, 'rb').read()"]
+    sides = {
+        "python -I -S, reading 1 MB": side(reading, long),
+        "a read with a result of 1 MB": side(own, long),
+    }
+    compare(bench, sides, 50)
+    bench.daemon.stop()
+    for title in ("with no daemon, the call that starts one", "the next call"):
+        began = time.perf_counter()
+        run(own, read)
+        print(f"  {title}: {1000 * (time.perf_counter() - began):.1f} ms")
+    while not bench.daemon.status():
+        time.sleep(0.1)
 
 
 def commands(bench: Bench) -> None:
@@ -305,7 +355,8 @@ def memory(bench: Bench) -> None:
 
 # In the order in which they can share a home: the last one deletes it.
 PARTS = {
-    each.__name__: each for each in (commands, latency, busy, crowd, judge, memory, notes, start)
+    each.__name__: each
+    for each in (commands, latency, tools, busy, crowd, judge, memory, notes, start)
 }
 
 

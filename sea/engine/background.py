@@ -145,8 +145,11 @@ class Background:
                 _ = self.engine.indexer, self.engine.learning
                 self._is_open = True
 
-    def load(self, scope: Scope) -> Indexing:
-        """Begin to read and index *scope*, unless that is under way or done."""
+    def load(self, scope: Scope, *, new_notes: bool = True) -> Indexing:
+        """Begin to read and index *scope*, unless that is under way or done.
+
+        With *new_notes*, also look for notes that the agent has written meanwhile.
+        """
         self.open_model()
         with self._lock:
             library = self._libraries.get(scope)
@@ -158,7 +161,8 @@ class Background:
             library.used = time.monotonic()
             if len(self._libraries) > MAX_LIBRARIES:
                 self._libraries.popitem(last=False)[1].is_dropped = True
-        self._index_passages_soon()  # the agent may have written a note
+        if new_notes:
+            self._index_passages_soon()
         return library
 
     def libraries(self) -> list[Indexing]:
@@ -168,7 +172,8 @@ class Background:
 
     def snapshot(self, engine: Engine, request: Request) -> Snapshot:
         """Return the best snapshot that can be had by the request's deadline."""
-        library, deadline = self.load(engine.scope), request.deadline
+        library = self.load(engine.scope, new_notes=request.event.kind != "tool")
+        deadline = request.deadline
         if library.will_be_late(deadline):
             with self._jobs.answering(library):
                 return partial_snapshot(engine, request.event.message, deadline)
@@ -281,6 +286,7 @@ class Background:
                     return
                 for step in engine.memory().catch_up():
                     engine.progress(*step)
+                    self.await_quiet()
                     if self._jobs.backlog(self) > 1:
                         return
         except Exception:

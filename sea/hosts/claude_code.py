@@ -276,6 +276,8 @@ def _packages_entered(
 
     Returns the packages that the transcript shows as loaded, and those that the event names.
     """
+    if event.kind != "message" and not _may_enter_package(event, started):
+        return []
     started = real(started)
     here = real(event.cwd or started)
     paths = [here, *(real(here / each) for each in event.paths)]
@@ -294,6 +296,17 @@ def _packages_entered(
     if event.kind == "message" and event.transcript:
         found += filter(is_new, _loaded(event.transcript, since))
     return [each.relative_to(started).as_posix() for each in dict.fromkeys(found)]
+
+
+def _may_enter_package(event: HookEvent, started: Path) -> bool:
+    """A quick look, which spares most tool calls the search."""
+    here, top = str(event.cwd or started), str(started)
+    for path in (here, *(os.path.join(here, each) for each in event.paths[:_MOST_PATHS])):  # noqa: PTH118 - Path is slow
+        while path != top and (above := path.rpartition(os.sep)[0]):
+            if os.path.isdir(f"{path}/.claude/skills"):  # noqa: PTH112 - Path.is_dir can raise
+                return True
+            path = above
+    return False
 
 
 def _paths_in(message: str) -> list[str]:

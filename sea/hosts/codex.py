@@ -50,6 +50,7 @@ from sea.hosts.wiring import (
     sea_handlers,
 )
 from sea.text.encoding import encodable
+from sea.text.skill_folder import is_skill_file
 
 _MENTION = re.compile(r"\$([\w-]+(?::[\w-]+)*)")
 _TRUST = "Run /hooks in Codex and trust SEA's hooks. Until then Codex skips them without a word."
@@ -60,6 +61,7 @@ _UNLESS_TRUSTED: dict[Trust, str] = {
 }
 
 _RECENT_ROWS = 12  # calls that run side by side write a few rows each
+_PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "get-content")
 _DEPTH = 6
 _SYSTEM = Path("/etc/codex")
 _MANIFESTS = tuple(f".{maker}-plugin/plugin.json" for maker in ("codex", "claude", "cursor"))
@@ -153,11 +155,12 @@ class Codex(CommandHookHost):
     def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
         """The event has no exit status. The rollout has it by then."""
         event = super().parse_work(event, fields)
-        rows = last_rows(path_at(fields, "transcript_path"), _RECENT_ROWS) if event.command else ()
-        for item in (mapping_at(row, "payload", "item") for row in rows):
-            if _command_line(item) == event.command:
-                return replace(event, failed=bool(item.get("exit_code")))
-        return event
+        if not event.command:
+            return event
+        rows = last_rows(path_at(fields, "transcript_path"), _RECENT_ROWS)
+        items = (mapping_at(row, "payload", "item") for row in rows)
+        run = next((item for item in items if _command_line(item) == event.command), None)
+        return replace(event, paths=_files_read(event.command), failed=bool(dig(run, "exit_code")))
 
     def loads_itself(self, message: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_MENTION.findall(message)))
@@ -258,8 +261,8 @@ class Codex(CommandHookHost):
                 yield reply
             elif line := _command_line(item):
                 yield from skills_in_command(line, cwd)
-                failed = bool(item.get("exit_code"))
-                yield from past_call("shell", {"command": line}, cwd, failed=failed)
+                (call,) = past_call("shell", {"command": line}, cwd)
+                yield replace(call, paths=_files_read(line), failed=bool(item.get("exit_code")))
             elif text_at(item, "type") in ("FileChange", "ImageView"):
                 paths = [*mapping_at(item, "changes"), text_at(item, "path")]
                 yield from past_call("file", {"path": paths}, cwd)
@@ -396,6 +399,18 @@ def _command_line(item: object) -> str:
     words = texts_at(item, "command") if text_at(item, "type") == "CommandExecution" else []
     in_shell = len(words) > 2 and words[-2] in ("-c", "-lc", "-Command", "/c")
     return encodable(words[-1] if in_shell or len(words) == 1 else shlex.join(words))
+
+
+def _files_read(line: str) -> tuple[Path, ...]:
+    """Codex has no tool to read a file with, so it prints one in the shell."""
+    from sea.text.shell import simple_commands
+
+    files = []
+    for program, *rest in simple_commands(line):
+        if program.lower() in _PRINTERS:
+            operands = [each for each in rest if each[:1] not in "-+" and not each.isdigit()]
+            files += operands[program == "sed" :]  # whose first is its script
+    return tuple(Path(e) for e in files if "\0" not in e and not is_skill_file(Path(e)))
 
 
 def _reply(payload: object) -> str:

@@ -251,8 +251,14 @@ class HookService:
         agent = agent_of(event, surroundings.variable("SEA_AGENT"))
         name = None if probe else event.conversation
         conversation = self.recorder.conversations.of(host.name, name, agent)
-        scope = Scope.of(surroundings, home=self.home, host=host.name)
-        indexing = background.load(conversation.follow_packages(host, event, scope))
+        # An agent's hundreds of calls do not each look for the project, or for new notes.
+        is_work = event.kind in ("tool", "other")
+        seen_from, scope = conversation.last_scope or (None, None)
+        if not (is_work and scope and seen_from == surroundings):
+            scope = Scope.of(surroundings, home=self.home, host=host.name)
+            conversation.last_scope = surroundings, scope
+        scope = conversation.follow_packages(host, event, scope)
+        indexing = background.load(scope, new_notes=not is_work)
         engine = indexing.engine_for(agent)
         observing = (call.observe or self.settings.routing.inject == "off") and not probe
         request = replace(

@@ -62,9 +62,12 @@ def in_play(patterns: Sequence[str], texts: Iterable[str]) -> bool:
 
 def covers(patterns: Sequence[str], path: PurePath, root: PurePath | None = None) -> bool:
     """Say whether *patterns* cover a file, by its path alone. *root* is the project's."""
-    if root and path.is_relative_to(root):
-        path = path.relative_to(root)
-    return bool(patterns) and _matcher(_globs(tuple(patterns)))(_normal(str(path)))
+    return bool(patterns) and _matcher(_globs(tuple(patterns)))(_from_root(path, root))
+
+
+@lru_cache(maxsize=16)  # each skill with `paths` asks about the same few
+def _from_root(path: PurePath, root: PurePath | None) -> str:
+    return _normal(str(path.relative_to(root) if root and path.is_relative_to(root) else path))
 
 
 def files_named(text: str) -> list[str]:

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from sea.errors import StorageError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
+from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.skills.scope import Scope
 from sea.store.store import ConversationStates
@@ -74,6 +75,7 @@ class Conversation:
     lock: threading.Lock = field(default_factory=threading.Lock)
     answering: threading.Lock = field(default_factory=threading.Lock)  # one message at a time
     last_answer: Answer | None = None
+    last_scope: tuple[Surroundings, Scope] | None = None  # and what it was worked out from
     stored: str | None = None  # its state in the store, when it was last pulled or pushed
     # Skills held back as given, when a rewind that did not show yet had cut them out.
     missed: set[str] = field(default_factory=set)

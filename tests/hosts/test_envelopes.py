@@ -79,6 +79,7 @@ def test_agent_loading_a_skill_is_noticed(host, tool, arguments, used):
 
 
 PATCH = "*** Begin Patch\n*** Update File: a.sql\n*** Move to: b c.sql\n+*** Add File: no\n"
+READING = "sed -n 1,9p a.tsx | head -n 5; cat Dockerfile s/SKILL.md; ls b.pdf"
 PLAN = [{"step": "Read", "status": "completed"}, {"step": "Deploy", "status": "in_progress"}]
 
 
@@ -97,6 +98,7 @@ PLAN = [{"step": "Read", "status": "completed"}, {"step": "Deploy", "status": "i
         ),
         ("claude-code", "Grep", {"path": "/q.csv"}, []),
         ("codex", "apply_patch", {"command": PATCH}, ["a.sql", "b c.sql"]),
+        ("codex", "Bash", {"command": READING}, ["a.tsx", "Dockerfile", READING]),
         ("codex", "update_plan", {"plan": PLAN}, ["Deploy"]),
         ("gemini", "replace", {"file_path": "a.tex"}, ["a.tex"]),
         (
