@@ -184,7 +184,7 @@ class Codex(CommandHookHost):
             "PostToolUse": [group(handler, "Bash"), group(handler, "|".join(others))],
         }
         return Wiring(
-            hook=(Handlers(file, groups),),
+            hook=(Handlers(file, groups, keeps_lines=True),),
             slim=Setting(config, ("skills", "include_instructions"), False),
             mcp=McpServer(config, ("mcp_servers", "sea"), mcp_server(command)),
         )

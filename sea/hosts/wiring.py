@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
@@ -284,6 +285,7 @@ class Handlers(Struct, frozen=True):
 
     file: SettingsFile
     groups: Mapping[str, list[dict[str, Any]]]
+    keeps_lines: bool = False  # one that runs the same command stays as it is, and so trusted
 
     def is_wider_than(self, settings: Mapping[str, Any]) -> bool:
         """Say whether it has an event or a tool on which *settings* do not run SEA."""
@@ -308,18 +310,23 @@ class Handlers(Struct, frozen=True):
                 same = (at for at in stale if document.get((*at[:3], "matcher"), None) == matcher)
                 if path := next((at for at in same if at[1] == event), None):
                     del stale[path]
-                    document.put(path, _updated(document.get(path), group["hooks"][0]))
+                    old, wanted = document.get(path), group["hooks"][0]
+                    if self.keeps_lines and _command_in(old) == _command_in(wanted):
+                        wanted = wanted | {"command": old["command"]}
+                    document.put(path, _updated(old, wanted))
                 else:
                     document.put(("hooks", event, len(document.list_at(("hooks", event)))), group)
         for path in reversed(stale):
             _remove_handler(document, path, None)
 
     def remove(self, document: Document, before: Document | None) -> None:
-        """A line that the user wrote stays, but not the copies that `add` gave other events."""
+        """A line that the user wrote stays, but not the copies that `add` made of it."""
         earlier = sea_handlers(before.data) if before else ()
-        their_events = {path[1] for path, command in earlier if command.is_users}
-        for path, command in reversed(list(sea_handlers(document.data))):
-            if not command.is_users or (their_events and path[1] not in their_events):
+        theirs = Counter(path[1] for path, command in earlier if command.is_users)
+        present = list(sea_handlers(document.data))
+        for place, (path, command) in reversed(list(enumerate(present))):
+            ahead = sum(at[1] == path[1] and each.is_users for at, each in present[:place])
+            if not command.is_users or (theirs and ahead >= theirs[path[1]]):
                 _remove_handler(document, path, before)
             elif command.slim:
                 kept = command.with_flags(observe=command.observe, slim=False)

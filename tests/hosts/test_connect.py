@@ -321,7 +321,7 @@ def test_older_connection_is_noticed_upgraded_and_undone(
         if host == "openclaw":
             return replace(now, own_files=dict.fromkeys(now.own_files, b"older"))
         groups, event = now.hook[0].groups, self.tool_event
-        kept = {name: groups[name] for name in (self.message_event, "SessionStart")}
+        kept = dict.fromkeys((self.message_event, "SessionStart"), groups[self.message_event])
         kept[event] = [groups[event][0] | {"matcher": matchers[host]}]
         return replace(now, hook=(Handlers(now.hook[0].file, kept),))
 
@@ -330,15 +330,16 @@ def test_older_connection_is_noticed_upgraded_and_undone(
 
     with monkeypatch.context() as patch:
         patch.setattr(kind, "wiring", older)
-        run("connect", host, "--mcp")
-    old = dict(sea_handlers(read_settings(user_home / FILES[host])))
-    assert upgrade().endswith(f"run: sea connect {host} --mcp")
+        run("connect", host, "--slim", "--mcp")
+    old = read_settings(user_home / FILES[host])
+    assert upgrade().endswith(f"run: sea connect {host} --slim --mcp")
 
-    said = run("connect", host, "--mcp")
+    said = run("connect", host, "--slim", "--mcp")
 
     assert upgrade() is None
     if host == "codex":
-        assert old.items() < dict(sea_handlers(read_settings(user_home / FILES[host]))).items()
+        hooks = read_settings(user_home / FILES[host])["hooks"]
+        assert hooks | {"PostToolUse": hooks["PostToolUse"][:-1]} == old["hooks"]
         assert "/hooks" in said
     run("disconnect", host)
     assert snapshot(user_home) == before

@@ -55,7 +55,9 @@ class Gateway:
 
 
 @only("openclaw")
-def test_skill_stays_for_a_task_and_goes_with_a_reset(real_host, pdf_skill, connect, home):
+def test_skill_stays_for_a_task_goes_with_a_reset_and_reaches_a_subagent(
+    real_host, pdf_skill, connect, home
+):
     connect()
     gateway = Gateway(real_host)
 
@@ -74,3 +76,12 @@ def test_skill_stays_for_a_task_and_goes_with_a_reset(real_host, pdf_skill, conn
         relations = [entry.relation for entry in journal.recent()]
     assert relations[:3] == ["assent", "assent", "new"]
     assert len(relations) == 4
+
+    real_host.delegate_next(REQUEST)
+    gateway.call("chat.send", sessionKey="agent:main:main", message="hi", idempotencyKey="last")
+
+    def asked_by_subagent():
+        requests = map(json.dumps, real_host.sandbox.take_requests())
+        return [each for each in requests if "You are running as a subagent" in each]
+
+    assert eventually(asked_by_subagent, PATIENCE_MS / 1000)[0].count(MARKER) == 1
