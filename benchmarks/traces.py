@@ -25,7 +25,8 @@ from sea.turns.turn import Request
 from training import corpus
 from training.stages import StageTrainer, traces
 
-COLLECTION_SIZES = range(5, 120)
+OTHER_SKILLS = 80
+NOT_IN_POOL = {"systematic-debugging": "bug", "spec-driven-development": "plan"}
 MID_TURN = 3  # calls since the person's message
 NEARBY = 4  # calls from a push to its pull request
 CALL_FIELDS = ("paths", "command", "task", "failed")
@@ -51,17 +52,18 @@ class Library:
 
 
 def libraries(data: Path) -> Iterator[Library]:
-    """The workflow libraries, and the pool's collections that have a skill for commits or PRs."""
+    """The workflow libraries, and part of each collection with a skill for commits or PRs."""
     labels = {row["skill"]: row for row in corpus.read_table(corpus.OWN / "labels/pool.tsv")}
-    pool = read_rows(data / "pool.jsonl.gz")
-    by_text = {each["text"]: labels[each["id"]] for each in pool if each["id"] in labels}
+    labels |= {name: {"kinds": kind, "scope": "general"} for name, kind in NOT_IN_POOL.items()}
     for name, skills in corpus.workflow_libraries(data).items():
-        own = {each["id"]: by_text[each["text"]] for each in skills if each["text"] in by_text}
-        yield Library(name, skills, labels | own)
+        yield Library(name, skills, labels)
+    pool = read_rows(data / "pool.jsonl.gz")
     for source in sorted({each["source"] for each in pool} - {*corpus.POOL_SOURCES.values()}):
-        library = Library(source, [each for each in pool if each["source"] == source], labels)
-        if len(library.skills) in COLLECTION_SIZES and any(map(library.serves, ("commit", "pr"))):
-            yield library
+        whole = Library(source, [each for each in pool if each["source"] == source], labels)
+        if whole.serves("commit") or whole.serves("pr"):
+            rivals = [e for e in whole.skills if whole.kinds[e["id"]] & {"commit", "pr", "git"}]
+            others = whole.skills[:: len(whole.skills) // OTHER_SKILLS]
+            yield Library(source, rivals + [e for e in others if e not in rivals], labels)
 
 
 def play(engine: Engine, events: Sequence[Row], quiet_s: list[float]) -> list[list[str]]:

@@ -29,7 +29,7 @@ from training import corpus
 from training.classifiers import Examples, Recipe, fit_classifier
 
 COMMANDS = Recipe(least_count=1, epochs=60, gram_rate=1.0, vector_rate=0.01, gram_dropout=0.25)
-TASKS = Recipe(least_count=3, epochs=20, gram_rate=0.6, vector_rate=0.01, gram_dropout=0.3)
+TASKS = Recipe(least_count=3, epochs=10, gram_rate=0.35, vector_rate=0.01, gram_dropout=0.4)
 MESSAGE_WEIGHT = 0.15  # a person's request reads somewhat like a to-do item
 LONGEST_MESSAGE = 100
 # A branch, a package or a test can have any name. These would mislead a model of single words.

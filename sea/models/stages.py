@@ -57,7 +57,7 @@ STAGES = {
 # These are a stage only with more: a failure, a second failure, or a branch made and then pushed.
 SIGNS = (*STAGES, "merge", "test_run", "branch", "push")
 
-_COMMAND_CUT, _TASK_CUT = 0.6, 0.75
+_COMMAND_CUT, _TASK_CUT = 0.6, 0.8
 _TASK_LENGTH = 200
 _OPERANDS, _OPTIONS = 3, 6  # that are read of a command
 # Programs that read, list, search, print or move files. What they name is no sign of anything.
@@ -66,6 +66,7 @@ _PLAIN = re.compile(
     r"|sort|uniq|wc|nl|diff|stat|file|du|which|type|command|man|echo|printf|tee|test|\[+|for|export"
     r"|sleep|true|ps|pgrep|p?kill|curl|wget|mkdir|touch|chmod|cp|mv|rm|ln|dir|(?i:get|select)-\w+"
 )
+_GIT_READS = re.compile(r"status|diff|(?:short|ref)?log|show|describe|blame|grep|ls-.*|rev-.*")
 # What only starts the program that follows it.
 _RUNNER = re.compile(
     r"(?:python[\d.]*|py|node|tsx|ts-node|ruby|php|(?:ba|z)?sh|npx|bunx|uvx|dotenv"
@@ -99,7 +100,8 @@ def stage_model() -> StageModel:
 
 
 def is_plain(words: Words) -> bool:
-    return bool(_PLAIN.fullmatch(words[0])) or "--help" in words or words[-1] == "-h"
+    reads_git = words[0] == "git" and len(words) > 1 and _GIT_READS.fullmatch(words[1])
+    return bool(reads_git or _PLAIN.fullmatch(words[0])) or "--help" in words or words[-1] == "-h"
 
 
 def without_runners(words: Words) -> Words:
