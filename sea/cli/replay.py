@@ -15,8 +15,8 @@ from sea.engine import Engine
 from sea.errors import ConfigError, UsageError
 from sea.hosts.registry import host_named
 from sea.ops import replay as replaying
-from sea.ops.replay import Agreement, HostRecord, Moment, Report, Selection
-from sea.ops.wording import local_time, quote
+from sea.ops.replay import Agreement, HostRecord, Moment, Report, Selection, SkillRecord
+from sea.ops.wording import BROUGHT_BY, local_time, quote
 from sea.phrases import plural
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,8 @@ def _print_moment(moment: Moment) -> None:
 
 
 def _show_moment(moment: Moment) -> None:
-    injected, loaded = (", ".join(ids) or "-" for ids in (moment.injected, moment.loaded))
+    given = [f"{name} {BROUGHT_BY.get(by, '')}".strip() for name, by in moment.brought_by.items()]
+    injected, loaded = (", ".join(ids) or "-" for ids in (given, moment.loaded))
     say(f"{local_time(moment.time)}  {quote(moment.message, 70)}  SEA: {injected}  agent: {loaded}")
 
 
@@ -122,12 +123,22 @@ def _show_host(record: HostRecord) -> None:
 def _show_skills(report: Report) -> None:
     busiest = report.busiest()
     rows = [
-        (name, each.counts["both"], each.counts["only_sea"], each.counts["only_agent"])
+        (
+            name,
+            each.counts["both"],
+            each.counts["only_sea"],
+            each.counts["only_agent"],
+            _sources(each),
+        )
         for name, each in busiest[:_SKILLS_SHOWN]
     ]
-    print_table(["skill", "both", "only SEA", "only the agent"], rows)
+    print_table(["skill", "both", "only SEA", "only the agent", "brought by"], rows)
     if len(busiest) > _SKILLS_SHOWN:
         say(f"and {len(busiest) - _SKILLS_SHOWN:,} more, which --json lists", "dim")
+
+
+def _sources(record: SkillRecord) -> str:
+    return ", ".join(f"{source} {count}" for source, count in record.brought_by.most_common())
 
 
 def _show_samples(report: Report, agreement: Agreement, title: str) -> None:

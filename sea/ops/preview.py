@@ -40,7 +40,8 @@ class Preview:
         self.times.update(moment.injected)
         if sample := shortened(moment.message[: 10 * _LONGEST_SAMPLE], _LONGEST_SAMPLE):
             for skill in moment.injected:
-                self.samples.setdefault(skill, sample)
+                if moment.brought_by[skill] == "message":  # else the message would mislead
+                    self.samples.setdefault(skill, sample)
 
     @property
     def busiest(self) -> list[tuple[str, int, str]]:

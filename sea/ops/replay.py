@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from sea.engine import Engine
+from sea.hosts.events import HookEvent
 from sea.hosts.host import AgentHost, Listing
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.hosts.transcripts import Exchange, Tally
@@ -45,6 +46,7 @@ class SkillRecord:
 
     counts: Counter[Agreement] = field(default_factory=Counter)
     samples: dict[Agreement, str] = field(default_factory=dict)  # the latest message of each kind
+    brought_by: Counter[str] = field(default_factory=Counter)  # "message", or a `trace.Source`
 
 
 @dataclass(slots=True)
@@ -52,7 +54,7 @@ class HostRecord:
     host: str
     transcripts: int = 0
     messages: int = 0
-    injections: int = 0  # messages that would have got something
+    injections: int = 0  # messages that would have got something, at once or during their work
     tokens_injected: int = 0
     # By the condition that decides the host's budget, summed over the messages.
     tokens_saved: Counter[str] = field(default_factory=Counter)
@@ -113,6 +115,7 @@ class Report:
                     "skill": name,
                     **{kind: each.counts[kind] for kind in kinds},
                     "samples": each.samples,
+                    "brought_by": dict(each.brought_by),
                 }
                 for name, each in self.busiest()
             ],
@@ -159,13 +162,14 @@ class Selection:
 
 @dataclass(frozen=True, slots=True)
 class Moment:
-    """One message that SEA or the agent answered with a skill."""
+    """One message, with the work that followed it, in which SEA or the agent chose a skill."""
 
     host: str
     time: datetime | None
     message: str
     injected: tuple[str, ...]
     loaded: tuple[str, ...]
+    brought_by: dict[str, str]  # for each that was injected
 
 
 def replay(
@@ -247,17 +251,18 @@ class _HostReplay:
         for exchange in exchanges:
             library = self._library_of(self._project_at(exchange.cwd))
             turn = self._take_turn(library, state, exchange)
-            seen = turn.snapshot
-            found = [skill_used(seen.library, seen.scope, use) for use in exchange.used]
-            self._report.unknown_loads += found.count(None)
-            loaded = [skill for skill in found if skill]
-            self._compare(library.engine, state, turn, loaded, exchange)
-            injected = tuple(each.skill.id for each in turn.injection.given)
-            if self._observer and (injected or loaded):
-                names = tuple(skill.id for skill in loaded)
-                self._observer(
-                    Moment(self._host.name, exchange.time, turn.decision.message, injected, names)
-                )
+            brought, loaded = self._note_offers(state, turn, turn), []
+            for call in exchange.calls:
+                self._show_progress(self._record.transcripts - 1)
+                if call.kind == "tool":
+                    at_work = self._answer(library, state, call)
+                    brought |= self._note_offers(state, at_work, turn)
+                else:
+                    loaded += self._note_loads(library.engine, state, turn, call, exchange)
+            self._record.injections += bool(brought)
+            if self._observer and (brought or loaded):
+                said = self._host.name, exchange.time, turn.decision.message
+                self._observer(Moment(*said, tuple(brought), tuple(loaded), brought))
         for name in state.offered.keys() - state.loaded:
             self._report.note(name, "only_sea", state.offered[name])
 
@@ -265,31 +270,38 @@ class _HostReplay:
         host, record = self._host, self._record
         cwd = library.engine.scope.surroundings.cwd
         event = host.parse(host.test_payload(within_limit(exchange.message), cwd))
-        request = Request(host, replace(event, reply=exchange.reply))
-        turn = library.engine.handle(request, state.conversation)
-        turn.hand_over()
         record.messages += 1
-        record.injections += bool(turn.injection.given)
-        record.tokens_injected += estimate_tokens(turn.injection.text)
         record.tokens_saved.update({each.condition: each.tokens_saved for each in library.listings})
+        return self._answer(library, state, replace(event, reply=exchange.reply))
+
+    def _answer(self, library: _Library, state: _ReplayState, event: HookEvent) -> Turn:
+        turn = library.engine.handle(Request(self._host, event), state.conversation)
+        turn.hand_over()
+        self._record.tokens_injected += estimate_tokens(turn.injection.text)
         return turn
 
-    def _compare(
-        self,
-        engine: Engine,
-        state: _ReplayState,
-        turn: Turn,
-        loaded: list[Skill],
-        exchange: Exchange,
-    ) -> None:
-        message = turn.decision.message
+    def _note_offers(self, state: _ReplayState, turn: Turn, asked: Turn) -> dict[str, str]:
+        """Return what brought each skill that *turn* gave. *asked* is the person's last message."""
+        message, brought = asked.decision.message, dict[str, str]()
         for each in turn.injection.deliveries:
-            if each.form or each.cause == "host_loads":
-                state.offered.setdefault(each.skill.id, message)
-            if each.cause == "host_loads" and each.skill.id not in state.loaded:
-                state.loaded.add(each.skill.id)
-                self._report.note(each.skill.id, "both", message)
-        for skill in loaded:
+            name, source = each.skill.id, turn.sources.get(each.skill.key, "message")
+            if each.form:
+                brought[name] = source
+            if (each.form or each.cause == "host_loads") and name not in state.offered:
+                state.offered[name] = message
+                self._report.skills.setdefault(name, SkillRecord()).brought_by[source] += 1
+            if each.cause == "host_loads" and name not in state.loaded:
+                state.loaded.add(name)
+                self._report.note(name, "both", message)
+        return brought
+
+    def _note_loads(
+        self, engine: Engine, state: _ReplayState, turn: Turn, call: HookEvent, exchange: Exchange
+    ) -> list[str]:
+        seen, message = turn.snapshot, turn.decision.message
+        found = [skill_used(seen.library, seen.scope, use) for use in call.used]
+        self._report.unknown_loads += found.count(None)
+        for skill in filter(None, found):
             injected = Injected(
                 version=version_of(skill) or "", turn=turn.step.context.turn, loaded=True
             )
@@ -300,6 +312,7 @@ class _HostReplay:
                 self._report.note(skill.id, "both" if agreed else "only_agent", message)
                 if self._choices and not turn.step.is_small_talk:
                     self._choices.add(engine, turn, skill, exchange.conversation)
+        return [skill.id for skill in found if skill]
 
     def _find_project(self, cwd: Path | None) -> Project | None:
         """A folder that is gone still belongs to the repository that it was in."""

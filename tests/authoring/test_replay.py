@@ -144,3 +144,33 @@ def test_transcript_that_a_real_host_wrote_is_replayed(report, transcribed_host)
     assert (replayed["messages"], replayed["skipped_lines"]) == (2, 0)
     assert totals(replayed) == (1, 0, 0)
     assert replayed["skills"][0]["samples"] == {"both": fixtures.REQUEST}
+
+
+def test_tool_calls_bring_skills_in_their_order(cli, report, talk, write_skill):
+    sheets = write_skill("xlsx", "Read and edit Excel workbooks (.xlsx).")
+    commit = write_skill("commit", "Write a good git commit message.")
+    path = talk((NOTHING, None))
+    first = json.loads(path.read_text().splitlines()[1])
+    calls = [
+        ("Read", {"file_path": "q3.xlsx"}),
+        ("Read", {"file_path": str(sheets)}),
+        ("Read", {"file_path": str(commit)}),
+        ("Bash", {"command": "git add ."}),
+    ]
+    with path.open("w") as file:
+        file.write(json.dumps(first) + "\n")
+        for number, (name, given) in enumerate(calls):
+            use = {"type": "tool_use", "id": f"t{number}", "name": name, "input": given}
+            result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": ""}
+            for role, block in ("assistant", use), ("user", result):
+                row = first | {"type": role, "message": {"role": role, "content": [block]}}
+                file.write(json.dumps(row | {"uuid": f"{role}{number}"}) + "\n")
+
+    replayed = report("replay")
+
+    assert totals(replayed) == (1, 0, 1)
+    assert [(e["skill"], e["brought_by"]) for e in replayed["skills"]] == [
+        ("commit", {}),
+        ("xlsx", {"file": 1}),
+    ]
+    assert "SEA: xlsx by a file  agent: xlsx, commit" in cli("replay", "--each").stdout
