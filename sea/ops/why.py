@@ -14,7 +14,7 @@ from sea.errors import DaemonError, NotFoundError, UsageError
 from sea.ops.daemon_client import DaemonClient
 from sea.ops.explanation import Explanation, as_pinned, explain_routing, with_delivery, with_pins
 from sea.ops.subjects import find_subject
-from sea.ops.wording import Fix, command
+from sea.ops.wording import BROUGHT_BY, Fix, command
 from sea.phrases import series
 from sea.skills.library import LeftOut
 from sea.skills.scope import absolute
@@ -239,6 +239,8 @@ def _recorded(engine: Engine, outcome: SkillOutcome) -> Explanation:
     name, cause = outcome.skill, outcome.verdict or "carried"
     verb = "fires" if outcome.activated else "does not fire"
     summary = f"{name} {verb}: it scores {outcome.score:.2f} ({cause.replace('_', ' ')})."
+    if outcome.activated and outcome.brought_by:
+        summary = f"{name} fires: it was brought {BROUGHT_BY[outcome.brought_by]}."
     fixes = (_ask_again(name),)
     routed = Explanation(name, cause, summary, (), fixes, outcome.activated, outcome.score)
     if outcome.brought_by == "pin":

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ _FORMATS = (
     *((each, "", each) for each in ("pdf", "epub", "parquet", "svg", "excalidraw")),
 )
 _NAMES = {e: (f"{group} {words}", name) for group, words, name in _FORMATS for e in group.split()}
+_BROAD = re.compile(r"(?:(?:src|lib|app|\*\*)/)*\*\*?(?:\.[\w{},]+)?")
 _EXTENSION = re.compile(r"[a-z][a-z0-9]{0,11}|3[a-z]+")
 # The words of a skill's name that do not narrow what it does with a type.
 _FILLER = re.compile(
@@ -64,6 +66,7 @@ _ANY_EXTENSION = re.compile(r"(?<![\w/])\.[a-z]\w{1,7}\b")
 _REACH = 70  # characters from the verb to the type
 _SENTENCE_READ, _USES_READ = 250, 3
 _MOST_EXTENSIONS = 6  # a skill that lists more is for none of them
+_MOST_FOR_A_FILE = 3
 _TYPES_REMEMBERED = 256
 
 
@@ -79,29 +82,46 @@ class FileSkills:
     """Rows are those of the index. Whether a skill may be offered is for the router to say."""
 
     def __init__(self, index: LibraryIndex, hidden: NDArray[np.bool_] | None = None) -> None:
-        self._with_paths = [
-            (row, skill) for row, skill in enumerate(index.competitors) if skill.paths
-        ]
+        self._skills = index.competitors
+        self._by_patterns: dict[tuple[str, ...], list[int]] = {}
+        for row, skill in enumerate(self._skills):
+            if skill.paths and (hidden is None or not hidden[row]):
+                self._by_patterns.setdefault(skill.paths, []).append(row)
         self._for_type = lru_cache(_TYPES_REMEMBERED)(partial(_best_for, index, hidden))
 
-    def touched(self, paths: Sequence[PurePath], root: PurePath | None) -> dict[int, Brought]:
+    def covering(self, path: PurePath, root: PurePath | None) -> list[int]:
         """A project's own skills have no say over files outside its *root*."""
-        inside = [e for e in paths if not (root and e.is_absolute()) or e.is_relative_to(root)]
-        covering = {
-            row: Brought("file", sure=True)
-            for row, skill in self._with_paths
-            for path in (inside if skill.origin.kind == "project" else paths)
-            if covers(skill.paths, path, root)
-        }
-        return covering | self.of_types(each.name for each in paths) | covering
+        is_outside = bool(root and path.is_absolute())
+        if root and path.is_relative_to(root):
+            path, is_outside = path.relative_to(root), False
+        return [
+            row
+            for patterns, rows in self._by_patterns.items()
+            if covers(patterns, path)
+            for row in rows
+            if not (is_outside and self._skills[row].origin.kind == "project")
+        ]
 
     def named(self, names: Sequence[str]) -> dict[int, Brought]:
-        covering = {
-            row: Brought("file", sure=True)
-            for row, skill in self._with_paths
-            if any(is_named_by(skill.paths, name) for name in names)
-        }
-        return covering | self.of_types(names) | covering
+        found: dict[int, Brought] = {}
+        for name in names:
+            groups = (rows for each, rows in self._by_patterns.items() if is_named_by(each, name))
+            found |= self.for_file(name, list(chain.from_iterable(groups)))
+        return found
+
+    def for_file(self, name: str, covering: list[int]) -> dict[int, Brought]:
+        """Some libraries give dozens of skills the same `paths`, as a limit and not as a cue.
+
+        So a skill for a whole type or source tree must be the only such one, and the others few.
+        """
+        broad = [row for row in covering if any(map(_BROAD.fullmatch, self._skills[row].paths))]
+        narrow = [row for row in covering if row not in broad]
+        rows = self._if_few(narrow, _MOST_FOR_A_FILE) + self._if_few(broad, 1)
+        return dict.fromkeys(rows, Brought("file", sure=True)) | self.of_types([name])
+
+    def _if_few(self, rows: list[int], most: int) -> list[int]:
+        """A skill that is installed twice counts once."""
+        return rows if len({self._skills[row].description for row in rows}) <= most else []
 
     def of_types(self, names: Iterable[str]) -> dict[int, Brought]:
         found: dict[int, Brought] = {}

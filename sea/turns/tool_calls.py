@@ -37,6 +37,7 @@ class Work:
     """What earlier calls have shown. It is kept in memory alone, and holds none of their text."""
 
     has_branched: bool = False
+    in_play: set[str] = field(default_factory=set)  # keys of skills whose `paths` it has touched
     observed: set[str] = field(default_factory=set)  # keys, where the hook injects nothing
     # For each run of tests that failed and has not passed since, the hashes of its words.
     failures: deque[set[int]] = field(default_factory=lambda: deque(maxlen=_FAILURES_KEPT))
@@ -73,9 +74,11 @@ def skills_for_call(
     found = router.files.of_types(_operands(commands))
     if event.task:
         found = router.files.named(files_named(event.task)) | found
-    if event.paths:
-        paths = [PurePath(os.path.normpath(PurePath(event.cwd or "", e))) for e in event.paths]
-        found = found | router.files.touched(paths, root)
+    for written in event.paths:
+        path = PurePath(os.path.normpath(PurePath(event.cwd or "", written)))
+        covering = router.files.covering(path, root)
+        work.in_play.update(router.index.competitors[row].key for row in covering)
+        found |= router.files.for_file(path.name, covering)
     for source, stage, chance, program in stages_of(event, commands, work):
         for row, sure in skill_for_stage(router, stage, program).items():
             found.setdefault(row, Brought(source, sure and chance >= _SURE))

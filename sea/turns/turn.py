@@ -350,10 +350,11 @@ def _held_back(turn: Turn, want: Want, version: str, left_to_host: list[Skill]) 
 
 
 def _concerns_its_files(turn: Turn, skill: Skill) -> bool:
-    """A skill with `paths` waits until the user names it, or such a file."""
+    """A skill with `paths` waits until the user names it, or such a file comes up."""
     return (
         not skill.paths
         or skill.key in turn.conversation.state.given
+        or skill.key in turn.conversation.work.in_play
         or turn.decision.trace.verdict(skill.key).cause in ("requested", "taught")
         or in_play(skill.paths, [turn.decision.message, *turn.history])
     )

@@ -120,6 +120,19 @@ def test_a_file_brings_the_skill_that_is_for_it(first):
     assert first("command", ["python x.py q3.xlsx"]) == {"python x.py q3.xlsx": ["xlsx"]}
 
 
+def test_paths_that_many_skills_share_only_put_them_in_play(desk, call, write_skill):
+    topics = "goroutines and channels", "logging with slog", "gRPC servers"
+    for number, topic in enumerate(topics):
+        write_skill(f"go-{number}", f"Go code: {topic}.", paths="**/*.go")
+    write_skill("go-auth", "Our rules for sign-in.", paths="**/auth/**")
+    question = "how should these goroutines share channels?"
+
+    assert desk.say(question)["activated"] == []
+    assert call(paths=["cmd/main.go"]) == []
+    assert call(paths=["pkg/auth/token.go"]) == ["go-auth"]
+    assert desk.say(question)["activated"] == ["go-0"]
+
+
 def test_a_path_is_never_opened(call):
     os.mkfifo("pipe.xlsx")  # opening it would wait for ever
     assert call(paths=["pipe.xlsx"]) == ["xlsx"]
