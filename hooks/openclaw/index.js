@@ -44,6 +44,11 @@ function lastReply(messages) {
   return last && textOf(last).slice(-REPLY_LENGTH);
 }
 
+// All but the file and shell tools are called through `tool_call`.
+function called({ toolName, args }) {
+  return toolName === "tool_call" ? [`${args?.id}`.split(":").pop(), args?.args ?? args] : [toolName, args];
+}
+
 function run([program, ...args], options, payload) {
   return new Promise((resolve, reject) => {
     const child = execFile(program, args, options, (error, stdout) =>
@@ -113,7 +118,8 @@ export default {
 
     // The one way to the model in mid-turn. If it threw, OpenClaw would drop the tool's result.
     api.registerAgentToolResultMiddleware?.(
-      async ({ toolName, args, isError, result }, ctx) => {
+      async ({ isError, result, ...call }, ctx) => {
+        const [toolName, args] = called(call);
         const { path, file_path, pdf, pdfs, command, input, plan } = args ?? {};
         if (!TOOLS.includes(toolName) || !Array.isArray(result?.content)) return undefined;
         if (toolName === "read" && SKILL_FILE.test(`${path} ${file_path}`)) return undefined;
@@ -121,6 +127,7 @@ export default {
           tool_name: toolName,
           params: { path, file_path, pdf, pdfs, command, input, plan },
           failed: Boolean(isError || result.details?.exitCode),
+          result_length: result.content.reduce((sum, part) => sum + Buffer.byteLength(`${part?.text ?? ""}`), 0),
         });
         if (!answer?.context) return undefined;
         logSkills(answer);

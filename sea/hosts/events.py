@@ -66,6 +66,7 @@ class HookEvent:
     host_loads: tuple[str, ...] = ()
     used: tuple[SkillUse, ...] = ()  # for "skill_loaded", and a command that reads a skill
     subagent: Subagent | None = None  # whose event it is; for "delegation", whom the task is for
+    cap: int | None = None  # in place of the host's, where the answer shares a tool result's room
     lasts: bool = False  # the answer stays until a compaction, whatever `kept_turns` says
     # What the agent has done. Like a message's text, none of it is stored.
     paths: tuple[Path, ...] = ()  # files that a tool has touched; they are never opened

@@ -64,6 +64,7 @@ _MOST_SUBAGENTS = 12  # that are looked at for a call: those that wrote last
 _RECENT_ROWS = 3
 _FINISHED = ("success", "error", "cancelled")
 _EXIT_CODE = lazy_pattern(r"\nExit Code: -?[1-9]")
+_KEPT_OF_OUTPUT = 25_000  # it keeps the last 32,000 characters, and escapes some of ours
 _STATUS_LENGTH = 300  # at the end of a command's result
 
 
@@ -137,7 +138,8 @@ class Gemini(CommandHookHost):
             return event
         work = super().parse_work(event, fields)
         if work.command:
-            work = replace(work, failed=_has_failed(text_at(fields, "tool_response", "llmContent")))
+            failed = _has_failed(text_at(fields, "tool_response", "llmContent"))
+            work = replace(work, failed=failed, cap=_KEPT_OF_OUTPUT)
         if work.kind == "other" or not (event.transcript and event.conversation):
             return work
         # A subagent's call comes as its parent's. Only its transcript shows whose it is.

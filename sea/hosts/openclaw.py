@@ -65,6 +65,8 @@ _TOOLS: dict[str, ToolKind] = {
     "apply_patch": "patch",
     "exec": "shell",
 }
+# With the smallest window, it cuts each part of a longer result, except a short part.
+_LONGEST_RESULT, _LONGEST_SAFE_PART = 16_000, 2000
 _SUBAGENT_TASK = lazy_pattern(
     r"(?:\[[^\]\n]{0,80}\] )?\[Subagent Context\].*?\n\[Subagent Task\]\n(.*?)"
     r"(?:\nBegin\. Execute the assigned task[^\n]*\s*)?\Z",
@@ -148,9 +150,8 @@ class OpenClaw(AgentHost):
         if name == "after_tool_call":
             used = _skills_used(text_at(fields, "tool"), fields.get("params"), event.cwd)
             return replace(event, kind="skill_loaded", used=used) if used else event
-        if name == "tool_result":  # the answer joins the result, which later turns still have
-            kind, failed = _TOOLS.get(text_at(fields, "tool_name")), fields.get("failed") is True
-            return with_call(replace(event, lasts=True), kind, fields.get("params"), failed=failed)
+        if name == "tool_result":
+            return _with_result(event, fields)
         if event.kind != "message":
             return event
         prompt, trigger = text_at(fields, "prompt"), text_at(fields, "trigger")
@@ -373,9 +374,27 @@ def _skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse,
     return skills_in_command(text_at(arguments, "command"), cwd) if tool == "exec" else ()
 
 
+def _with_result(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+    """The answer joins the tool's result, which later turns still have."""
+    length = fields.get("result_length")
+    room = _LONGEST_RESULT - (length if isinstance(length, int) else 0)
+    event = replace(event, lasts=True, cap=max(room, _LONGEST_SAFE_PART))
+    kind = _TOOLS.get(text_at(fields, "tool_name"))
+    return with_call(event, kind, fields.get("params"), failed=fields.get("failed") is True)
+
+
+def _called(part: object) -> tuple[str, Any]:
+    """All but the file and shell tools are called through `tool_call`."""
+    tool, arguments = text_at(part, "name"), dig(part, "arguments")
+    if tool == "tool_call":
+        return text_at(arguments, "id").rpartition(":")[2], dig(arguments, "args") or arguments
+    return tool, arguments
+
+
 def _past_call(call: object, result: object, cwd: Path | None) -> list[HookEvent]:
+    tool, arguments = _called(call)
     failed = bool(dig(result, "isError") or dig(result, "details", "exitCode"))
-    return past_call(_TOOLS.get(text_at(call, "name")), dig(call, "arguments"), cwd, failed=failed)
+    return past_call(_TOOLS.get(tool), arguments, cwd, failed=failed)
 
 
 def _exchanges_in(path: Path, tally: Tally) -> Iterator[Exchange]:
@@ -413,7 +432,7 @@ def _steps(
         elif text_at(message, "role") == "assistant":
             yield texts_of(message)
             for part in parts:
-                tool, arguments = text_at(part, "name"), dig(part, "arguments")
+                tool, arguments = _called(part)
                 yield from (used := _skills_used(tool, arguments, cwd))
                 if tool in _TOOLS and (tool == "exec" or not used):
                     running[text_at(part, "id")] = part

@@ -120,9 +120,13 @@ class Recipient:
     settings: RoutingSettings
 
     @property
+    def cap(self) -> int:
+        return self.event.cap or self.host.cap
+
+    @property
     def budget(self) -> int:
         """In bytes, for all that a message brings."""
-        return min(self.settings.budget_tokens * BYTES_A_TOKEN, self.host.cap)
+        return min(self.settings.budget_tokens * BYTES_A_TOKEN, self.cap)
 
     def can_invoke(self, skill: Skill) -> bool:
         """The host's skill tool refuses a manual-only skill, and may not know the others yet."""
@@ -151,7 +155,7 @@ def is_hosts_own(skill: Skill) -> bool:
 def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list[Delivery]:
     """Choose a form for each of *wants*, in the room that *earlier* has left."""
     length = recipient.host.length
-    cap = recipient.host.cap - (length(earlier.text + _BETWEEN) if earlier.text else 0)
+    cap = recipient.cap - (length(earlier.text + _BETWEEN) if earlier.text else 0)
     counted = [*earlier.notes, *(each.text for each in earlier.given if not each.over_budget)]
     budget = recipient.budget - sum(size(text + _BETWEEN) for text in counted)
     lines = [_as_line(want, recipient) for want in wants]

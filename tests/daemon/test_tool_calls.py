@@ -76,6 +76,23 @@ def test_result_of_any_size_is_left_out_and_a_refused_read_counts(fire, daemon, 
     assert not any(b"zebrafinch" in each.read_bytes() for each in files)
 
 
+def test_openclaw_keeps_a_skill_in_a_result_but_would_cut_one_in_a_long_result(
+    fire, hook, daemon, write_skill
+):
+    write_skill("deploy", "Release a service.", "Canary first.\n" * 300)
+    daemon.start()
+
+    def send(session, **fields):
+        payload = json.dumps({"session_id": session, **fields}).encode()
+        return json.loads(hook.run(payload, "openclaw"))["context"]
+
+    call = {"event": "tool_result", "tool_name": "exec", "params": {"command": "helm upgrade"}}
+    assert "Canary first." in send("s1", **call, result_length=100)
+    send("s1", prompt="thanks")
+    assert send("s1", **call) == ""
+    assert send("s2", **call, result_length=50_000).startswith("[SEA load deploy]")
+
+
 def test_failure_is_not_repeated_for_each_call(hook, daemon, configure):
     configure("[routing")
     daemon.start()

@@ -264,10 +264,10 @@ class OpenClaw(Driver):
 
     def start_item_next(self, item):
         plan = [{"step": item, "status": "in_progress"}]
-        self.sandbox.call_tool_next("progress_card", {"plan": plan})
+        self.sandbox.call_tool_next("tool_call", {"id": "progress_card", "args": {"plan": plan}})
 
     def delegate_next(self, task):
-        self.sandbox.call_tool_next("sessions_spawn", {"task": task})
+        self.sandbox.call_tool_next("tool_call", {"id": "sessions_spawn", "args": {"task": task}})
 
     def install_plugins(self, market):
         folders = sorted(market.iterdir())

@@ -80,8 +80,11 @@ def test_skill_stays_for_a_task_goes_with_a_reset_and_reaches_a_subagent(
     real_host.delegate_next(REQUEST)
     gateway.call("chat.send", sessionKey="agent:main:main", message="hi", idempotencyKey="last")
 
-    def asked_by_subagent():
-        requests = map(json.dumps, real_host.sandbox.take_requests())
-        return [each for each in requests if "You are running as a subagent" in each]
+    seen = []
 
-    assert eventually(asked_by_subagent, PATIENCE_MS / 1000)[0].count(MARKER) == 1
+    def subagents_requests():
+        seen.extend(map(json.dumps, real_host.sandbox.take_requests()))
+        return [each for each in seen if "You are running as a subagent" in each]
+
+    eventually(subagents_requests, PATIENCE_MS / 1000)
+    assert subagents_requests()[0].count(MARKER) == 1
