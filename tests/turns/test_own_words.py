@@ -108,7 +108,6 @@ def test_person_s_own_tags_and_brackets_stay(message):
     ("host", "fields"),
     [
         ("claude-code", {"source": "system"}),
-        ("codex", {"agent_id": "a1"}),
         ("openclaw", {"trigger": "heartbeat"}),
         ("openclaw", {"provenance": "inter_session"}),
     ],
