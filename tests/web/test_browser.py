@@ -68,7 +68,7 @@ def test_a_second_click_on_the_same_spot_takes_the_lesson_back(
 def test_back_keeps_a_message_its_results_and_unsaved_topics(starter_skills, serve, page):
     page.goto(str(serve().base_url))
     page.locator(".suggestions button").first.click()
-    page.wait_for_selector(".contenders")
+    page.wait_for_selector(".candidates")
     page.fill("#message", BROKE_PROD)
     expect(page.locator("#injection")).to_contain_text("Restore service first")
     kept = "location.href + JSON.stringify([history.state, sessionStorage, localStorage])"

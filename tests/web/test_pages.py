@@ -33,9 +33,9 @@ def value_of(answer, name):
     return re.search(rf'name="{name}" value="([^"]*)"', answer.text)[1]
 
 
-def tickets(answer):
+def row_tokens(answer):
     found = re.findall(r'name="skill" value="([^"]*)" aria-label="Choose ([^"]*)"', answer.text)
-    return {name: ticket for ticket, name in found}
+    return {name: token for token, name in found}
 
 
 def status_of(cli, name):
@@ -142,14 +142,14 @@ def test_an_empty_library_says_what_to_do_until_a_skill_is_added(serve, write_sk
 
 def test_several_skills_are_muted_at_once(deploy, cli, serve):
     web = serve()
-    chosen = list(tickets(web.get("library")).values())
+    chosen = list(row_tokens(web.get("library")).values())
     answer = web.post("mute", data={"skill": chosen, "action": "mute", "for": "2h", "reason": "hm"})
     until = datetime.fromisoformat(status_of(cli, "deploy")["mutes"][0]["until"])
     assert abs(until - datetime.now(UTC) - timedelta(hours=2)) < timedelta(minutes=10)
     said = rf"Muted bake and deploy until [\d -]*{until.astimezone():%H:%M} \(hm\)\."
     assert re.search(said, answer.text)
     assert status_of(cli, "deploy")["mutes"][0]["reason"] == "hm"
-    web.post("mute", data={"skill": tickets(answer)["bake"], "action": "unmute"})
+    web.post("mute", data={"skill": row_tokens(answer)["bake"], "action": "unmute"})
     assert names(web.get("library?view=muted")) == ["deploy"]
 
 
@@ -160,7 +160,7 @@ def test_unmuting_in_this_project_leaves_anothers_mute(deploy, cli, serve, tmp_p
     cli("mute", "deploy", "--here", "--project", tmp_path / "other")
     web = serve()
 
-    chosen = tickets(web.get("library"))["deploy"]
+    chosen = row_tokens(web.get("library"))["deploy"]
     web.post("mute", data={field: chosen, "action": "unmute", "here": "1" * (field == "skill")})
 
     status = status_of(cli, "deploy")
@@ -171,7 +171,7 @@ def test_unmuting_in_this_project_leaves_anothers_mute(deploy, cli, serve, tmp_p
 
 def test_a_mute_from_an_old_page_changes_nothing(deploy, cli, serve):
     web = serve()
-    chosen = list(tickets(web.get("library")).values())
+    chosen = list(row_tokens(web.get("library")).values())
     cli("mute", "deploy", "--reason", "freeze")
     assert web.post("mute", data={"skill": chosen, "action": "mute"}).status_code == 409
     assert status_of(cli, "deploy")["mutes"][0]["reason"] == "freeze"
@@ -344,7 +344,7 @@ def test_a_skill_of_any_name_can_be_opened_and_muted(configure, home, serve, nam
     web = serve()
     library = web.get("library")
     assert "Bake bread" in web.get(re.search(r'skill\?id=[^"]*', library.text)[0]).text
-    assert "Muted" in web.post("mute", data={"skill": list(tickets(library).values())}).text
+    assert "Muted" in web.post("mute", data={"skill": list(row_tokens(library).values())}).text
 
 
 def test_a_deleted_skill_is_restored_from_its_page(deploy, sea, serve):

@@ -18,17 +18,17 @@ Edge = tuple[str, str, str]  # as `Graph.edges` gives them
 Kind = Literal["competes", "related", "alike"]
 
 ALIKE = 0.25  # the least overlap that counts for clustering; far below that of competing skills
-SHEET = 350  # the most skills on one page
-_PULL = {"requires": 0.5, "names": 0.15, "used_with": 0.05}
-_RIVALS_PULL = 3  # times their overlap, so that they are seen side by side
-_TIES_SHOWN = 2  # of each skill, besides its rivals; more would make the map unreadable
+PAGE_SIZE = 350  # the most skills on one page
+_WEIGHT = {"requires": 0.5, "names": 0.15, "used_with": 0.05}
+_RIVALS_WEIGHT = 3  # times their overlap, so that they are seen side by side
+_LINKS_SHOWN = 2  # of each skill, besides its rivals; more would make the map unreadable
 
 
-class Tie(NamedTuple):
+class Link(NamedTuple):
     one: str  # a skill's key, as is the next
     other: str
     kind: Kind
-    pull: float
+    weight: float
     words: tuple[str, ...] = ()  # that rivals compete on
     minor: bool = False  # shown only while one of its skills is pointed at
 
@@ -47,21 +47,21 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sheet:
+class MapPage:
     groups: tuple[Group, ...]
-    ties: tuple[Tie, ...]  # with both ends on this sheet
-    loners: tuple[Node, ...]
+    links: tuple[Link, ...]  # with both ends on this page
+    ungrouped: tuple[Node, ...]
 
     @property
     def nodes(self) -> list[Node]:
-        return [*(node for group in self.groups for node in group.nodes), *self.loners]
+        return [*(node for group in self.groups for node in group.nodes), *self.ungrouped]
 
 
 @dataclass(frozen=True, slots=True)
 class SkillMap:
-    sheets: tuple[Sheet, ...]
-    rivalries: Mapping[str, list[Tie]]  # by either skill's key, the strongest first
-    competing_pairs: Sequence[Tie]  # the strongest first
+    pages: tuple[MapPage, ...]
+    rivals: Mapping[str, list[Link]]  # by either skill's key, the strongest first
+    competing_pairs: Sequence[Link]  # the strongest first
     made_from: object = field(repr=False)
 
     @classmethod
@@ -77,45 +77,51 @@ class SkillMap:
         nodes = {key: Node(key, r.skill.id, r.uses, bool(r.mute)) for key, r in rows.items()}
         if last and last.made_from == (nodes, overlaps, edges):
             return last
-        ties = [tie for tie in _ties(overlaps, edges) if tie.one in nodes and tie.other in nodes]
-        contests = [tie for tie in ties if tie.kind == "competes"]
-        rivalries: dict[str, list[Tie]] = {}
-        for tie in contests:
-            rivalries.setdefault(tie.one, []).append(tie)
-            rivalries.setdefault(tie.other, []).append(tie._replace(one=tie.other, other=tie.one))
-        sheets = tuple(_sheets(_groups(rows, nodes, ties), _with_minor_marked(ties)))
-        return cls(sheets, rivalries, contests, (nodes, overlaps, edges))
+        links = [
+            link for link in _links(overlaps, edges) if link.one in nodes and link.other in nodes
+        ]
+        competing = [link for link in links if link.kind == "competes"]
+        rivals: dict[str, list[Link]] = {}
+        for link in competing:
+            rivals.setdefault(link.one, []).append(link)
+            rivals.setdefault(link.other, []).append(link._replace(one=link.other, other=link.one))
+        pages = tuple(_pages(_groups(rows, nodes, links), _with_minor_marked(links)))
+        return cls(pages, rivals, competing, (nodes, overlaps, edges))
 
 
-def _ties(overlaps: Iterable[Overlap], edges: Iterable[Edge]) -> list[Tie]:
-    """Return one tie for each pair, the strongest first. Competing outweighs any other kind."""
-    ties: dict[frozenset[str], Tie] = {}
+def _links(overlaps: Iterable[Overlap], edges: Iterable[Edge]) -> list[Link]:
+    """Return one link for each pair, the strongest first. Competing outweighs any other kind."""
+    links: dict[frozenset[str], Link] = {}
     for each in overlaps:
         kind: Kind = "competes" if each.strength >= LEAST_STRENGTH else "alike"
         pair = each.skill.key, each.rival.key
-        ties[frozenset(pair)] = Tie(*pair, kind, each.strength, each.words)
-    for one, relation, other in edges:
-        tie = ties.get(frozenset((one, other)), Tie(one, other, "related", 0))
-        if tie.kind != "competes":
-            pull = 1 - (1 - tie.pull) * (1 - _PULL[relation])
-            ties[frozenset((one, other))] = tie._replace(kind="related", pull=pull)
-    return sorted(ties.values(), key=lambda tie: (tie.kind != "competes", -tie.pull))
+        links[frozenset(pair)] = Link(*pair, kind, each.strength, each.words)
+    for one, edge, other in edges:
+        link = links.get(frozenset((one, other)), Link(one, other, "related", 0))
+        if link.kind != "competes":
+            weight = 1 - (1 - link.weight) * (1 - _WEIGHT[edge])
+            links[frozenset((one, other))] = link._replace(kind="related", weight=weight)
+    return sorted(links.values(), key=lambda link: (link.kind != "competes", -link.weight))
 
 
-def _with_minor_marked(ties: Sequence[Tie]) -> list[Tie]:
+def _with_minor_marked(links: Sequence[Link]) -> list[Link]:
     shown: Counter[str] = Counter()
     marked = []
-    for tie in ties:
-        minor = tie.kind != "competes" and min(shown[tie.one], shown[tie.other]) >= _TIES_SHOWN
-        shown.update(() if minor else (tie.one, tie.other))
-        marked.append(tie._replace(minor=minor))
-    return [tie for tie in marked if tie.kind != "alike" or not tie.minor]
+    for link in links:
+        minor = link.kind != "competes" and min(shown[link.one], shown[link.other]) >= _LINKS_SHOWN
+        shown.update(() if minor else (link.one, link.other))
+        marked.append(link._replace(minor=minor))
+    return [link for link in marked if link.kind != "alike" or not link.minor]
 
 
-def _groups(rows: Mapping[str, Row], nodes: Mapping[str, Node], ties: Sequence[Tie]) -> list[Group]:
+def _groups(
+    rows: Mapping[str, Row], nodes: Mapping[str, Node], links: Sequence[Link]
+) -> list[Group]:
     """Return the most used first, and last those of one skill."""
-    pulls = ((t.one, t.other, t.pull * (_RIVALS_PULL if t.kind == "competes" else 1)) for t in ties)
-    clusters = _cluster(nodes, pulls)
+    weights = (
+        (t.one, t.other, t.weight * (_RIVALS_WEIGHT if t.kind == "competes" else 1)) for t in links
+    )
+    clusters = _cluster(nodes, weights)
     named = _titles([[rows[key].skill for key in keys] for keys in clusters])
     groups = [
         Group(title, tuple(nodes[key] for key in keys))
@@ -127,21 +133,21 @@ def _groups(rows: Mapping[str, Row], nodes: Mapping[str, Node], ties: Sequence[T
     )
 
 
-def _sheets(groups: Sequence[Group], ties: Sequence[Tie]) -> Iterator[Sheet]:
+def _pages(groups: Sequence[Group], links: Sequence[Link]) -> Iterator[MapPage]:
     parts: list[list[Group]] = []
     room = 0
     for group in groups:
         if len(group.nodes) > room:
             parts.append([])
-            room = SHEET
+            room = PAGE_SIZE
         parts[-1].append(group)
         room -= len(group.nodes)
     for part in parts:
         keys = {node.key for group in part for node in group.nodes}
-        yield Sheet(
+        yield MapPage(
             groups=tuple(group for group in part if len(group.nodes) > 1),
-            ties=tuple(tie for tie in ties if tie.one in keys and tie.other in keys),
-            loners=tuple(group.nodes[0] for group in part if len(group.nodes) == 1),
+            links=tuple(link for link in links if link.one in keys and link.other in keys),
+            ungrouped=tuple(group.nodes[0] for group in part if len(group.nodes) == 1),
         )
 
 
@@ -151,12 +157,12 @@ _NAME_WEIGHT = 2  # a word of a skill's name counts as this many of its descript
 _WORDS_READ = 25  # of a description; the rest tends to say what the skill is not for
 
 
-def _cluster(keys: Iterable[str], pulls: Iterable[tuple[str, str, float]]) -> list[list[str]]:
+def _cluster(keys: Iterable[str], weights: Iterable[tuple[str, str, float]]) -> list[list[str]]:
     """Agglomerative clustering: keep joining the two most strongly linked groups, up to a size."""
     groups = {key: [key] for key in keys}
     between: dict[str, dict[str, float]] = {key: {} for key in groups}
-    for one, other, pull in pulls:
-        between[one][other] = between[other][one] = pull
+    for one, other, weight in weights:
+        between[one][other] = between[other][one] = weight
 
     def linkage(one: str, other: str) -> float:
         return between[one][other] / math.sqrt(len(groups[one]) * len(groups[other]))
@@ -169,10 +175,10 @@ def _cluster(keys: Iterable[str], pulls: Iterable[tuple[str, str, float]]) -> li
         if not is_current or len(groups[one]) + len(groups[other]) > _LARGEST:
             continue
         groups[one] += groups.pop(other)
-        for third, pull in between.pop(other).items():
+        for third, weight in between.pop(other).items():
             del between[third][other]
             if third != one:
-                between[one][third] = between[third][one] = between[one].get(third, 0) + pull
+                between[one][third] = between[third][one] = between[one].get(third, 0) + weight
         for third in between[one]:
             heapq.heappush(queue, (-linkage(one, third), one, third))
     return list(groups.values())

@@ -39,7 +39,7 @@ def show(visit: Visit) -> Response:
         rows=shown,
         unloaded=listing.unloaded_with(query["q"]) if lists_unloaded else (),
         pins=pins,
-        ticket=ticket,
+        row_token=row_token,
     )
 
 
@@ -51,12 +51,12 @@ def show_findings(visit: Visit) -> Response:
 def change_mutes(visit: Visit) -> Response:
     """Mute or unmute all of the chosen skills or, if any has changed meanwhile, none."""
     action = visit.choice("action", "mute", "unmute")
-    tickets, here = visit.fields.get("skill", []), bool(visit.text("here"))
+    tokens, here = visit.fields.get("skill", []), bool(visit.text("here"))
     if one := visit.text("one"):  # a row's own button, which leaves the ticked ones alone
         row = _unchanged_row(visit, one)
-        action, tickets = "unmute" if row.mute else "mute", [one]
+        action, tokens = "unmute" if row.mute else "mute", [one]
         here = bool(row.mute.project) if row.mute else here
-    names = [_unchanged_row(visit, each).skill.id for each in dict.fromkeys(tickets)]
+    names = [_unchanged_row(visit, each).skill.id for each in dict.fromkeys(tokens)]
     if not names:
         return _back(visit, "Tick at least one skill first.", good=False)
     try:
@@ -95,7 +95,7 @@ def _confirmation(visit: Visit, action: str, outcomes: Sequence[muting.Outcome])
         )
 
 
-def ticket(row: Row) -> str:
+def row_token(row: Row) -> str:
     """Name a skill in a form, with the state of its mutes that the page showed."""
     return f"{row.revision}:{quote(row.skill.key, errors='surrogateescape')}"
 

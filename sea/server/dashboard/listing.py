@@ -109,7 +109,7 @@ class Listing:
 
 
 def origin_label(skill: Skill) -> str:
-    """A project's or a root's key ends in a hash, which tells a person nothing."""
+    """Leave out the hash that ends a project's or a root's key."""
     origin = skill.origin
     if origin.kind == "root":
         return name_in_key(origin.name)

@@ -18,7 +18,7 @@ from sea.ops.teach import forget
 from sea.ops.usage import library_pins
 from sea.ops.versions import UNRECORDED, Timeline
 from sea.ops.wording import quote, quoted_series
-from sea.server.dashboard.library_page import ticket
+from sea.server.dashboard.library_page import row_token
 from sea.server.dashboard.markup import Highlighter
 from sea.server.dashboard.visit import Notice, Paged, Visit, page_of, status_of
 from sea.skills.lessons import saved_examples
@@ -52,7 +52,7 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         status=status,
         subject=subject,
         row=row and row.as_of_now(visit.sea),
-        ticket=ticket,
+        row_token=row_token,
         pins=library_pins(visit.sea, [skill]).of(skill) if (skill := subject.skill) else (),
         saved_examples=saved_examples(skill) if skill else (),
         mutes=mutes_of(visit.sea, subject),
@@ -62,7 +62,7 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         draft=draft,
         days=daily_use(entity, _DAYS),
         examples=_examples(subject),
-        rivals=skill_map.rivalries.get(entity.key, []) if skill_map else None,
+        rivals=skill_map.rivals.get(entity.key, []) if skill_map else None,
         around=_neighbourhood(visit, subject),
         line=line,
         edits=edits_of(line, visit.page_number),

@@ -19,12 +19,12 @@ from sea.text.encoding import estimate_tokens
 from sea.turns.turn import Turn
 
 _LESSONS = {True: "right", False: "wrong", None: "none"}
-_RULED_OUT = ("taught_not", "cold_topic", "refused")  # unranked, but by this very message
+_RULED_OUT = ("taught_not", "cold_topic", "refused")  # causes that leave a skill unranked
 _SUGGESTIONS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Contender:
+class CandidateRow:
     verdict: Verdict
     why: Explanation
     form: str | None  # in which it reaches the agent
@@ -82,19 +82,19 @@ def _teach(visit: Visit, message: str) -> Notice:
 def _page(
     visit: Visit, name: str, trial: Trial, notice: Notice | None = None, status: int = 200
 ) -> Response:
-    turn, other, contenders = None, None, {}
+    turn, other, candidates = None, None, {}
     try:
         turn = visit.sea.preview(trial.message) if trial.message.strip() else None
     except SeaError as error:
         notice, status = Notice(str(error), good=False), status_of(error)
     if turn:
-        contenders = {each.why.skill: each for each in _contenders(visit, turn, trial.order)}
+        candidates = {each.why.skill: each for each in _candidates(visit, turn, trial.order)}
     if turn and trial.about:
         try:
             other = explain_named(visit.sea, turn, trial.about)
-            if other.skill not in contenders and other.cause != "not_loaded":
+            if other.skill not in candidates and other.cause != "not_loaded":
                 key = visit.sea.library.find(trial.about).key
-                contenders[other.skill] = _contender(visit, turn, key)
+                candidates[other.skill] = _candidate(visit, turn, key)
         except NotFoundError as error:
             other = other or Explanation(trial.about, "unknown", str(error))
     return visit.render(
@@ -105,7 +105,7 @@ def _page(
         asked=trial.about,
         other=other,
         turn=turn,
-        contenders=contenders,
+        candidates=candidates,
         tokens=estimate_tokens(turn.injection.text) if turn else 0,
         suggestions=[] if turn else _suggestions(visit),
         lesson_notice=notice,
@@ -113,7 +113,7 @@ def _page(
     )
 
 
-def _contenders(visit: Visit, turn: Turn, order: Sequence[str]) -> Iterator[Contender]:
+def _candidates(visit: Visit, turn: Turn, order: Sequence[str]) -> Iterator[CandidateRow]:
     decision, trace = turn.decision, turn.decision.trace
     keys = [
         *(key for key in order if key in trace.index.rows),
@@ -122,16 +122,16 @@ def _contenders(visit: Visit, turn: Turn, order: Sequence[str]) -> Iterator[Cont
         *(skill.key for skill in trace.muted),
         *(trace.index.skills[row].key for row, why in trace.causes.items() if why in _RULED_OUT),
     ]
-    return (_contender(visit, turn, key) for key in dict.fromkeys(keys))
+    return (_candidate(visit, turn, key) for key in dict.fromkeys(keys))
 
 
-def _contender(visit: Visit, turn: Turn, key: str) -> Contender:
+def _candidate(visit: Visit, turn: Turn, key: str) -> CandidateRow:
     forms = {each.skill.key: each.form for each in turn.injection.deliveries}
     overrides, wording = turn.router.overrides.get(key), wording_of(turn.decision.message)
     examples = overrides.examples if overrides else ()
     wanted = next((each.wanted for each in examples if wording_of(each.message) == wording), None)
     verdict = turn.decision.trace.verdict(key)
-    return Contender(verdict, explain(visit.sea, turn, key), forms.get(key), _LESSONS[wanted])
+    return CandidateRow(verdict, explain(visit.sea, turn, key), forms.get(key), _LESSONS[wanted])
 
 
 def _suggestions(visit: Visit) -> list[str]:

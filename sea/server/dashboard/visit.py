@@ -80,12 +80,12 @@ class Renderer:
 
 
 def _shown(value: object) -> object:
-    """Escaping stops markup. This also spells out the marks that would reorder or hide text."""
+    """Spell out control characters, which could reorder or hide text even once it is escaped."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _verbatim(text: str) -> Markup:
-    """For a field that is sent back: spelling its marks out would change what is saved."""
+    """For a field that is sent back: spelling out control characters would change what is saved."""
     return escape(encodable(text))
 
 

@@ -74,13 +74,13 @@ let presses = Promise.resolve();
 
 async function press(form, button) {
   const current = byId(button?.id) ?? button;
-  const heights = all(".contenders > li").map((row) => row.getBoundingClientRect().height);
-  const above = all(".contenders > li").indexOf(current?.closest("li"));
+  const heights = all(".candidates > li").map((row) => row.getBoundingClientRect().height);
+  const above = all(".candidates > li").indexOf(current?.closest("li"));
   const open = openSections();
   byId("live").style.minHeight = `${byId("live").offsetHeight}px`;
   await send(current?.form ?? form, current);
   reopen(open);
-  all(".contenders > li").forEach((row, place) => {
+  all(".candidates > li").forEach((row, place) => {
     if (place < above) row.style.height = `${heights[place]}px`;
   });
 }
@@ -127,7 +127,7 @@ let lastBox;
 
 function choose(changed) {
   for (const box of changed.matches("[data-all]") ? tickBoxes() : [changed]) {
-    if (changed.checked) chosen.set(box.id, { ticket: box.value, name: box.dataset.name });
+    if (changed.checked) chosen.set(box.id, { token: box.value, name: box.dataset.name });
     else chosen.delete(box.id);
   }
   showChosen();
@@ -141,11 +141,11 @@ function showChosen() {
   const boxes = tickBoxes();
   for (const box of boxes) {
     box.checked = chosen.has(box.id);
-    if (box.checked) chosen.get(box.id).ticket = box.value;
+    if (box.checked) chosen.get(box.id).token = box.value;
   }
   const offPage = [...chosen].filter(([id]) => !byId(id));
-  const hiddenBox = ([, { ticket }]) =>
-    Object.assign(document.createElement("input"), { type: "checkbox", name: "skill", value: ticket, checked: true });
+  const hiddenBox = ([, { token }]) =>
+    Object.assign(document.createElement("input"), { type: "checkbox", name: "skill", value: token, checked: true });
   bar.querySelector("[data-off-page]").replaceChildren(...offPage.map(hiddenBox));
   const names = [...chosen.values()].map(({ name }) => name).join(", ");
   const label = bar.querySelector("[data-chosen]");
@@ -158,7 +158,7 @@ function showChosen() {
 
 // The style sheet keeps the focus clear of the bar by these heights.
 function measureBar() {
-  for (const name of ["dock", "bulk"]) {
+  for (const name of ["sticky", "bulk"]) {
     const height = document.querySelector(`.${name}`).offsetHeight;
     document.documentElement.style.setProperty(`--${name}`, `${height}px`);
   }
@@ -190,7 +190,7 @@ function onLibraryKey(event) {
 
 if (byId("chosen")) {
   const observer = new ResizeObserver(measureBar);
-  all(".dock, .bulk").forEach((each) => observer.observe(each));
+  all(".sticky, .bulk").forEach((each) => observer.observe(each));
   document.addEventListener("keydown", onLibraryKey);
 }
 
@@ -201,11 +201,11 @@ function light(elements, name) {
   elements.forEach((each) => each.classList.add(name));
 }
 
-function showTies({ target }) {
+function showLinks({ target }) {
   const number = target.closest?.("[data-node]")?.dataset.node;
   const lines = number ? all(`[data-ends~="${number}"]`) : [];
   const ends = new Set(lines.flatMap((line) => line.dataset.ends.split(" ")));
-  light([...lines, ...[...ends].flatMap((end) => all(`[data-node="${end}"]`))], "tied");
+  light([...lines, ...[...ends].flatMap((end) => all(`[data-node="${end}"]`))], "linked");
 }
 
 function findOnMap() {
@@ -214,8 +214,8 @@ function findOnMap() {
   light(text ? all("[data-node]").filter(fits) : [], "found");
 }
 
-document.addEventListener("pointerover", showTies);
-document.addEventListener("focusin", showTies);
+document.addEventListener("pointerover", showLinks);
+document.addEventListener("focusin", showLinks);
 
 // Keys and links.
 
