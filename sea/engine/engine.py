@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -66,7 +67,7 @@ class _Latest(Struct):
     snapshot: Snapshot | None = None
     recorded: Library | None = None
     finishing: LibraryIndex | None = None
-    exported: LibraryIndex | None = None
+    exported: weakref.ref[LibraryIndex] | None = None  # or it would outlive an edit
     notes: Memory | None = None
     refreshing: threading.RLock = field(default_factory=threading.RLock)
 
@@ -549,8 +550,8 @@ class Engine:
         """No answer needs these, so they come after the announcement."""
         self.scanner.save()
         index = snapshot.router.index
-        if index is not self._latest.exported and self.vectors and index.matrix is not None:
-            self._latest.exported = index  # first, which frees the last one
+        if weakref.ref(index) != self._latest.exported and self.vectors and index.matrix is not None:
+            self._latest.exported = weakref.ref(index)
             with suppress(StorageError):  # routing goes on from memory
                 model = self.vectors.embedder.name
                 self.store.publish_matrix(model, snapshot.library.skills, index.matrix)

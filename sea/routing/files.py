@@ -114,8 +114,10 @@ class FileSkills:
 
         So a skill for a whole type or source tree must be the only such one, and the others few.
         """
-        broad = [row for row in covering if any(map(_BROAD.fullmatch, self._skills[row].paths))]
-        narrow = [row for row in covering if row not in broad]
+        broad: list[int] = []
+        narrow: list[int] = []
+        for row in covering:
+            (broad if any(map(_BROAD.fullmatch, self._skills[row].paths)) else narrow).append(row)
         rows = self._if_few(narrow, _MOST_FOR_A_FILE) + self._if_few(broad, 1)
         return dict.fromkeys(rows, Brought("file", sure=True)) | self.of_types([name])
 

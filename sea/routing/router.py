@@ -284,7 +284,7 @@ class Router:
         causes, asked_for = self._rulings(namings, topics, advice, original_rule)
         # These still compete, so that no neighbour inherits their messages.
         silent = [row for row, cause in causes.items() if cause in SILENCED]
-        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_ASKED_FOR)}
+        barred = causes.keys() - {*silent, *(r for r in asked_for if causes[r] in _ASKED_FOR)}
         if self.hidden is not None:
             barred.update(np.flatnonzero(self.hidden).tolist())
             asked_for = {row: cause for row, cause in asked_for.items() if row not in barred}
