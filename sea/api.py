@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -154,7 +154,7 @@ class Sea:
         )
         gateway, scope = self._open_gateway(), self._app.scope
         if parsed.cwd:
-            around = replace(scope.surroundings, cwd=absolute(parsed.cwd, scope.surroundings))
+            around = scope.surroundings.but(cwd=absolute(parsed.cwd, scope.surroundings))
             scope = Scope.of(around, home=self._app.home, host=scope.host, roots=scope.roots)
         engine = gateway.engine_for(scope, agent_of(parsed, self._app.agent))
         return public_turn(gateway.answer(engine, parsed))

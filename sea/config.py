@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -128,7 +127,10 @@ def store_settings(path: Path) -> StoreSettings:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    text = decode(read_if_present(path) or b"").text
+    if not (text := decode(read_if_present(path) or b"").text):
+        return {}
+    import tomllib
+
     try:
         return tomllib.loads(_PASTED_SPACE.sub(lambda found: found[1] or " ", text))
     except (ValueError, RecursionError) as error:

@@ -20,8 +20,9 @@ from sea.errors import SeaError, UsageError
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.ops import connect as connecting
 from sea.ops.connect import Outcome
-from sea.ops.connect_check import find_connections, is_present
+from sea.ops.connect_check import is_present
 from sea.ops.connect_plan import Options
+from sea.ops.connections import find_connections
 from sea.ops.preview import Preview, preview
 from sea.ops.wording import quote
 from sea.phrases import plural

@@ -19,6 +19,7 @@ from sea.ops.wording import describe_pin
 from sea.phrases import one_line, plural
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.text.records import json_fields
 from sea.turns.pins import Pins
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
     around = neighbourhood(graph, skill)
     if as_json:
         about = {"skill": skill.id, "agent_id": graph.agent, **standing.to_dict()}
-        known = metadata and metadata.model_dump(mode="json")
+        known = metadata and json_fields(metadata)
         print_json({**about, "metadata": known, **around.to_dict()})
         return
     uses = plural(standing.uses, "use")

@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -168,7 +167,7 @@ def _check_mute(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
     subjects = _named(sea, given)
     if option == "skills":
         subjects = [each for each in subjects if is_personal(each.entity.origin)]
-    for group in with_copies(sea.within(replace(sea.scope, roots=None)), subjects):
+    for group in with_copies(sea.within(sea.scope.but(roots=None)), subjects):
         if option == "skills" and len(group) > 1:
             return f"a mute holds for every copy of {group[0].id}. Leave it out"
         if option == "project" and not all(_is_the_projects(sea, each) for each in group):
@@ -199,7 +198,7 @@ def _check_skill(sea: Engine, option: str, given: dict[str, Any]) -> str | None:
                 return f"other projects see {each.id} too. Leave it out"
     if option == "host":
         others = [host.name for host in AGENT_HOSTS if host.name != sea.scope.host]
-        usual, *theirs = (sea.within(replace(sea.scope, host=n)).library for n in (None, *others))
+        usual, *theirs = (sea.within(sea.scope.but(host=n)).library for n in (None, *others))
         for each in _named(sea, given):
             key = each.entity.key
             shared = usual.get(key) and any(library.get(key) for library in theirs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 
 import click
 
@@ -42,8 +41,8 @@ def serve(sea: Engine, bind: str) -> None:
         raise UsageError(f'"{bind}" is not HOST:PORT. Write it like 0.0.0.0:7322 or [::1]:7322.')
     listener = listen(int(port), "Give another with --bind.", host.strip("[]"))
     start_logging()
-    around = replace(sea.scope.surroundings, cwd=sea.scope.surroundings.user_home)
-    sea.scope, sea.progress = replace(sea.scope, surroundings=around, project=None), no_progress
+    around = sea.scope.surroundings.but(cwd=sea.scope.surroundings.user_home)
+    sea.scope, sea.progress = sea.scope.but(surroundings=around, project=None), no_progress
     server = FleetServer(sea)
     say(f"http://{host}:{listener.getsockname()[1]}")
     server.serve(listener)

@@ -22,19 +22,17 @@ from sea.routing.judge_stats import describe_judge
 from sea.skills.scope import name_in_key
 from sea.store.decisions import LoggedDecision
 from sea.store.overrides import Mute, Pin
+from sea.text.records import json_fields
 
 Sections = Mapping[str, Iterable[object]]
 
 _MOST_NAMED = 8
 # What --recent --json promises. The rest of a logged decision is free to change.
-_OF_AN_ENTRY: dict[str, Any] = {
-    **dict.fromkeys(("time", "host", "agent", "conversation", "message_hash", "mode"), True),
-    **dict.fromkeys(("project_root", "taken", "observing", "tokens", "elapsed_ms"), True),
-    "event": True,
-    "skills": {
-        "__all__": {"skill", "score", "tier", "activated", "form", "cause", "tokens", "brought_by"}
-    },
-}
+_OF_AN_ENTRY = (
+    *("time", "host", "agent", "project_root", "conversation", "event", "message_hash", "mode"),
+    *("skills", "taken", "observing", "tokens", "elapsed_ms"),
+)
+_OF_A_SKILL = "skill", "score", "tier", "activated", "form", "cause", "tokens", "brought_by"
 
 
 @click.command()
@@ -222,7 +220,7 @@ def _first_few(names: Sequence[str]) -> list[str]:
 
 def _show_recent(entries: Sequence[LoggedDecision], as_json: bool) -> None:
     if as_json:
-        print_json({"recent": [e.model_dump(mode="json", include=_OF_AN_ENTRY) for e in entries]})
+        print_json({"recent": list(map(_entry_fields, entries))})
     elif entries:
         rows = [
             (ago(e.time), e.host, f"{e.elapsed_ms:.0f}", e.tokens, _outcome(e)) for e in entries
@@ -230,6 +228,11 @@ def _show_recent(entries: Sequence[LoggedDecision], as_json: bool) -> None:
         print_table(["when", "host", "ms", "tokens", "decision"], rows)
     else:
         say("The hook has decided nothing yet. `sea connect` puts it on a host's messages.")
+
+
+def _entry_fields(entry: LoggedDecision) -> dict[str, Any]:
+    skills = [json_fields(each, *_OF_A_SKILL) for each in entry.skills]
+    return json_fields(entry, *_OF_AN_ENTRY) | {"skills": skills}
 
 
 def _outcome(entry: LoggedDecision) -> object:

@@ -549,8 +549,8 @@ class Engine:
     def _save_caches(self, snapshot: Snapshot) -> None:
         """No answer needs these, so they come after the announcement."""
         self.scanner.save()
-        index = snapshot.router.index
-        if weakref.ref(index) != self._latest.exported and self.vectors and index.matrix is not None:
+        index, exported = snapshot.router.index, self._latest.exported
+        if weakref.ref(index) != exported and self.vectors and index.matrix is not None:
             self._latest.exported = weakref.ref(index)
             with suppress(StorageError):  # routing goes on from memory
                 model = self.vectors.embedder.name

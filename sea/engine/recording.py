@@ -191,10 +191,7 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
         message_hash=request.message_hash,
         mode=turn.decision.mode,
         relation=turn.step.relation,
-        skills=[
-            each.model_copy(update={"brought_by": turn.sources.get(each.key)})
-            for each in _outcomes(turn)
-        ],
+        skills=[each.but(brought_by=turn.sources.get(each.key)) for each in _outcomes(turn)],
         taken=turn.taken,
         observing=request.observing,
         tokens=estimate_tokens(turn.injection.text) if turn.taken else 0,
@@ -215,10 +212,10 @@ def _outcomes(turn: Turn) -> Iterator[SkillOutcome]:
             verdict=decision.trace.verdict(candidate.key).cause,
             activated=candidate.skill in decision.activated,
             judge=candidate.judge.score if candidate.judge else None,
-        ).model_copy(update=_fate(deliveries.pop(candidate.key, None), taken=turn.taken))
+        ).but(**_fate(deliveries.pop(candidate.key, None), taken=turn.taken))
     for key, each in deliveries.items():
         outcome = SkillOutcome(skill=each.skill.id, key=key, score=0, tier="none")
-        yield outcome.model_copy(update=_fate(each, taken=turn.taken))
+        yield outcome.but(**_fate(each, taken=turn.taken))
 
 
 def _fate(delivery: Delivery | None, *, taken: bool) -> dict[str, object]:

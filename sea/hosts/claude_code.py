@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar
@@ -112,14 +111,14 @@ class ClaudeCode(CommandHookHost):
             own = (
                 transcript.parent / f"{session}/subagents/agent-{text_at(fields, 'agent_id')}.jsonl"
             )
-            event = replace(event, subagent=replace(event.subagent, transcript=own))
+            event = event.but(subagent=event.subagent.but(transcript=own))
         match event.name:
             case "PreToolUse" if tool in _DELEGATING.split("|"):
                 whom = Subagent(session, text_at(arguments, "subagent_type") or "general-purpose")
                 task = own_words(text_at(arguments, "prompt"))
-                return replace(event, kind="delegation", message=task, subagent=whom)
+                return event.but(kind="delegation", message=task, subagent=whom)
             case "SubagentStart" if event.subagent:  # it does not name the task
-                return replace(event, kind="message")
+                return event.but(kind="message")
             case "PostToolUseFailure":
                 failed = not fields.get("is_interrupt")
                 return with_call(event, self.tools.get(tool), arguments, failed=failed)

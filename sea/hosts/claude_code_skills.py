@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -164,7 +163,7 @@ def _account_ids(state: Path, stamp: Stamp | None) -> list[str]:
 
 def _started_in(surroundings: Surroundings, project: Path) -> Path:
     """The working folder follows the agent's `cd`, and the settings stay those of the start."""
-    started = replace(surroundings, cwd=surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd))
+    started = surroundings.but(cwd=surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd))
     return started.folders_up_to(project)[0]
 
 

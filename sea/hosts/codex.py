@@ -8,7 +8,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -160,7 +159,7 @@ class Codex(CommandHookHost):
         rows = last_rows(path_at(fields, "transcript_path"), _RECENT_ROWS)
         items = (mapping_at(row, "payload", "item") for row in rows)
         run = next((item for item in items if _command_line(item) == event.command), None)
-        return replace(event, paths=_files_read(event.command), failed=bool(dig(run, "exit_code")))
+        return event.but(paths=_files_read(event.command), failed=bool(dig(run, "exit_code")))
 
     def loads_itself(self, message: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(_MENTION.findall(message)))
@@ -262,7 +261,7 @@ class Codex(CommandHookHost):
             elif line := _command_line(item):
                 yield from skills_in_command(line, cwd)
                 (call,) = past_call("shell", {"command": line}, cwd)
-                yield replace(call, paths=_files_read(line), failed=bool(item.get("exit_code")))
+                yield call.but(paths=_files_read(line), failed=bool(item.get("exit_code")))
             elif text_at(item, "type") in ("FileChange", "ImageView"):
                 paths = [*mapping_at(item, "changes"), text_at(item, "path")]
                 yield from past_call("file", {"path": paths}, cwd)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ import orjson
 from sea.errors import UsageError
 from sea.text.encoding import decode
 from sea.text.patterns import lazy_pattern
+from sea.text.records import Record
 from sea.text.skill_folder import is_skill_file
 
 EventKind = Literal[
@@ -33,23 +33,20 @@ _SKILL_FILE = lazy_pattern(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class SkillUse:
+class SkillUse(Record, frozen=True):
     """A skill that the agent loaded: by the host's name for it, or by the path of its file."""
 
     name: str | None = None
     path: Path | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Subagent:
+class Subagent(Record, frozen=True):
     session: str = ""  # the conversation that it, and any subagent of its own, belongs to
     type: str = ""
     transcript: Path | None = None  # its own, which begins with its task
 
 
-@dataclass(frozen=True, slots=True)
-class HookEvent:
+class HookEvent(Record, frozen=True):
     kind: EventKind
     name: str = ""  # the host's own name for the event, which some want back
     message: str = ""  # a person's own words, or the task of a timer or a subagent

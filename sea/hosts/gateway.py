@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +85,7 @@ def _with_tool_call(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
         raise UsageError('A tool event\'s "paths" must be a list of strings.')
     if any(len(each) > MAX_PATH_LENGTH for each in paths):
         raise LimitError(f'One of "paths" is over the limit of {MAX_PATH_LENGTH} characters.')
-    return replace(
-        event,
+    return event.but(
         paths=tuple(Path(encodable(each)) for each in texts_at(fields, "paths")),
         command=text_at(fields, "command"),
         task=text_at(fields, "task"),

@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -139,7 +138,7 @@ class Gemini(CommandHookHost):
         work = super().parse_work(event, fields)
         if work.command:
             failed = _has_failed(text_at(fields, "tool_response", "llmContent"))
-            work = replace(work, failed=failed, cap=_KEPT_OF_OUTPUT)
+            work = work.but(failed=failed, cap=_KEPT_OF_OUTPUT)
         if work.kind == "other" or not (event.transcript and event.conversation):
             return work
         # A subagent's call comes as its parent's. Only its transcript shows whose it is.
@@ -149,7 +148,7 @@ class Gemini(CommandHookHost):
             return event if callers else work
         subagent = Subagent(event.conversation, transcript=callers[0])
         name = f"{event.conversation}/{callers[0].stem}"
-        return replace(work, conversation=name, transcript=None, subagent=subagent)
+        return work.but(conversation=name, transcript=None, subagent=subagent)
 
     def hook_file(self, site: Site) -> SettingsFile:
         folder = site.project / ".gemini" if site.project else self.folder(site.surroundings)

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -112,6 +110,8 @@ def is_git_ignored(path: Path, folder: Path) -> bool:
     """Ask the repository around *folder*, if there is one. Without git, assume that it is."""
     command = ["git", "-C", str(folder), "check-ignore", "-q", "--no-index", str(path)]
     try:
+        import subprocess
+
         return subprocess.run(command, capture_output=True, check=False).returncode == 0
     except OSError:
         return True
@@ -254,17 +254,16 @@ class CommandHookHost(AgentHost):
             source = text_at(fields, "source")
             is_request = source in _PERSON_SOURCES + _TIMER_SOURCES
             message = own_words(text_at(fields, "prompt")) if is_request else ""
-            return replace(
-                event,
+            return event.but(
                 kind="message",
                 message=message,
                 from_person=source in _PERSON_SOURCES and not subagent and bool(message),
                 host_loads=self.loads_itself(message),
             )
         if event.name == "SessionStart":
-            return replace(event, kind=_SESSION_SOURCES.get(text_at(fields, "source"), "other"))
+            return event.but(kind=_SESSION_SOURCES.get(text_at(fields, "source"), "other"))
         if event.name == "SessionEnd" and text_at(fields, "reason") == "clear":
-            return replace(event, kind="end")
+            return event.but(kind="end")
         return self.parse_work(event, fields)
 
     def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
@@ -277,7 +276,7 @@ class CommandHookHost(AgentHost):
         if not used:
             return event
         # A command line may do more than read the skill.
-        return replace(event, kind="tool" if event.command else "skill_loaded", used=used)
+        return event.but(kind="tool" if event.command else "skill_loaded", used=used)
 
     def render(
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()

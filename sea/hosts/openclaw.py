@@ -7,7 +7,6 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from fnmatch import fnmatch
 from itertools import groupby
 from pathlib import Path
@@ -149,14 +148,14 @@ class OpenClaw(AgentHost):
         )
         if name == "after_tool_call":
             used = _skills_used(text_at(fields, "tool"), fields.get("params"), event.cwd)
-            return replace(event, kind="skill_loaded", used=used) if used else event
+            return event.but(kind="skill_loaded", used=used) if used else event
         if name == "tool_result":
             return _with_result(event, fields)
         if event.kind != "message":
             return event
         prompt, trigger = text_at(fields, "prompt"), text_at(fields, "trigger")
         if task := _SUBAGENT_TASK.match(prompt):
-            return replace(event, message=own_words(task[1]), subagent=Subagent())
+            return event.but(message=own_words(task[1]), subagent=Subagent())
         by_person = trigger in ("", "user", "manual")
         if trigger == "cron":  # the job's text is a task, and follows a label
             prompt = _CRON_LABEL.sub("", prompt)
@@ -165,8 +164,7 @@ class OpenClaw(AgentHost):
         message, references = _split_references(own_words(prompt))
         # With no listing, a bare name tells the model nothing, so SEA has to serve that skill.
         listed = fields.get("listing") is not False
-        return replace(
-            event,
+        return event.but(
             message=_with_true_names(message, list(references)),
             reply=reply_end(text_at(fields, "reply")),
             host_loads=tuple(name for name, has_path in references.items() if listed or has_path),
@@ -378,7 +376,7 @@ def _with_result(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
     """The answer joins the tool's result, which later turns still have."""
     length = fields.get("result_length")
     room = _LONGEST_RESULT - (length if isinstance(length, int) else 0)
-    event = replace(event, lasts=True, cap=max(room, _LONGEST_SAFE_PART))
+    event = event.but(lasts=True, cap=max(room, _LONGEST_SAFE_PART))
     kind = _TOOLS.get(text_at(fields, "tool_name"))
     return with_call(event, kind, fields.get("params"), failed=fields.get("failed") is True)
 

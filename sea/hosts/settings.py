@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import logging
 import os
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -65,6 +64,8 @@ def read_uncached(path: Path, stamp: Stamp) -> dict[str, Any]:
     # A project's file can be a link to a pipe or a device, which has no end.
     if not os.path.isfile(path) or stamp[0] > _LARGEST_BYTES:  # noqa: PTH113 - is_file can raise
         return {}
+    import tomllib
+
     try:
         text = decode(path.read_bytes()).text
         values = tomllib.loads(text) if path.suffix == ".toml" else parse_loosely(text)

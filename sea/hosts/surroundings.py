@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,8 +20,7 @@ _INCIDENTAL = frozenset({"_", "OLDPWD", "PWD", "SHLVL"})
 OriginKind = Literal["home", "user", "plugin", "project", "root"]
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
+class Surroundings(Record, frozen=True):
     """The part of the caller's environment that decides which skills it sees. Has no secrets."""
 
     cwd: Path

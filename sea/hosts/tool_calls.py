@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -39,7 +38,7 @@ def with_call(
     if not (paths or command or task):
         return event
     files = tuple(Path(encodable(each)) for each in paths[:_MOST_PATHS])
-    return replace(event, kind="tool", paths=files, command=command, task=task, failed=failed)
+    return event.but(kind="tool", paths=files, command=command, task=task, failed=failed)
 
 
 def past_call(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -17,6 +16,7 @@ from msgspec import Struct
 from sea.hosts.events import HookEvent, SkillUse, read_loosely, reply_end
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import dig, list_at, text_at
+from sea.text.records import Record
 
 # Longer lines hold images or tool output, and would make memory follow the transcript.
 LONGEST_LINE_BYTES = 8_000_000
@@ -27,8 +27,7 @@ _OPENING_ROWS = 5
 Rows = Iterable[tuple[int, dict[str, Any]]]  # each with the offset at which it starts
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
+class Exchange(Record, frozen=True):
     """A person's message, and what the agent did before their next one."""
 
     message: str
@@ -88,16 +87,16 @@ def gather(steps: Iterable[Step]) -> Iterator[Exchange]:
             reply = reply_end(step) or reply
         elif step is None or isinstance(step, Exchange):
             if current:
-                yield replace(current, calls=tuple(calls))
+                yield current.but(calls=tuple(calls))
             words, calls = own_words(step.message) if step else "", []
-            current = replace(step, message=words, reply=reply) if step and words else None
+            current = step.but(message=words, reply=reply) if step and words else None
         elif current and isinstance(step, HookEvent):
             calls.append(step)
         elif current and isinstance(step, SkillUse) and step not in current.used:
-            current = replace(current, used=(*current.used, step))
+            current = current.but(used=(*current.used, step))
             calls.append(HookEvent("skill_loaded", from_person=False, used=(step,)))
     if current:
-        yield replace(current, calls=tuple(calls))
+        yield current.but(calls=tuple(calls))
 
 
 class Message(NamedTuple):

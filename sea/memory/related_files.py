@@ -21,13 +21,14 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from msgspec import Struct
 
 from sea.errors import StorageError
 from sea.memory.note import Note
 from sea.store.home import Home
 from sea.text.files import Stamp, file_stamp, read_if_present, write_atomically
 from sea.text.git import git_environment
+from sea.text.records import from_json, to_json
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ _PRODUCT_NAME = re.compile(
 )
 
 
-class _Seen(BaseModel):
+class _Seen(Struct):
     created: date | None
     files: dict[str, str]
 
@@ -186,9 +187,9 @@ class Staleness:
     def _read(self, note: Note) -> tuple[bytes | None, dict[str, str]]:
         """Return the record's bytes, or None if it must not be replaced, and what it holds."""
         saved = None
-        with suppress(StorageError, ValidationError):
+        with suppress(StorageError, ValueError):
             saved = read_if_present(_record_of(self._records, note.path)) or b""
-            seen = _Seen.model_validate_json(saved)
+            seen = from_json(saved, _Seen)
             if seen.created == note.created:
                 return saved, seen.files
             if (seen.created or date.min) > (note.created or date.min):
@@ -196,7 +197,7 @@ class Staleness:
         return saved, {}
 
     def _write(self, note: Note, seen: dict[str, str], expected: bytes | None = None) -> None:
-        record = _Seen(created=note.created, files=seen).model_dump_json().encode()
+        record = to_json(_Seen(created=note.created, files=seen)).encode()
         with suppress(StorageError):  # file times are the fallback
             path = _record_of(self._records, note.path)
             write_atomically(path, record, expected=expected, durable=False)

@@ -56,7 +56,7 @@ def agent_of(event: HookEvent, usual: str | None) -> str:
 def request_for(engine: Engine, host: Host, event: HookEvent, *, observing: bool) -> Request:
     return Request(
         host,
-        replace(event, message=within_limit(event.message)),
+        event.but(message=within_limit(event.message)),
         message_hash=engine.store.hash_message(event.message),
         observing=observing,
         judged=True,
@@ -67,7 +67,7 @@ def handle(engine: Engine, request: Request, conversation: Conversation) -> Turn
     """A subagent's task that no message has brought is routed before its first tool call."""
     host, event = request.host or host_named("json"), request.event
     if task := unrouted_task(host, event, conversation):
-        event = replace(event, kind="message", message=within_limit(task))
+        event = event.but(kind="message", message=within_limit(task))
         as_message = replace(request, event=event, message_hash=engine.store.hash_message(task))
         turn = engine.handle(as_message, conversation)
         if any(each.form or each.cause == "observing" for each in turn.injection.deliveries):

@@ -14,8 +14,9 @@ from sea.errors import DaemonError, UsageError
 from sea.hosts.host import AgentHost, Listed, Listing
 from sea.hosts.settings import text_at
 from sea.hosts.wiring import HookCommand, Site, sea_handlers
-from sea.ops.connect_check import Connection, find_connections, send_test_message
+from sea.ops.connect_check import send_test_message
 from sea.ops.connect_plan import FileChange, Options, Planner, apply_changes, host_timeout_s
+from sea.ops.connections import Connection, find_connections
 from sea.ops.daemon_client import DaemonClient
 from sea.skills.scope import Scope
 from sea.store.home import Home
@@ -143,7 +144,7 @@ def as_host_sees(engine: Engine, host: AgentHost) -> Engine:
     """Return the library of the host's hook, to which --skills is not passed on."""
     scope = engine.scope
     roots = Scope.of(scope.surroundings).roots
-    return engine.within(replace(scope, host=host.name, roots=roots))
+    return engine.within(scope.but(host=host.name, roots=roots))
 
 
 def host_listings(seen: Engine, host: AgentHost) -> tuple[Listing, ...]:

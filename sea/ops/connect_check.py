@@ -1,4 +1,4 @@
-"""Which hosts are connected, and whether their installed commands still run."""
+"""Whether the commands that are installed in the hosts still run."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import orjson
 from msgspec import Struct
@@ -16,9 +16,9 @@ from msgspec.structs import replace
 
 from sea import hook
 from sea.hosts.host import AgentHost
-from sea.hosts.registry import AGENT_HOSTS
-from sea.hosts.settings import read_settings, text_at
-from sea.hosts.wiring import HookCommand, Site
+from sea.hosts.settings import text_at
+from sea.hosts.wiring import HookCommand
+from sea.ops.connections import Connection, find_connections
 from sea.skills.scope import Scope
 from sea.store.home import Home
 
@@ -28,42 +28,6 @@ _PATIENCE_S = 45  # a test message waits for a daemon to start
 class Answer(Struct, frozen=True):
     context: str = ""
     problem: str | None = None
-
-
-class Connection(Struct, frozen=True):
-    host: AgentHost
-    site: Site
-    command: HookCommand
-    problem: str | None = None  # with its fix
-
-    @property
-    def fix(self) -> str:
-        """The command that installs it again as it is."""
-        command = self.command
-        flags = " --scope project" * bool(self.site.project)
-        flags += " --observe" * command.observe + " --slim" * command.slim
-        mcp = self.host.wiring(self.site, command.with_flags(observe=False, slim=False), 0).mcp
-        flags += " --mcp" * mcp.is_in(read_settings(mcp.file.path))
-        return f"sea connect {self.host.name}{flags}"
-
-    @property
-    def upgrade(self) -> str | None:
-        """An older connection still works for messages, so this is no `problem`."""
-        if not self.host.lacks_events(self.site, self.command):
-            return None
-        return f"To bring skills on tool calls and to subagents too, run: {self.fix}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "host": self.host.name,
-            "scope": self.site.scope,
-            "settings": str(self.host.hook_file(self.site).path),
-            "command": self.command.arguments,
-            "observe": self.command.observe,
-            "slim": self.command.slim,
-            "problem": self.problem,
-            "upgrade": self.upgrade,
-        }
 
 
 def send_test_message(found: Connection, message: str, cwd: Path) -> Answer:
@@ -88,27 +52,12 @@ def is_present(host: AgentHost, scope: Scope) -> bool:
     return os.path.lexists(host.folder(around)) or around.program(host.program) is not None
 
 
-def find_connections(scope: Scope) -> list[Connection]:
-    """Return the user's connections and this project's. Reads settings, and runs nothing."""
-    sites = [Site(scope.surroundings)]
-    if scope.project:
-        sites.append(Site(scope.surroundings, scope.project.root))
-    return [
-        Connection(host, site, command)
-        for host in AGENT_HOSTS
-        for site in sites
-        if (command := host.installed(site))
-    ]
-
-
 def check_connections(home: Home, scope: Scope, *, end_to_end: bool = False) -> list[Connection]:
     """Run each installed command, and return the connections with their problems.
 
     With *end_to_end* a message goes through the daemon, which starts it. Otherwise the command
     only has to start, which takes milliseconds.
     """
-
-    from concurrent.futures import ThreadPoolExecutor
 
     def check(found: Connection) -> Connection:
         problem = _fault(found, home, end_to_end) or found.host.obstacle(found.site)

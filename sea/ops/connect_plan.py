@@ -18,7 +18,8 @@ from sea.errors import ConfigError, SeaError
 from sea.hosts.host import AgentHost
 from sea.hosts.settings import SettingsFile
 from sea.hosts.wiring import Entry, HookCommand, Site, Wiring
-from sea.ops.connect_check import Connection, why_unusable
+from sea.ops.connect_check import why_unusable
+from sea.ops.connections import Connection
 from sea.store.home import Home
 from sea.text.encoding import decode
 from sea.text.files import (

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from msgspec import Struct
 
 from sea import hook
 from sea.errors import ConflictError, DaemonError, NotFoundError, SeaError
@@ -18,6 +18,7 @@ from sea.phrases import plural
 from sea.store.decisions import LoggedDecision
 from sea.store.home import Home
 from sea.text.files import file_stamp, locked, storage_errors
+from sea.text.records import from_json, json_fields
 
 ANSWER_TIMEOUT_S = 5.0
 START_TIMEOUT_S = 60.0
@@ -25,7 +26,7 @@ STOP_TIMEOUT_S = 60.0
 _POLL_S = 0.02
 
 
-class LoadedLibrary(BaseModel):
+class LoadedLibrary(Struct):
     host: str | None
     project: Path | None
     skills: int
@@ -39,7 +40,7 @@ class LoadedLibrary(BaseModel):
         return f"{plural(self.skills, 'skill')} {where}{progress}"
 
 
-class DaemonStatus(BaseModel):
+class DaemonStatus(Struct):
     pid: int
     protocol: int
     version: str
@@ -58,10 +59,10 @@ class DaemonStatus(BaseModel):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. The rest is between SEA's own processes, and may change."""
         private = {"protocol", "install", "unrecorded"}
-        return {"running": True, **self.model_dump(mode="json", exclude=private)}
+        return {"running": True} | {k: v for k, v in json_fields(self).items() if k not in private}
 
 
-class LastTurn(BaseModel):
+class LastTurn(Struct):
     message: str
     entry: LoggedDecision
 
@@ -98,8 +99,8 @@ class DaemonClient:
         """Return None if no daemon listens. Raise `DaemonError` if one does not answer."""
         answer = self.ask("/status")
         try:
-            return None if answer is None else DaemonStatus.model_validate_json(answer)
-        except ValidationError as error:
+            return None if answer is None else from_json(answer, DaemonStatus)
+        except ValueError as error:
             raise DaemonError("The daemon is of another version. Run `sea daemon stop`.") from error
 
     def last_turn(self, project_key: str | None) -> LastTurn:
@@ -110,7 +111,7 @@ class DaemonClient:
                 "The daemon has seen no message in this project since it started, and SEA keeps "
                 "none on disk. Give the message itself, or use --project."
             )
-        return LastTurn.model_validate_json(answer)
+        return from_json(answer, LastTurn)
 
     def ask(self, target: str, body: bytes = b"") -> bytes | None:
         """Call one of the daemon's private routes. Return None if no daemon listens."""
@@ -166,7 +167,7 @@ class DaemonClient:
         """Ask a daemon that found the disk full. Raises OSError or ValueError if it cannot say."""
         address = hook.Address(str(self.home.find_run_folder()))
         with closing(address.connect(ANSWER_TIMEOUT_S)) as link:
-            return DaemonStatus.model_validate_json(address.exchange(link, "/status")[1]).pid
+            return from_json(address.exchange(link, "/status")[1], DaemonStatus).pid
 
     def _signal(self, pid: int, number: int) -> None:
         if self.pid() == pid:  # an id that no longer holds the lock may be a stranger's

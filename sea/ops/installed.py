@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def installed_only(engine: Engine) -> Engine:
-    return engine.within(replace(engine.scope, host=None, roots=(engine.home.skills,), local=True))
+    return engine.within(engine.scope.but(host=None, roots=(engine.home.skills,), local=True))
 
 
 @contextmanager

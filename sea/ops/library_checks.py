@@ -29,7 +29,8 @@ from sea.index.word_stats import SHARE, SUBJECT, word_stats
 from sea.memory.graph.references import missing_for
 from sea.ops.cases import gather_cases
 from sea.ops.connect import as_host_sees, host_listings
-from sea.ops.connect_check import find_connections, is_present
+from sea.ops.connect_check import is_present
+from sea.ops.connections import find_connections
 from sea.ops.subjects import topic_clashes
 from sea.ops.wording import Fix, command, quote, quoted_series
 from sea.phrases import plural, series

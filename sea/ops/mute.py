@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from sea.engine import Engine
 from sea.errors import NotFoundError, StorageError, UsageError
+from sea.ops.connections import find_connections
 from sea.ops.subjects import Subject, find_subject, select_subjects, with_copies
 from sea.store.entity import Entity, is_personal
 from sea.store.overrides import Mute
@@ -97,8 +98,6 @@ def mute_on(engine: Engine, mutes: Iterable[Mute]) -> Mute | None:
 
 def mute_limits(engine: Engine) -> list[str]:
     """What a mute cannot stop each connected host from loading by itself."""
-    from sea.ops.connect_check import find_connections
-
     return list(dict.fromkeys(each.host.mute_limit for each in find_connections(engine.scope)))
 
 

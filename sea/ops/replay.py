@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
@@ -272,7 +272,7 @@ class _HostReplay:
         event = host.parse(host.test_payload(within_limit(exchange.message), cwd))
         record.messages += 1
         record.tokens_saved.update({each.condition: each.tokens_saved for each in library.listings})
-        return self._answer(library, state, replace(event, reply=exchange.reply))
+        return self._answer(library, state, event.but(reply=exchange.reply))
 
     def _answer(self, library: _Library, state: _ReplayState, event: HookEvent) -> Turn:
         turn = library.engine.handle(Request(self._host, event), state.conversation)
@@ -326,10 +326,10 @@ class _HostReplay:
 
     def _open_library(self, project: Project | None) -> _Library:
         scope = self._engine.scope
-        around = replace(
-            scope.surroundings, cwd=project.root if project else scope.surroundings.user_home
+        around = scope.surroundings.but(
+            cwd=project.root if project else scope.surroundings.user_home
         )
         seen = self._engine.within(
-            replace(scope, surroundings=around, project=project, host=self._host.name)
+            scope.but(surroundings=around, project=project, host=self._host.name)
         )
         return _Library(seen, host_listings(seen, self._host))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -91,8 +90,8 @@ def _with_packages(engine: Engine, host: str | None) -> Library:
         packages = {
             each.partition("/.claude/skills/")[0] for each in os.fsdecode(listed).split("\0")
         }
-    surroundings = replace(scope.surroundings, packages=tuple(sorted(packages - {""})))
-    return engine.within(replace(scope, host=host, surroundings=surroundings)).library
+    surroundings = scope.surroundings.but(packages=tuple(sorted(packages - {""})))
+    return engine.within(scope.but(host=host, surroundings=surroundings)).library
 
 
 def _marks(skill: Skill) -> list[object]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from sea.engine import Engine
@@ -21,7 +20,7 @@ def import_store(engine: Engine) -> Copied:
     _check_shared(engine)
     with Engine(home=str(engine.home)) as opened:
         opened.store = open_files(engine.home)
-        files = opened.within(replace(engine.scope, host=None))
+        files = opened.within(engine.scope.but(host=None))
         files.record()
         copied = import_home(files.store, engine.store, _moves(files, engine))
         copied.warnings += [

@@ -117,7 +117,7 @@ def _out_of_reach(engine: Engine, name: str, path: Path) -> Explanation | None:
     """Explain a skill that is in another host's folders, or in none that is searched."""
     scope = engine.scope
     try:
-        path = engine.within(replace(scope, host=None, roots=None)).library.find(name).path
+        path = engine.within(scope.but(host=None, roots=None)).library.find(name).path
     except NotFoundError:
         path = path if is_skill_file(path) else path / "SKILL.md"
         if not os.path.isfile(path):  # noqa: PTH113 - never raises

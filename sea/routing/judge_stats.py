@@ -5,17 +5,17 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, Literal
-
-import msgspec
 
 from sea.config import JudgeSettings
 from sea.errors import ConfigError, StorageError
 from sea.models.endpoint import Endpoint
 from sea.store.decisions import JudgeStats
 from sea.store.store import Store
+from sea.text.records import json_fields, to_json
 
 Result = Literal["judged", "timed_out", "failed", "dropped"]
 
@@ -43,7 +43,7 @@ class JudgeStatsWriter:
 
     def save(self) -> None:
         with self._lock:
-            stats = self._stats.model_copy()
+            stats = copy(self._stats)
         with suppress(StorageError):
             self._store.save_judge_stats(stats)
 
@@ -54,7 +54,8 @@ def judge_status(store: Store, settings: JudgeSettings) -> dict[str, Any]:
         return {"backend": "off"}
     stats = _read(store, settings)
     status = settings.to_dict("backend", "model", "when") | {"url": None}
-    status |= stats.model_dump(mode="json", exclude={"settings"}) | {"messages": stats.messages}
+    status |= json_fields(stats) | {"messages": stats.messages}
+    del status["settings"]
     try:
         return status | {"url": Endpoint.of(settings, settings.model).address}
     except ConfigError as error:
@@ -83,6 +84,6 @@ def describe_judge(status: dict[str, Any]) -> Iterator[str]:
 
 
 def _read(store: Store, settings: JudgeSettings) -> JudgeStats:
-    digest = sha256(msgspec.json.encode(settings)).hexdigest()[:16]
+    digest = sha256(to_json(settings).encode()).hexdigest()[:16]
     stats = store.judge_stats()
     return stats if stats.settings == digest else JudgeStats(settings=digest)

@@ -138,7 +138,7 @@ class HookService:
             self._delegations.add(event.subagent, event.message, call.deadline)
         elif event.kind != "end":  # any other event is a chance to load the library early
             if event.subagent and event.name == "SubagentStart":
-                event = replace(event, message=self._delegations.claim(event.subagent))
+                event = event.but(message=self._delegations.claim(event.subagent))
             visit = self._visit(call, event, surroundings)
             if event.used and not visit.probe:
                 self._note_loads(visit)
@@ -247,7 +247,7 @@ class HookService:
             self.home.note_failure(host.name, f"Used the earlier settings. {problem}")
         probe = hook.PROBE in surroundings.defined
         if probe:  # so that the library that it warms is the one that real messages use
-            surroundings = replace(surroundings, defined=surroundings.defined - {hook.PROBE})
+            surroundings = surroundings.but(defined=surroundings.defined - {hook.PROBE})
         agent = agent_of(event, surroundings.variable("SEA_AGENT"))
         name = None if probe else event.conversation
         conversation = self.recorder.conversations.of(host.name, name, agent)
@@ -279,7 +279,7 @@ class HookService:
             if event.kind == "message":
                 if event.transcript:
                     reply = conversation.follow_transcript(call.host, event.transcript)
-                    event = replace(event, reply=reply)
+                    event = event.but(reply=reply)
                 is_same = last and was_taken and last.message == message
                 if last and is_same and isinstance(call.host, AgentHost):
                     unchanged = 0 < position == conversation.state.position

@@ -25,6 +25,7 @@ from sea.server import skills_api
 from sea.server.hooks import Call
 from sea.server.http import read_body
 from sea.skills.scope import Scope as LibraryScope
+from sea.text.records import to_json
 
 if TYPE_CHECKING:
     from sea.server.daemon import Daemon
@@ -112,7 +113,7 @@ class _Routes:
         return PlainTextResponse(self._daemon.listeners.proof)
 
     async def status(self, request: Request) -> Response:
-        return Response(self._daemon.status().model_dump_json(), media_type="application/json")
+        return Response(to_json(self._daemon.status()), media_type="application/json")
 
     async def last(self, request: Request) -> Response:
         project = await read_body(request, _MAX_BODY_BYTES)
@@ -120,7 +121,7 @@ class _Routes:
         if answered is None:
             return Response()
         last = LastTurn(message=answered.turn.decision.message, entry=entry_of(*answered))
-        return Response(last.model_dump_json(), media_type="application/json")
+        return Response(to_json(last), media_type="application/json")
 
     async def why(self, request: Request) -> Response:
         from sea.ops.why import answer_for, read_question

@@ -6,7 +6,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
+from msgspec import Meta
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -17,25 +17,38 @@ from sea.errors import ConfigError, LimitError, NotFoundError, SeaError, UsageEr
 from sea.ops.usage import listed_skills, report_use, suggest_next
 from sea.server.http import read_body
 from sea.store.stored import parse_object
+from sea.text.records import Record
 
 MAX_BODY_BYTES = 64 * 1024
 
 _STATUSES = {UsageError: 400, NotFoundError: 404, ConfigError: 409, LimitError: 413}
 
-Text = Annotated[str, Field(min_length=1, max_length=4096, pattern="^[^\0]*$")]
-Names = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+def _in_utf8(value: object) -> object:
+    """A lone surrogate raises ValueError. Unlike in a person's file, a number is not text."""
+    return value.encode().decode() if isinstance(value, str) else value
 
 
-class Call(BaseModel):
+def _as_names(value: object) -> object:
+    names = [value] if isinstance(value, str) else value
+    return list(map(_in_utf8, names)) if isinstance(names, list) else names
+
+
+Text = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$"), _in_utf8]
+Names = Annotated[tuple[Text, ...], _as_names]
+ALIASES = {"agent": "agent_id", "cwd": "project", "skill": "skills"}
+
+
+class Call(Record, frozen=True):
     """A request's fields, from its query or its JSON."""
 
-    agent_id: Text = Field("default", validation_alias=AliasChoices("agent_id", "agent"))
-    project: Text | None = Field(None, validation_alias=AliasChoices("project", "cwd"))
+    agent_id: Text = "default"
+    project: Text | None = None
     host: Text | None = None
-    roots: Names = []
+    roots: Names = ()
     conversation: Text | None = None
-    skills: Names = Field([], max_length=100, validation_alias=AliasChoices("skills", "skill"))
-    limit: int | None = Field(None, ge=1)
+    skills: Annotated[Names, Meta(max_length=100)] = ()
+    limit: Annotated[int, Meta(ge=1)] | None = None
     ranked: bool = False
 
 
@@ -93,10 +106,9 @@ async def _read_call(request: Request) -> Call:
             del fields["skills"]
         fields |= body
     try:
-        return Call.model_validate(fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise UsageError(f'"{fault["loc"][0]}" is wrong: {fault["msg"]}. Correct it.') from None
+        return Call.parse({ALIASES[key]: fields[key] for key in fields.keys() & ALIASES} | fields)
+    except ValueError as error:
+        raise UsageError(f"{error}. Correct it.") from None
 
 
 def _parse(body: bytes) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -115,7 +115,7 @@ def _places_at_the_top(scope: Scope) -> list[Place]:
     project = scope.project
     if project is None or project.root == scope.surroundings.cwd:
         return []
-    top = replace(scope.surroundings, cwd=project.root)
+    top = scope.surroundings.but(cwd=project.root)
     return [
         _host_place(root, host.name, project)
         for host in HOSTS

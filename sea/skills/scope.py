@@ -14,7 +14,7 @@ import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -225,8 +225,7 @@ def _path_in(file: Path, prefix: str = "") -> Path | None:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(Record, frozen=True):
     surroundings: Surroundings
     project: Project | None = None
     host: str | None = None
@@ -257,9 +256,7 @@ class Scope:
             folder = started
         else:  # a session that began in the user's home is in the project that it has gone to
             found = Project.around(folder, surroundings.user_home, home)
-        surroundings = replace(
-            surroundings, cwd=folder, main_checkout=found.main if found else None
-        )
+        surroundings = surroundings.but(cwd=folder, main_checkout=found.main if found else None)
         return cls(surroundings, found, host, paths or None)
 
     def distrusts(self, checkout: Path) -> bool:

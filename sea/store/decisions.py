@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import BaseModel, ValidationError
+from msgspec import Struct, field
 
 from sea.store.home import Failure
+from sea.text.records import Record, from_json
 
 KEPT_DECISIONS = 5000
 
 
-class SkillOutcome(BaseModel, defer_build=True):
+class SkillOutcome(Record, frozen=True, omit_defaults=True):
     """One candidate of a decision, and what became of it."""
 
     skill: str
@@ -30,7 +30,7 @@ class SkillOutcome(BaseModel, defer_build=True):
     brought_by: str | None = None  # `trace.Source`; None for a message's own words
 
 
-class LoggedDecision(BaseModel, defer_build=True):
+class LoggedDecision(Record, frozen=True, kw_only=True, omit_defaults=True):
     number: int = 0  # rises with each decision
     time: datetime
     host: str
@@ -42,20 +42,19 @@ class LoggedDecision(BaseModel, defer_build=True):
     message_hash: str
     mode: str
     relation: str  # `context.Relation`
-    skills: list[SkillOutcome] = []  # the best first
+    skills: list[SkillOutcome] = field(default_factory=list)  # the best first
     taken: bool = True  # False if the hook had given up by the time of the answer
     observing: bool = False
     tokens: int = 0  # injected, in all
     removed_tokens: int = 0  # what --slim takes out of the host's own listing
-    elapsed_ms: float = 0
+    elapsed_ms: float = 0.0
 
     @property
     def given(self) -> list[SkillOutcome]:
         return [each for each in self.skills if each.form]
 
 
-@dataclass(frozen=True, slots=True)
-class HostActivity:
+class HostActivity(Struct, frozen=True):
     host: str
     last_message: LoggedDecision | None
     last_failure: Failure | None
@@ -67,7 +66,7 @@ class HostActivity:
         return None if failure and last and last.time > failure.time else failure
 
 
-class JudgeStats(BaseModel, defer_build=True):
+class JudgeStats(Struct):
     """Messages that had candidates for the judge, since its settings last changed."""
 
     settings: str = ""
@@ -116,7 +115,6 @@ class DecisionLog(ABC):
     def _select(self, where: str, values: tuple[object, ...], limit: int) -> list[LoggedDecision]:
         decisions = []
         for number, text in self._rows(f"{where} ORDER BY number DESC LIMIT ?", (*values, limit)):
-            with suppress(ValidationError):
-                decisions.append(LoggedDecision.model_validate_json(text))
-                decisions[-1].number = number
+            with suppress(ValueError):
+                decisions.append(from_json(text, LoggedDecision).but(number=number))
         return decisions

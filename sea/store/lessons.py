@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Literal, Protocol, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from msgspec import Meta, field
 
 from sea.store.entity import Entity
 from sea.store.metadata import SIGNALS_FILE
-from sea.store.stored import warn_once
+from sea.store.stored import parse_object, warn_once
+from sea.text.records import Record, to_json
 
 RECENT_FILE = "learned-recent.jsonl"
 TOPICS_BASIS_FILE = "learned-topics.digest"
@@ -18,32 +20,30 @@ MOST_SIGNALS = 200  # for each skill
 MOST_RECENT = 8
 
 Source = Literal["agent", "judge", "person"]  # the least trusted first
-Probability = Annotated[float, Field(ge=0, le=1)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+# In either alphabet of Base64, since format 1 used the one for URLs.
+Packed = Annotated[bytes, lambda text: b64decode(str(text), b"-_", validate=True)]
 
 
-class QueryRecord(BaseModel):
+class QueryRecord(Record, frozen=True, omit_defaults=True):
     """What is stored about one message for one skill."""
-
-    model_config = ConfigDict(
-        frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
-    )
 
     message_hash: str
     project: str | None = None
     model: str = ""  # that made the vector
-    vector: bytes = b""  # a signed byte for each dimension; empty in keyword mode
-    terms: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = ()  # only those that the skill has
-    other_terms: Annotated[int, Field(ge=0, lt=2**32)] = 0  # how many more the message had
-    scores: dict[str, Probability] = {}  # by skill key, as they were without any lesson
-    kinds: dict[str, Probability] = {}  # of work, that the message seemed to ask for
+    vector: Packed = b""  # a signed byte for each dimension; empty in keyword mode
+    terms: tuple[Annotated[int, Meta(ge=0, lt=2**32)], ...] = ()  # only those that the skill has
+    other_terms: Annotated[int, Meta(ge=0, lt=2**32)] = 0  # how many more the message had
+    scores: dict[str, Probability] = field(default_factory=dict)  # by key, with no lesson
+    kinds: dict[str, Probability] = field(default_factory=dict)  # of work, as asked for
 
 
-class Signal(QueryRecord):
+class Signal(QueryRecord, frozen=True, kw_only=True):
     """A verdict on whether the skill was wanted for that message."""
 
     wanted: bool
     source: Source
-    vectors: dict[str, bytes] = {}  # of the same message, by other models that share the store
+    vectors: dict[str, Packed] = field(default_factory=dict)  # by the store's other models
 
     def vector_of(self, model: str | None) -> bytes:
         return self.vector if model == self.model else self.vectors.get(model or "", b"")
@@ -142,7 +142,7 @@ def _overrules(new: Signal, old: Signal) -> bool:
 def _with_vectors_of(old: Signal | None, new: Signal) -> Signal:
     held = {**old.vectors, old.model: old.vector} if old else {}
     others = {model: vector for model, vector in held.items() if vector and model != new.model}
-    return new.model_copy(update={"vectors": others}) if others else new
+    return new.but(vectors=others) if others else new
 
 
 def _trimmed(signals: list[Signal]) -> list[Signal]:
@@ -163,7 +163,7 @@ def _update(
 ) -> None:
     def rewrite(data: bytes | None) -> bytes | None:
         after = change(_parse(entity.where(name), data, kind))
-        lines = (f"{each.model_dump_json(exclude_defaults=True)}\n" for each in after)
+        lines = (f"{to_json(each)}\n" for each in after)
         return "".join(lines).encode() or None
 
     entity.update(name, rewrite)
@@ -173,7 +173,7 @@ def _parse(where: str, data: bytes | None, kind: type[_Kept]) -> list[_Kept]:
     held = []
     for line in filter(bytes.strip, (data or b"").splitlines()):
         try:
-            held.append(kind.model_validate_json(line))
-        except ValidationError:
+            held.append(kind.parse(parse_object(line)))
+        except ValueError:
             warn_once(f"{where} has damaged lines. SEA learns on from the others.")
     return held

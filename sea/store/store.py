@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, NewType
 from msgspec import Struct
 
 from sea.errors import ConflictError, NotFoundError, StorageError, did_you_mean
+from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
 from sea.store.entity import Entity, Recordable
 from sea.store.home import Home
 from sea.store.metadata import Provenance
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from sea.store.decisions import DecisionLog, HostActivity, JudgeStats
     from sea.store.shared import SharedLibrary
 
     Matrix = NDArray[np.float32]
@@ -369,8 +369,6 @@ class Store(ABC):
 
     def host_activity(self) -> list[HostActivity]:
         """Return each host's last decision, with its last failure on this machine."""
-        from sea.store.decisions import HostActivity  # pydantic is slow to import
-
         decisions, failures = self.decisions.last_by_host(), self.home.failures()
         return [
             HostActivity(host, decisions.get(host), failures.get(host))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +22,8 @@ def git_environment() -> dict[str, str]:
 
 def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
     """Return None if git fails or is not installed."""
+    import subprocess
+
     try:
         return subprocess.run(
             ["git", "-c", "core.fsmonitor=", "-C", str(folder), *arguments],

@@ -7,15 +7,27 @@ function in `Annotated[type, function]` converts the written value before it is 
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import cache
 from types import UnionType
-from typing import Annotated, Any, NamedTuple, Self, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    NamedTuple,
+    Self,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 from msgspec import inspect as types
 
+T = TypeVar("T")
 _Converter = Callable[[Any], Any]
 _YES_OR_NO = {
     **dict.fromkeys(("y", "yes", "on", "t"), True),
@@ -39,7 +51,7 @@ class Record(msgspec.Struct, frozen=True):
             return msgspec.convert(cls.converted(written), cls, strict=False)
         except ValueError as error:
             fault = next(cls.faults(written), None)
-            cause = f"{fault.name} should be {fault.expected}" if fault else str(error)
+            cause = f'"{fault.name}" should be {fault.expected}' if fault else str(error)
             raise ValueError(cause) from None
 
     @classmethod
@@ -68,6 +80,26 @@ class Record(msgspec.Struct, frozen=True):
 
     def but(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
+
+
+def to_json(value: object) -> str:
+    """For a struct that only SEA writes, and so needs none of `parse`'s leniency when read."""
+    return msgspec.json.encode(value, enc_hook=_builtin).decode()
+
+
+def from_json(data: str | bytes, kind: type[T]) -> T:
+    """Raise ValueError unless *data* is what `to_json` makes of a *kind*."""
+    return msgspec.json.decode(data, type=kind, dec_hook=lambda path, text: path(text))
+
+
+def json_fields(value: msgspec.Struct, *names: str) -> dict[str, Any]:
+    """Return these fields or all, also those that `to_json` leaves out as defaults."""
+    fields = {name: getattr(value, name) for name in names or value.__struct_fields__}
+    return from_json(to_json(fields), dict)
+
+
+def _builtin(value: Any) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value.item()  # NumPy's numbers
 
 
 def as_text(value: object) -> object:
@@ -161,9 +193,12 @@ def _described(kind: types.Type) -> str:
         case types.BoolType():
             return "true or false"
         case types.StrType():
-            return f"text that matches {kind.pattern}" if kind.pattern else "text"
+            size = f" of at most {kind.max_length:,} characters" if kind.max_length else ""
+            shape = f" that matches {kind.pattern}" if kind.pattern else ""
+            return f"{'non-empty ' * bool(kind.min_length)}text{size}{shape}"
         case types.DateTimeType():
             return 'a time, such as "2026-01-31T09:30:00Z"'
         case types.VarTupleType():
-            return f"a list, each item {_described(kind.item_type)}"
+            size = f" of at most {kind.max_length:,}" if kind.max_length else ""
+            return f"a list{size}, each item {_described(kind.item_type)}"
     return "a table of names and values"

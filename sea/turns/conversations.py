@@ -8,10 +8,10 @@ import threading
 import time
 from collections import OrderedDict
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from msgspec import Struct
 
 from sea.errors import StorageError
 from sea.hosts.events import HookEvent
@@ -20,6 +20,7 @@ from sea.hosts.surroundings import Surroundings
 from sea.hosts.transcripts import read_tail, rows_backwards
 from sea.skills.scope import Scope
 from sea.store.store import ConversationStates
+from sea.text.records import Record, from_json, to_json
 from sea.turns.context import TaskSkill
 from sea.turns.tool_calls import Work
 
@@ -29,7 +30,7 @@ _KEPT_PACKAGES = 32
 _RECEIPT_S = 0.5
 
 
-class Injected(BaseModel, frozen=True):
+class Injected(Record, frozen=True, omit_defaults=True):
     version: str  # of the skill or note
     turn: int
     pointer: bool = False
@@ -38,7 +39,7 @@ class Injected(BaseModel, frozen=True):
     position: int = -1  # in the transcript, at the time; -1 if that was in an earlier transcript
 
 
-class ConversationState(BaseModel):
+class ConversationState(Struct, omit_defaults=True):
     """The part of a conversation that outlives the daemon. Replace its dicts; never edit them."""
 
     turn: int = 0
@@ -91,8 +92,7 @@ class Conversation:
 
     def receive(self, given: dict[str, Injected]) -> None:
         earlier = [each for each in self.state.given.items() if each[0] not in given]
-        now = {"position": self.state.position}
-        new = [(key, injected.model_copy(update=now)) for key, injected in given.items()]
+        new = [(key, injected.but(position=self.state.position)) for key, injected in given.items()]
         self.state.given = dict([*earlier, *new][-_KEPT_INJECTED:])
 
     def follow_transcript(self, host: Host, path: Path) -> str:
@@ -106,7 +106,7 @@ class Conversation:
             state.position, state.given = (
                 0,
                 {
-                    key: injected.model_copy(update={"position": -1})
+                    key: injected.but(position=-1)
                     for key, injected in before.items()
                     if injected.position < kept
                 },
@@ -144,7 +144,7 @@ class Conversation:
         if new := host.packages_entered(event, around, state.packages, state.position):
             with self.lock:
                 state.packages = tuple(dict.fromkeys([*state.packages, *new]))[-_KEPT_PACKAGES:]
-        return replace(scope, surroundings=replace(around, packages=tuple(sorted(state.packages))))
+        return scope.but(surroundings=around.but(packages=tuple(sorted(state.packages))))
 
     def forget(self, *, subject_too: bool) -> None:
         self.state.given, self.last_answer = {}, None
@@ -198,22 +198,22 @@ class Conversations:
         if conversation.id is None:
             return
         with self._writing:
-            state = conversation.state.model_dump_json(exclude_defaults=True)
+            state = to_json(conversation.state)
             self._stored.save(conversation.id, conversation.agent, state)
 
     def pull(self, conversation: Conversation) -> None:
         """Take up what another process has stored. Without the store, go on from memory."""
         if conversation.id is None:
             return
-        with suppress(StorageError, ValidationError):
+        with suppress(StorageError, ValueError):
             text = self._stored.load(conversation.id, conversation.agent)
             if text != conversation.stored:
                 conversation.stored = text
-                conversation.state = ConversationState.model_validate_json(text or "{}")
+                conversation.state = from_json(text or "{}", ConversationState)
 
     def push(self, conversation: Conversation) -> bool:
         """Store it, or return False if another process has done so since the `pull`."""
-        text = conversation.state.model_dump_json(exclude_defaults=True)
+        text = to_json(conversation.state)
         if conversation.id is None or text == (conversation.stored or "{}"):
             return True
         with suppress(StorageError):

@@ -1,7 +1,6 @@
 """A library that nobody has asked for in a long time gives its memory back."""
 
 from contextlib import closing
-from dataclasses import replace
 
 from sea.engine import background
 
@@ -13,7 +12,7 @@ def test_scanner_forgets_an_idle_library(configure, write_skill, sea, tmp_path, 
         idle = warm.load(sea.scope)
         idle.await_read()
         skills = idle.engine.library
-        warm.load(replace(sea.scope, roots=(tmp_path,)))
+        warm.load(sea.scope.but(roots=(tmp_path,)))
         assert sea.scan() is skills
 
         monkeypatch.setattr(background, "IDLE_LIBRARY_S", 0)

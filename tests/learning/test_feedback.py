@@ -1,9 +1,10 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from sea.errors import NotFoundError
-from sea.ops.daemon_client import DaemonClient, DaemonStatus
+from sea.ops.daemon_client import DaemonClient
 from sea.ops.teach import feedback
 from sea.store.lessons import read_signals
 from tests.daemon.conftest import PATIENT, Hook, eventually
@@ -91,9 +92,9 @@ def test_feedback_waits_for_an_activation_that_the_daemon_has_yet_to_record(
     sea, activate, monkeypatch
 ):
     def backlog():
-        yield DaemonStatus.model_construct(unrecorded=1)
+        yield SimpleNamespace(unrecorded=1)
         activate(ALBUM)
-        yield DaemonStatus.model_construct(unrecorded=0)
+        yield SimpleNamespace(unrecorded=0)
 
     statuses = backlog()
     monkeypatch.setattr(DaemonClient, "status", lambda _: next(statuses))

@@ -89,9 +89,8 @@ def _values(name, parameter, repeats):
 def routes():
     for route in skills_api.skill_routes(None):
         yield from (f"route {method} {route.path}" for method in route.methods - {"HEAD"})
-    for name, field in skills_api.Call.model_fields.items():
-        for alias in field.validation_alias.choices if field.validation_alias else [name]:
-            yield f"route /api/skills takes {alias}"
+    for name in *skills_api.Call.field_names(), *skills_api.ALIASES:
+        yield f"route /api/skills takes {name}"
 
 
 def mcp_tools(app):

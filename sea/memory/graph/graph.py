@@ -19,6 +19,7 @@ from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.cache import Database
 from sea.text.encoding import encodable
+from sea.text.records import from_json
 
 Relation = Literal["requires", "required_by", "names", "named_by"]
 
@@ -112,7 +113,7 @@ class Graph:
     def metadata(self, skill: Skill) -> Metadata | None:
         """None for a skill that has not been reconciled yet."""
         rows = self._read(f"SELECT metadata FROM skills WHERE entity = {_SKILL}", skill)
-        return Metadata.model_validate_json(rows[0][0]) if rows else None
+        return from_json(rows[0][0], Metadata) if rows else None
 
     def standing(self, skill: Skill) -> Standing:
         usage = self._usage(f"AND id = {_SKILL}", skill)

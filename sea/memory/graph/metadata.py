@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from msgspec import Struct
 
 from sea.phrases import one_line
 from sea.skills.skill import Skill
@@ -23,9 +23,7 @@ _MAX_ITEMS = 100
 _PERMISSION = re.compile(r"[^\s,()]+(?:\([^()]*\))?")  # such as Read, or Bash(git log:*)
 
 
-class Metadata(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Metadata(Struct, frozen=True):
     version: str | None  # the author's, else the one that SEA recorded
     author: str | None
     license: str | None

@@ -39,6 +39,7 @@ from sea.store.store import Store
 from sea.store.stored import warn_once
 from sea.text.encoding import decode, encodable
 from sea.text.frontmatter import split_front_matter
+from sea.text.records import to_json
 
 # A change is a new migration at the end, never an edit to an old one.
 _ENTITIES: Migration = (
@@ -275,7 +276,7 @@ def _put_skill(
     if references is not None:
         _put("skill", skill.key, skill.id, skill.sha256, references, connection)
     installed_at = metadata.installed_at and metadata.installed_at.timestamp()
-    row = skill.origin.key, json.dumps(str(skill.path)), metadata.model_dump_json(), installed_at
+    row = skill.origin.key, json.dumps(str(skill.path)), to_json(metadata), installed_at
     connection.execute(
         """INSERT OR REPLACE INTO skills
         SELECT id, ?, ?, ?, ?, ? FROM entities WHERE type = 'skill' AND key = ?""",

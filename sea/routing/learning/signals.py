@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict
+
 from sea.index.terms import terms_of
 from sea.routing.learning.advice import LiveLessons, TenantLessons, plain_scores, without_lessons
 from sea.routing.learning.lessons import MOST_TERMS, pack
@@ -101,7 +103,7 @@ def learn_from_feedback(
     if seen is None:
         return False
     if useful:  # that says nothing against its rivals, which may have been activated too
-        seen = seen.model_copy(update={"scores": {skill.key: seen.scores.get(skill.key, 0.0)}})
+        seen = seen.but(scores={skill.key: seen.scores.get(skill.key, 0.0)})
     learner.keep(skill, [_signal(seen, by, wanted=useful)])
     return True
 
@@ -167,4 +169,4 @@ class _Learner:
 
 
 def _signal(seen: QueryRecord, source: Source, *, wanted: bool) -> Signal:
-    return Signal(**dict(seen), wanted=wanted, source=source)
+    return Signal(**asdict(seen), wanted=wanted, source=source)

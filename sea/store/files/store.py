@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from sea.errors import StorageError
 from sea.store.cache import VectorTable
+from sea.store.decisions import JudgeStats
 from sea.store.entity import Recordable
 from sea.store.files.changes import ChangeFiles
 from sea.store.files.entity import FileEntity
@@ -30,10 +31,10 @@ from sea.store.recording import Change, list_files, record_removal
 from sea.store.store import Changes, Cursor, Store, StoreStatus
 from sea.store.stored import format_object, hash_text, parse_object, warn_once
 from sea.text.files import file_stamp, read_if_present, write_atomically
+from sea.text.records import from_json, to_json
 from sea.text.skill_folder import is_single_file
 
 if TYPE_CHECKING:
-    from sea.store.decisions import JudgeStats
     from sea.store.files.tables import ConversationTable, DecisionTable
     from sea.store.store import Matrix
 
@@ -158,14 +159,12 @@ class FileStore(Store):
         return ConversationTable(self.home.cache / "conversations.sqlite")
 
     def judge_stats(self) -> JudgeStats:
-        from sea.store.decisions import JudgeStats  # pydantic is slow to import
-
         with suppress(OSError, ValueError):
-            return JudgeStats.model_validate_json((self.home.logs / "judge.json").read_bytes())
+            return from_json((self.home.logs / "judge.json").read_bytes(), JudgeStats)
         return JudgeStats()
 
     def save_judge_stats(self, stats: JudgeStats) -> None:
-        data = stats.model_dump_json().encode()
+        data = to_json(stats).encode()
         write_atomically(self.home.logs / "judge.json", data, durable=False)
 
     def close(self) -> None:

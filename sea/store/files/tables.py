@@ -11,6 +11,7 @@ from pathlib import Path
 from sea.store.cache import Database
 from sea.store.decisions import KEPT_DECISIONS, DecisionLog, LoggedDecision
 from sea.store.store import ConversationStates
+from sea.text.records import to_json
 
 _TRIM_EVERY = 100
 _DECISIONS = (
@@ -41,7 +42,7 @@ class DecisionTable(DecisionLog):
         row = (
             decision.host,
             decision.project or "",
-            decision.model_dump_json(exclude_defaults=True),
+            to_json(decision),
         )
         with self._database.transaction() as connection:
             number = connection.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?)", row).lastrowid
@@ -52,7 +53,7 @@ class DecisionTable(DecisionLog):
                     " AND number NOT IN (SELECT max(number) FROM entries GROUP BY host)",
                     (number - KEPT_DECISIONS,),
                 )
-        return decision.model_copy(update={"number": number})
+        return decision.but(number=number)
 
     def close(self) -> None:
         self._database.close()

@@ -30,6 +30,7 @@ from sea.store.postgres.tables import (
 from sea.store.recording import Change
 from sea.store.store import Changes, Cursor, Store, StoreStatus
 from sea.store.versions import short_hash
+from sea.text.records import from_json, to_json
 
 if TYPE_CHECKING:
     from sea.store.store import Matrix
@@ -208,14 +209,14 @@ class PostgresStore(Store):
     def judge_stats(self) -> JudgeStats:
         with suppress(StorageError, ValueError):
             stored = self.database.value("SELECT value FROM settings WHERE name = 'judge'")
-            return JudgeStats.model_validate_json(stored or "")
+            return from_json(stored or "", JudgeStats)
         return JudgeStats()
 
     def save_judge_stats(self, stats: JudgeStats) -> None:
         self.database.run(
             "INSERT INTO settings VALUES ('judge', %s)"
             f" ON CONFLICT (name) DO UPDATE SET value = excluded.value RETURNING {NO_FLUSH}",
-            [stats.model_dump_json()],
+            [to_json(stats)],
         )
 
     def _message_key(self, *, create: bool | bytes) -> bytes | None:

@@ -25,6 +25,7 @@ from sea.store.store import (
     Vectors,
 )
 from sea.store.stored import hash_text, warn_once
+from sea.text.records import to_json
 
 _PRUNE_EVERY = 100  # decisions
 _LONGEST_NAME = 200  # characters; an index holds only short values
@@ -210,7 +211,7 @@ class DecisionRows(DecisionLog):
             [
                 decision.host,
                 decision.project or "",
-                decision.model_dump_json(exclude_defaults=True),
+                to_json(decision),
             ],
         )
         if number % _PRUNE_EVERY == 0:
@@ -223,7 +224,7 @@ class DecisionRows(DecisionLog):
                 [number - KEPT_DECISIONS],
             )
             self._prune()
-        return decision.model_copy(update={"number": number})
+        return decision.but(number=number)
 
     def _rows(self, condition: str, values: tuple[object, ...]) -> list[tuple[int, str]]:
         sql = f"SELECT number, entry FROM decisions WHERE {condition}"
