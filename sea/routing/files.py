@@ -66,7 +66,7 @@ _ANY_EXTENSION = re.compile(r"(?<![\w/])\.[a-z]\w{1,7}\b")
 _REACH = 70  # characters from the verb to the type
 _SENTENCE_READ, _USES_READ = 250, 3
 _MOST_EXTENSIONS = 6  # a skill that lists more is for none of them
-_MOST_FOR_A_FILE = 3
+_MOST_FOR_A_FILE = 2
 _TYPES_REMEMBERED = 256
 
 

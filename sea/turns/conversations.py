@@ -151,7 +151,7 @@ class Conversation:
         self.forgettings += 1
         if subject_too:
             self.drop_subject()
-            self.state.has_begun = False
+            self.state.has_begun, self.work = False, Work()
 
     def drop_subject(self) -> None:
         self.state.task = {}
