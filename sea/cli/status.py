@@ -4,33 +4,46 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 from humanize import naturalsize
 
-from sea.cli.common import json_option, print_json, print_table, say, short_path, styled, with_sea
+from sea.cli.common import (
+    Styled,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    short_path,
+    styled,
+    with_sea,
+)
 from sea.cli.listing import mention_starters
 from sea.cli.options import skill_argument
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.ops.daemon_client import LoadedLibrary, daemon_status
 from sea.ops.status import Facts, library_status, skill_status
-from sea.ops.wording import BROUGHT_BY, ago, describe_mute, describe_pin, local_time
+from sea.ops.wording import BROUGHT_BY, ago, describe_mute, describe_pin, local_time, quote
 from sea.phrases import one_line, plural, with_tilde
 from sea.routing.judge_stats import describe_judge
 from sea.skills.scope import name_in_key
-from sea.store.decisions import LoggedDecision
 from sea.store.overrides import Mute, Pin
 from sea.text.records import json_fields
+
+if TYPE_CHECKING:
+    from sea.ops.activity import Row
 
 Sections = Mapping[str, Iterable[object]]
 
 _MOST_NAMED = 8
+_SHOWN_LENGTH = 200
+_MARKS = {None: "", True: " [marked useful]", False: " [marked wrong]"}
 # What --recent --json promises. The rest of a logged decision is free to change.
 _OF_AN_ENTRY = (
     *("time", "host", "agent", "project_root", "conversation", "event", "message_hash", "mode"),
-    *("skills", "taken", "observing", "tokens", "elapsed_ms"),
+    *("skills", "taken", "observing", "tokens", "note_tokens", "elapsed_ms"),
 )
 _OF_A_SKILL = "skill", "score", "tier", "activated", "form", "cause", "tokens", "brought_by"
 
@@ -45,7 +58,7 @@ def status(sea: Engine, name: str | None, *, recent: bool, as_json: bool) -> Non
     if recent:
         if name:
             raise UsageError("Give either a SKILL or --recent.")
-        _show_recent(sea.store.decisions.recent(), as_json)
+        _show_recent(sea, as_json)
         return
     if name:
         facts = skill_status(sea, name)
@@ -218,33 +231,60 @@ def _first_few(names: Sequence[str]) -> list[str]:
     return [*names[:_MOST_NAMED], *([f"and {more:,} more"] if more > 0 else [])]
 
 
-def _show_recent(entries: Sequence[LoggedDecision], as_json: bool) -> None:
+def _show_recent(sea: Engine, as_json: bool) -> None:
+    from sea.ops.activity import Activity
+    from sea.ops.connections import find_connections
+
+    rows = Activity(sea).rows(sea.store.decisions.recent())
     if as_json:
-        print_json({"recent": list(map(_entry_fields, entries))})
-    elif entries:
-        rows = [
-            (ago(e.time), e.host, f"{e.elapsed_ms:.0f}", e.tokens, _outcome(e)) for e in entries
-        ]
-        print_table(["when", "host", "ms", "tokens", "decision"], rows)
+        print_json({"recent": [_row_facts(row) for row in rows]})
+    elif rows:
+        for row in rows:
+            _say_row(row)
+        say("Correct a row: sea feedback SKILL --row ROW --useful, --wrong or --forget", "dim")
+    elif find_connections(sea.scope):
+        say("The hook has decided nothing yet. Send your agent a message.")
     else:
         say("The hook has decided nothing yet. `sea connect` puts it on a host's messages.")
 
 
-def _entry_fields(entry: LoggedDecision) -> dict[str, Any]:
-    skills = [json_fields(each, *_OF_A_SKILL) for each in entry.skills]
-    return json_fields(entry, *_OF_AN_ENTRY) | {"skills": skills}
+def _row_facts(row: Row) -> Facts:
+    return json_fields(row.entry, *_OF_AN_ENTRY) | {
+        "skills": [json_fields(each, *_OF_A_SKILL) for each in row.entry.skills],
+        "row": row.entry.number,
+        "project": row.project,
+        "occasion": row.event,
+        "text": row.text,
+        "text_from": row.origin,
+        "outcomes": [
+            {"skill": e.outcome.skill, "outcome": e.label, "why": e.why, "useful": e.mark}
+            for e in row.lines
+        ],
+        "why_nothing": row.silence or None,
+        "wanted": [name for name, useful in row.others.items() if useful],
+    }
 
 
-def _outcome(entry: LoggedDecision) -> object:
-    late = "" if entry.taken else "too late for the hook: "
-    observing = "only observed: " if entry.observing else ""
-    chosen = [
-        f"{each.skill} {BROUGHT_BY.get(each.brought_by) or f'{each.score:.2f}'} "
-        f"({each.form or each.cause or 'not given'})"
-        for each in entry.skills
-        if each.activated or each.form
-    ]
-    if chosen:
-        return late + observing + ", ".join(chosen)
-    nearest = [f" (nearest: {each.skill} {each.score:.2f})" for each in entry.skills[:1]]
-    return styled(f"{late}nothing{''.join(nearest)}", "dim")
+def _say_row(row: Row) -> None:
+    entry = row.entry
+    facts = [ago(entry.time), row.project, row.event, entry.host, plural(entry.tokens, "token")]
+    facts += [f"{entry.elapsed_ms:.0f} ms", *["too late for the hook"] * (not entry.taken)]
+    say(Styled(styled(f"row {entry.number}", "bold") + styled(f"  {', '.join(facts)}", "dim")))
+    if row.text is None:
+        say(f"  {row.no_text}", "dim")
+    else:
+        say(f"  {quote(row.text, _SHOWN_LENGTH)}")
+    for line in row.lines:
+        each = line.outcome
+        name = f"{each.skill} {BROUGHT_BY.get(each.brought_by) or f'{each.score:.2f}'}"
+        said = f"{name if each.score or each.brought_by else each.skill} ({line.label})"
+        if line.label == "not given" and not entry.given:
+            said = f"nothing (nearest: {name})"
+        say(f"  {said}: {line.why}{_MARKS[line.mark]}")
+    if row.silence:
+        say(f"  no skill: {row.silence}")
+    if entry.note_tokens:
+        say(f"  notes were sent: {plural(entry.note_tokens, 'token')}")
+    for name, useful in row.others.items():
+        say(f"  {name}{_MARKS[useful]}")
+    say()

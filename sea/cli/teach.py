@@ -11,8 +11,7 @@ from sea.cli.options import ProseCommand, given_options, skill_argument, text_or
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.ops import teach as teaching
-from sea.ops.teach import Marked, Taught
-from sea.ops.teach import feedback as mark
+from sea.ops.teach import Marked, Taught, describe_mark
 from sea.phrases import shortened
 
 _SHOWN_LENGTH = 80
@@ -23,6 +22,7 @@ _SHOWN_LENGTH = 80
 @click.argument("message", required=False)
 @click.option("--not", "unwanted", is_flag=True, help="The skill is wrong for this message.")
 @click.option("--last", is_flag=True, help="Teach the hook's last message in this project.")
+@click.option("--row", type=int, help="Teach the message of this row of `sea status --recent`.")
 @click.option("--save", is_flag=True, help="Also write it to the skill's evals/, to commit.")
 @click.option("--forget", is_flag=True, help="Remove the example with this message.")
 @json_option
@@ -34,6 +34,7 @@ def teach(
     *,
     unwanted: bool,
     last: bool,
+    row: int | None,
     save: bool,
     forget: bool,
     as_json: bool,
@@ -43,11 +44,18 @@ def teach(
     The message is kept, as text, in the skill's examples.jsonl. With "-" it is read from stdin.
     --save adds it to the skill's own folder, as a lesson for all who have the skill and as a test.
     """
-    if last == (message is not None):
-        raise UsageError("Give either a MESSAGE or --last.")
+    if last + (message is not None) + (row is not None) != 1:
+        raise UsageError("Give either a MESSAGE or --last, or else --row.")
     if forget and (unwanted or save):
         raise UsageError("--forget goes with neither --not nor --save.")
-    text = teaching.last_message(sea) if message is None else text_or_stdin(message)
+    if row is None:
+        text = teaching.last_message(sea) if message is None else text_or_stdin(message)
+    else:
+        from sea.ops.activity import Activity
+
+        activity = Activity(sea)
+        entry = activity.entry(row)
+        sea, text = activity.engine_for(entry), activity.message(entry)
     if forget:
         taught = teaching.forget(sea, name, text)
     else:
@@ -62,15 +70,36 @@ def teach(
 @skill_argument("name", metavar="SKILL")
 @click.option("--useful", is_flag=True, help="It helped.")
 @click.option("--wrong", is_flag=True, help="It should not have fired.")
+@click.option("--forget", is_flag=True, help="Take the mark back.")
+@click.option("--row", type=int, help="Mark this row of `sea status --recent`, for any skill.")
 @json_option
 @with_sea
-def feedback(sea: Engine, name: str, *, useful: bool, wrong: bool, as_json: bool) -> None:
+def feedback(
+    sea: Engine,
+    name: str,
+    *,
+    useful: bool,
+    wrong: bool,
+    forget: bool,
+    row: int | None,
+    as_json: bool,
+) -> None:
     """Mark the last activation of SKILL. Routing learns from it, and keeps no message text."""
-    if useful == wrong:
-        raise UsageError("Give either --useful or --wrong.")
-    marked = mark(sea, name, useful=useful, here="project" in given_options())
+    if useful + wrong + forget != 1:
+        raise UsageError("Give either --useful or --wrong, or else --forget.")
+    here = "project" in given_options()
+    if row is not None:
+        from sea.ops.activity import Activity
+
+        marked = Activity(sea).correct(row, name, None if forget else useful)
+    elif forget:
+        marked = teaching.forget_feedback(sea, name, here=here)
+    else:
+        marked = teaching.feedback(sea, name, useful=useful, here=here)
     if as_json:
         print_json(asdict(marked))
+    elif forget or row is not None:
+        say(describe_mark(marked, "its last activation" if row is None else f"row {row}"))
     else:
         _say_marked(marked)
 

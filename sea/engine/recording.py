@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from sea.engine.jobs import Jobs
@@ -13,12 +14,13 @@ from sea.errors import describe
 from sea.models.deadline import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.decisions import LoggedDecision, SkillOutcome
+from sea.store.overrides import NO_OVERRIDES
 from sea.store.state import Caller, conversation_hash
 from sea.store.store import Store
 from sea.text.encoding import encodable, estimate_tokens
 from sea.turns.context import activated
 from sea.turns.conversations import Conversation, Conversations
-from sea.turns.injection import Delivery
+from sea.turns.injection import Delivery, Injection
 from sea.turns.loads import Load
 from sea.turns.turn import Request, Turn
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LONGEST_QUEUE = 500
+_MOST_RULED_OUT = 5
 _LONGEST_DELAY_S = 0.25  # that a record waits for other messages, which may never stop
 _HOOK_EXIT_S = 0.005  # after its answer, a hook still needs a processor for this long
 _EMBEDDING_S = 1.0  # a stalled server must hold up neither the other records nor a stop
@@ -180,6 +183,10 @@ def _pass_to_learning(engine: Engine, turn: Turn) -> None:
 def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecision:
     request = turn.request
     project, conversation = engine.scope.project, request.event.conversation
+    event, trace = request.event, turn.decision.trace
+    transcript = (event.subagent and event.subagent.transcript) or event.transcript
+    triggers = {trace.index.competitors[row].key: e.trigger for row, e in trace.brought.items()}
+    notes = Injection(notes=turn.injection.notes if turn.taken else ())
     return LoggedDecision(
         time=turn.time,
         host=request.host.name if request.host else "",
@@ -188,28 +195,68 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
         project_root=encodable(str(project.root)) if project else None,
         conversation=conversation and conversation_hash(conversation),
         event=request.event.kind,
-        message_hash=request.message_hash,
+        sender=_sender(turn),
+        message_hash=hash_of(engine, turn),
+        transcripts=encodable(str(transcript.parent)) if transcript and not engine.shared else None,
         mode=turn.decision.mode,
         relation=turn.step.relation,
-        skills=[each.but(brought_by=turn.sources.get(each.key)) for each in _outcomes(turn)],
+        skills=[
+            each.but(brought_by=turn.sources.get(each.key), trigger=triggers.get(each.key) or None)
+            for each in _outcomes(turn)
+        ],
+        ruled_out=list(islice(_ruled_out(turn), _MOST_RULED_OUT)),
         taken=turn.taken,
         observing=request.observing,
         tokens=estimate_tokens(turn.injection.text) if turn.taken else 0,
+        note_tokens=estimate_tokens(notes.text),
         removed_tokens=removed_tokens,
         elapsed_ms=round(1000 * turn.elapsed_s, 1),
     )
+
+
+def hash_of(engine: Engine, turn: Turn) -> str:
+    request = turn.request
+    return (
+        engine.store.hash_message(request.event.text) if turn.is_tool_call else request.message_hash
+    )
+
+
+def _sender(turn: Turn) -> str:
+    event = turn.request.event
+    if event.from_person:
+        return "person"
+    return "subagent" if event.subagent else "agent" if turn.is_tool_call else "host"
+
+
+def _ruled_out(turn: Turn) -> Iterator[SkillOutcome]:
+    """Yield the skills that the message might have got, but for a rule."""
+    trace = turn.decision.trace
+    scores = trace.ranking.silenced
+    for row, cause in trace.causes.items():
+        skill, score = trace.index.competitors[row], scores.get(row, 0)
+        is_notable = cause in ("cold_topic", "refused", "taught_not") or (
+            skill in trace.muted if cause == "muted" else score and score >= trace.cuts(row).pointer
+        )
+        if is_notable and not turn.router.hides(skill.key):
+            yield SkillOutcome(
+                skill=skill.id, key=skill.key, score=round(score, 4), tier="none", verdict=cause
+            )
 
 
 def _outcomes(turn: Turn) -> Iterator[SkillOutcome]:
     decision = turn.decision
     deliveries = {each.skill.key: each for each in turn.injection.deliveries}
     for candidate in decision.candidates:
+        verdict = decision.trace.verdict(candidate.key)
+        typed = turn.router.overrides.get(candidate.key, NO_OVERRIDES).hot_topics
         yield SkillOutcome(
             skill=candidate.skill,
             key=candidate.key,
             score=round(candidate.score, 4),
             tier=candidate.tier,
-            verdict=decision.trace.verdict(candidate.key).cause,
+            verdict=verdict.cause,
+            kind=verdict.kind,
+            hot=any(each in typed for each in verdict.hot_topics),
             activated=candidate.skill in decision.activated,
             judge=candidate.judge.score if candidate.judge else None,
         ).but(**_fate(deliveries.pop(candidate.key, None), taken=turn.taken))

@@ -71,6 +71,13 @@ class HookEvent(Record, frozen=True):
     task: str = ""  # the to-do item that it has started
     failed: bool = False
 
+    @property
+    def text(self) -> str:
+        """The message, or what a tool call did."""
+        if self.kind != "tool":
+            return self.message
+        return self.command or self.task or "\n".join(map(str, self.paths))
+
 
 def reply_end(reply: str) -> str:
     return reply.strip()[-REPLY_LENGTH:]

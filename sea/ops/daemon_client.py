@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -112,6 +114,13 @@ class DaemonClient:
                 "none on disk. Give the message itself, or use --project."
             )
         return from_json(answer, LastTurn)
+
+    def texts_of(self, entries: Sequence[LoggedDecision]) -> list[str | None]:
+        """Return each decision's message or tool call, where the daemon still holds it."""
+        times = json.dumps([each.time.isoformat() for each in entries])
+        with suppress(DaemonError, ValueError):
+            return list(json.loads(self.ask("/texts", times.encode()) or b""))
+        return [None] * len(entries)
 
     def ask(self, target: str, body: bytes = b"") -> bytes | None:
         """Call one of the daemon's private routes. Return None if no daemon listens."""

@@ -106,15 +106,17 @@ class _Explainer:
     def _by_rule(self) -> Explanation | None:
         """Explain a skill that is in or out whatever it scores."""
         by_name = Fix(f"Ask for it outright: “use the {self.name} skill”.")
-        forget = Fix("Remove that example.", self._teach("--forget"))
+        forget = Fix("Take that back.", self._teach("--forget"))
         match self.verdict.cause:
             case "requested":
                 never = Fix("Only a mute stops that.", command("mute", self.name))
                 return self._say("the message asks for it by name", never)
             case "taught":
-                return self._say("this very message was taught for it", forget)
+                return self._say("this very message was taught for it, or marked as right", forget)
             case "taught_not":
-                return self._say("this very message was taught as wrong for it", forget)
+                return self._say(
+                    "this very message was taught as wrong for it, or marked so", forget
+                )
             case "empty_message":
                 return self._say("the message is empty", Fix("Give a message with words in it."))
             case "muted":

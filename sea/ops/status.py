@@ -222,9 +222,10 @@ def totals_of(entries: Sequence[LoggedDecision]) -> Totals:
         conversation = each.host, each.conversation or each.number
         listings[conversation] = max(listings[conversation], each.removed_tokens)
     injected, removed = sum(each.tokens for each in entries), listings.total()
+    messages = [each for each in entries if each.event == "message"]
     return Totals(
-        messages=len(entries),
-        with_skill=sum(bool(each.given) for each in entries),
+        messages=len(messages),
+        with_skill=sum(bool(each.given) for each in messages),
         injected=injected,
         removed=removed,
         saved=max(removed - injected, 0),

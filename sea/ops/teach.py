@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,11 +13,13 @@ from pathlib import Path
 from typing import Literal
 
 from sea.engine import Engine
-from sea.errors import LimitError, NotFoundError, SeaError, UsageError
+from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
 from sea.ops.daemon_client import DaemonClient
-from sea.routing.learning.signals import learn_from_feedback
+from sea.ops.wording import command
+from sea.routing.learning.signals import learn_from_feedback, learn_from_mark, unlearn_mark
 from sea.skills.lessons import LESSONS_PATH, read_inside, saved_examples
 from sea.skills.skill import Skill
+from sea.store.decisions import LoggedDecision
 from sea.store.entity import Entity
 from sea.store.home import Home
 from sea.store.metadata import (
@@ -40,7 +43,7 @@ _ATTRIBUTES_FILE = "evals/.gitattributes"
 _ATTRIBUTES = b"/cases.jsonl merge=union\n/lessons.jsonl merge=union\n"
 
 # Why a skill may stay silent on a message that was taught for it, by the router's cause.
-_OBSTACLES = {
+OBSTACLES = {
     "muted": "It is muted, so it stays silent until `sea unmute`.",
     "manual_only": "It is manual-only, so it is still activated only when asked for by name.",
     "inject_setting": 'Nothing is activated while [routing] inject is "off".',
@@ -90,12 +93,13 @@ def teach(
 
 
 def forget(engine: Engine, name: str, message: str) -> Taught:
-    """Remove the example with this message, also from the lessons in the skill's own folder."""
+    """Remove the example with this message and its saved lesson; or else, its feedback."""
     skill = _recorded_skill(engine, name)
     entity = engine.store.of(skill)
     is_saved = wording_of(message) in (wording_of(each.message) for each in saved_examples(skill))
     lessons_file = _save_lesson(engine, skill, message, None) if is_saved else None
-    if not (remove_example(entity, message) or is_saved):
+    was_taught = remove_example(entity, message) or is_saved
+    if not (was_taught or unmark(engine, skill, engine.store.known_hashes(message))):
         raise NotFoundError(
             f"{skill.id} was not taught that message. "
             f"Its examples, if it has any, are in {entity.where(EXAMPLES_FILE)}."
@@ -130,7 +134,7 @@ def _outcome(
 ) -> Taught:
     engine.refresh(record=True)  # embeds the example, so that no hook has to
     decision = engine.route(message)
-    note = _OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
+    note = OBSTACLES.get(decision.trace.verdict(skill.key).cause, "") if wanted else ""
     if decision.mode == "cosine":
         note = 'Lessons play no part while [routing] scoring is "cosine".'
     path = engine.store.of(skill).where(EXAMPLES_FILE)
@@ -200,11 +204,23 @@ def _amended(case: dict[str, object], skill: Skill, example: Example) -> dict[st
 @dataclass(frozen=True, slots=True)
 class Marked:
     skill: str
-    useful: bool
+    useful: bool | None  # None if the mark was taken back
     activated_at: datetime
     changed: bool  # False if it already bore this mark, or a person's against an agent's
     learned: bool  # False if only the log and the counter know of it
     note: str = ""  # why not
+
+
+def describe_mark(marked: Marked, subject: str) -> str:
+    if marked.useful is None:
+        if not marked.changed:
+            return f"{marked.skill} has no mark for {subject}, so nothing was changed."
+        return f"The mark on {marked.skill} for {subject} is taken back."
+    verb, word = (
+        "is now" if marked.changed else "was already",
+        "right" if marked.useful else "wrong",
+    )
+    return f"{marked.skill} {verb} marked {word} for {subject}. {marked.note}".strip()
 
 
 def feedback(
@@ -214,28 +230,131 @@ def feedback(
     engine.record()
     skill = engine.library.find(name)
     entity = engine.store.of(skill)
-    _await_recording(engine.home)
+    await_recording(engine.home)
     with engine.store.lock("feedback"):  # or two marks at once would both count
         anywhere = by == "person" and not here
-        activation, mark = _last_activation(entity, engine.project_key, anywhere=anywhere)
-        marked_by = mark and _extra(mark, "by")
-        if mark and by == "agent" and marked_by != "agent":
+        activation, last = _last_activation(entity, engine.project_key, anywhere=anywhere)
+        if last and by == "agent" and _extra(last, "by") != "agent":
             note = "A person has marked this activation, and their mark stands."
-            return Marked(skill.id, bool(mark.useful), activation.timestamp, False, False, note)
-        if changed := mark is None or (mark.useful, marked_by) != (useful, by):
-            entity.record_feedback(
-                useful=useful,
-                caller=Caller(engine.agent, engine.project_key),
-                message_hash=activation.message_hash,
-                activated_at=activation.timestamp.isoformat(),
-                by=by,
-                was_useful=mark.useful if mark else None,
-            )
+            return Marked(skill.id, bool(last.useful), activation.timestamp, False, False, note)
+        at, earlier = activation.timestamp.isoformat(), [last] if last else []
+        changed = _count(engine, entity, activation.message_hash, at, earlier, useful, by)
         note = _learn(engine, skill, activation.message_hash or "", useful=useful, by=by)
     return Marked(skill.id, useful, activation.timestamp, changed, not note, note)
 
 
-def _await_recording(home: Home) -> None:
+def forget_feedback(engine: Engine, name: str, *, here: bool = False) -> Marked:
+    """Take back the mark on the activation that `feedback` would mark."""
+    skill = _recorded_skill(engine, name)
+    await_recording(engine.home)
+    last, _ = _last_activation(engine.store.of(skill), engine.project_key, anywhere=not here)
+    changed = unmark(engine, skill, [last.message_hash or ""])
+    return Marked(skill.id, None, last.timestamp, changed, changed)
+
+
+def mark(
+    engine: Engine,
+    skill: Skill,
+    entry: LoggedDecision,
+    message_hash: str,
+    text: str | None,
+    *,
+    useful: bool,
+) -> bool:
+    """Give feedback on any decision. Return whether it carries over to paraphrases."""
+    entity, router = engine.store.of(skill), engine.router()
+    teaching = command("teach", skill.id, options=f"--row {entry.number}")
+    if not engine.settings.routing.learn:
+        raise UsageError(
+            "A mark would change nothing, because [routing] learn is false. "
+            f"Teach the message instead: {teaching}"
+        )
+    for each in engine.store.overrides([skill])[skill.key].examples:
+        is_same = text is not None and wording_of(each.message) == wording_of(text)
+        if each.wanted != useful and (
+            is_same or message_hash in engine.store.known_hashes(each.message)
+        ):
+            raise ConflictError(
+                f"{skill.id} was taught the opposite for this message, and an example outranks a "
+                f"mark. Remove it first: {teaching} --forget"
+            )
+    with engine.store.lock("feedback"):
+        marks = _marks_on(entity, [message_hash])
+        if activation := _activation_in(entity, entry):
+            marks.setdefault(activation.timestamp.isoformat(), [])
+        for activated_at, earlier in marks.items():
+            _count(engine, entity, message_hash, activated_at, earlier, useful, "person")
+        return learn_from_mark(engine.store, router, skill, message_hash, text, wanted=useful)
+
+
+def unmark(engine: Engine, skill: Skill, hashes: Collection[str]) -> bool:
+    """Take back a person's feedback on a message. Return whether there was any."""
+    entity, router = engine.store.of(skill), engine.router(embed=False)
+    with engine.store.lock("feedback"):
+        found = unlearn_mark(engine.store, router, skill, hashes)
+        for activated_at, earlier in _marks_on(entity, hashes).items():
+            last = earlier[0]
+            if last.useful is not None and _extra(last, "by") != "agent":
+                agents = next((e.useful for e in earlier if _extra(e, "by") == "agent"), None)
+                by: By = "person" if agents is None else "agent"
+                _count(engine, entity, last.message_hash, activated_at, earlier, agents, by)
+                found = True
+    return found
+
+
+def _count(
+    engine: Engine,
+    entity: Entity,
+    message_hash: str | None,
+    activated_at: str,
+    earlier: Sequence[Event],
+    useful: bool | None,
+    by: By,
+) -> bool:
+    """Log a mark in place of the first of *earlier*. Return False if it is the same."""
+    if earlier and (earlier[0].useful, _extra(earlier[0], "by")) == (useful, by):
+        return False
+    entity.record_feedback(
+        useful=useful,
+        caller=Caller(engine.agent, engine.project_key),
+        message_hash=message_hash,
+        activated_at=activated_at,
+        by=by,
+        was_useful=earlier[0].useful if earlier else None,
+    )
+    return True
+
+
+def _marks_on(entity: Entity, hashes: Collection[str]) -> dict[str, list[Event]]:
+    """Return the feedback on a message, newest first, by the time of each activation."""
+    marks: dict[str, list[Event]] = {}
+    for event in entity.events("feedback", "reset", newest_first=True):
+        if event.event_type == "reset":
+            break
+        if event.message_hash in hashes:
+            marks.setdefault(_extra(event, "activated_at"), []).append(event)
+    return marks
+
+
+def _activation_in(entity: Entity, entry: LoggedDecision) -> Event | None:
+    """It was logged just after the decision. What came before a reset no longer counts."""
+    found = None
+    if any(each.activated for each in entry.skills if each.key == entity.key):
+        for event in entity.events("activation", "reset", newest_first=True):
+            if event.timestamp < entry.time:
+                break
+            if event.event_type == "reset":
+                return None
+            is_same = entry.event == "tool" or event.message_hash == entry.message_hash
+            if is_same and (event.project, event.conversation) == (
+                entry.project,
+                entry.conversation,
+            ):
+                found = event
+    return found
+
+
+def await_recording(home: Home) -> None:
     """The daemon records after it has answered, so the last activation may be on its way."""
     daemon, until = DaemonClient(home), time.monotonic() + _LONGEST_WAIT_S
     with suppress(SeaError):  # a daemon that does not answer is not worth waiting for
@@ -278,7 +397,8 @@ def _last_activation(
             f"{entity.id} has not been activated{'' if anywhere else ' in this project'}, so there "
             "is nothing to mark. `sea teach` says what a skill is for."
         )
-    return found, marks.get(found.timestamp.isoformat())
+    last = marks.get(found.timestamp.isoformat())
+    return found, last if last and last.useful is not None else None
 
 
 def _extra(event: Event, name: str) -> str:

@@ -63,6 +63,7 @@ class Brought(NamedTuple):
     sure: bool
     file_type: str = ""  # such as ".xlsx"; empty if the skill's `paths` cover the file
     rivals: tuple[int, ...] = ()  # rows that would do as well
+    trigger: str = ""  # in a tool call: a stage of work, a file type, or "paths:" and a skill's key
 
     def least(self, cuts: Cuts) -> float:
         return cuts.fast_pass if self.sure else cuts.pointer

@@ -6,8 +6,10 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +41,7 @@ from sea.store import open_files
 from sea.store.home import Home
 from sea.store.store import Cursor
 from sea.text.files import file_stamp
+from sea.turns.context import clipped
 from sea.turns.conversations import Answer, Conversation
 from sea.turns.loads import note_loads
 from sea.turns.pins import saved_pins
@@ -50,6 +53,8 @@ log = logging.getLogger(__name__)
 _RECEIPT_GRACE_S = 2.0  # after its deadline, for the receipt that the hook printed the answer
 _TURNS_REMEMBERED = 32  # each keeps its generation of the index alive
 _CONVERSATIONS_TOLD = 1000
+_TEXT_REMEMBERED = 2_000_000  # characters, of the messages and calls that Activity shows
+_TEXT_OVERHEAD = 400  # so that it is no more than the log's 5,000
 _NO_MODEL = (
     "SEA's embedding model is not available, so it chooses skills by keywords alone and will "
     "miss some. `sea doctor` gives the cause."
@@ -128,6 +133,9 @@ class HookService:
         self._unclaimed: dict[str, tuple[float, Answered]] = {}  # with the hook's deadline
         self._last_in_project: FIFOCache[str | None, Answered] = FIFOCache(_TURNS_REMEMBERED)
         self._last_in_conversation: FIFOCache[object, Turn] = FIFOCache(_TURNS_REMEMBERED)
+        self._texts: FIFOCache[datetime, str] = FIFOCache(
+            _TEXT_REMEMBERED, getsizeof=lambda text: len(text) + _TEXT_OVERHEAD
+        )
         self._delegations = Delegations()
         self._open_engine(preloaded)
 
@@ -177,6 +185,11 @@ class HookService:
         """Return a person's last message in the project, with its decision's whole trace."""
         with self._lock:
             return self._last_in_project.get(project_key)
+
+    def texts_at(self, times: Iterable[datetime]) -> list[str | None]:
+        """Return the message or tool call of the decision that was made at each time."""
+        with self._lock:
+            return [self._texts.get(each) for each in times]
 
     def current(self) -> Background:
         self.follow_config()
@@ -332,6 +345,7 @@ class HookService:
         engine, turn = answered
         with self._lock:
             self._unclaimed[call.id] = call.deadline, answered
+            self._texts[turn.time] = clipped(turn.request.event.text)
             if turn.is_tool_call:
                 return
             self.messages += 1

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import time
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,6 +48,7 @@ def make_app(daemon: Daemon) -> ASGIApp:
             Route("/proof", routes.proof, methods=["POST"]),
             Route("/status", routes.status, methods=["GET", "POST"]),
             Route("/last", routes.last, methods=["POST"]),
+            Route("/texts", routes.texts, methods=["POST"]),
             Route("/why", routes.why, methods=["POST"]),
             Route("/stop", routes.stop, methods=["POST"]),
             *skills_api.skill_routes(routes.open_library),
@@ -122,6 +125,15 @@ class _Routes:
             return Response()
         last = LastTurn(message=answered.turn.decision.message, entry=entry_of(*answered))
         return Response(to_json(last), media_type="application/json")
+
+    async def texts(self, request: Request) -> Response:
+        try:
+            times = map(
+                datetime.fromisoformat, json.loads(await read_body(request, _MAX_BODY_BYTES))
+            )
+            return Response(json.dumps(self._service.texts_at(times)))
+        except (ValueError, TypeError) as error:
+            raise UsageError("The request is not a list of times.") from error
 
     async def why(self, request: Request) -> Response:
         from sea.ops.why import answer_for, read_question

@@ -28,6 +28,9 @@ class SkillOutcome(Record, frozen=True, omit_defaults=True):
     tokens: int = 0
     judge: float | None = None
     brought_by: str | None = None  # `trace.Source`; None for a message's own words
+    trigger: str | None = None  # `trace.Brought.trigger`
+    kind: str | None = None  # of work, if most of the score comes from that
+    hot: bool = False  # the message raised a hot topic that a person gave it
 
 
 class LoggedDecision(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -39,13 +42,17 @@ class LoggedDecision(Record, frozen=True, kw_only=True, omit_defaults=True):
     project_root: str | None = None
     conversation: str | None = None  # hashed
     event: str = "message"  # or "tool", which is logged only if it brought a skill
-    message_hash: str
+    sender: str = "person"  # or "agent", "subagent", or "host" for a timer and the like
+    message_hash: str  # of a tool call, that of `HookEvent.text`
+    transcripts: str | None = None  # the folder; a file's name would give the conversation away
     mode: str
     relation: str  # `context.Relation`
     skills: list[SkillOutcome] = field(default_factory=list)  # the best first
+    ruled_out: list[SkillOutcome] = field(default_factory=list)  # by a mute, a cold topic, ...
     taken: bool = True  # False if the hook had given up by the time of the answer
     observing: bool = False
     tokens: int = 0  # injected, in all
+    note_tokens: int = 0  # of those
     removed_tokens: int = 0  # what --slim takes out of the host's own listing
     elapsed_ms: float = 0.0
 
@@ -98,6 +105,9 @@ class DecisionLog(ABC):
     ) -> list[LoggedDecision]:
         """Return the newest first, and only those whose number is over *after*."""
         return self._select("number > ? AND host = coalesce(?, host)", (after, host), limit)
+
+    def numbered(self, number: int) -> LoggedDecision | None:
+        return next(iter(self._select("number = ?", (number,), 1)), None)
 
     def last_in(self, project_key: str | None) -> LoggedDecision | None:
         return next(iter(self._select("project = ?", (project_key or "",), 1)), None)

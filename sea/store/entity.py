@@ -17,6 +17,7 @@ from sea.store.state import (
     EventPage,
     State,
     topics_revision,
+    with_derived_topics,
     with_edited_topics,
     with_learned_topics,
 )
@@ -214,7 +215,10 @@ class Entity(ABC):
         """Log and count a message for which the skill would have been scored, but was muted."""
         self.log_event("suppression", caller, message_hash=message_hash)
 
-    def record_feedback(self, *, useful: bool, caller: Caller = NOBODY, **fields: Any) -> None:
+    def record_feedback(
+        self, *, useful: bool | None, caller: Caller = NOBODY, **fields: Any
+    ) -> None:
+        """None takes a mark back."""
         self.log_event("feedback", caller, useful=useful, **fields)
 
     def mute(
@@ -227,14 +231,22 @@ class Entity(ABC):
         """Lift every mute, or only one project's."""
         self.log_event("unmute", Caller(project=project))
 
-    def learn_topics(self, *, hot: Sequence[str], cold: Sequence[str]) -> bool:
+    def learn_topics(
+        self, *, hot: Sequence[str], cold: Sequence[str], own: _Profile | None = None
+    ) -> bool:
         """Replace the learned topics, best first, in the room that a person's topics leave.
 
         Return whether the lists changed. A topic that a person deleted is passed over.
+        The skill's *own* topics take back any room that is freed.
         """
+
+        def change(state: State) -> State:
+            state = with_learned_topics(state, hot, cold)
+            return with_derived_topics(state, own.hot_topics, own.cold_topics) if own else state
+
         with self._transaction():
             before = topics_revision(self.state())
-            after = self._update_state(lambda state: with_learned_topics(state, hot, cold))
+            after = self._update_state(change)
         return topics_revision(after) != before
 
     def set_topics(

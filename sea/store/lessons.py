@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64decode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Annotated, Literal, Protocol, TypeVar, get_args
 
 from msgspec import Meta, field
@@ -44,6 +44,7 @@ class Signal(QueryRecord, frozen=True, kw_only=True):
     wanted: bool
     source: Source
     vectors: dict[str, Packed] = field(default_factory=dict)  # by the store's other models
+    overruled: Signal | None = None  # what a person's mark replaced, in case they take it back
 
     def vector_of(self, model: str | None) -> bytes:
         return self.vector if model == self.model else self.vectors.get(model or "", b"")
@@ -90,13 +91,27 @@ def add_signals(entity: Documents, new: Iterable[Signal]) -> int:
             old = held.get(signal.message_hash)
             if old is None or _overrules(signal, old):
                 held.pop(signal.message_hash, None)
-                held[signal.message_hash] = _with_vectors_of(old, signal)
+                held[signal.message_hash] = _replacing(old, signal)
         kept = _trimmed(list(held.values()))
         added = len(set(map(id, kept)) - set(map(id, signals)))
         return kept
 
     _update(entity, SIGNALS_FILE, Signal, change)
     return added
+
+
+def remove_mark(entity: Documents, hashes: Collection[str]) -> bool:
+    """Take back a person's signal on one message. Return whether there was one."""
+    found = False
+
+    def change(signals: list[Signal]) -> list[Signal]:
+        nonlocal found
+        marks = [e for e in signals if e.source == "person" and e.message_hash in hashes]
+        found = bool(marks)
+        return list(filter(None, (each.overruled if each in marks else each for each in signals)))
+
+    _update(entity, SIGNALS_FILE, Signal, change)
+    return found
 
 
 def replace_hash(entity: Documents, plain: str, keyed: str) -> None:
@@ -133,16 +148,25 @@ def recall_activation(entity: Documents, message_hash: str | None = None) -> Que
     )
 
 
+def recall_signal(entity: Documents, message_hash: str) -> QueryRecord | None:
+    """Return what a signal has kept of that message, if that is more than its hash."""
+    for each in read_signals(entity):
+        if each.message_hash == message_hash and (each.vector or each.terms):
+            return QueryRecord(**{name: getattr(each, name) for name in QueryRecord.field_names()})
+    return None
+
+
 def _overrules(new: Signal, old: Signal) -> bool:
     if new.trust != old.trust:
         return new.trust > old.trust
     return new.wanted != old.wanted or bool(new.vector and not old.vector_of(new.model))
 
 
-def _with_vectors_of(old: Signal | None, new: Signal) -> Signal:
+def _replacing(old: Signal | None, new: Signal) -> Signal:
     held = {**old.vectors, old.model: old.vector} if old else {}
     others = {model: vector for model, vector in held.items() if vector and model != new.model}
-    return new.but(vectors=others) if others else new
+    overruled = old.overruled if old and old.source == "person" else old
+    return new.but(vectors=others, overruled=overruled if new.source == "person" else None)
 
 
 def _trimmed(signals: list[Signal]) -> list[Signal]:

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from sea.models.stages import STAGES, is_plain, stage_model, without_runners
+from sea.routing.reading import Reading
 from sea.routing.stages import skill_for_stage
 from sea.routing.trace import Brought, Source
 from sea.skills.paths import files_named
@@ -79,9 +80,38 @@ def skills_for_call(
         covering = router.files.covering(path, root)
         work.in_play.update(router.index.competitors[row].key for row in covering)
         found |= router.files.for_file(path.name, covering)
+    skills = router.index.competitors
+    found = {
+        row: each._replace(trigger=each.file_type or f"paths:{skills[row].key}")
+        for row, each in found.items()
+    }
+    triggers = {each.trigger: each.source for each in found.values()}
     for source, stage, chance, program in stages_of(event, commands, work):
+        triggers[stage] = source
         for row, sure in skill_for_stage(router, stage, program).items():
-            found.setdefault(row, Brought(source, sure and chance >= _SURE))
+            found.setdefault(row, Brought(source, sure and chance >= _SURE, trigger=stage))
+    return _as_marked(router, found, triggers)
+
+
+def trigger_text(trigger: str) -> str:
+    """Return what stands in for a message when a person marks a tool call's skill."""
+    return f"\0{trigger}"
+
+
+def _as_marked(
+    router: Router, found: dict[int, Brought], triggers: dict[str, Source]
+) -> dict[int, Brought]:
+    if not router.lessons:
+        return found
+    for trigger, source in triggers.items():
+        reading = Reading(trigger_text(trigger), "", (), (), None, None)
+        for key, wanted in router.lessons.advise(reading).taught.items():
+            row = router.index.rows[key]
+            if wanted:
+                file_type = trigger if trigger.startswith(".") else ""
+                found[row] = Brought(source, True, file_type, trigger=trigger)
+            elif row in found and found[row].trigger == trigger:
+                del found[row]
     return found
 
 

@@ -136,10 +136,14 @@ class LiveLessons:
     def advise(self, reading: Reading, /, left_out: str | None = None) -> Advice:
         self.catch_up()
         wording = wording_of(reading.message) if self._verdicts else ""
+        taught: dict[str, bool] = {}
+        for each in self._known_hashes(reading.message) if self._marks else ():
+            taught |= self._marks.get(each, {})
+        taught |= self._verdicts.get(wording, {})
         if left_out is None:
-            return Advice(self._shifts(reading), self._verdicts.get(wording, {}), self._kinds)
+            return Advice(self._shifts(reading), taught, self._kinds)
         hidden = self._hashes_of(left_out)
-        taught = {} if wording == wording_of(left_out) else self._verdicts.get(wording, {})
+        taught = {} if wording_of(reading.message) == wording_of(left_out) else taught
         lessons = self._search.lessons if self._search else ()
         others = (each for each in lessons if each.message_hash not in hidden)
         return Advice(
@@ -213,6 +217,11 @@ class LiveLessons:
             for each in chain.from_iterable(self._learned.values())
         )
         others = [each for each in signals if (each.key, each.message_hash) not in taught]
+        marks: dict[str, dict[str, bool]] = {}  # by hash; like an example, one settles its message
+        for each in others:
+            if each.source == "person":
+                marks.setdefault(each.message_hash, {})[each.key] = each.wanted
+        self._marks = marks
         lessons, matrix = self._taught + others, self._router.index.matrix
         self._kinds = taught_kinds(self._router.index, lessons)
         width = 0 if matrix is None else matrix.shape[1]

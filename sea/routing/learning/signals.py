@@ -19,7 +19,9 @@ from sea.store.lessons import (
     Source,
     add_signals,
     recall_activation,
+    recall_signal,
     remember_activation,
+    remove_mark,
     replace_hash,
 )
 from sea.store.overrides import NO_OVERRIDES
@@ -108,6 +110,37 @@ def learn_from_feedback(
     return True
 
 
+def learn_from_mark(
+    store: Store, router: Router, skill: Skill, message_hash: str, text: str | None, *, wanted: bool
+) -> bool:
+    """Learn a person's mark on any message. Return False if only its hash is left to go by."""
+    learner = _Learner(store, router)
+    seen = recall_activation(learner.documents_of(skill), message_hash)
+    if text and not seen:
+        decision = without_lessons(router).decide(text)
+        rivals = [each.key for each in decision.ranked if each.skill not in decision.activated]
+        is_confirmed = wanted and skill.id in decision.activated
+        # What "yes" meant was in its conversation, so it has no paraphrases.
+        if not decision.trace.intent.is_small_talk:
+            seen = learner.query_record(
+                decision, skill, rivals=rivals if is_confirmed else None, message_hash=message_hash
+            )
+    elif seen and wanted:
+        seen = seen.but(scores={skill.key: seen.scores.get(skill.key, 0.0)})
+    seen = seen or recall_signal(learner.documents_of(skill), message_hash)
+    bare = QueryRecord(message_hash=message_hash, project=router.project)
+    learner.keep(skill, [_signal(seen or bare, "person", wanted=wanted)])
+    return seen is not None
+
+
+def unlearn_mark(store: Store, router: Router, skill: Skill, hashes: Collection[str]) -> bool:
+    """Return whether a person had marked that message."""
+    learner = _Learner(store, router)
+    if removed := remove_mark(learner.documents_of(skill), hashes):
+        learner.follow(skill)
+    return removed
+
+
 class _Learner:
     def __init__(self, store: Store, router: Router) -> None:
         self._store, self.router = store, router
@@ -161,11 +194,15 @@ class _Learner:
 
     def keep(self, skill: Skill, signals: list[Signal]) -> int:
         added = add_signals(self.documents_of(skill), signals)
-        if added and isinstance(live := self.router.lessons, LiveLessons):
+        if added:
+            self.follow(skill)
+        return added
+
+    def follow(self, skill: Skill) -> None:
+        if isinstance(live := self.router.lessons, LiveLessons):
             # This reads the new signals on this thread, so that the next message does not have to.
             examples = self.router.overrides.get(skill.key, NO_OVERRIDES).examples
             follow_lessons(skill, self._store.of(skill), examples, live.signals_of(skill.key))
-        return added
 
 
 def _signal(seen: QueryRecord, source: Source, *, wanted: bool) -> Signal:

@@ -54,7 +54,7 @@ def follow_lessons(
     basis = _basis(skill, examples, signals)
     if basis != read_topics_basis(entity):
         hot, cold = learned_topics(skill, examples, signals)
-        entity.learn_topics(hot=hot, cold=cold)
+        entity.learn_topics(hot=hot, cold=cold, own=skill.profile)
         write_topics_basis(entity, basis)
 
 

@@ -62,6 +62,7 @@ _PAGES: dict[str, Page] = {
 }
 _FORMS: dict[str, Page] = {
     "/": trial_page.send,  # a message is posted, so that it stays out of the browser's history
+    "/activity": activity_page.correct,
     "/mute": library_page.change_mutes,
     "/skill/topics": skill_page.save_topics,
     "/skill/forget": skill_page.forget_example,

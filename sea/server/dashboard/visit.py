@@ -21,6 +21,7 @@ from starlette.types import Receive, Scope, Send
 
 from sea.engine import Engine
 from sea.errors import ConflictError, LimitError, NotFoundError, SeaError, UsageError
+from sea.ops.activity import Activity
 from sea.ops.wording import ago, describe_mute, describe_pin, local_time
 from sea.phrases import plural, with_tilde
 from sea.server.dashboard.diagnostics import Diagnostics
@@ -128,6 +129,7 @@ class Site:
         self.diagnostics = diagnostics
         self.base = base
         self.feed = Feed(sea.store)
+        self.activity = Activity(sea)
         self.renderer = Renderer(base)
         # A URL holds a notice's id and not its text, so a link cannot forge one.
         self.notices: deque[tuple[str, Notice]] = deque(maxlen=_NOTICES_KEPT)

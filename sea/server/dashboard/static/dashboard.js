@@ -101,7 +101,8 @@ document.addEventListener("submit", (event) => {
 
 function poll() {
   if (!document.hidden && byId("follow")?.checked !== false) {
-    for (const { dataset } of all("[data-poll]")) {
+    const isFree = (each) => each.dispatchEvent(new Event("poll", { bubbles: true, cancelable: true }));
+    for (const { dataset } of all("[data-poll]").filter(isFree)) {
       const target = byId(dataset.into ?? "live");
       if (!newest.has(target)) fill(target, dataset.poll); // never over what was just typed
     }
