@@ -179,6 +179,23 @@ def test_a_silenced_skill_hands_nothing_to_a_neighbour(how, call, cli, write_ski
     assert call(task="Use the commit skill to commit") == []
 
 
+def test_a_skill_that_its_host_disabled_hands_nothing_on(desk, write_skill, home, user_home):
+    for name in "commit", "xlsx":
+        (home.skills / name / "SKILL.md").unlink()
+        write_skill(name, SKILLS[name], root=user_home / ".claude/skills")
+    write_skill("git-habits", "Branches, rebases, history and commits in git.")
+    write_skill("excel-audit", "Inspect Excel workbooks for broken formulas.")
+    off = {"skillOverrides": {"commit": "off", "xlsx": "off"}}
+    (user_home / ".claude/settings.json").write_text(json.dumps(off))
+
+    def after(tool, **given):
+        event = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": given}
+        return desk.prompt("claude-code", **event)
+
+    assert after("Bash", command="git add .") == after("Read", file_path="a.xlsx") == ""
+    assert "protobuf-style" in after("Read", file_path="a.proto")
+
+
 def test_a_skill_for_another_product_stays_away(call, home):
     (home.skills / "shipping/SKILL.md").unlink()
     assert call(command="fly deploy") == []
