@@ -18,6 +18,8 @@ import numpy as np
 import Stemmer
 from numpy.typing import NDArray
 
+from sea.text.patterns import lazy_pattern
+
 Terms: TypeAlias = NDArray[np.uint32]
 
 TERMS_VERSION = 2  # raise it when a text would get other terms: caches are keyed on it
@@ -26,7 +28,7 @@ _PAIR_MIXER = 0x9E3779B1
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # Thai and CJK
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]{{1,40}}(?:\+\+|#(?!\w))?")
 _PLURAL_INITIALS = re.compile("[b-df-hj-np-tv-xz]{3,}s")  # the stemmer needs a vowel: "pdfs"
-_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_UNSPACED_RUN = lazy_pattern(f"([{_UNSPACED}]+)")
 _STOP_WORDS = frozenset(
     """
     a about above after again all also am an and any are aren as at be because been before being

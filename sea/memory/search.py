@@ -6,7 +6,6 @@ its unknown words are completed or corrected, and then any one word is enough.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -21,8 +20,9 @@ from sea.memory.passages import Kind, Source, kind_of, name_of, tags_of
 from sea.memory.ranking import RowFeatures, fused, likely_typos, rank
 from sea.memory.recall import correction_remarks
 from sea.text.encoding import printable
+from sea.text.patterns import lazy_pattern
 
-_TOKEN = re.compile(r'["“]([^"“”]*)["”](\*?)|([()])|([^\s()"“”]+)')
+_TOKEN = lazy_pattern(r'["“]([^"“”]*)["”](\*?)|([()])|([^\s()"“”]+)')
 _OPERATORS = ("AND", "OR", "NOT")
 _MAX_TOKENS = 100
 _SHORTEST_PREFIX = 3
@@ -247,8 +247,8 @@ def _ranked(
 
 
 _WIDTH, _LEAD = 200, 50
-_MARKUP = re.compile(r"(?m)^[^\S\n]*+(?:#{1,6} |`{3,}\w*|\|[-:| ]+$)|\*\*")
-_TABLE_ROW = re.compile(r"(?m)^\|(.+)\|[^\S\n]*$")
+_MARKUP = lazy_pattern(r"(?m)^[^\S\n]*+(?:#{1,6} |`{3,}\w*|\|[-:| ]+$)|\*\*")
+_TABLE_ROW = lazy_pattern(r"(?m)^\|(.+)\|[^\S\n]*$")
 
 
 @dataclass(frozen=True, slots=True)

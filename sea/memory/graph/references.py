@@ -18,6 +18,7 @@ from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.text.encoding import encodable
 from sea.text.markdown import without_code
+from sea.text.patterns import lazy_pattern
 
 Kind = Literal["requires", "names", "tool", "file"]
 Reference = tuple[Kind, str]
@@ -25,14 +26,14 @@ Reference = tuple[Kind, str]
 _MAX_OF_A_KIND = 400
 _MAX_WORDS_OF_A_NOTE = 2000
 
-_FILE = re.compile(
+_FILE = lazy_pattern(
     r"(?:`|\]\()((?:[~.\w-]{1,64}+/){0,8}+[\w.-]{1,64}\.[A-Za-z]{1,5})(?=[`)#])"
     r"|(?<![\w/.-])((?:scripts|references|assets)/[\w./-]{1,100}\.[A-Za-z]{1,5})\b"
 )
 _BARE_FILE_ENDINGS = (".md", ".json", ".yaml", ".yml", ".toml", ".txt", ".py", ".sh", ".xml")
-_MCP_TOOL = re.compile(r"mcp__[\w-]{1,100}")
-_SHELL_BLOCK = re.compile(r"```(?:bash|sh|shell|zsh)\b.*+\n((?:(?! *+```).*+\n)*+)")
-_COMMAND = re.compile(r"(?m)(?<!\\\n)^ {0,3}(?:\$ )?(?:sudo )?([a-z][a-z\d_-]{1,40}) +[\w./-]")
+_MCP_TOOL = lazy_pattern(r"mcp__[\w-]{1,100}")
+_SHELL_BLOCK = lazy_pattern(r"```(?:bash|sh|shell|zsh)\b.*+\n((?:(?! *+```).*+\n)*+)")
+_COMMAND = lazy_pattern(r"(?m)(?<!\\\n)^ {0,3}(?:\$ )?(?:sudo )?([a-z][a-z\d_-]{1,40}) +[\w./-]")
 _SHELL_ITSELF = frozenset(
     """
     alias awk bash case cat cd chmod command cp cut declare do done echo elif else eval exec exit
@@ -41,9 +42,9 @@ _SHELL_ITSELF = frozenset(
     xargs
     """.split()  # noqa: SIM905
 )
-_CALLED_A_TOOL = re.compile(r"`([A-Za-z][\w-]{1,40})` (?:CLI|tool)\b")
-_TOOL_ALLOWED = re.compile(r"[A-Z][A-Za-z]{1,40}(?=\(|$)")
-_PROGRAM_ALLOWED = re.compile(r"Bash\(([\w-]+)")
+_CALLED_A_TOOL = lazy_pattern(r"`([A-Za-z][\w-]{1,40})` (?:CLI|tool)\b")
+_TOOL_ALLOWED = lazy_pattern(r"[A-Z][A-Za-z]{1,40}(?=\(|$)")
+_PROGRAM_ALLOWED = lazy_pattern(r"Bash\(([\w-]+)")
 _REQUIRING_KEYS = ("requires", "requires_skills", "required_skills", "depends_on")
 
 
@@ -114,7 +115,7 @@ MAX_CHARS = 128
 
 _WORD = r"[^\W_]{1,64}+"
 _NAME = rf"{_WORD}(?:[-_:]{_WORD}){{0,12}}+"
-_COMPOUND = re.compile(rf"(?<![\w-]){_WORD}(?:[-:]{_WORD}){{1,12}}+(?![\w-])")
+_COMPOUND = lazy_pattern(rf"(?<![\w-]){_WORD}(?:[-:]{_WORD}){{1,12}}+(?![\w-])")
 # The name is all of the verb's object: "run deploy first", but not "run deploy scripts".
 _CLAUSE_END = (
     r"(?=[.,;)](?!\w)|[ \t]*+(?:\n|$)| (?:after(?:wards)?|and|before|first|for|if|instead|next"
@@ -140,15 +141,15 @@ _MARKED = tuple(
         ),
     )
 )
-_THE_WORD_SKILL = re.compile(r" skill\b")
+_THE_WORD_SKILL = lazy_pattern(r" skill\b")
 _WORDS_IN_A_TITLE = 4
-_LIST_OF_SKILLS = re.compile(
+_LIST_OF_SKILLS = lazy_pattern(
     r"(?:elated(?<=\b[Rr]elated)(?: [Ss]kills)?|ee(?<=\b[Ss]ee) [Aa]lso)(?=[:*\r\n])"
     r"[:*]*+(.*+(?:\s*\n *[-*+] .*+)*+)"
 )
-_LIST_ITEM = re.compile(rf"(?:^|,(?: and| or)?|\n *[-*+]) *+[*\[]*+({_NAME})(?! \w)")
-_SPELT_AS_NAME = re.compile(rf"{_WORD}(?:[-:/]{_WORD})*+")
-_ADDRESS = re.compile(r"://\S+")
+_LIST_ITEM = lazy_pattern(rf"(?:^|,(?: and| or)?|\n *[-*+]) *+[*\[]*+({_NAME})(?! \w)")
+_SPELT_AS_NAME = lazy_pattern(rf"{_WORD}(?:[-:/]{_WORD})*+")
+_ADDRESS = lazy_pattern(r"://\S+")
 
 
 def plain_name(name: str) -> str:
