@@ -1,4 +1,4 @@
-"""Typed records, read from JSON or TOML that people also write by hand.
+"""Typed records, and reading them from JSON or TOML that people also write by hand.
 
 They are msgspec's, since pydantic takes longer to import than a short command takes to run. A
 function in `Annotated[type, function]` converts the written value before it is checked.

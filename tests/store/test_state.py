@@ -388,3 +388,22 @@ def test_decision_log_is_bounded_and_keeps_each_hosts_last_message(home, monkeyp
             ("codex", 1),
             ("gemini", 200),
         ]
+
+
+@pytest.mark.parametrize(
+    "until", ["2999-01-01", "2999-01-01 00:00", "2999-01-01t01:00:00+01:00", 32472144000000]
+)
+def test_a_mute_written_by_hand_is_read_and_keeps_its_unknown_keys(deploy, cli, until):
+    edit_json(deploy.folder / "state.json", mutes=[{"until": until, "reason": 404, "by": "al"}])
+
+    (mute,) = json.loads(cli("status", "deploy", "--json").stdout)["mutes"]
+    cli("index")
+
+    assert (mute["until"], mute["reason"]) == ("2999-01-01T00:00:00+00:00", "404")
+    assert read_json(deploy.folder / "state.json")["mutes"][0]["by"] == "al"
+
+
+def test_a_wrong_value_inside_a_list_is_named_with_its_place(deploy, cli):
+    edit_json(deploy.folder / "state.json", mutes=[{"until": "soon"}])
+
+    assert '"mutes.0.until" should be a time' in cli("status", "deploy").stderr
