@@ -16,7 +16,7 @@ from sea.errors import LimitError, ModelError, StorageError, UsageError
 from sea.index.progress import Progress, no_progress
 from sea.index.quantization import BinaryVectors
 from sea.index.vectors import LazyVectors, VectorStore
-from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus, is_known
+from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus
 from sea.memory.note import Note
 from sea.memory.notebook import Notebook
 from sea.memory.passages import ParsedDocument, Source, file_of, read_source
@@ -24,6 +24,7 @@ from sea.memory.ranking import (
     RowFeatures,
     documents_by_words,
     estimate_best,
+    is_sure_correction,
     keyword_features,
     likely_typos,
     respelled,
@@ -91,17 +92,24 @@ class Catalogue:
             return None
         return self._collection(None).vectors(self.corpus(), store).indexed
 
-    def score(self, question: str, only: Only | None = None, admit: Admit | None = None) -> Scored:
+    def score(
+        self,
+        question: str,
+        only: Only | None = None,
+        admit: Admit | None = None,
+        *,
+        correct_all: bool = False,
+    ) -> Scored:
         """*admit* says which documents may answer. By default, all but the muted ones may.
 
+        A doubtful correction counts for less, unless *correct_all* is set.
         Of a large corpus, the features cover only the part that is likeliest to answer.
         """
         corpus, words = self.corpus(only), words_asked(question)
         allowed = admit(corpus) if admit else ~self.muted(corpus)
         corrections = corpus.corrections(likely_typos(words))
-        # A known word may be from another field, so its correction is only a guess.
-        guesses = {word: meant for word, meant in corrections.items() if is_known(word)}
-        sure = {word: meant for word, meant in corrections.items() if word not in guesses}
+        sure = {w: m for w, m in corrections.items() if correct_all or is_sure_correction(w, m)}
+        guesses = {word: meant for word, meant in corrections.items() if word not in sure}
         question, words = respelled(question, sure), [sure.get(word, word) for word in words]
         store = self._model.open()
         rows = self._collection(only).vectors(corpus, store) if store else None

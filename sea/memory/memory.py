@@ -99,7 +99,8 @@ class Memory:
             corpus = self.catalogue.corpus(only)
             matches = match_all(corpus, self._admitted(filters, corpus))
         elif by == "meaning":
-            weighed = self.catalogue.score(query, only, partial(self._admitted, filters))
+            admit = partial(self._admitted, filters)
+            weighed = self.catalogue.score(query, only, admit, correct_all=True)
             corpus = weighed.features.corpus
             matches = match_meaning(weighed.features, weighed.corrections, weighed.allowed)
         else:

@@ -13,12 +13,13 @@ import numpy as np
 
 from sea.index.terms import content_words, term_of, token_of
 from sea.index.word_stats import word_facts
-from sea.memory.corpus import Corpus, Flags, Scores
+from sea.memory.corpus import Corpus, Flags, Scores, is_known
 from sea.memory.note import Note
 
 _MAX_WORDS = 64  # the rarest; a pasted log would otherwise cost a look-up for each of its words
 _READ_CHARS = 2000  # from each end of a long question
 _GUESSED = 0.7  # what a corrected word counts for: it may be a real word from another field
+_SURE_FROM = 5  # letters
 _PLAIN_ENGLISH = 4e-6  # of running words; a typo such as "runing" has a rarer stem than that
 
 
@@ -48,6 +49,12 @@ def words_asked(question: str) -> list[str]:
 def likely_typos(words: Sequence[str]) -> list[str]:
     """Leave out everyday words: "cake" is no typo for "case", though a library lacks it."""
     return [word for word in words if word_facts(term_of(word)).english < _PLAIN_ENGLISH]
+
+
+def is_sure_correction(word: str, meant: str) -> bool:
+    """A known word may be from another field, and a short one is a slip away from many."""
+    is_one_slip = len(word) >= _SURE_FROM and abs(len(word) - len(meant)) <= 1
+    return not is_known(word) and (is_one_slip or meant.startswith(word))
 
 
 def respelled(question: str, corrections: Mapping[str, str]) -> str:

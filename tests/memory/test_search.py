@@ -85,6 +85,11 @@ def test_a_typo_recalls_what_the_right_spelling_does(cli, ask, typed, meant):
     assert list(answer["corrections"].values()) == meant.split()[-1:]
 
 
+def test_a_doubtful_correction_alone_recalls_nothing(ask, write_skill):
+    write_skill("books", "Close the books.", "It is important to do that each year.")
+    assert [ask("recall", each)["passages"] for each in ("yeap", "unimportant")] == [[], []]
+
+
 def test_pages_hold_each_result_once(ask):
     pages = [ask("search", "deploy", "--limit", 2, "--page", number) for number in (1, 2, 3)]
     assert [len(page["results"]) for page in pages] == [2, 1, 0]

@@ -331,6 +331,7 @@ def test_search_finds_by_words_and_by_meaning_and_marks_a_stale_note(
     assert names(web.get("search?q=loaf+recipe")) == []
     eventually(lambda: "embedded so far" not in web.get("search?q=loaf&by=meaning").text)
     assert names(web.get("search?q=loaf+recipe&by=meaning")) == ["bake"]
+    assert names(web.get("search?q=servcie&by=meaning")) == ["deploy"]
 
 
 @pytest.mark.parametrize(
