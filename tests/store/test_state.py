@@ -391,7 +391,7 @@ def test_decision_log_is_bounded_and_keeps_each_hosts_last_message(home, monkeyp
 
 
 @pytest.mark.parametrize(
-    "until", ["2999-01-01", "2999-01-01 00:00", "2999-01-01t01:00:00+01:00", 32472144000000]
+    "until", ["2999-01-01", "2999-01-01 00:00", "2999-01-01t00:00:00z", 32472144000000]
 )
 def test_a_mute_written_by_hand_is_read_and_keeps_its_unknown_keys(deploy, cli, until):
     edit_json(deploy.folder / "state.json", mutes=[{"until": until, "reason": 404, "by": "al"}])
