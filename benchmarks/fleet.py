@@ -25,7 +25,6 @@ from benchmarks.speed_library import write_indexed, write_real
 from sea import Sea
 from sea.engine import Engine
 from sea.models.onnx import OnnxEmbedder
-from sea.store.tenants import add_token
 from tests.fleet.fixtures import query, running_cluster
 from tests.fleet.serving import Machine
 
@@ -69,12 +68,14 @@ def published(cluster: Any, data: Path, real: int, count: int) -> Iterator[tuple
     with scratch(keep_vectors=False) as folder, cluster.database() as url:
         write_indexed(data, real, count, skills := folder / "home/skills")
         publisher = Machine(folder / "publisher", url)
-        with closing(publisher.open_store()) as store:
-            with closing(sqlite3.connect(folder / "home/cache/index.sqlite")) as index:
-                rows = index.execute("SELECT key, vector FROM vectors")
-                while some := rows.fetchmany(2000):
-                    store.vectors.put(dict(some))
-        with patch.dict(os.environ, publisher.environment), Engine(skills=skills) as sea:
+        with (
+            patch.dict(os.environ, publisher.environment),
+            Engine(skills=skills) as sea,
+            closing(sqlite3.connect(folder / "home/cache/index.sqlite")) as index,
+        ):
+            rows = index.execute("SELECT key, vector FROM vectors")
+            while sea.store.shared and (some := rows.fetchmany(2000)):
+                sea.store.shared.cache.put(dict(some))
             sea.record()
         yield folder, url
 
@@ -165,10 +166,8 @@ def measure_running(cluster: Any, data: Path, skills: int, count: int) -> None:
     messages = random.Random(0).choices(messages, k=count // CLIENTS * CLIENTS)
     with published(cluster, data, skills, skills) as (folder, url):
         first, second = (Machine(folder / name, url) for name in ("first", "second"))
-        with closing(first.open_store()) as store:
-            token, admin = (
-                add_token(store, n, admin=n == "admin", allow=()) for n in ("a", "admin")
-            )
+        token = first.run("token", "add", "tenant")["token"]
+        admin = first.run("token", "add", "admin", "--admin")["token"]
         with first.serving() as server:
             time_turns(server, token, messages[: count // 4])
         before = database_totals(url)
@@ -193,9 +192,8 @@ def measure_start(cluster: Any, data: Path, real: int, count: int) -> None:
             sea.refresh()
             indexing_s = (time.perf_counter() - began) * count / INDEXED_SAMPLE
     with published(cluster, data, real, count) as (folder, url):
-        machine, stored = Machine(folder / "new", url), "SELECT count(*) FROM sea.vectors"
-        with closing(machine.open_store()) as store:
-            token = add_token(store, "a", admin=False, allow=())
+        machine, stored = Machine(folder / "new", url), "SELECT count(*) FROM sea.entries"
+        token = machine.run("token", "add", "tenant")["token"]
         before, began = query(url, stored), time.perf_counter()
         with machine.serving() as server:
             ready_s, client = time.perf_counter() - began, server.client(token)

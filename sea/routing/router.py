@@ -320,7 +320,10 @@ class Router:
             best = islice(ranking.scores.items(), self.settings.max_skills)
             taken = sum(row in silent and score >= cuts(row).pointer for row, score in best)
             ranking = replace(ranking.without(silent), places_taken=taken)
-        trace = Trace(index, reading, intent, ranking, causes, shifts, topics, cuts, muted, brought)
+        plain = None if original_rule or advice.shifts or advice.taught or kinds else ranking
+        trace = Trace(
+            index, reading, intent, ranking, causes, shifts, topics, cuts, muted, brought, plain
+        )
         return self._settle(trace, mode, top_k)
 
     def _rulings(

@@ -107,6 +107,7 @@ class Trace:
     cuts: Callable[[int], Cuts]
     muted: tuple[Skill, ...]  # those that would have been candidates
     brought: Mapping[int, Brought]
+    unadvised: Ranking | None  # the message's own ranking, if no lesson bore on it
 
     def is_ruled_out(self, key: str) -> bool:
         cause = self.causes.get(self.index.rows[key])

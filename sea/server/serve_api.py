@@ -49,6 +49,7 @@ log = logging.getLogger(__name__)
 PROBES = ("/healthz", "/readyz")
 MAX_NOTES = 1000  # of one tenant
 MAX_NOTE_CHARACTERS = 20_000
+_ROUTING = ("/api/turn", "/api/route")
 _WORKERS = 16
 _STATUSES: dict[type, int] = {
     UsageError: 400,
@@ -202,7 +203,8 @@ class Api:
     ) -> None:
         self._gateway, self._directory, self._scope = gateway, directory, scope
         self._started, self._registry = started, registry
-        self._workers = ThreadPoolExecutor(_WORKERS, "sea-request")
+        # Two pools, so that writes which wait for the store hold up no message.
+        self._routing, self._others = (ThreadPoolExecutor(_WORKERS, "sea") for _ in range(2))
         self._given = prometheus.Counter(
             "sea_skills_given", "Skills in answers to turns.", ["form"], registry=registry
         )
@@ -388,7 +390,8 @@ class Api:
 
         if not self._started.done():
             await asyncio.wait([asyncio.wrap_future(self._started)])
-        return await asyncio.wrap_future(self._workers.submit(run))
+        pool = self._routing if request.scope["path"] in _ROUTING else self._others
+        return await asyncio.wrap_future(pool.submit(run))
 
     def _make_app(self) -> FastAPI:
         app = FastAPI(

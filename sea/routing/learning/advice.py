@@ -17,6 +17,7 @@ from sea.routing.learning.lessons import Lesson, LessonCache, LessonSearch
 from sea.routing.learning.saved import SavedLessons
 from sea.routing.learning.shifts import SkillSimilarity, shifts_from
 from sea.routing.learning.topics import TopicUpdater
+from sea.routing.ranking import Ranking
 from sea.routing.reading import Reading
 from sea.routing.router import Advice, Router
 from sea.store.entity import Entity
@@ -298,11 +299,13 @@ def without_lesson(router: Router, message: str) -> Router:
     return _with(router, _LeavingOut(live, message)) if isinstance(live, LiveLessons) else router
 
 
-def plain_scores(router: Router, reading: Reading, key: str) -> dict[str, float]:
+def plain_scores(
+    router: Router, reading: Reading, key: str, known: Ranking | None = None
+) -> dict[str, float]:
     """Return the scores of one skill and of its rivals, from a router that has no lessons."""
-    trace = router.decide(reading, scoring="calibrated").trace
+    ranking = known or router.decide(reading, scoring="calibrated").trace.ranking
     # Silenced skills count, so that a mute changes nothing of what the lessons do for the others.
-    ranked = trace.ranking.scores | trace.ranking.silenced
+    ranked = ranking.scores | ranking.silenced
     scores = {router.index.competitors[row].key: score for row, score in ranked.items()}
     return {each: p for each, p in scores.items() if p >= _LEAST_SCORE} | {
         key: scores.get(key, 0.0)

@@ -173,7 +173,8 @@ class _Learner:
         if skill.key not in self._terms:
             self._terms[skill.key] = frozenset(terms_of(text_of(skill)))
         terms = sorted(self._terms[skill.key].intersection(reading.terms))[:MOST_TERMS]
-        scores = plain_scores(without_lessons(self.router), reading, skill.key)
+        known = decision.trace.unadvised if decision.trace.index is self.router.index else None
+        scores = plain_scores(without_lessons(self.router), reading, skill.key, known)
         message_hash = message_hash or self._store.hash_message(decision.message)
         if not isinstance(self.router.lessons, TenantLessons):  # format 1 had no tenants
             replace_hash(self._store.of(skill), hash_text(decision.message), message_hash)
