@@ -182,41 +182,42 @@ def measure_running(cluster: Any, data: Path, skills: int, count: int) -> None:
             time_mutes(here, there, admin, "an admin's")
 
 
-def measure_start(cluster: Any, data: Path, real: int, count: int) -> None:
-    """Indexing them all would take too long, so a sample's time is scaled."""
+def time_start(data: Path, machine: Machine, url: str) -> None:
+    """Indexing every skill would take too long, so a sample's time is scaled."""
     with scratch(keep_vectors=False) as folder:
         write_real(data, INDEXED_SAMPLE, folder / "home/skills")
         with Engine() as sea:
             assert sea.vectors and sea.vectors.embedder.embed("warm") is not None
-            began = time.perf_counter()
+            began, cpu_s = time.perf_counter(), time.process_time()
             sea.refresh()
-            indexing_s = (time.perf_counter() - began) * count / INDEXED_SAMPLE
-    with published(cluster, data, real, count) as (folder, url):
-        machine, stored = Machine(folder / "new", url), "SELECT count(*) FROM sea.entries"
-        token = machine.run("token", "add", "tenant")["token"]
-        before, began = query(url, stored), time.perf_counter()
-        with machine.serving() as server:
-            ready_s, client = time.perf_counter() - began, server.client(token)
-            assert query(url, stored) == before, "The server has embedded something again."
-            assert client.call("route", message="roll back the release")["mode"] == "hybrid"
-            served = len(client.get("/api/skills").json()["skills"])
-    print(
-        f"a new server ready on {served:,} skills / indexing them: "
-        f"{ready_s:.1f} s / {indexing_s:.0f} s = {ready_s / indexing_s:.3f}"
-    )
+            indexing = time.perf_counter() - began, time.process_time() - cpu_s
+    token, stored = machine.run("token", "add", "new")["token"], "SELECT count(*) FROM sea.entries"
+    before, began = query(url, stored), time.perf_counter()
+    with machine.serving() as server:
+        ready = time.perf_counter() - began, metric(server, token, "process_cpu_seconds_total")
+        client = server.client(token)
+        assert query(url, stored) == before, "The server has embedded something again."
+        assert client.call("route", message="roll back the release")["mode"] == "hybrid"
+        count = len(client.get("/api/skills").json()["skills"])
+        megabytes = metric(server, token, "process_resident_memory_bytes") / 1e6
+    print(f"a new server ready on {count:,} skills, in {megabytes:.0f} MB / indexing them")
+    for clock, ready_s, sample_s in zip(("wall", "CPU"), ready, indexing, strict=True):
+        indexing_s = sample_s * count / INDEXED_SAMPLE
+        print(f"  {clock}: {ready_s:.1f} s / {indexing_s:.0f} s = {ready_s / indexing_s:.3f}")
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--skills", type=int, default=700, help="real ones, for the turns")
-    arguments.add_argument("--turns", type=int, default=1600, help="0 leaves these out")
+    arguments.add_argument("--skills", type=int, default=200, help="real ones, for the turns")
+    arguments.add_argument("--turns", type=int, default=1280, help="0 leaves these out")
     arguments.add_argument("--stored", type=int, default=10_000, help="for the start; 0 for none")
     given = arguments.parse_args()
     with running_cluster(fsync=True) as cluster:
         if given.turns:
             measure_running(cluster, given.data, given.skills, given.turns)
         if given.stored:
-            measure_start(cluster, given.data, given.skills, given.stored)
+            with published(cluster, given.data, given.skills, given.stored) as (folder, url):
+                time_start(given.data, Machine(folder / "new", url), url)
 
 
 if __name__ == "__main__":
