@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from sea.engine.jobs import Jobs
 from sea.errors import describe
+from sea.hosts.events import HookEvent
 from sea.models.deadline import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.decisions import LoggedDecision, SkillOutcome
@@ -184,7 +185,6 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
     request = turn.request
     project, conversation = engine.scope.project, request.event.conversation
     event, trace = request.event, turn.decision.trace
-    transcript = (event.subagent and event.subagent.transcript) or event.transcript
     triggers = {trace.index.competitors[row].key: e.trigger for row, e in trace.brought.items()}
     notes = Injection(notes=turn.injection.notes if turn.taken else ())
     return LoggedDecision(
@@ -196,8 +196,8 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
         conversation=conversation and conversation_hash(conversation),
         event=request.event.kind,
         sender=_sender(turn),
-        message_hash=hash_of(engine, turn),
-        transcripts=encodable(str(transcript.parent)) if transcript and not engine.shared else None,
+        message_hash=_hash_of(engine, turn),
+        transcripts=None if engine.shared else _transcripts_folder(event),
         mode=turn.decision.mode,
         relation=turn.step.relation,
         skills=[
@@ -214,11 +214,19 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
     )
 
 
-def hash_of(engine: Engine, turn: Turn) -> str:
+def _hash_of(engine: Engine, turn: Turn) -> str:
     request = turn.request
     return (
         engine.store.hash_message(request.event.text) if turn.is_tool_call else request.message_hash
     )
+
+
+def _transcripts_folder(event: HookEvent) -> str | None:
+    """A subagent's lies in a folder that is named for its session, and that name is left out."""
+    session = event.subagent.session if event.subagent else event.conversation
+    path = event.subagent.transcript if event.subagent else event.transcript
+    folders = (each for each in path.parents if session not in each.parts) if path else ()
+    return next((encodable(str(each)) for each in folders), None)
 
 
 def _sender(turn: Turn) -> str:

@@ -279,33 +279,37 @@ class Activity:
         found: dict[int, tuple[str, Origin]] = {
             each.number: (text, "daemon") for each, text in held if text is not None
         }
-        for host in AGENT_HOSTS:
-            missing = [e for e in own if e.host == host.name and e.number not in found]
-            for path in self._files(host, missing) if missing else ():
-                texts = self._read(host, path, missing)
-                for each in missing:
-                    conversation = None if each.sender == "subagent" else each.conversation
-                    if text := texts.get((conversation, each.message_hash)):
-                        found[each.number] = text, "transcript"
-                if not (missing := [each for each in missing if each.number not in found]):
-                    break
+        missing = [each for each in own if each.number not in found]
+        for entry, text in self._in_transcripts([e for e in missing if e.sender != "subagent"]):
+            found[entry.number] = text, "transcript"
+        tasks = [each for each in missing if (each.sender, each.event) == ("subagent", "message")]
+        for path in _newest_first(self._beside(tasks, "*/**/*.jsonl"), tasks) if tasks else ():
+            message_hash = self._store.hash_message(task := first_prompt(path))
+            for entry in tasks:
+                if task and entry.message_hash == message_hash:
+                    found[entry.number] = clipped(task), "transcript"
         return found
 
-    def _files(self, host: AgentHost, entries: Sequence[LoggedDecision]) -> list[Path]:
-        """Return the transcripts that may have these decisions, the newest first."""
-        paths = set(host.transcripts(self._engine.scope.surroundings))
-        if not self._engine.shared:  # or the folder could be another user's
-            for folder in {each.transcripts for each in entries if each.transcripts}:
-                paths.update(Path(folder).glob("*.jsonl"))
-        oldest = (min(each.time for each in entries) - _WRITTEN_BEFORE).timestamp()
-        times = {}
-        for path in paths:
-            with suppress(OSError):
-                if path.is_file():
-                    times[path] = path.stat().st_mtime
-        # A database's own file may be much older than its last row.
-        recent = (path for path in times if times[path] >= oldest or path.suffix != ".jsonl")
-        return sorted(recent, key=times.__getitem__, reverse=True)
+    def _in_transcripts(
+        self, entries: Sequence[LoggedDecision]
+    ) -> Iterator[tuple[LoggedDecision, str]]:
+        for host in AGENT_HOSTS:
+            if not (missing := [each for each in entries if each.host == host.name]):
+                continue
+            usual = host.transcripts(self._engine.scope.surroundings)
+            for path in _newest_first({*usual, *self._beside(missing, "*.jsonl")}, missing):
+                texts = self._read(host, path, missing)
+                for each in list(missing):
+                    if text := texts.get((each.conversation, each.message_hash)):
+                        missing.remove(each)
+                        yield each, text
+                if not missing:
+                    break
+
+    def _beside(self, entries: Sequence[LoggedDecision], pattern: str) -> set[Path]:
+        """Return files of the folders that the log names. In a shared one they may be another's."""
+        folders = set() if self._engine.shared else {each.transcripts for each in entries}
+        return {path for folder in folders if folder for path in Path(folder).glob(pattern)}
 
     def _read(
         self, host: AgentHost, path: Path, entries: Sequence[LoggedDecision]
@@ -314,9 +318,6 @@ class Activity:
         if (known := self._transcripts.get(path)) and known[0] == stamp:
             return known[1]
         hash_of, texts = self._store.hash_message, dict[_Key, str]()
-        if any(e.sender == "subagent" and e.transcripts == str(path.parent) for e in entries):
-            task = first_prompt(path)
-            return {(None, hash_of(task)): clipped(task)}
         wanted = {each.conversation for each in entries}
         is_wanted = conversation_hash(path.stem) in wanted or not isinstance(host, CommandHookHost)
         for exchange in host.read_transcript(path, Tally()):
@@ -327,6 +328,18 @@ class Activity:
                 texts[conversation, hash_of(text)] = clipped(text)
         self._transcripts[path] = stamp, texts
         return texts
+
+
+def _newest_first(paths: set[Path], entries: Sequence[LoggedDecision]) -> list[Path]:
+    """Leave out files that are too old for the decisions. A database's time says nothing."""
+    oldest = (min(each.time for each in entries) - _WRITTEN_BEFORE).timestamp()
+    times = {}
+    for path in paths:
+        with suppress(OSError):
+            if path.is_file():
+                times[path] = path.stat().st_mtime
+    recent = (path for path in times if times[path] >= oldest or path.suffix != ".jsonl")
+    return sorted(recent, key=times.__getitem__, reverse=True)
 
 
 def _read_marks(engine: Engine) -> _Marks:

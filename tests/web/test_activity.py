@@ -179,6 +179,40 @@ def test_after_the_daemon_a_message_comes_from_its_own_transcript_or_not_at_all(
     assert hook.send(CANDLE)["activated"] == ["deploy"]
 
 
+def test_a_call_and_a_subagents_task_are_found_in_transcripts_too(
+    hook, configure, write_skill, recent, home, tmp_path
+):
+    configure(PATIENT + KEYWORDS)
+    write_skill("xlsx", "Read and edit Excel spreadsheets (.xlsx).")
+    task, call = "use the xlsx skill on the zebra", {"file_path": "/data/zebra.xlsx"}
+    session = {"session_id": "session-7", "transcript_path": str(tmp_path / "session-7.jsonl")}
+
+    def write(path, *rows):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lines = (json.dumps({"type": e, "message": {"content": said}}) for e, said in rows)
+        path.write_text("\n".join(lines) + "\n")
+
+    write(tmp_path / "session-7/subagents/agent-a.jsonl", ("user", task))
+    write(
+        tmp_path / "session-7.jsonl",
+        ("user", "have a look"),
+        ("assistant", [{"type": "tool_use", "id": "1", "name": "Read", "input": call}]),
+        ("user", [{"type": "tool_result", "tool_use_id": "1", "content": "cells"}]),
+    )
+    read = {"hook_event_name": "PostToolUse", "tool_name": "Read", "tool_input": call}
+    for fields in ({"prompt": "have a look"}, read, read | {"agent_id": "a"}):
+        hook.run(json.dumps(session | fields).encode(), "claude-code")
+    recent()
+    DaemonClient(home).stop()
+
+    assert [(each["occasion"], each["text"]) for each in recent()] == [
+        ("subagent", task),
+        ("file", "/data/zebra.xlsx"),
+        ("message", "have a look"),
+    ]
+    assert stored(home, "zebra") == stored(home, "session-7") == []
+
+
 def test_taking_a_mark_back_restores_the_agents_own(
     hook, configure, write_skill, recent, cli, home, sea
 ):
@@ -231,8 +265,9 @@ def test_a_second_click_undoes_the_first_and_back_keeps_a_typed_name(gets, recen
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
     wrong = page.locator(f"#wrong-{broke}-1")
-    wrong.click()
+    wrong.hover()
     place = wrong.bounding_box()
+    wrong.click()
     expect(wrong).to_have_attribute("aria-pressed", "true")
     assert "rollback" not in gets(BROKE_PROD) and recent()
     page.mouse.down(), page.mouse.up()
