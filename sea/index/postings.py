@@ -142,8 +142,11 @@ def _weigh(
     shares: NDArray[np.float16], usual: NDArray[np.float32], subject: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     # The same as `shares.astype(np.float32)`, in a quarter of the time.
-    wide = np.left_shift(shares.view(np.uint16), 13, dtype=np.uint32).view(np.float32) * 2.0**112
-    weights: NDArray[np.float32] = np.log(wide / usual + 1)  # `log1p` is several times slower
+    weights = np.left_shift(shares.view(np.uint16), 13, dtype=np.uint32).view(np.float32)
+    weights *= 2.0**112
+    weights /= usual
+    weights += 1
+    np.log(weights, out=weights)  # `log1p` is several times slower
     weights *= subject
     return weights
 

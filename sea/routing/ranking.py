@@ -49,9 +49,9 @@ class Ranking:
     silenced: dict[int, float] = field(default_factory=dict)  # scores that were taken out
     places_taken: int = 0  # by those of them that would have been activated
 
-    def without(self, rows: Sequence[int]) -> Ranking:
+    def without(self, rows: set[int]) -> Ranking:
         first_pass = self.first_pass.copy()
-        first_pass[rows] = -np.inf
+        first_pass[np.fromiter(rows, np.intp, len(rows))] = -np.inf
         scores = {row: score for row, score in self.scores.items() if row not in rows}
         silenced = {row: score for row, score in self.scores.items() if row not in scores}
         return replace(self, scores=scores, first_pass=first_pass, silenced=silenced)
@@ -150,6 +150,10 @@ def _best_by_kind(candidates: CandidateSet, intent: Intent) -> list[int]:
     asked = np.flatnonzero(intent.asks > _LEAST_MATCH)  # no match is higher than its kind's chance
     matches = meeting(kinds, intent, asked).max(axis=1, initial=0) * kinds[:, GENERAL]
     near = np.flatnonzero(matches > _LEAST_MATCH)
+    # Of thousands, only these can be among the best. A taught row stands for an earlier one.
+    if len(near) > (enough := _BY_KIND + len(candidates.barred) + 2 * len(taught)):
+        floor = np.partition(matches[near], -enough)[-enough]
+        near = near[(matches[near] >= floor) | (near >= len(rows) - len(taught))]
     found = dict(zip(rows[near].tolist(), matches[near].tolist(), strict=True))
     best = sorted(found, key=found.__getitem__, reverse=True)
     return list(islice((row for row in best if row not in candidates.barred), _BY_KIND))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from operator import attrgetter, is_not
 from typing import NamedTuple, Protocol
 
@@ -283,8 +283,10 @@ class Router:
         topics = [] if original_rule else self._topics.raised_by(reading, scale)
         causes, asked_for = self._rulings(namings, topics, advice, original_rule)
         # These still compete, so that no neighbour inherits their messages.
-        silent = [row for row, cause in causes.items() if cause in SILENCED]
-        barred = causes.keys() - {*silent, *(r for r in asked_for if causes[r] in _ASKED_FOR)}
+        silent = self._manual.keys() - causes
+        silent.update(row for row, cause in causes.items() if cause in SILENCED)
+        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_ASKED_FOR)}
+        causes = self._manual | causes
         if self.hidden is not None:
             barred.update(np.flatnonzero(self.hidden).tolist())
             asked_for = {row: cause for row, cause in asked_for.items() if row not in barred}
@@ -335,13 +337,16 @@ class Router:
     ) -> tuple[dict[int, Cause], dict[int, Cause]]:
         """Return the skills that are in or out whatever they score. A later rule overrules.
 
+        A manual skill is listed only if another rule meets it, since there may be thousands.
         Also return those that were asked for, even if a mute then silenced them.
         """
         causes: dict[int, Cause] = {topic.row: "cold_topic" for topic in topics if not topic.hot}
-        causes.update(self._manual)
+        taught = {self.index.rows.get(key, -1): wanted for key, wanted in advice.taught.items()}
+        manual = self._manual.keys() & chain(causes, namings, taught, *self._copies)
+        causes.update(dict.fromkeys(sorted(manual), "manual_only"))
         causes.update({row: each for row, each in namings.items() if each != "doubtful"})
-        for key, wanted in advice.taught.items():
-            if (row := self.index.rows.get(key, -1)) >= 0 and causes.get(row) != "manual_only":
+        for row, wanted in taught.items():
+            if row >= 0 and causes.get(row) != "manual_only":
                 causes[row] = "taught" if wanted else "taught_not"
         asked_for = {row: cause for row, cause in causes.items() if cause in _ASKED_FOR}
         causes.update(dict.fromkeys(self.muted_rows(), "muted"))

@@ -7,6 +7,7 @@ The daemon walks every root often, so the walk uses plain strings and opens no s
 from __future__ import annotations
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -223,7 +224,9 @@ class _Walker:
             stamp: tuple[int, ...] = file_stamp(real) or ()
             if has_policy:
                 stamp += file_stamp(os.path.join(folder, *POLICY_FILE)) or ()
-            self.walk.stamps[Found((*parts, entry.name), entry.path, real)] = stamp
+            # Equal strings are shared, since a large library holds these for good.
+            real = entry.path if real == entry.path else real
+            self.walk.stamps[Found((*parts, sys.intern(entry.name)), entry.path, real)] = stamp
 
     def _look_at(
         self, parts: tuple[str, ...], entry: os.DirEntry[str], folder: str, in_skill: bool

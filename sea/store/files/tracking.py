@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -65,7 +66,8 @@ class CachedOverrides(Struct, frozen=True):
         folder = str(entity.folder)
         stamps = {folder: file_stamp(folder)}
         if stamps[folder] is None:
-            stamps[str(entity.folder.parent)] = file_stamp(entity.folder.parent)
+            parent = sys.intern(str(entity.folder.parent))  # one for thousands of skills
+            stamps[parent] = file_stamp(parent)
             overrides = _from_profile(unimported) if unimported else NO_OVERRIDES
         else:
             files = (f"{folder}/{name}" for name in _FILES)
