@@ -65,7 +65,7 @@ def connect(
     if not as_json:
         _print_connection(outcome)
     works = outcome.trial and not outcome.trial.problem
-    past = preview(sea, outcome.host, site) if works else None
+    past = preview(sea, outcome) if works else None
     if as_json:
         print_json(outcome.to_dict() | {"preview": past and past.to_dict()})
     else:
@@ -141,7 +141,9 @@ def _print_connection(outcome: Outcome) -> None:
     say(f"{host.title} {state} ({outcome.site.scope} scope{manner}).", "bold")
     _print_changes(outcome)
     if outcome.skills:
-        say(f"{'Found' if outcome.dry_run else 'Indexed'} {plural(outcome.skills, 'skill')}.")
+        say(f"{'Indexed' if outcome.is_indexed else 'Found'} {plural(outcome.skills, 'skill')}.")
+        if not (outcome.is_indexed or outcome.dry_run):
+            say("They are being indexed in the background; `sea status` shows how far that is.")
     else:
         say(f"No skills were found. `sea list --host {host.name}` shows where SEA looks.")
         say(GET_STARTERS)
@@ -156,6 +158,8 @@ def _print_ending(outcome: Outcome, past: Preview | None) -> None:
     has_messages = bool(past and past.record.messages)
     if past and has_messages:
         _print_preview(past)
+        if past.by_keywords:
+            say("That is by keywords alone. SEA chooses better once the index is built.", "dim")
     _print_savings(outcome, however_small=has_messages)
     if past and (has_messages or not past.is_complete):
         say(f"To replay all of your past conversations: sea replay {host}", "dim")

@@ -101,6 +101,7 @@ class Engine:
         self.scanner = Scanner(self.home)
         self.store = open_store(self.home)
         self.background: Background | None = None
+        self.waits_for_vectors = True  # else `handle` ranks by keywords while any are missing
         self._download = download
         self._closing = threading.Event()
         self._latest = _Latest()
@@ -134,7 +135,10 @@ class Engine:
         """Decide what a message gets. With no *conversation* it is a first. Nothing is recorded."""
         from sea.turns.turn import decide, inject
 
-        snapshot = self.background.snapshot(self, request) if self.background else self.snapshot()
+        if self.background:
+            snapshot = self.background.snapshot(self, request)
+        else:
+            snapshot = self.snapshot(embed=self.waits_for_vectors)
         turn = decide(self._seen(snapshot), request, conversation)
         if turn.is_for_judge and self.judge_queue:
             turn.decision = self.judge_queue.before(self, turn.decision, turn.history)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shlex
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,12 @@ from sea.store.home import Home
 from sea.text.files import read_if_present
 
 _LONGEST_TEST_MESSAGE = 300
+READING_S = 15.0
+INDEXING_S = 8.0  # with the reading
+
+
+class _OutOfTime(BaseException):
+    """Not an `Exception`, so that nothing on its way takes it for a fault."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +52,8 @@ class Outcome:
     command: HookCommand | None = None
     backups: dict[Path, Path] = field(default_factory=dict)
     skills: int | None = None
+    is_indexed: bool = False  # if not, the daemon goes on with it
+    lacks_vectors: bool = False  # so far, which leaves keywords to rank by
     trial: Trial | None = None
     listings: tuple[Listing, ...] = ()
     steps: list[str] = field(default_factory=list)  # what the user has to do
@@ -62,6 +72,7 @@ class Outcome:
             ],
             "command": self.command.arguments if self.command else None,
             "skills": self.skills,
+            "indexed": self.is_indexed,
             "test": trial
             and {"skill": trial.expected if trial.arrived else None, "problem": trial.problem},
             "tokens_removed": self.listings[0].tokens_saved if slim else 0,
@@ -99,10 +110,12 @@ def connect(
     had = host.installed(site)
     outcome = _wire(engine, host, site, options, dry_run=True)  # refuses before the long part
     if not dry_run:
-        seen.refresh(record=True)
+        is_read, is_indexed = _begin_index(seen)
         outcome = _wire(engine, host, site, options, dry_run=False)
+        has_vectors = is_read and seen.router(embed=False).index.matrix is not None
+        outcome.is_indexed, outcome.lacks_vectors = is_indexed, not (is_indexed or has_vectors)
         _replace_older_daemon(engine.home)
-        outcome.trial = _try(seen, host, site)
+        outcome.trial = _try(seen, host, site, is_read=is_read)
         if outcome.trial.problem and options.slim:
             outcome.command = _wire(engine, host, site, replace(options, slim=False)).command
             outcome.notes.append("The listing was left whole, since the hook does not work yet.")
@@ -164,6 +177,42 @@ def host_listings(seen: Engine, host: AgentHost) -> tuple[Listing, ...]:
     return host.listings(Site(seen.scope.surroundings, project.root if project else None), listed)
 
 
+@contextmanager
+def stopped_after(engine: Engine, seconds: float) -> Iterator[None]:
+    """Leave the block at the engine's first report of progress after *seconds*."""
+    shown, deadline = engine.progress, time.monotonic() + seconds
+
+    def stop_when_late(label: str, done: int, total: int) -> None:
+        is_late = time.monotonic() > deadline and done < total
+        shown(label, total if is_late else done, total)
+        if is_late:
+            raise _OutOfTime
+
+    engine.progress = stop_when_late
+    try:
+        with suppress(_OutOfTime):
+            yield
+    finally:
+        engine.progress = shown
+
+
+def _begin_index(seen: Engine) -> tuple[bool, bool]:
+    """Return whether the skills were read in time, and indexed. The daemon does the rest."""
+    seen.home.ensure()
+    seen.scan()
+    _ = seen.indexer  # downloads the model, which the daemon would not do
+    began, is_read, is_indexed = time.monotonic(), False, False
+    with stopped_after(seen, READING_S):
+        seen.refresh(embed=False)
+        is_read = True
+    with stopped_after(seen, began + INDEXING_S - time.monotonic()):
+        seen.snapshot()  # first what gives the right answers, and then what makes them quick
+        seen.refresh(record=True)
+        is_indexed = True
+    seen.waits_for_vectors = is_indexed
+    return is_read, is_indexed
+
+
 def _wire(
     engine: Engine, host: AgentHost, site: Site, options: Options, *, dry_run: bool = False
 ) -> Outcome:
@@ -188,10 +237,11 @@ def _replace_older_daemon(home: Home) -> None:
             client.start()
 
 
-def _try(seen: Engine, host: AgentHost, site: Site) -> Trial:
+def _try(seen: Engine, host: AgentHost, site: Site, *, is_read: bool) -> Trial:
     """Send a test message: the description of a skill that it is known to activate."""
     message, expected = "hello", None
-    for skill in [each for each in seen.library.skills if each.automatic and not each.paths][:20]:
+    skills = seen.library.skills if is_read else ()
+    for skill in [each for each in skills if each.automatic and not each.paths][:20]:
         wording = skill.description[:_LONGEST_TEST_MESSAGE]
         if skill.id in seen.route(wording).activated:
             message, expected = wording, skill

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import logging
 import stat
-import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sea.engine import Engine
-from sea.hosts.host import AgentHost
-from sea.hosts.wiring import Site
-from sea.ops.connect import as_host_sees
+from sea.index.progress import no_progress
+from sea.ops.connect import Outcome, as_host_sees, stopped_after
 from sea.ops.replay import HostRecord, Moment, Report, Selection, replay
 from sea.phrases import shortened
 
@@ -24,15 +22,12 @@ _SKILLS_SHOWN = 3
 _LONGEST_SAMPLE = 200
 
 
-class _OutOfTime(BaseException):
-    """Not an `Exception`, so that nothing on its way takes it for a fault."""
-
-
 @dataclass(slots=True)
 class Preview:
     record: HostRecord
     transcripts: int = 0  # found, of which the record may have read only the latest
     is_complete: bool = False
+    by_keywords: bool = False  # the vectors are still being made
     times: Counter[str] = field(default_factory=Counter)  # that each skill would have come
     samples: dict[str, str] = field(default_factory=dict)
 
@@ -52,6 +47,7 @@ class Preview:
         return self.record.to_dict() | {
             "transcripts_found": self.transcripts,
             "complete": self.is_complete,
+            "by_keywords": self.by_keywords,
             "skills": [
                 {"skill": skill, "times": times, "sample": sample}
                 for skill, times, sample in self.busiest
@@ -59,26 +55,21 @@ class Preview:
         }
 
 
-def preview(engine: Engine, host: AgentHost, site: Site) -> Preview:
+def preview(engine: Engine, outcome: Outcome) -> Preview:
     """Replay the newest transcripts for `LIMIT_S`. It stores no message, and raises no error."""
-    deadline = time.monotonic() + LIMIT_S
-
-    def stop_when_late(label: str, done: int, total: int) -> None:
-        if time.monotonic() > deadline:
-            raise _OutOfTime
-
+    host, site = outcome.host, outcome.site
     seen, report, found = as_host_sees(engine, host), Report(), Preview(HostRecord(host.name))
-    seen.progress = stop_when_late  # it is also called while a project's skills are indexed
+    found.by_keywords = outcome.lacks_vectors
+    seen.progress = no_progress
     try:
         files = _newest_first(host.transcripts(seen.scope.surroundings))
         found.transcripts = len(files)
         # A model server would be sent old messages unasked, and may be slow.
         if files and seen.settings.embedding.backend in ("onnx", "off"):
             selection = Selection(files, project=seen.scope.project if site.project else None)
-            replay(seen, selection, observer=found.note, report=report)
-            found.is_complete = True
-    except _OutOfTime:
-        pass
+            with stopped_after(seen, LIMIT_S):  # also while a project's skills are indexed
+                replay(seen, selection, observer=found.note, report=report)
+                found.is_complete = True
     except Exception as error:  # the host is connected, whatever its transcripts hold
         log.warning("Your past conversations could not be replayed: %s", error)
     found.record = next(iter(report.hosts), found.record)

@@ -17,6 +17,7 @@ def library(write_skill, user_home, monkeypatch):
     """The test message would start a daemon, and a busy machine must not cut a replay short."""
     monkeypatch.setattr(connect, "send_test_message", lambda *_: Answer())
     monkeypatch.setattr(preview, "LIMIT_S", 600)
+    monkeypatch.setattr(connect, "INDEXING_S", 600)
     write_skill("papers", PDF, root=user_home / ".claude/skills")
     write_skill("loaves", BREAD)
 
@@ -66,7 +67,7 @@ def test_no_history_says_how_to_try_a_message(cli):
 @pytest.fixture
 def ticking(monkeypatch):
     """Each look at the clock takes a second."""
-    monkeypatch.setattr(preview, "time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr(connect, "time", SimpleNamespace(monotonic=count().__next__))
     monkeypatch.setattr(preview, "LIMIT_S", 50)
 
 
@@ -92,6 +93,19 @@ def test_another_projects_library_is_not_waited_for(cli, talk, write_skill, tmp_
 
     assert "would have" not in printed
     assert "sea replay --host claude-code" in printed
+
+
+def test_large_library_is_left_to_the_daemon(cli, talk, write_skill, monkeypatch):
+    monkeypatch.setattr(connect, "INDEXING_S", 0)
+    for number in range(40):
+        write_skill(f"s{number}", f"Task {number}.")
+    talk(MERGE)
+
+    printed = cli("connect", "claude-code").stdout
+
+    assert "Found 42 skills.\nThey are being indexed in the background" in printed
+    assert "brought skills 1 time:\n  papers" in printed
+    assert "by keywords alone" in printed
 
 
 def test_failed_replay_does_not_fail_the_connection(cli, talk, monkeypatch):
