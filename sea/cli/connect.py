@@ -194,7 +194,7 @@ def _print_savings(outcome: Outcome, *, however_small: bool) -> None:
     if outcome.command.slim:
         say(f"From each request, --slim removes about {amounts}. {outcome.host.slim_effect}")
     elif however_small and not any(each.tokens_saved for each in outcome.listings):
-        say(f"--slim would save nothing here, as it shrinks only {outcome.host.title}'s own list.")
+        say(f"--slim would save nothing here: {outcome.host.title}'s own list would be no shorter.")
     elif however_small or (outcome.listings[0].tokens_saved >= 500 and not outcome.command.observe):
         say(f"From each request, --slim would remove about {amounts}.")
 

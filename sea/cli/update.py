@@ -42,7 +42,8 @@ def update(sea: Engine, names: Sequence[str], *, only_list: bool, as_json: bool)
     Nothing from a source is run. `sea rollback SKILL` undoes an update.
     """
     if not names:  # a repository that is gone would have git ask for a password
-        os.environ["GIT_TERMINAL_PROMPT"] = "0"
+        os.environ |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+        os.environ["SSH_ASKPASS_REQUIRE"] = "never"
     updates = updating.update(sea, names, check=only_list)
     if as_json:
         print_json({"skills": [each.to_dict() for each in updates]})
@@ -85,7 +86,7 @@ def _show(done: Update, *, is_named: bool, check: bool) -> None:
         say(f"  Your edits {'would be' if check else 'were'} kept.")
     if done.added:
         _show_routing(done)
-        say(f"  To undo the update: {' && '.join(done.rollbacks)}")
+        say(f"  To undo the update: {done.rollback}")
     say()
 
 
@@ -109,11 +110,7 @@ def _show_routing(done: Update) -> None:
     for impact in done.impacts:
         show_impact(f"  Routing: {impact.skill} {impact.summary}", None, impact.shifts)
     if not done.impacts:
-        same = done.new and done.new.description == done.skill.description
-        say(
-            f"  Routing: its description {'is the same' if same else 'changed'}, "
-            "and no example was tried. `sea teach` adds examples."
-        )
+        say("  Routing: no earlier text differs, so nothing was compared.")
     for result in done.results:
         show_post_install(result)
 

@@ -192,6 +192,8 @@ def rollback(sea: Engine, name: str, version: str | None, *, as_json: bool) -> N
         say(f"Restored {restored} to {path}, as version {done.made.version}.")
     if done.files:
         say(f"Beside it, these were put back or taken out: {listed(done.files)}")
+    if done.with_inner:
+        say("The skills in its folder are as they were before the update, too.")
     _show_left_alone(done)
     if done.earlier_text:
         way = f"sea rollback {shlex.quote(done.skill)} {done.earlier_text.version}"

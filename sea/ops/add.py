@@ -71,6 +71,7 @@ class Plan:
     shared: SharedFiles
     inner: Sequence[Skill]  # the skills in its folder, which go live with it
     keeps_edits: bool = False  # *staged* is a merge, and *provenance* describes its upstream side
+    has_inner: bool = False  # skills in its folder, before or after
 
 
 def add(
@@ -301,7 +302,9 @@ def _install(own: Engine, plan: Plan) -> Added:
 def _swap_in(own: Engine, plan: Plan, provenance: Provenance) -> TrashItem | None:
     place, trash, trashed = plan.skill.folder, own.store.trash, None
     if plan.present_digest is not None:
-        trashed = trash.put(place, (plan.occupant or plan.skill).id, "replaced", plan.earlier)
+        skill_id = (plan.occupant or plan.skill).id
+        successor = digest_of(plan.staged) if plan.is_update and plan.has_inner else ""
+        trashed = trash.put(place, skill_id, "replaced", plan.earlier, successor)
     entity = own.store.of(plan.skill)
     try:
         # Written before the rename, so that a kill never leaves a wrong or missing source.

@@ -355,13 +355,16 @@ def _write_file(name: str, mode: str, data: bytes, target: Path) -> None:
 
 
 def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    environment = _environment()
     try:
         done = subprocess.run(
             _command(repository, *arguments),
             input=stdin,
             capture_output=True,
             cwd=repository.parent,
-            env=_environment(),
+            env=environment,
+            # ssh asks for a passphrase on the terminal, which a new session does not have.
+            start_new_session=environment.get("GIT_TERMINAL_PROMPT") == "0",
             timeout=TIMEOUT_S,
             check=False,
         )

@@ -58,6 +58,7 @@ class Impact:
     examples: int  # in the whole library
     own_examples: int  # those that should reach this skill
     shifts: tuple[Shift, ...]
+    noun: str = "example"  # or "topic", where those stand in
 
     @property
     def is_harmful(self) -> bool:
@@ -67,7 +68,7 @@ class Impact:
     def summary(self) -> str:
         """Such as "v1.0.3 lost 4 of its 9 examples and took 2 examples from deploy"."""
         subject = f"v{self.new}" if self.new[:1].isdigit() else "This text"
-        unchanged = f"changed no routing ({plural(self.examples, 'example')} tried)"
+        unchanged = f"changed no routing ({plural(self.examples, self.noun)} tried)"
         return f"{subject} {series(list(self._clauses()), 6) or unchanged}"
 
     @property
@@ -82,10 +83,8 @@ class Impact:
         return {"summary": self.summary, "rollback": self.rollback, **asdict(self)}
 
     def _clauses(self) -> Iterator[str]:
-        kinds, own = (
-            Counter(each.kind for each in self.shifts),
-            plural(self.own_examples, "example"),
-        )
+        kinds = Counter(each.kind for each in self.shifts)
+        own = plural(self.own_examples, self.noun)
         if kinds["lost"]:
             yield f"lost {kinds['lost']} of its {own}"
         if kinds["gained"]:
@@ -95,13 +94,13 @@ class Impact:
         if kinds["returned"]:
             yield f"gave back {self._by_owner('returned', 'to')}"
         if kinds["intruded"]:
-            yield f"now fires on {plural(kinds['intruded'], 'example')} not meant for it"
+            yield f"now fires on {plural(kinds['intruded'], self.noun)} not meant for it"
         if kinds["withdrew"]:
-            yield f"no longer fires on {plural(kinds['withdrew'], 'example')} not meant for it"
+            yield f"no longer fires on {plural(kinds['withdrew'], self.noun)} not meant for it"
 
     def _by_owner(self, kind: Kind, preposition: str) -> str:
         owners = Counter(each.owner for each in self.shifts if each.kind == kind).most_common()
-        named = [f"{plural(n, 'example')} {preposition} {owner}" for owner, n in owners[:3]]
+        named = [f"{plural(n, self.noun)} {preposition} {owner}" for owner, n in owners[:3]]
         rest = sum(number for _, number in owners[3:])
         return ", ".join([*named, f"{rest} {preposition} others"] if rest else named)
 
@@ -109,12 +108,14 @@ class Impact:
 class Assessor:
     """Measures edits against the current library. Several edits share most of the work."""
 
-    def __init__(self, engine: Engine, progress: Progress | None = None) -> None:
+    def __init__(
+        self, engine: Engine, progress: Progress | None = None, cases: Sequence[Case] | None = None
+    ) -> None:
         self._progress = progress or engine.progress
         self._engine = engine
         library = engine.library
         self._overrides = engine.store.overrides(library.skills)
-        self.cases = gather_cases(library, self._overrides).cases
+        self.cases = gather_cases(library, self._overrides).cases if cases is None else cases
 
     def impact(self, skill: Skill, old: Text | None, new: Text) -> Impact:
         """Compare two texts of *skill*. With no *old*, compare the library without it and with."""
@@ -237,6 +238,26 @@ def record_impacts(
         except SeaError as error:
             log.warning("The impact of the edit to %s is not known. %s", change.skill, error)
     return impacts
+
+
+def topic_impact(engine: Engine, key: str, rivals: Sequence[Skill]) -> Impact | None:
+    """For a skill with no examples: route the topics of its last two texts, and its rivals'."""
+    try:
+        line = timeline(engine, key)
+        if (skill := line.subject.skill) is None:
+            return None
+        old, new = line.pair(None, None)
+        cases = [
+            Case(topic, (each.id,), (), each.id)
+            for each in (_holding(skill, old.data), skill, *rivals)
+            for topic in each.profile.hot_topics
+        ]
+        return replace(Assessor(engine, cases=cases).impact(skill, old, new), noun="topic")
+    except NotFoundError:  # it is new
+        return None
+    except SeaError as error:
+        log.warning("The impact of the edit to %s is not known. %s", key, error)
+        return None
 
 
 def noted_impacts(entity: Entity) -> dict[str, Noted]:

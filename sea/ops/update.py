@@ -27,12 +27,13 @@ from sea.ops.copying import (
     fingerprints_of,
 )
 from sea.ops.fetch import Fetched, Offer, fetch_into, scratch_folder
-from sea.ops.impact import MOST_AT_ONCE, Impact, record_impacts
+from sea.ops.impact import MOST_AT_ONCE, Impact, record_impacts, topic_impact
 from sea.ops.installed import all_skills, changing_installed, installed_only
 from sea.ops.merging import Content, Merge
 from sea.ops.sources import STARTERS, Source, parse_source, same_place
 from sea.ops.versions import diff_lines, is_comparable
 from sea.ops.wording import command
+from sea.phrases import series
 from sea.skills.library import matches_id
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill
@@ -66,7 +67,6 @@ class Update:
     conflicts: dict[str, str] = field(default_factory=dict)  # the reason for each file
     conflict_folder: Path | None = None
     added: list[Added] = field(default_factory=list)  # the skill, and those in its folder
-    trash_item: str | None = None  # the way back if inner skills came or went: no version has them
     results: list[PostInstall] = field(default_factory=list)
     impacts: list[Impact] = field(default_factory=list)
 
@@ -88,10 +88,8 @@ class Update:
         }
 
     @property
-    def rollbacks(self) -> list[str]:
-        if self.trash_item:
-            return [command("remove", self.trash_item, options="--restore")]
-        return [command("rollback", each.skill.id) for each in self.added]
+    def rollback(self) -> str | None:
+        return command("rollback", self.id) if self.added else None
 
     def to_dict(self) -> dict[str, object]:
         source = self.upstream or self.source
@@ -112,7 +110,7 @@ class Update:
             "missing": [name for each in self.results for name in each.missing],
             "conflicts": self.conflicts,
             "conflict_folder": self.conflict_folder,
-            "rollback": self.rollbacks,
+            "rollback": self.rollback,
         }
 
 
@@ -290,10 +288,14 @@ class _Updater:
             return found
         installed = {each.id for each in all_skills(self._own.library)}
         others = [each for each in offers if each.skill.id not in installed]
-        renamed = [each for each in others if _is_renamed(skill, each.skill)]
+        alike = [each for each in others if _shares_lines(skill, each.skill)]
+        # The lines alone would take one skill for another that was made from the same template.
+        renamed = [e for e in alike if e.skill.description == skill.description != ""]
         if len(renamed) == 1:
             return renamed[0]
         hint = did_you_mean(skill.id, (each.skill.id for each in others))
+        if alike:
+            hint = f" It may have become {series([each.skill.id for each in alike], 3)}."
         listing = command("add", latest.source.location, options="--list")
         raise NotFoundError(
             f"{latest.source.location} no longer has it.{hint} See what it has with: {listing}"
@@ -424,16 +426,13 @@ class _Updater:
             shared=shared,
             inner=inner,
             keeps_edits=True,
+            has_inner=bool(inner or self._inner()),
         )
         displaced = adding.displaced_by(self._own, plan, [plan], replace=False)
         if fingerprints_of(skill.folder) != ours:
             raise ConflictError(f"{skill.folder} changed meanwhile. Try again.")
-        had = {each.folder for each in self._inner()}
-        has = {each.folder for each in adding.inner_skills(staged, skill.folder, skill.id)}
         added = adding.install(self._own, plan, displaced)
-        if had != has and added[0].trashed:
-            self._result.trash_item = added[0].trashed.name
-        # The outer skill needs no rollback if only those in its folder have changed.
+        # The outer skill is not named if only those in its folder have changed.
         folders = [each.folder for each in inner]
         paths = (skill.folder / name for name in self._result.files)
         is_changed = any(set(path.parents).isdisjoint(folders) for path in paths)
@@ -447,10 +446,7 @@ def _is_older(inner: Provenance, outer: Provenance) -> bool:
     return inner.location == outer.location and first < second
 
 
-def _is_renamed(old: Skill, new: Skill) -> bool:
-    """The lines alone would take one skill for another that was made from the same template."""
-    if not old.description or old.description != new.description:
-        return False
+def _shares_lines(old: Skill, new: Skill) -> bool:
     before, after = (each.read_bytes().splitlines() for each in (old, new))
     return SequenceMatcher(None, before, after).quick_ratio() >= _RENAMED_SIMILARITY
 
@@ -486,3 +482,7 @@ def _assess(engine: Engine, updates: Sequence[Update]) -> None:
         keys = [each.skill.key for each in done.added]
         done.results = [results[key] for key in keys]
         done.impacts = [impacts[key] for key in keys if key in impacts]
+        for result in done.results:
+            key = result.added.skill.key
+            if key not in impacts or not impacts[key].own_examples:
+                done.impacts += filter(None, [topic_impact(engine, key, result.overlaps)])

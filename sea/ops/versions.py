@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 from sea.engine import Engine
 from sea.errors import NotFoundError, SeaError, StorageError
-from sea.ops.installed import restore
+from sea.ops.copying import digest_of
+from sea.ops.installed import all_skills, changing_installed, former_place, restore
 from sea.ops.subjects import Subject, find_subject
 from sea.phrases import one_line
 from sea.store.contents import File, Files, differing, skipped
+from sea.store.entity import Entity
 from sea.store.metadata import change_provenance, provenance_at, read_provenance
 from sea.store.recording import (
     WorkingCopy,
@@ -184,6 +186,7 @@ class Rollback:
     skipped: tuple[str, ...] = ()  # over the limit, and left as they are
     text_only: bool = False  # the version is older than format 2, and the other files stay
     earlier_text: Version | None = None  # if a bare rollback left SKILL.md as it was
+    with_inner: bool = False  # the skills inside its folder went back too
 
 
 def timeline(engine: Engine, name: str) -> Timeline:
@@ -264,6 +267,8 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
     line = timeline(engine, name)
     subject, path = line.subject, line.copy.path
     _check_writable(engine, subject, path)
+    if not version and (done := _undo_update(engine, line)):
+        return done
     # Repeating a command that was killed must finish it, and not undo it.
     target = line.history.find(version) if version else pending_rollback(line.copy, line.history)
     was_removed = _take_from_trash(engine, line)
@@ -277,9 +282,7 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
     same_text = not (version or was_removed) and target.hash == hash_of(line.text or b"")
     earlier_text = line.earlier_text() if same_text else None
     if not line.copy.holds(target) or was_removed:
-        # `sea update` merges from what that version was built on. First, in case of a kill.
-        if (source := provenance_at(subject.entity, target)) != read_provenance(subject.entity):
-            change_provenance(subject.entity, source)
+        _restore_source(subject.entity, target)  # first, in case of a kill
         made, replaced = restore_version(line.copy, target)
     elif seen.copy.place in seen.history.restoring:
         made, replaced, changed = line.at, seen.copy.last(seen.history), seen.changed_files(target)
@@ -301,6 +304,42 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
         text_only=files is None and has_files,
         earlier_text=earlier_text,
     )
+
+
+def _restore_source(entity: Entity, version: Version) -> None:
+    """`sea update` merges from what that version was built on."""
+    if (source := provenance_at(entity, version)) != read_provenance(entity):
+        change_provenance(entity, source)
+
+
+def _undo_update(engine: Engine, line: Timeline) -> Rollback | None:
+    """No version holds the skills inside a folder, so an update of those is undone from the trash.
+
+    Return None if there is no such update, or the folder was changed after it.
+    """
+    entity, path, trash = line.subject.entity, line.copy.path, engine.store.trash
+    if not (
+        line.at and line.at.source == "add" and (place := line.history.versions.index(line.at))
+    ):
+        return None
+    items = (each for each in trash.items() if each.label.successor)
+    item = next((e for e in items if former_place(e, engine.home.skills) == path.parent), None)
+    if item is None or item.label.successor != digest_of(path.parent):
+        return None
+    target = line.history.versions[place - 1]
+    with changing_installed(engine) as own:
+        trash.put(path.parent, line.subject.id, "replaced", read_provenance(entity))
+        change_provenance(entity, item.label.provenance)
+        trash.take_out(item, path.parent)
+        data, changes = path.read_bytes(), f"Rolled back to {target.version}"
+        made = write_version(entity, path, data, source="rollback", changes=changes, expected=data)
+        for skill in all_skills(own.scan()):
+            if path.parent in skill.folder.parents:
+                inner = Timeline.of(Subject(own.store.of(skill), skill))
+                if held := next(filter(inner.copy.holds, reversed(inner.history.versions)), None):
+                    _restore_source(inner.subject.entity, held)
+    engine.store.announce([line.subject.id])
+    return Rollback(item.label.skill, path, target, made, None, with_inner=True)
 
 
 def _take_from_trash(engine: Engine, line: Timeline) -> bool:

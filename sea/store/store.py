@@ -107,6 +107,7 @@ class Label(Stored, frozen=True):
     time: Moment
     serial: int = 0  # gives the order, which a clock that was set back would not
     provenance: Provenance | None = None
+    successor: str = ""  # the digest of the update that replaced it, if either has inner skills
 
 
 class TrashItem(Struct, frozen=True):
@@ -124,7 +125,12 @@ class Trash(ABC):
 
     @abstractmethod
     def put(
-        self, path: Path, skill_id: str, cause: Cause, provenance: Provenance | None
+        self,
+        path: Path,
+        skill_id: str,
+        cause: Cause,
+        provenance: Provenance | None,
+        successor: str = "",
     ) -> TrashItem:
         """Move a folder, a file or a link into the trash. Of a link, only the link."""
 

@@ -18,7 +18,8 @@ BODY = "".join(f"Step {number}.\n" for number in range(1, 10))
 @pytest.fixture(autouse=True)
 def no_model(configure, monkeypatch):
     configure('[embedding]\nbackend = "off"\n')
-    monkeypatch.setenv("GIT_TERMINAL_PROMPT", "0")
+    for name in "GIT_TERMINAL_PROMPT", "GCM_INTERACTIVE", "SSH_ASKPASS_REQUIRE":
+        monkeypatch.setenv(name, "")  # so that what the command sets is undone
 
 
 @pytest.fixture
@@ -95,6 +96,30 @@ def test_update_says_what_it_does_to_routing(cli, configure, write_skill, tmp_pa
     write_skill("helper", PDF, root=source.parent)
 
     assert "lost 1 of its 1 example" in cli("update").stdout
+
+
+def test_topics_stand_in_for_a_library_with_no_examples(cli, configure, write_skill, tmp_path):
+    configure("")
+    cli("add", write_skill("helper", BREAD, root=tmp_path / "src").parent)
+    write_skill("helper", PDF, root=tmp_path / "src")
+
+    (impact,) = json.loads(cli("update", "--json").stdout)["skills"][0]["impacts"]
+
+    moved = {each["kind"]: each["message"].lower() for each in reversed(impact["shifts"])}
+    assert moved["lost"] in BREAD.lower()
+    assert moved["gained"] in PDF.lower()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs sessions")
+def test_ssh_is_given_no_terminal_to_ask_on(live, update, home, tmp_path, monkeypatch):
+    ssh, session = tmp_path / "ssh.py", tmp_path / "session"
+    ssh.write_text(f"import os; open({str(session)!r}, 'w').write(str(os.getsid(0))); exit(1)")
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"{sys.executable} {ssh}")
+    source = home.memory / "deploy/source.json"
+    source.write_text(json.dumps({"location": "git@example.invalid:skills.git"}))
+
+    assert update(exit_code=1)["deploy"]["outcome"] == "failed"
+    assert int(session.read_text()) != os.getsid(0)
 
 
 def test_edits_last_through_updates_and_rollbacks(upstream, live, update, cli):
@@ -222,7 +247,7 @@ def test_skill_deleted_upstream_stays(upstream, live, update, write_skill):
     write_skill("build", "Compile.", BODY, root=upstream.skill.parent)
     upstream.commit()
 
-    assert "no longer has it" in update(exit_code=1)["deploy"]["error"]
+    assert "no longer has it. It may have become build." in update(exit_code=1)["deploy"]["error"]
     assert live.exists()
 
 
@@ -264,11 +289,12 @@ def test_skill_inside_another_is_updated_and_rolled_back(upstream, cli, update, 
     edit(upstream.skill, "Step 1", "Theirs")
     upstream.commit()
 
-    assert update("deploy")["suite"]["rollback"] == ["sea rollback deploy"]
-    cli("rollback", "deploy")
-    assert steps(inner) == ["Mine."]
-    update()
-    assert steps(inner) == ["Theirs.", "Mine."]
+    assert update("deploy")["suite"]["rollback"] == "sea rollback suite"
+    for name in "suite", "deploy":
+        cli("rollback", name)
+        assert steps(inner) == ["Mine."]
+        update()
+        assert steps(inner) == ["Theirs.", "Mine."]
 
 
 def test_update_that_swaps_inner_skills_can_be_undone(upstream, cli, update, write_skill, home):
@@ -282,9 +308,9 @@ def test_update_that_swaps_inner_skills_can_be_undone(upstream, cli, update, wri
     write_skill("lint", "Check style.", root=upstream.skill.parent)
     upstream.commit()
 
-    (way_back,) = update()["suite"]["rollback"]
+    update()
     after = files(home.skills)
-    cli(*way_back.split()[1:])
+    cli("rollback", "suite")
 
     assert files(home.skills) == before != after
     update()

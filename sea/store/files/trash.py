@@ -31,7 +31,12 @@ class TrashFolder(Trash):
         self._skills = home.skills
 
     def put(
-        self, path: Path, skill_id: str, cause: Cause, provenance: Provenance | None
+        self,
+        path: Path,
+        skill_id: str,
+        cause: Cause,
+        provenance: Provenance | None,
+        successor: str = "",
     ) -> TrashItem:
         place = path.relative_to(self._skills).as_posix()
         serial = 1 + max((each.label.serial for each in self.items()), default=0)
@@ -42,6 +47,7 @@ class TrashFolder(Trash):
             time=now(),
             serial=serial,
             provenance=provenance,
+            successor=successor,
         )
         with storage_errors(path, "move"):
             self._root.mkdir(parents=True, exist_ok=True)
