@@ -28,7 +28,9 @@ from sea.skills.scanner import Assembly
 from sea.skills.scope import Scope
 from sea.skills.skill import read_skill_file
 from sea.store.home import Home
+from sea.store.metadata import read_pins
 from sea.text.encoding import decode
+from sea.turns.pins import saved_pins
 from sea.turns.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -49,9 +51,9 @@ _NAME = re.compile(r"^name\s*:\W*(.*\w)", re.MULTILINE)
 def partial_snapshot(engine: Engine, message: str, deadline: float) -> Snapshot:
     """It has vectors if they can be had in time, and else ranks by keywords."""
     words, settings = split_words(without_pastes(message)), engine.settings
-    library = Library()  # a tool call has no words to choose a few skills by
-    if message:
-        library = _shortlist(engine.home, engine.scope, settings.skills, words, _SKILLS, deadline)
+    library, pinned = Library(), _pinned_names(engine)
+    if words or pinned:
+        library = _shortlist(engine.home, engine.scope, settings.skills, words, pinned, deadline)
     overrides = engine.overrides(library.skills)
     build = partial(engine.indexer.build, library.skills, overrides, disabled=library.disabled)
     index = build(embed=False)
@@ -64,15 +66,23 @@ def partial_snapshot(engine: Engine, message: str, deadline: float) -> Snapshot:
     return Snapshot(engine.scope, settings, library, router)
 
 
+def _pinned_names(engine: Engine) -> set[str]:
+    """In lower case, and also without a package's name, which neither folder nor file has."""
+    with engine.store.reading_all():
+        ids = [each.id for each in engine.store.all() if read_pins(each)]
+    ids += [name for name, _ in saved_pins(engine.scope).pins]
+    return {name.lower() for each in ids for name in (each, each.rpartition(":")[2])}
+
+
 def _shortlist(
     home: Home,
     scope: Scope,
     settings: SkillSettings,
-    words: Iterable[str],
-    size: int,
+    words: Sequence[str],
+    pinned: set[str],
     deadline: float,
 ) -> Library:
-    """Return about *size* skills whose files have the rarest of *words*, which are in lower case.
+    """Return the *pinned* skills, and a few whose files have the rarest of the lower-case *words*.
 
     Exclusions, the host's refusals and shadowing hold as in a full scan. No root counts as read.
     A library that is too large to look through by *deadline* raises LimitError.
@@ -81,7 +91,8 @@ def _shortlist(
     ownership = Ownership(search)
     walks = [ownership.walk(place) for place in search.places]
     texts = _texts_of([found for walk in walks for found in walk.stamps], deadline)
-    names = {name for found in _best(texts, words, size) for name in _names(found, texts[found])}
+    best = _best(texts, words, _SKILLS) if words else ()
+    names = pinned.union(*(_names(found, texts[found]) for found in best))
     for walk in walks:  # a namesake comes along, since it may be the one that wins
         walk.stamps = {f: stamp for f, stamp in walk.stamps.items() if names & _names(f, texts[f])}
     readings = [ParseCache(Path(os.devnull)).read(walk) for walk in walks]

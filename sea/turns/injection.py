@@ -53,6 +53,7 @@ Cause = Literal[
 
 BYTES_A_TOKEN = 4
 _BETWEEN = "\n\n"
+_FITS = "fits the user's message"
 # What Claude Code and OpenClaw replace with the skill's folder.
 _HOST_PLACEHOLDER = re.compile(r"\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b|(?<![${])\{baseDir\}")
 # Authors' own, such as <skill-dir> and ${PLUGIN_ROOT}, with the next part of the path.
@@ -161,12 +162,13 @@ def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list
     lines = [_as_line(want, recipient) for want in wants]
     # Skills that can arrive only by being pasted get the room first, and suggestions last.
     queue = sorted(lines, key=lambda line: (line.is_suggestion, line.form == "load"))
-    chosen = {}
+    chosen, pinned = {}, {want.skill.key for want in wants if want.source == "pin"}
+    fits = "fits what you are doing" if recipient.event.kind == "tool" else _FITS
     for place, line in enumerate(queue):
         owed = sum(size(each.text + _BETWEEN) for each in queue[place + 1 :] if each.cause)
         delivery = line
         if line.cause == "budget":
-            whole = as_whole(line.skill, at_work=recipient.event.kind == "tool")
+            whole = as_whole(line.skill, "is pinned here" if line.skill.key in pinned else fits)
             if size(whole.text) <= budget - owed or not whole.form:
                 delivery = whole
             elif line.form == "pointer" and length(whole.text) <= cap - owed:
@@ -182,15 +184,14 @@ def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list
     return [chosen[want.skill.key] for want in wants]
 
 
-def as_whole(skill: Skill, *, at_work: bool = False) -> Delivery:
+def as_whole(skill: Skill, reason: str = _FITS) -> Delivery:
     try:
         body = _with_folder(skill.body(), skill)
     except StorageError as error:
         log.warning("%s", error)
         return Delivery(skill, None, "unreadable")
-    occasion = "what you are doing" if at_work else "the user's message"
     lead = (
-        f"This installed skill fits {occasion}, so follow it where it applies. "
+        f"This installed skill {reason}, so follow it where it applies. "
         f"Its relative paths start from {skill.folder} ."
     )
     label = f"skill {skill.host_name or skill.id}"

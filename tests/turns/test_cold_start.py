@@ -82,6 +82,19 @@ def test_muted_skill_stays_silent(keywords, starter_skills, cli, write_skill, de
     assert desk.say("/deploy")["activated"] == ["deploy"]
 
 
+@pytest.mark.parametrize("save", [(), ("--save",)])
+def test_pins_do_not_wait_for_the_reading(keywords, write_skill, cli, desk, never_read, save):
+    write_skill("style", "Our house rules.", "HOUSE-STYLE")
+    write_skill("infra", "Our cloud's layout.")
+    cli("pin", "style", *save)
+    cli("pin", "infra", "--command", "helm", *save)
+    for number in range(15):
+        write_skill(f"filler{number}", "Sort the spare parts for a zeppelin.")
+
+    assert "skill is pinned here, so follow it" in desk.say("a zeppelin")["context"]
+    assert desk.say("", event="tool", command="helm upgrade")["activated"] == ["infra"]
+
+
 def test_large_library_is_not_looked_through_once_nobody_waits(starter_skills, sea, monkeypatch):
     monkeypatch.setattr("sea.engine.cold_start._FILES_A_STEP", 2)
 
