@@ -216,3 +216,40 @@ def test_a_lost_or_damaged_state_deletes_no_shared_topic(machines, cli, damage):
 
     assert "friday train" in cli("status", "deploy").stdout
     assert git(root, "status", "--porcelain") == ""
+
+
+def test_any_command_shares_a_hand_edit(machines, cli, ask):
+    root = machines("a")
+    cli("index")
+    edit_topics(root, "deploy", add=["friday train"])
+    cli("route", "friday train")
+    commit(root)
+
+    machines("b")
+    assert "friday train" in ask("status", "deploy")["hot_topics"]
+
+
+def test_pulling_another_machines_upgrade_keeps_this_ones_versions(machines, cli, ask):
+    def versions():
+        return [(e["version"], e["source"]) for e in ask("history", "deploy")["versions"]]
+
+    a = machines("a")
+    cli("index")
+    cli("bump", "deploy", "minor")
+    append(a / "skills/deploy/SKILL.md", "More.\n")
+    cli("index")
+    before = versions()
+    edit_json(a / "skill-memory/format.json", format=1)
+    git(a, "add", "--force", "*/state.json", "*/versions.json", "*/snapshots/*")
+    commit(a)
+    b = machines("b")
+    cli("index")
+    commit(b)
+
+    git(a, "pull", b, "main")
+    machines("a")
+
+    assert not (a / "skill-memory/deploy/versions.json").exists()
+    assert versions() == before
+    cli("rollback", "deploy")
+    assert "More." not in (a / "skills/deploy/SKILL.md").read_text()

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sea.errors import ConflictError
+from sea.errors import ConflictError, SeaError
 from sea.store.entity import Entity, Recordable
-from sea.store.files.layout import set_damaged_aside
+from sea.store.files.layout import FORMAT, check_format, recover_untracked_files, set_damaged_aside
 from sea.store.files.log import ActivationLog
 from sea.store.files.shared import SHARED_FIELDS, SharedState
 from sea.store.files.versions import VersionFiles
@@ -32,6 +32,7 @@ from sea.store.state import (
 from sea.store.stored import format_object, now, parse_object, warn_once
 from sea.store.versions import VERSIONS_FILE
 from sea.text.files import (
+    LOCK_TIMEOUT_S,
     file_stamp,
     locked,
     read_if_present,
@@ -133,6 +134,7 @@ class FileEntity(Entity):
 
     def record(self, skill: Recordable, *, patient: bool) -> Change | None:
         """Run `record_skill`, delete leftover drafts, and compress rotated logs."""
+        self._recover_history()
         with self._transaction():
             remove_drafts(self.folder)
             change = record_skill(self, skill, patient=patient)
@@ -149,9 +151,22 @@ class FileEntity(Entity):
             if not (shared := SharedState(self.folder)).exists:
                 shared.save(self.state())
 
-    def _transaction(self) -> AbstractContextManager[None]:
+    def keep_up_with_git(self) -> None:
+        """So that any command will do after a pull, and between a hand edit and a commit."""
+        self._recover_history()
+        with suppress(SeaError):  # if another holds the lock, a later command does it
+            is_shared = SharedState(self.folder).holds(self.state())
+            if not is_shared and check_format(self._home) == FORMAT:
+                with self._transaction(timeout_s=0):
+                    self._state_file.share()
+
+    def _recover_history(self) -> None:
+        if not file_stamp(self.versions.path) and file_stamp(self.log.path):
+            recover_untracked_files(self._home)
+
+    def _transaction(self, timeout_s: float = LOCK_TIMEOUT_S) -> AbstractContextManager[None]:
         number = zlib.crc32(self.folder.name.casefold().encode(errors="replace")) % _LOCKS
-        return locked(self._home.run / "entities" / f"{number}.lock")
+        return locked(self._home.run / "entities" / f"{number}.lock", timeout_s=timeout_s)
 
     def _update_state(self, change: Callable[[State], State]) -> State:
         return self._state_file.update(change)
@@ -191,6 +206,12 @@ class StateFile:
     def update(self, change: Callable[[State], State]) -> State:
         """Apply the logged events that the state lacks, then make *change*."""
         return self._write(lambda state: change(self._caught_up(state)))
+
+    def share(self) -> None:
+        """Copy a person's edits to the shared file. A state that is damaged stays as it is."""
+        with suppress(ValueError):
+            parse_object(read_if_present(self.path) or b"")
+            self._write(lambda state: state)
 
     def count(self, event: Event) -> None:
         """Count the event that was just logged, with no need to look for it there."""

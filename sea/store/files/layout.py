@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import logging
+import os
 from pathlib import Path
 
 from sea.errors import ConfigError
+from sea.store.files.log import LOG_FILE
+from sea.store.files.shared import SHARED_FILE
 from sea.store.home import LOCAL_HISTORY, PROJECT_TEXT, Home
+from sea.store.state import STATE_FILE
 from sea.store.stored import format_object, parse_object
+from sea.store.versions import VERSIONS_FILE
 from sea.text.files import read_if_present, set_aside, write_atomically
 from sea.text.git import git_output
 
 log = logging.getLogger(__name__)
 
 FORMAT = 2
+_LOCAL_PATTERNS = (
+    *(f":(glob){each}**" for each in PROJECT_TEXT),
+    *(f":(glob)**/{each}" for each in LOCAL_HISTORY),
+)
 
 
 class Layout(Home, frozen=True):
@@ -88,16 +97,14 @@ def migrate(home: Layout) -> None:
 
 def _untrack_local_files(home: Layout) -> None:
     """A .gitignore has no effect on the files that git already tracks."""
-    patterns = [f":(glob){each}**" for each in PROJECT_TEXT]
-    patterns += [f":(glob)**/{each}" for each in LOCAL_HISTORY]
-    if not git_output(home.memory, "ls-files", "--", *patterns):
+    if not git_output(home.memory, "ls-files", "--", *_LOCAL_PATTERNS):
         return
     untrack = "rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"
-    if git_output(home.memory, *untrack, *patterns) is None:
+    if git_output(home.memory, *untrack, *_LOCAL_PATTERNS) is None:
         log.warning(
             "Git tracks local history in %s, and would not let go of it. Run this there: git %s",
             home.memory,
-            " ".join([*untrack, *(f"'{each}'" for each in patterns)]),
+            " ".join([*untrack, *(f"'{each}'" for each in _LOCAL_PATTERNS)]),
         )
     else:
         log.warning(
@@ -106,6 +113,33 @@ def _untrack_local_files(home: Layout) -> None:
             "Commit the change, with the new files.",
             home.memory,
         )
+
+
+def recover_untracked_files(home: Layout) -> None:
+    """Put back what git deleted here on pulling another machine's upgrade of the home.
+
+    A folder with no log was never used on this machine, and so has lost nothing.
+    """
+    if check_format(home) != FORMAT:
+        return
+    deletions = "log", "-1", "--diff-filter=D", "--no-renames", "--format=%H"
+    commit = git_output(home.memory, *deletions, "--", f":(glob)**/{VERSIONS_FILE}")
+    if not commit:
+        return
+    after = commit.decode().strip()
+    deleted = "diff", "--name-only", "-z", "--relative", "--diff-filter=D", "--no-renames"
+    names = git_output(home.memory, *deleted, f"{after}^", after, "--", *_LOCAL_PATTERNS) or b""
+    lost = []
+    for name in filter(None, names.split(b"\0")):
+        path = home.memory / os.fsdecode(name)
+        folder = path.parents[path.parent.name in ("snapshots", "files")]
+        # The shared file may have later choices, and the log gives the counters.
+        is_stale = path.name == STATE_FILE and (folder / SHARED_FILE).exists()
+        if (folder / LOG_FILE).exists() and not (is_stale or os.path.lexists(path)):
+            lost.append(name)
+    restore = "restore", f"--source={after}^", "--pathspec-from-file=-", "--pathspec-file-nul"
+    if lost:
+        git_output(home.memory, "--literal-pathspecs", *restore, stdin=b"\0".join(lost))
 
 
 def set_damaged_aside(path: Path, cause: str, remedy: str) -> None:

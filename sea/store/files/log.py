@@ -24,6 +24,7 @@ from sea.text.files import file_stamp, storage_errors, write_atomically
 
 ROTATE_AT_BYTES = 8 * 1024 * 1024
 EVENTS_A_PAGE = 10_000
+LOG_FILE = "activation-log.jsonl"
 _ROTATED = re.compile(r"activation-log\.(\d{6})\.jsonl(\.gz)?")
 _SERIAL = re.compile(rb'"serial":(\d{1,15})[,}]')
 _TAIL_BYTES = 4096
@@ -43,7 +44,7 @@ class ActivationLog:
     """Anyone may read at any time. Whoever writes holds the entity's lock."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "activation-log.jsonl"
+        self.path = folder / LOG_FILE
 
     @contextmanager
     def appended(self, event_type: str, caller: Caller, fields: dict[str, Any]) -> Iterator[None]:

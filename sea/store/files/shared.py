@@ -61,6 +61,9 @@ class SharedState:
         kept = [each for each in own if each in now or each not in before]
         return _with_choices(state, kept + [each for each in now if each not in before])
 
+    def holds(self, state: State) -> bool:
+        return set(self._choices(self._data)) == set(_choices_in(state))
+
     def save(self, state: State) -> None:
         """Call it once state.json holds *state*. After a failure the next call catches up."""
         data, own, shared = self._data, _choices_in(state), self._choices(self._data)

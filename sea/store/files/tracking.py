@@ -74,6 +74,8 @@ class CachedOverrides(Struct, frozen=True):
             stamps |= {path: stamp for path in files if (stamp := file_stamp(path))}
             state = f"{folder}/{STATE_FILE}"
             is_plain = not unimported and stamps.keys() == {folder, state} and _is_plain(state)
+            if not is_plain:
+                entity.keep_up_with_git()
             overrides = NO_OVERRIDES if is_plain else read_overrides(entity, sha256, unimported)
         return cls(entity, sha256, overrides, tuple(stamps), tuple(stamps.values()))
 
