@@ -68,12 +68,13 @@ class Bench:
         self._folders = {key: folder for folder, key in self.keys.items()}
         self.before = {c["message"]: plain.decide(c["message"]) for c in self.cases}
 
-    def taught(self, teachings: Sequence[Teaching]) -> Router:
-        """Return the router that `sea teach` would leave, without writing the examples out."""
+    def taught(self, teachings: Sequence[Teaching], *, saved: bool = False) -> Router:
+        """Return the router that `sea teach` would leave: with *saved*, in someone's clone."""
         examples = defaultdict(list)
         for folder, example in teachings:
             examples[self.keys[folder]].append(example)
-        overrides = {key: Overrides(examples=tuple(examples[key])) for key in examples}
+        field = "saved_examples" if saved else "examples"
+        overrides = {key: Overrides().but(**{field: tuple(examples[key])}) for key in examples}
         return self.sea.learning.advised(self._router(overrides))
 
     def _router(self, overrides: dict[str, Overrides]) -> Router:
@@ -148,6 +149,7 @@ TEACHERS = {
     "noisy": one_in_five_wrong,
     "no-not": never_with_not,
     "errors": errors_only,
+    "saved": truthfully,
 }
 
 
@@ -165,7 +167,8 @@ def measure(bench: Bench, teachers: Sequence[str], splits: int) -> dict[str, Sco
         shown, held = halves(bench.cases, seed)
         rows["untaught"].append(bench.score(held, bench.before.__getitem__))
         for name in teachers:
-            router = bench.taught(TEACHERS[name](bench, shown, random.Random(seed)))
+            teachings = TEACHERS[name](bench, shown, random.Random(seed))
+            router = bench.taught(teachings, saved=name == "saved")
             rows[name].append(bench.score(held, router.decide))
     return {name: average(scores) for name, scores in rows.items()}
 

@@ -37,6 +37,9 @@ from sea.skills.skill import Skill
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Mute, Overrides
 
 _HOT_SHIFT = 5.0  # in log-odds
+# No rival's lessons weigh against saved ones, so only a paraphrase makes a skill sure by them,
+# and only if no other is.
+MOST_SAVED_TREND, _JUST_UNDER = 1.0, 0.01
 LEAST_SAVED_SCORE = 0.001  # where a saved lesson starts from, for a skill off the shortlist
 _ASKED_FOR: tuple[Cause, ...] = ("requested", "taught")
 
@@ -222,7 +225,7 @@ class Router:
             return decision
         trace = decision.trace
         scores, causes, shifts = dict(trace.ranking.scores), dict(trace.causes), dict(trace.shifts)
-        moved = {}
+        moved, has_sure = {}, any(each.tier == "fast_pass" for each in decision.candidates)
         for key in saved.shifts.keys() | saved.taught.keys():
             row = self.index.rows[key]
             is_settled = causes.get(row) in (*SILENCED, *_ASKED_FOR, "cold_topic", "duplicate")
@@ -234,7 +237,9 @@ class Router:
             else:
                 p = max(scores.get(row, 0.0), LEAST_SAVED_SCORE)
                 gain = p * math.exp(saved.shifts[key])
-                moved[row] = gain / (gain + 1 - p)
+                moved[row], sure = gain / (gain + 1 - p), trace.cuts(row).fast_pass
+                if p < sure and (saved.shifts[key] <= MOST_SAVED_TREND or has_sure):
+                    moved[row] = min(moved[row], max(p, sure - _JUST_UNDER))
                 shifts[row] = shifts.get(row, 0.0) + saved.shifts[key]
         active = {row for row in scores if self.index.skills[row].id in decision.activated}
         taken = trace.ranking.places_taken

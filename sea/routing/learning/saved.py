@@ -12,11 +12,10 @@ from sea.models.scale import Scale
 from sea.routing.learning.lessons import Lesson, LessonSearch
 from sea.routing.learning.shifts import Scores, SkillSimilarity, shifts_from
 from sea.routing.reading import Reading
-from sea.routing.router import LEAST_SAVED_SCORE
+from sea.routing.router import LEAST_SAVED_SCORE, MOST_SAVED_TREND
 from sea.store.metadata import wording_of
 from sea.store.overrides import Example
 
-_MOST_TREND = 1.0  # less than usual, since no rival's lessons weigh against these
 _RELATED = 0.2  # in likeness; each nearer lesson costs one routing of its message
 
 
@@ -58,4 +57,4 @@ class SavedLessons:
         def own_score(lesson: Lesson) -> Mapping[str, float]:
             return {lesson.key: max(scores(lesson).get(lesson.key, 0.0), LEAST_SAVED_SCORE)}
 
-        return shifts_from(near, own_score, similarity, scale, _MOST_TREND)[nearest.key]
+        return shifts_from(near, own_score, similarity, scale, MOST_SAVED_TREND)[nearest.key]
