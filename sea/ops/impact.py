@@ -241,7 +241,7 @@ def record_impacts(
 
 
 def topic_impact(engine: Engine, key: str, rivals: Sequence[Skill]) -> Impact | None:
-    """For a skill with no examples: route the topics of its last two texts, and its rivals'."""
+    """Route the topics of a skill's last two texts, and its rivals'. Few skills have examples."""
     try:
         line = timeline(engine, key)
         if (skill := line.subject.skill) is None:

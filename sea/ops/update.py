@@ -481,8 +481,7 @@ def _assess(engine: Engine, updates: Sequence[Update]) -> None:
     for done in updates:
         keys = [each.skill.key for each in done.added]
         done.results = [results[key] for key in keys]
-        done.impacts = [impacts[key] for key in keys if key in impacts]
-        for result in done.results:
-            key = result.added.skill.key
-            if key not in impacts or not impacts[key].own_examples:
-                done.impacts += filter(None, [topic_impact(engine, key, result.overlaps)])
+        for key in keys:
+            if (impact := impacts.get(key)) and (impact.own_examples or impact.shifts):
+                done.impacts.append(impact)
+            done.impacts += filter(None, [topic_impact(engine, key, results[key].overlaps)])

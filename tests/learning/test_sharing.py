@@ -80,6 +80,14 @@ def test_a_saved_lesson_moves_no_other_skill(save, ask):
         assert scores(message).items() <= earlier.items()
 
 
+def test_a_saved_lesson_does_not_press_its_skill_beside_a_sure_one(save, ask):
+    save("flaky-tests", (SHIP, True))
+
+    ranked = ask("route", "please deploy this build to production now")["candidates"]
+
+    assert [each["skill"] for each in ranked if each["tier"] == "fast_pass"] == ["deploy"]
+
+
 def test_a_saved_lesson_takes_no_other_skills_place(save, ask, configure):
     configure("[routing]\nmax_skills = 1\n")
     save("debug", (SHIP, True))
@@ -238,6 +246,8 @@ def test_pulling_another_machines_upgrade_keeps_this_ones_versions(machines, cli
     cli("bump", "deploy", "minor")
     append(a / "skills/deploy/SKILL.md", "More.\n")
     cli("index")
+    cli("mute", "flaky-tests")
+    edit_json(a / "skill-memory/deploy/state.json", total_activations=7)
     before = versions()
     edit_json(a / "skill-memory/format.json", format=1)
     git(a, "add", "--force", "*/state.json", "*/versions.json", "*/snapshots/*")
@@ -245,11 +255,15 @@ def test_pulling_another_machines_upgrade_keeps_this_ones_versions(machines, cli
     b = machines("b")
     cli("index")
     commit(b)
+    cli("unmute", "flaky-tests")
+    commit(b)
 
     git(a, "pull", b, "main")
     machines("a")
 
     assert not (a / "skill-memory/deploy/versions.json").exists()
     assert versions() == before
+    assert ask("status", "deploy")["total_activations"] == 7
+    assert not ask("status", "flaky-tests")["muted"]
     cli("rollback", "deploy")
     assert "More." not in (a / "skills/deploy/SKILL.md").read_text()

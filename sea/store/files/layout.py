@@ -8,9 +8,7 @@ from pathlib import Path
 
 from sea.errors import ConfigError
 from sea.store.files.log import LOG_FILE
-from sea.store.files.shared import SHARED_FILE
 from sea.store.home import LOCAL_HISTORY, PROJECT_TEXT, Home
-from sea.store.state import STATE_FILE
 from sea.store.stored import format_object, parse_object
 from sea.store.versions import VERSIONS_FILE
 from sea.text.files import read_if_present, set_aside, write_atomically
@@ -133,9 +131,7 @@ def recover_untracked_files(home: Layout) -> None:
     for name in filter(None, names.split(b"\0")):
         path = home.memory / os.fsdecode(name)
         folder = path.parents[path.parent.name in ("snapshots", "files")]
-        # The shared file may have later choices, and the log gives the counters.
-        is_stale = path.name == STATE_FILE and (folder / SHARED_FILE).exists()
-        if (folder / LOG_FILE).exists() and not (is_stale or os.path.lexists(path)):
+        if (folder / LOG_FILE).exists() and not os.path.lexists(path):
             lost.append(name)
     restore = "restore", f"--source={after}^", "--pathspec-from-file=-", "--pathspec-file-nul"
     if lost:

@@ -53,11 +53,14 @@ class SharedState:
         return self._data is not None
 
     def merged(self, state: State, *, is_lost: bool) -> State:
-        """Apply what changed in the shared file. A lost file, of either kind, removes nothing."""
+        """Apply what changed in the shared file. Losing a file of either kind removes nothing."""
         seen = None if is_lost else self._seen
         if self._data is None or self._data == seen:
             return state
         before, now, own = self._choices(seen), self._choices(self._data), _choices_in(state)
+        if seen is None:  # the state may be older than the file's removals
+            lines = parse_lines(self._data, str(self._path), _line)
+            before = [choice for choice, is_removed in lines if is_removed and choice not in now]
         kept = [each for each in own if each in now or each not in before]
         return _with_choices(state, kept + [each for each in now if each not in before])
 
