@@ -207,6 +207,7 @@ def _begin_index(seen: Engine) -> tuple[bool, bool]:
         is_read = True
     with stopped_after(seen, began + INDEXING_S - time.monotonic()):
         seen.snapshot()  # first what gives the right answers, and then what makes them quick
+        seen.record()
         seen.refresh(record=True)
         is_indexed = True
     seen.waits_for_vectors = is_indexed
