@@ -267,3 +267,18 @@ def test_pulling_another_machines_upgrade_keeps_this_ones_versions(machines, cli
     assert not ask("status", "flaky-tests")["muted"]
     cli("rollback", "deploy")
     assert "More." not in (a / "skills/deploy/SKILL.md").read_text()
+
+
+@pytest.mark.parametrize("is_original", [True, False])
+def test_a_list_of_topics_with_a_fault_is_never_written_over(write_skill, cli, home, is_original):
+    write_skill("bake", "Bake sourdough bread.")
+    cli("index")
+    state, topics = home.memory / "bake/state.json", ["my own", None]
+    if is_original:
+        state.write_text("{}")
+    edit_json(state, hot_topics=topics)
+
+    write_skill("bake", "Roast coffee beans.")
+    cli("index")
+
+    assert read_json(state)["hot_topics"] == topics

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from itertools import islice
@@ -27,6 +27,8 @@ from sea.store.state import (
     Event,
     EventPage,
     State,
+    cold_topics_of,
+    hot_topics_of,
     with_learned_topics,
 )
 from sea.store.stored import format_object, now, parse_object, warn_once
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from sea.store.files.store import FileStore
 
 _OWN_FILES = ("activation-log.", "shared-state.")
+_TOPIC_FIELDS = ("hot_topics", "cold_topics", "derived_topics", "learned_topics", "dropped_topics")
 _LOCKS = 64  # shared among the skills, so that a large library does not leave a file for each
 
 
@@ -231,10 +234,12 @@ class StateFile:
         except ValueError as error:
             set_damaged_aside(self.path, str(error), "its counters and mutes come from the log")
             data = written = None
-        before, is_sound = self._interpret(written), not _wrong_choices(written or {})
-        merged = shared.merged(before, is_lost=written is None or not is_sound)
-        # A wrong value stays in the file, for the person to correct.
-        before, after = before if is_sound else merged, change(merged)
+        before, wrong = self._interpret(written), _wrong_choices(written or {})
+        merged = shared.merged(before, is_lost=written is None or bool(wrong))
+        # A wrong value stays in the file, for the person to correct or replace.
+        before, after = merged if wrong else before, change(merged)
+        if not wrong.isdisjoint(_TOPIC_FIELDS) and _own_topics(after) == _own_topics(before):
+            after = after.but(**{name: getattr(before, name) for name in _TOPIC_FIELDS})
         fields = dict(written or {})
         for name, value in after.to_dict(*State.field_types()).items():
             if name not in fields or getattr(after, name) != getattr(before, name):
@@ -245,7 +250,7 @@ class StateFile:
             write_atomically(
                 self.path, format_object(fields), expected=data or b"", durable=durable
             )
-        if is_sound:
+        if not wrong:
             shared.save(after)
         return after
 
@@ -272,7 +277,7 @@ class StateFile:
             state = state.but(cold_topics=learned.cold + derived.cold)
         if "derived_topics" not in written:
             lists = tuple(name for name in ("hot_topics", "cold_topics") if name in written)
-            state = state.but(hand_written=tuple(name for name in lists if name not in wrong))
+            state = state.but(hand_written=lists)
         if not state.serial and filled.get("serial") != 0:  # a person's counters stand as they are
             state = state.but(serial=self._log.last_serial())
         if "mutes" not in written:  # the original scripts kept a mute only in the log
@@ -284,6 +289,10 @@ class StateFile:
         for event in self._log.events(*types):
             state = state.after(event)
         return state
+
+
+def _own_topics(state: State) -> list[Sequence[str]]:
+    return [hot_topics_of(state).personal, cold_topics_of(state).personal]
 
 
 def _wrong_choices(written: dict[str, Any]) -> set[str]:
