@@ -58,7 +58,7 @@ class Impact:
     examples: int  # in the whole library
     own_examples: int  # those that should reach this skill
     shifts: tuple[Shift, ...]
-    noun: str = "example"  # or "topic", where those stand in
+    unit: str = "example"  # or "topic", where those stand in
 
     @property
     def is_harmful(self) -> bool:
@@ -68,7 +68,7 @@ class Impact:
     def summary(self) -> str:
         """Such as "v1.0.3 lost 4 of its 9 examples and took 2 examples from deploy"."""
         subject = f"v{self.new}" if self.new[:1].isdigit() else "This text"
-        unchanged = f"changed no routing ({plural(self.examples, self.noun)} tried)"
+        unchanged = f"changed no routing ({plural(self.examples, self.unit)} tried)"
         return f"{subject} {series(list(self._clauses()), 6) or unchanged}"
 
     @property
@@ -84,7 +84,7 @@ class Impact:
 
     def _clauses(self) -> Iterator[str]:
         kinds = Counter(each.kind for each in self.shifts)
-        own = plural(self.own_examples, self.noun)
+        own = plural(self.own_examples, self.unit)
         if kinds["lost"]:
             yield f"lost {kinds['lost']} of its {own}"
         if kinds["gained"]:
@@ -94,13 +94,13 @@ class Impact:
         if kinds["returned"]:
             yield f"gave back {self._by_owner('returned', 'to')}"
         if kinds["intruded"]:
-            yield f"now fires on {plural(kinds['intruded'], self.noun)} not meant for it"
+            yield f"now fires on {plural(kinds['intruded'], self.unit)} not meant for it"
         if kinds["withdrew"]:
-            yield f"no longer fires on {plural(kinds['withdrew'], self.noun)} not meant for it"
+            yield f"no longer fires on {plural(kinds['withdrew'], self.unit)} not meant for it"
 
     def _by_owner(self, kind: Kind, preposition: str) -> str:
         owners = Counter(each.owner for each in self.shifts if each.kind == kind).most_common()
-        named = [f"{plural(n, self.noun)} {preposition} {owner}" for owner, n in owners[:3]]
+        named = [f"{plural(n, self.unit)} {preposition} {owner}" for owner, n in owners[:3]]
         rest = sum(number for _, number in owners[3:])
         return ", ".join([*named, f"{rest} {preposition} others"] if rest else named)
 
@@ -252,7 +252,7 @@ def topic_impact(engine: Engine, key: str, rivals: Sequence[Skill]) -> Impact | 
             for each in (_holding(skill, old.data), skill, *rivals)
             for topic in each.profile.hot_topics
         ]
-        return replace(Assessor(engine, cases=cases).impact(skill, old, new), noun="topic")
+        return replace(Assessor(engine, cases=cases).impact(skill, old, new), unit="topic")
     except NotFoundError:  # it is new
         return None
     except SeaError as error:
