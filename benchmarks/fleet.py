@@ -209,7 +209,7 @@ def time_start(data: Path, machine: Machine, url: str) -> None:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--skills", type=int, default=200, help="real ones, for the turns")
-    arguments.add_argument("--turns", type=int, default=1280, help="0 leaves these out")
+    arguments.add_argument("--turns", type=int, default=640, help="0 leaves these out")
     arguments.add_argument("--stored", type=int, default=10_000, help="for the start; 0 for none")
     given = arguments.parse_args()
     with running_cluster(fsync=True) as cluster:
