@@ -380,7 +380,7 @@ def test_decision_log_is_bounded_and_keeps_each_hosts_last_message(home, monkeyp
         log = store.decisions
         assert (log.recent(), store.host_activity(), home.root.exists()) == ([], [], False)
         for host in ["codex", *["gemini"] * 199]:
-            log.add(LoggedDecision(host=host, **fields))
+            log.add(LoggedDecision.parse({"host": host, **fields}))
 
         assert len(log.recent(1000)) == 11
         assert [each.number for each in log.recent(after=198)] == [200, 199]
