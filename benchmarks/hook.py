@@ -184,7 +184,7 @@ def tools(bench: Bench) -> None:
     read, long = (call("Read", {"file_path": source}, size) for size in (4000, 1 << 20))
     build = call("Bash", {"command": "cd app && npm run build 2>&1 | tail -20"})
     event = {"event": "tool", "conversation": "work", "cwd": common["cwd"], "paths": [source]}
-    own, gateway = bench.command.arguments, replace(bench.command, host="json").arguments
+    own, gateway = bench.command.arguments, HookCommand.of("json", bench.home.root).arguments
     bare = [sys.executable, "-I", "-S", "-c", "pass"]
 
     def side(command: Sequence[str], payload: bytes) -> Callable[[str], str]:
