@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -128,8 +129,15 @@ def skill_status(engine: Engine, name: str) -> Facts:
 
 
 def _superseded(engine: Engine) -> list[Facts]:
-    copies = engine.library.superseded
-    return [{"skill": each.id, "path": each.path, "reason": each.reason} for each in copies]
+    """This machine's copies that are not routed on, also in folders that are not searched now."""
+    library, shared = engine.library, engine.store.shared
+    found = {each.path: (each.id, each.reason) for each in library.superseded}
+    scanned = {str(skill.path) for skill in library.own} if shared else set()
+    for each in shared.published().values() if shared else ():
+        for path, copy in each.copies.items():
+            if each.version and path not in scanned and not each.is_in(copy) and file_stamp(path):
+                found[Path(path)] = each.id, each.difference
+    return [{"skill": name, "path": path, "reason": why} for path, (name, why) in found.items()]
 
 
 def _host_activity(store: Store) -> list[Facts]:

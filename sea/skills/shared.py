@@ -81,7 +81,10 @@ class SharedSkills:
                 if not any(matches_id(pattern, each.id) for pattern in settings.exclude):
                     wanted.append(each)
         skills: dict[str, Skill | None] = {s.key: None if s.key in behind else s for s in own}
-        left_out = [_superseded(skill, published[key]) for key, skill in behind.items()]
+        left_out = [
+            LeftOut(skill.id, skill.path, "superseded", published[key].difference, skill)
+            for key, skill in behind.items()
+        ]
         for found in self._load(wanted):
             if isinstance(found, LeftOut):
                 left_out.append(found)
@@ -222,12 +225,7 @@ def _with_shared_origins(library: Library, scope: Scope) -> Library:
 
 def _is_current(skill: Skill, published: Published) -> bool:
     copy = published.copies.get(str(skill.path))
-    current = published.hash, published.files
-    return (
-        copy is not None
-        and (copy.hash, copy.files) == current
-        and copy.hash == short_hash(skill.sha256)
-    )
+    return copy is not None and copy.hash == short_hash(skill.sha256) and published.is_in(copy)
 
 
 def _is_behind(skill: Skill, published: Published | None) -> bool:
@@ -238,16 +236,6 @@ def _is_behind(skill: Skill, published: Published | None) -> bool:
     if copy is None:
         return bool(published.version) and text != published.hash and text in published.texts
     return text == copy.hash and not _is_current(skill, published)
-
-
-def _superseded(skill: Skill, published: Published) -> LeftOut:
-    reason = (
-        f"differs from version {published.version} in the database, which SEA routes on. "
-        "Its next edit is published over that."
-        if published.version
-        else f"was removed from the database. Edit it, or run: sea rollback {skill.id}"
-    )
-    return LeftOut(skill.id, skill.path, "superseded", reason, skill)
 
 
 def _is_same(one: Published, other: Published) -> bool:

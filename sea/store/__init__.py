@@ -30,7 +30,7 @@ def open_store(home: Home) -> Store:
     except ImportError as error:
         raise ConfigError(
             f"A PostgreSQL store needs psycopg ({error}). "
-            "Install SEA with its extra: pip install 'sea-router[postgres]'"
+            "Install SEA again with its extra. In its clone: pipx install --force '.[postgres]'"
         ) from error
     return PostgresStore(home, settings.url, event_days=settings.event_days)
 

@@ -45,6 +45,7 @@ class Copy(NamedTuple):
     hash: str
     files: str
     stamp: str
+    version: str | None  # one of an older format has no hashes to compare with
 
 
 class Published(NamedTuple):
@@ -62,6 +63,21 @@ class Published(NamedTuple):
     def digest(self) -> str:
         """Covers all that its folder in the cache holds."""
         return hash_text(f"{self.key}\0{self.file}\0{self.hash}\0{self.files}")[:24]
+
+    def is_in(self, copy: Copy) -> bool:
+        """Say whether *copy* held the current version."""
+        is_equal = (copy.hash, copy.files) == (self.hash, self.files)
+        return bool(self.version) and (is_equal or copy.version == self.version)
+
+    @property
+    def difference(self) -> str:
+        """Worded to follow the path of a copy that is not the current version."""
+        if self.version is None:
+            return f"was removed from the database. Edit it, or run: sea rollback {self.id}"
+        return (
+            f"differs from version {self.version} in the database, which SEA routes on. "
+            "Its next edit is published over that."
+        )
 
 
 class Folder(NamedTuple):
@@ -112,7 +128,7 @@ class SharedLibrary(ABC):
 
     def path_of(self, skill: Published) -> Path:
         parts = map(folder_name, (skill.file or f"{skill.id}/SKILL.md").split("/")[-2:])
-        return Path("/".join([str(self.root), skill.digest, *parts]))
+        return self.root.joinpath(skill.digest, *parts)
 
     def current_path(self, key: str) -> Path:
         """Return the SKILL.md of the current version. A withdrawn skill's is never there."""

@@ -113,6 +113,8 @@ def test_two_machines_publish_different_texts_and_neither_is_lost(
     assert len(third.versions("deploy")) == 2
     third("rollback", "deploy")
     assert third.read("deploy").endswith("As ada does.\n")
+    for name, differs in ("ada", False), ("bob", True):
+        assert ("differs from version" in machine(f"home-{name}").text("status")) == differs
     machine("home-ada")("mute", "deploy", "--skills", roots["ada"])
     assert third("status", "deploy")["muted"]
 

@@ -42,7 +42,7 @@ def test_a_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setenv("SEA_STORE", "postgresql://db/sea")
     monkeypatch.setitem(sys.modules, "sea.store.postgres.store", None)
 
-    assert "sea-router[postgres]" in cli("list").stderr
+    assert ".[postgres]" in cli("list").stderr
 
 
 def test_import_needs_a_database(cli):

@@ -10,6 +10,7 @@ from sea.store import open_files
 from sea.store.home import Home
 from sea.store.lessons import read_signals
 from tests.store.helpers import DEPLOY, SHIP, append
+from tests.store.test_released_format import unpack_released
 
 pytestmark = pytest.mark.postgres
 
@@ -146,3 +147,26 @@ def test_a_named_folders_skill_keeps_its_lessons_under_the_shared_key(
         (entity,) = store.all()
         assert [list(each.scores) for each in read_signals(entity)] == [["deploy"]]
     assert tree(copy / "skills") == tree(root)
+
+
+def test_a_home_of_the_last_release_answers_alike_from_the_database_and_from_its_export(
+    machine, connect, tmp_path, monkeypatch
+):
+    def answers(on):
+        statuses = {name: on("status", name) for name in on.ids()}
+        for each in statuses.values():
+            del each["folder"], each["path"]
+        return statuses, [on("history", name)["versions"] for name in statuses]
+
+    unpack_released(tmp_path)
+    old, copy = machine("home"), machine("copy")
+    old("index")
+    before = answers(old)
+    connect()
+
+    assert old("store", "import")["warnings"] == []
+
+    assert answers(old) == answers(machine("elsewhere")) == before
+    old("store", "export", copy.home)
+    monkeypatch.delenv("SEA_STORE")
+    assert answers(copy) == before

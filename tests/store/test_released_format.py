@@ -22,12 +22,16 @@ from tests.store.helpers import SHIP, entity_of, files_under, git
 STORED = Path(__file__).with_name("format-1")
 
 
-@pytest.fixture(autouse=True)
-def released(tmp_path, caplog):
+def unpack_released(tmp_path):
     for path, data in files_under(STORED).items():
         copy = tmp_path / unquote(path.relative_to(STORED).as_posix())
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(data.replace(b"{root}", tmp_path.as_posix().encode()))
+
+
+@pytest.fixture(autouse=True)
+def released(tmp_path, caplog):
+    unpack_released(tmp_path)
     yield
     assert not caplog.get_records("call")
 

@@ -136,16 +136,19 @@ class Publisher:
         with entity._transaction() as transaction:
             copy, change = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True)), None
             content = hash_of(copy.text or b""), digest_of_files(copy.files)
-            if not (entity.is_shared and self._is_behind(copy, content, which)):
+            is_behind = entity.is_shared and self._is_behind(copy, content, which)
+            if not is_behind:
                 change = record_skill(entity, skill, patient=patient)
                 if change and change.kind == "settling":
                     return None
                 self._store.shared.name_file(skill.key, skill.path)
             self._database.run(
-                """INSERT INTO copies VALUES (%s, %s, %s, %s, %s, %s)
-                ON CONFLICT (skill, machine, path) DO UPDATE
-                SET (hash, files, stamp) = (excluded.hash, excluded.files, excluded.stamp)""",
-                [*which, *content, stamp],
+                """INSERT INTO copies
+                SELECT key, %s, %s, %s, %s, %s, CASE WHEN %s THEN published END
+                FROM skills WHERE key = %s ON CONFLICT (skill, machine, path)
+                DO UPDATE SET (hash, files, stamp, version)
+                    = (excluded.hash, excluded.files, excluded.stamp, excluded.version)""",
+                [*which[1:], *content, stamp, not is_behind, skill.key],
             )
             transaction.skills.add(skill.key)
         self.waiting.discard(skill.path)

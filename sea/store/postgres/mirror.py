@@ -23,7 +23,7 @@ _NEWS_LENGTH = 1000
 _SKILLS = """
     SELECT key, origin, id, file, published, current.hash, current.files,
         ARRAY(SELECT hash FROM versions WHERE skill = key),
-        (SELECT json_agg(ARRAY[path, hash, files, stamp]) FROM copies
+        (SELECT json_agg(ARRAY[path, hash, files, stamp, version]) FROM copies
             WHERE skill = key AND machine = %(machine)s),
         CASE WHEN overrides THEN state END,
         md5(history::text),

@@ -75,6 +75,7 @@ MIGRATIONS: Sequence[str] = (
         hash text NOT NULL,
         files text NOT NULL,
         stamp text NOT NULL,
+        version text,  -- the one that it held, if that was the current one
         PRIMARY KEY (skill, machine, path)
     );
 

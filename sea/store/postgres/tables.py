@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 from sea.errors import ConflictError, StorageError
@@ -28,6 +30,7 @@ from sea.store.stored import hash_text, warn_once
 from sea.text.records import to_json
 
 _PRUNE_EVERY = 100  # decisions
+_SAVE_AFTER_S, _ROWS_A_SAVE = 10.0, 200
 _LONGEST_NAME = 200  # characters; an index holds only short values
 _MODIFIED = "extract(epoch FROM modified)::float"
 
@@ -283,11 +286,21 @@ class SharedCache(VectorTable):
     def __init__(self, path: Path, shared: VectorRows) -> None:
         super().__init__(path)
         self._shared = shared
+        # What was fetched is written to the disk later, so that a new server is ready sooner.
+        self._unsaved: dict[bytes, bytes] = {}
+        self._saving: threading.Timer | None = None
+        self._lock = threading.Lock()
 
     def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
-        found = super().get(keys)
+        found = {key: data for key in keys if (data := self._unsaved.get(key))}
+        found |= super().get([key for key in keys if key not in found])
         if fetched := self._shared.get([key for key in keys if key not in found]):
-            super().put(fetched)
+            with self._lock:
+                self._unsaved |= fetched
+                if self._saving is None:
+                    self._saving = threading.Timer(_SAVE_AFTER_S, self._save)
+                    self._saving.daemon = True
+                    self._saving.start()
         return found | fetched
 
     def present(self, keys: Collection[bytes]) -> set[bytes]:
@@ -295,4 +308,24 @@ class SharedCache(VectorTable):
         return found.union(self._shared.select("NULL", [key for key in keys if key not in found]))
 
     def put(self, vectors: Mapping[bytes, bytes]) -> bool:
+        with self._lock:
+            for key in vectors:
+                self._unsaved.pop(key, None)
         return self._shared.put(vectors) and super().put(vectors)
+
+    def close(self) -> None:
+        if saving := self._saving:
+            saving.cancel()
+        self._save()
+        super().close()
+
+    def _save(self) -> None:
+        while True:
+            with self._lock:
+                some = dict(islice(self._unsaved.items(), _ROWS_A_SAVE))
+                if not some:
+                    self._saving = None
+                    return
+                super().put(some)
+                for key in some:
+                    self._unsaved.pop(key, None)
