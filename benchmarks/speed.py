@@ -18,7 +18,15 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
-from benchmarks.common import KEPT_VECTORS, interleaved, parser, read_suites, report_ratio, scratch
+from benchmarks.common import (
+    KEPT_VECTORS,
+    REPOSITORY,
+    interleaved,
+    parser,
+    read_suites,
+    report_ratio,
+    scratch,
+)
 from benchmarks.hook import run
 from benchmarks.peak import peak_mb
 from benchmarks.speed_library import cache_versions, write_indexed, write_real
@@ -173,16 +181,16 @@ def _is_ready(daemon: DaemonClient) -> bool:
     return any(library.skills and not library.indexing for library in status.libraries)
 
 
-def time_commands() -> None:
-    """On the starter skills, in the CPU time of each process."""
+def time_commands(cwd: Path) -> None:
+    """With the starter skills in the home, in the CPU time of each process."""
 
     def children() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     def running(*command: str) -> Callable[[int], object]:
-        return lambda _: subprocess.run(command, check=True, capture_output=True)
+        return lambda _: subprocess.run(command, check=True, capture_output=True, cwd=cwd)
 
-    skills = Path(__file__).resolve().parent.parent / "skills"
+    skills = REPOSITORY / "skills"
     shutil.copytree(skills, Layout.locate().skills)
     sea, skill = str(Path(sys.executable).with_name("sea")), min(skills.glob("*/SKILL.md"))
     sides = {
@@ -235,9 +243,10 @@ def main() -> None:
             in_new_process(time_running, root, messages, given.edits)
             if size <= MOST_WITH_DAEMON:
                 time_daemon(root, messages[0])
-    print("Commands", flush=True)
-    with scratch(keep_vectors=False):
-        time_commands()
+    for place, cwd in ("outside a project", None), ("in this repository", REPOSITORY):
+        print(f"Commands {place}", flush=True)
+        with scratch(keep_vectors=False):
+            time_commands(cwd or Path.home())
 
 
 if __name__ == "__main__":

@@ -157,18 +157,46 @@ def set_aside(path: Path, reason: str) -> Path:
 @contextmanager
 def locked(lock_path: Path, *, timeout_s: float = LOCK_TIMEOUT_S) -> Iterator[None]:
     """Keep out other processes and threads. The lock dies with its process; never nest it."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(lock_path, timeout=timeout_s)
     with storage_errors(lock_path, "lock"):
         lock_path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(poll_interval=0.005)
-        except Timeout:
-            raise ConflictError(
-                f"Another SEA process has held {lock_path} for {timeout_s:g} s. Try again."
-            ) from None
+        release = _lock_at_once(lock_path) or _wait_for_lock(lock_path, timeout_s)
     try:
         yield
     finally:
-        lock.release()
+        release()
+
+
+def _lock_at_once(path: Path) -> Callable[[], None] | None:
+    """Take the `flock` that filelock would, if it is free. Its import is a tenth of `sea mute`."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    try:  # filelock makes the file, which on some file systems is itself the lock
+        descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        return None
+
+    def release() -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
+        os.close(descriptor)
+
+    return release
+
+
+def _wait_for_lock(path: Path, timeout_s: float) -> Callable[[], None]:
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, timeout=timeout_s)
+    try:
+        lock.acquire(poll_interval=0.005)
+    except Timeout:
+        raise ConflictError(
+            f"Another SEA process has held {path} for {timeout_s:g} s. Try again."
+        ) from None
+    return lock.release

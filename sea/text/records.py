@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from types import UnionType
@@ -56,6 +57,9 @@ class Record(msgspec.Struct, frozen=True):
 
     @classmethod
     def faults(cls, written: dict[str, Any]) -> Iterator[Fault]:
+        with suppress(ValueError):  # there is seldom one, and this is the quick way to know
+            msgspec.convert(cls.converted(written), cls, strict=False)
+            return
         for name, kind in cls.field_types().items():
             if name in written:
                 yield from _faults(name, written[name], kind)

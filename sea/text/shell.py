@@ -6,26 +6,28 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from sea.text.patterns import lazy_pattern
+
 Words = tuple[str, ...]
 
 # What is read of a line, before and after its here-documents are taken out.
 MAX_WHOLE_LENGTH, MAX_LENGTH = 500_000, 20_000
 MAX_COMMANDS = 50
 
-_HERE_DOCUMENT = re.compile(
+_HERE_DOCUMENT = lazy_pattern(
     r"""(?sx) (?<!<) <<-? [ \t]*+ \\?['"]? (?P<end>[A-Za-z_][\w-]*+) ['"]? (?P<rest>[^\n]{0,1000}+)
     \n .*? (?: (?<=\n) [ \t]*+ (?P=end) (?![^\r\n)]) | \Z )"""
 )
 _QUOTED = r"""'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\\."""
 _WORD = rf"""(?:[^\s'"\\;&|()<>`]++|{_QUOTED})++"""
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"""(?sx) \\\r?\n | \#[^\n]*+ | (?:\d|&)?[<>]++[&|]? [ \t]*+ (?:{_WORD})?
     | (?P<word>{_WORD}) | (?P<end>[;&|()`\n]++)"""
 )
-_QUOTES = re.compile(f"(?s){_QUOTED}")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+_QUOTES = lazy_pattern(f"(?s){_QUOTED}")
+_ASSIGNMENT = lazy_pattern(r"[A-Za-z_]\w*\+?=")
 _SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell"}
-_SCRIPT_OPTION = re.compile(r"(?i)-[a-z]{0,3}c|-command")
+_SCRIPT_OPTION = lazy_pattern(r"(?i)-[a-z]{0,3}c|-command")
 _KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done"}
 # Programs that run the rest of their line, each with its options that take a value.
 _WRAPPERS = {

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 SLOW_TO_IMPORT = {
-    *("asyncio", "chardet", "fastapi", "httpx", "jinja2", "markdown_it", "mcp", "numpy"),
-    *("onnxruntime", "psycopg", "pydantic", "rich", "starlette", "tomlkit", "yaml"),
+    *("asyncio", "chardet", "fastapi", "filelock", "httpx", "jinja2", "markdown_it", "mcp"),
+    *("numpy", "onnxruntime", "psycopg", "pydantic", "rich", "starlette", "tomlkit", "yaml"),
 }
 
 

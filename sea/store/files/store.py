@@ -24,7 +24,6 @@ from sea.store.files.notes import NoteFolder
 from sea.store.files.original import NOTICE_FILE, OriginalHome
 from sea.store.files.tenants import TenantFolder
 from sea.store.files.tracking import CachedOverrides, Copies, Locations, RecordedCache
-from sea.store.files.trash import TrashFolder
 from sea.store.metadata import WrittenProfile
 from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.recording import Change, list_files, record_removal
@@ -36,6 +35,7 @@ from sea.text.skill_folder import is_single_file
 
 if TYPE_CHECKING:
     from sea.store.files.tables import ConversationTable, DecisionTable
+    from sea.store.files.trash import TrashFolder
     from sea.store.store import Matrix
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,6 @@ class FileStore(Store):
     def __init__(self, home: Layout) -> None:
         super().__init__(home)
         self.notes = NoteFolder(home, home.notes)
-        self.trash = TrashFolder(home)
         self.vectors = VectorTable(home.cache / "vectors.sqlite")
         self.tenants = TenantFolder(home)
         self.change_files = ChangeFiles(home)
@@ -145,6 +144,12 @@ class FileStore(Store):
 
     def edited_after(self, cursor: Cursor | None) -> frozenset[str] | None:
         return self.change_files.edited_after(cursor)
+
+    @cached_property
+    def trash(self) -> TrashFolder:  # type: ignore[override]
+        from sea.store.files.trash import TrashFolder
+
+        return TrashFolder(self.home)
 
     @cached_property
     def decisions(self) -> DecisionTable:  # type: ignore[override]
