@@ -1,12 +1,11 @@
-"""From a message to a decision: who may take part, Tier 1, the cuts, and who is activated."""
+"""From a message to a decision: which skills take part, and what each scores."""
 
 from __future__ import annotations
 
 import copy
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain, compress, islice
 from operator import attrgetter, is_not
 from typing import NamedTuple, Protocol
@@ -18,13 +17,13 @@ from sea.config import RoutingSettings, Scoring
 from sea.errors import NotIndexedError, UsageError
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of, without_terms
-from sea.models.bundle import ModelBundle
-from sea.models.classifier import Floats
 from sea.models.embedder import Embedder
 from sea.models.kinds import Intent, read_intent
 from sea.models.scale import BUILT_IN_SCALE
-from sea.routing.decision import Candidate, Decision, Mode, Tier
+from sea.routing import policy
+from sea.routing.decision import Decision, Mode
 from sea.routing.files import FileSkills
+from sea.routing.policy import ASKED_FOR, Advice
 from sea.routing.ranking import Ranking, best_first, rank, rank_by_cosine
 from sea.routing.reading import Reading, read_message
 from sea.routing.requests import Names, Naming, find_namings, name_table
@@ -34,23 +33,9 @@ from sea.routing.topics import Topic, Topics
 from sea.routing.trace import SILENCED, Brought, Cause, Cuts, Trace
 from sea.skills.paths import files_named
 from sea.skills.skill import Skill
-from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES, Mute, Overrides
+from sea.store.overrides import NO_OVERRIDES, Mute, Overrides
 
 _HOT_SHIFT = 5.0  # in log-odds
-# No rival's lessons weigh against saved ones, so only a paraphrase makes a skill sure by them,
-# and only if no other is.
-MOST_SAVED_TREND, _JUST_UNDER = 1.0, 0.01
-LEAST_SAVED_SCORE = 0.001  # where a saved lesson starts from, for a skill off the shortlist
-_ASKED_FOR: tuple[Cause, ...] = ("requested", "taught")
-
-
-@dataclass(frozen=True, slots=True)
-class Advice:
-    """What was learned about one message, by skill key."""
-
-    shifts: Mapping[str, float] = field(default_factory=dict)  # added to a skill's log-odds
-    taught: Mapping[str, bool] = field(default_factory=dict)  # for this very message, or against
-    kinds: Mapping[str, Floats] = field(default_factory=dict)  # that a skill was taught to serve
 
 
 class Lessons(Protocol):
@@ -166,12 +151,12 @@ class Router:
         except NotIndexedError:  # with some vectors only, it would not be the finished answer
             reading = replace(reading, vector=None, message_vector=None)
             decision = self._decide_whole(reading, "keyword", top_k, threshold)
-        if self.lessons and decision.mode != "cosine":
-            decision = self._amended(decision, self.lessons.advise_saved(reading), top_k)
-        if _is_only_small_talk(decision):  # whatever the threshold
-            rejected = tuple(replace(each, tier="none") for each in decision.ranked)
-            return replace(decision, activated=(), candidates=(), rejected=rejected)
-        return decision
+        if decision.mode == "cosine":
+            return decision
+        if self.lessons:
+            saved = self.lessons.advise_saved(reading)
+            decision = policy.with_saved_lessons(decision, saved, top_k, self.hides)
+        return policy.without_small_talk(decision)
 
     def _decide_whole(self, reading: Reading, mode: Mode, top_k: int, threshold: float) -> Decision:
         """Decide on the message and, if it is long, on its best passage too."""
@@ -199,62 +184,6 @@ class Router:
         reading = Reading("", "", (), (), None, None, from_person=False)
         mode: Mode = "hybrid" if self.embedder else "keyword"
         return self._decide(reading, {}, brought, mode, len(brought) + 1, self.settings.threshold)
-
-    def continued(
-        self, alone: Decision, ongoing: Mapping[str, bool], *, top_k: int, only: bool
-    ) -> Decision:
-        """Add the skills of a task that goes on, each by its key and whether it was sure.
-
-        With *only*, no other skill is activated.
-        """
-        trace = alone.trace
-        scores, causes = dict(trace.ranking.scores), dict(trace.causes)
-        if only:
-            scores = {row: min(p, trace.cuts(row).pointer / 2) for row, p in scores.items()}
-        for key, sure in ongoing.items():
-            row = self.index.rows[key]
-            least = trace.cuts(row).fast_pass if sure else trace.cuts(row).pointer
-            if scores.get(row, 0) < least:
-                scores[row], causes[row] = least, "ongoing"
-        ranking = replace(trace.ranking, scores=best_first(scores))
-        return self._settle(replace(trace, ranking=ranking, causes=causes), alone.mode, top_k)
-
-    def _amended(self, decision: Decision, saved: Advice, top_k: int) -> Decision:
-        """Move only the skills that *saved* names. No other loses or gains a score or a place."""
-        if not (saved.shifts or saved.taught):
-            return decision
-        trace = decision.trace
-        scores, causes, shifts = dict(trace.ranking.scores), dict(trace.causes), dict(trace.shifts)
-        moved, has_sure = {}, any(each.tier == "fast_pass" for each in decision.candidates)
-        for key in saved.shifts.keys() | saved.taught.keys():
-            row = self.index.rows[key]
-            is_settled = causes.get(row) in (*SILENCED, *_ASKED_FOR, "cold_topic", "duplicate")
-            if is_settled or self.hides(key):
-                continue
-            if key in saved.taught:
-                moved[row] = float(saved.taught[key])
-                causes[row] = "taught" if saved.taught[key] else "taught_not"
-            else:
-                p = max(scores.get(row, 0.0), LEAST_SAVED_SCORE)
-                gain = p * math.exp(saved.shifts[key])
-                moved[row], sure = gain / (gain + 1 - p), trace.cuts(row).fast_pass
-                if p < sure and (saved.shifts[key] <= MOST_SAVED_TREND or has_sure):
-                    moved[row] = min(moved[row], max(p, sure - _JUST_UNDER))
-                shifts[row] = shifts.get(row, 0.0) + saved.shifts[key]
-        active = {row for row in scores if self.index.skills[row].id in decision.activated}
-        taken = trace.ranking.places_taken
-        free = self.settings.max_skills - taken - len(active)
-        for row, score in best_first(moved).items():
-            scores[row] = score
-            if score < trace.cuts(row).pointer:
-                taken += row in active
-            elif row not in active and (free := free - 1) < 0:
-                causes[row] = "max_skills"
-            if causes.get(row) == "taught_not" or (row not in active and free < 0):
-                del scores[row]
-        ranking = replace(trace.ranking, scores=best_first(scores), places_taken=taken)
-        amended = replace(trace, ranking=ranking, causes=causes, shifts=shifts)
-        return self._settle(amended, decision.mode, top_k)
 
     def _namings(self, reading: Reading, mode: Mode) -> dict[int, Naming]:
         """Only a person's clear request counts for a manual-only skill.
@@ -290,7 +219,7 @@ class Router:
         # These still compete, so that no neighbour inherits their messages.
         silent = self._manual.keys() - causes
         silent.update(row for row, cause in causes.items() if cause in SILENCED)
-        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *_ASKED_FOR)}
+        barred = {row for row, cause in causes.items() if cause not in (*SILENCED, *ASKED_FOR)}
         causes = self._manual | causes
         if self.hidden is not None:
             barred.update(np.flatnonzero(self.hidden).tolist())
@@ -306,11 +235,16 @@ class Router:
         ranking = self._rank(candidates, rest, intent, mode, top_k, list(asked_for))
         if rest is not reading:
             ranking = replace(ranking, terms=())
-        cuts = partial(self._cuts, _usual_cuts(index.bundle, ranking, threshold, mode), mode)
+        usual = policy.usual_cuts(index.bundle, ranking, threshold, mode)
+
+        def cuts(row: int) -> Cuts:
+            calibration = self._overrides[row].calibration
+            return usual if original_rule else policy.calibrated(usual, calibration)
+
         # In doubt whether it was asked for, a skill gets a pointer.
         doubtful = [row for row, naming in namings.items() if naming == "doubtful"]
         least = {row: cuts(row).pointer for row in doubtful if row not in barred}
-        brought = _needed(brought, ranking, cuts, barred)
+        brought = policy.still_needed(brought, ranking, cuts, barred)
         least |= {row: each.least(cuts(row)) for row, each in brought.items()}
         if least:
             raised = {row: max(cut, ranking.scores.get(row, 0)) for row, cut in least.items()}
@@ -329,9 +263,20 @@ class Router:
             ranking = replace(ranking.without(silent), places_taken=taken)
         plain = None if original_rule or advice.shifts or advice.taught or kinds else ranking
         trace = Trace(
-            index, reading, intent, ranking, causes, shifts, topics, cuts, muted, brought, plain
+            index,
+            self.settings,
+            reading,
+            intent,
+            ranking,
+            causes,
+            shifts,
+            topics,
+            cuts,
+            muted,
+            brought,
+            plain,
         )
-        return self._settle(trace, mode, top_k)
+        return policy.settle(trace, mode, top_k)
 
     def _rulings(
         self,
@@ -353,11 +298,11 @@ class Router:
         for row, wanted in taught.items():
             if row >= 0 and causes.get(row) != "manual_only":
                 causes[row] = "taught" if wanted else "taught_not"
-        asked_for = {row: cause for row, cause in causes.items() if cause in _ASKED_FOR}
+        asked_for = {row: cause for row, cause in causes.items() if cause in ASKED_FOR}
         causes.update(dict.fromkeys(self.muted_rows(), "muted"))
         causes.update(dict.fromkeys(self._disabled, "disabled"))
         for rows in () if original_rule else self._copies:
-            asked = [row for row in rows if causes.get(row) in _ASKED_FOR]
+            asked = [row for row in rows if causes.get(row) in ASKED_FOR]
             free = [row for row in rows if row not in causes]
             stays = (asked or free or rows)[0]
             spare = (row for row in rows if row != stays and row not in asked)
@@ -403,85 +348,6 @@ class Router:
         if certain := dict.fromkeys(asked, 1.0):
             ranking = replace(ranking, scores=certain | ranking.scores | certain)
         return ranking
-
-    def _cuts(self, usual: Cuts, mode: Mode, row: int) -> Cuts:
-        moved = self._overrides[row].calibration - DEFAULT_CALIBRATION
-        if not moved or mode == "cosine":
-            return usual
-        # However low the calibration, a skill with no evidence at all stays out.
-        fast_pass, pointer, review = usual
-        return Cuts(max(fast_pass + moved, review), max(pointer + moved, review), review)
-
-    def _settle(self, trace: Trace, mode: Mode, top_k: int) -> Decision:
-        """Give each of the top k its tier, and note in the trace why it is activated or not."""
-        reading, ranking, causes = trace.reading, trace.ranking, trace.causes
-        best = list(islice(ranking.scores.items(), top_k))
-        similarities = [None] * len(best)
-        if self.index.matrix is not None and reading.message_vector is not None:
-            vectors = self.index.matrix.take([row for row, _ in best], axis=0)
-            similarities = vectors.dot(reading.message_vector).tolist()
-        ranked: list[Candidate] = []
-        activated: list[str] = []
-        for (row, score), similarity in zip(best, similarities, strict=True):
-            skill, cuts = self.index.skills[row], trace.cuts(row)
-            tier: Tier = "tier2_review" if score >= cuts.review else "none"
-            cause: Cause = "outranked" if ranked else "under_threshold"
-            if causes.get(row) in _ASKED_FOR or score >= cuts.fast_pass:
-                tier, cause = "fast_pass", "confident"
-            elif score >= cuts.pointer:
-                cause = "pointer"
-            if cause in ("confident", "pointer"):
-                held_back = self._held_back(cause, len(activated) + ranking.places_taken)
-                activated += [] if held_back else [skill.id]
-                ruled = causes.get(row) in (*_ASKED_FOR, "ongoing")
-                cause = held_back or (causes[row] if ruled else cause)
-            causes[row] = cause
-            ranked.append(Candidate(skill.id, similarity, score, tier, None, skill.key))
-        return Decision(
-            message=reading.message,
-            candidates=tuple([each for each in ranked if each.tier != "none"]),
-            activated=tuple(activated),
-            mode=mode,
-            trace=trace,
-            rejected=tuple([each for each in ranked if each.tier == "none"]),
-        )
-
-    def _held_back(self, cause: Cause, already: int) -> Cause | None:
-        inject = self.settings.inject
-        if inject == "off" or (inject == "confident" and cause == "pointer"):
-            return "inject_setting"
-        return "max_skills" if already >= self.settings.max_skills else None
-
-
-def _usual_cuts(bundle: ModelBundle, ranking: Ranking, threshold: float, mode: Mode) -> Cuts:
-    if mode == "cosine":
-        return Cuts(threshold, threshold, 0.0)
-    pointer, best = bundle.pointer_cut, islice(ranking.scores, 2)
-    if next(iter(ranking.scores.values()), 0) < threshold and ranking.kinds.keys().isdisjoint(best):
-        # Rivals on one topic share its probability. Each needs only those odds against "no skill".
-        no_skill = 1 - sum(ranking.scores.values())
-        pointer = min(max(no_skill * pointer / (1 - pointer), bundle.rivals_pointer_cut), pointer)
-    return Cuts(threshold, min(pointer, threshold), min(bundle.review_cut, threshold))
-
-
-def _needed(
-    brought: Mapping[int, Brought], ranking: Ranking, cuts: Callable[[int], Cuts], barred: set[int]
-) -> dict[int, Brought]:
-    """Leave out what the message's words have settled, for that skill or for a rival."""
-    scores = ranking.scores
-    return {
-        row: each
-        for row, each in brought.items()
-        if row not in barred and scores.get(row, -1) < each.least(cuts(row))
-        if not any(scores.get(rival, -1) >= cuts(rival).pointer for rival in each.rivals)
-    }
-
-
-def _is_only_small_talk(decision: Decision) -> bool:
-    """No name, lesson or offer in the reply has made a request of it."""
-    trace, best = decision.trace, max((each.score for each in decision.ranked), default=0)
-    is_quiet = trace.intent.is_small_talk and best < trace.index.bundle.review_cut
-    return is_quiet and decision.mode != "cosine"
 
 
 def _best_score(decision: Decision) -> tuple[bool, float]:

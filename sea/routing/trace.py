@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from sea.config import RoutingSettings
 from sea.index.entry import lines_of
 from sea.index.library import LibraryIndex
 from sea.index.terms import terms_of
@@ -98,6 +99,7 @@ class Trace:
     """Skills are named by key. Any skill of the library can be asked about."""
 
     index: LibraryIndex
+    settings: RoutingSettings
     reading: Reading
     intent: Intent
     ranking: Ranking

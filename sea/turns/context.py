@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from sea.routing.pastes import without_pastes
+from sea.routing.policy import continued
 from sea.routing.reading import is_too_long
 from sea.store.overrides import NO_OVERRIDES
 
@@ -96,7 +97,7 @@ def follow(
         task = {}
     elif relation == "follow_up" and task:
         ongoing = {key: each.sure for key, each in task.items()}
-        decision = router.continued(decision, ongoing, top_k=top_k, only=elliptical)
+        decision = continued(decision, ongoing, top_k=top_k, only=elliptical)
     task = dict(list((own | task | own).items())[: router.settings.max_skills])
     return Step(decision, relation, Context(turn, task), reading)
 

@@ -17,9 +17,10 @@ from sea.routing.learning.lessons import Lesson, LessonCache, LessonSearch
 from sea.routing.learning.saved import SavedLessons
 from sea.routing.learning.shifts import SkillSimilarity, shifts_from
 from sea.routing.learning.topics import TopicUpdater
+from sea.routing.policy import Advice
 from sea.routing.ranking import Ranking
 from sea.routing.reading import Reading
-from sea.routing.router import Advice, Router
+from sea.routing.router import Router
 from sea.store.entity import Entity
 from sea.store.lessons import Documents
 from sea.store.metadata import wording_of

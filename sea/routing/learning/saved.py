@@ -11,8 +11,8 @@ from collections.abc import Collection, Mapping, Sequence
 from sea.models.scale import Scale
 from sea.routing.learning.lessons import Lesson, LessonSearch
 from sea.routing.learning.shifts import Scores, SkillSimilarity, shifts_from
+from sea.routing.policy import LEAST_SAVED_SCORE, MOST_SAVED_TREND
 from sea.routing.reading import Reading
-from sea.routing.router import LEAST_SAVED_SCORE, MOST_SAVED_TREND
 from sea.store.metadata import wording_of
 from sea.store.overrides import Example
 
