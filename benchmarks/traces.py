@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unittest.mock import patch
 
-import orjson
+import msgspec
 
 from benchmarks.common import DATA, Row, parser, read_rows, scratch, write_skills
 from sea.engine import Engine
@@ -71,7 +71,7 @@ def play(engine: Engine, events: Sequence[Row], quiet_s: list[float]) -> list[li
     host, conversation, brought = host_named("json"), Conversation("trace"), []
     for event in events:
         fields = {name: event[name] for name in CALL_FIELDS if name in event}
-        payload = orjson.dumps(fields | {"event": "tool", "reads_files": True})
+        payload = msgspec.json.encode(fields | {"event": "tool", "reads_files": True})
         began = time.thread_time()
         turn = engine.handle(Request(host, host.parse(payload)), conversation)
         if fields and not turn.injection.given:
@@ -148,7 +148,7 @@ def written_stages(model: StageModel) -> None:
     for trace in read_rows(DATA / "traces.jsonl"):
         work = Work()
         for event in trace["events"]:
-            call = host.parse(orjson.dumps(event | {"event": "tool"}))
+            call = host.parse(msgspec.json.encode(event | {"event": "tool"}))
             with patch("sea.turns.tool_calls.stage_model", lambda: model):
                 found = {
                     each.stage for each in stages_of(call, simple_commands(call.command), work)

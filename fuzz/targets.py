@@ -17,7 +17,7 @@ from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from fuzz import seeds
 from sea import hook
@@ -109,7 +109,7 @@ def skill(data: bytes) -> None:
         content = read_content(data, "folder")
     except (StorageError, LimitError):
         return
-    orjson.dumps(content)  # as the parse cache stores it
+    msgspec.json.encode(content)  # as the parse cache stores it
     assert "\n" not in content.name
     in_play(content.paths, ["see src/app/main.py"])
 
@@ -274,7 +274,7 @@ def sources(data: bytes) -> None:
 def note(data: bytes) -> None:
     with suppress(LimitError):
         read = parse_note(data, Path("notes"), "gotchas/paging.md", "project", 0)
-        orjson.dumps([read.to_dict(), read.links, read.text, read.written])
+        msgspec.json.encode([read.to_dict(), read.links, read.text, read.written])
         references_of_note(read)
         assert "\n" not in entry_for(read)
 

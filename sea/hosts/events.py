@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-import orjson
+import msgspec
 
 from sea.errors import UsageError
 from sea.text.encoding import decode
@@ -86,8 +86,8 @@ def reply_end(reply: str) -> str:
 def read_payload(payload: bytes) -> dict[str, Any]:
     """Parse what a hook read on stdin. The error never quotes it, since errors are logged."""
     try:
-        fields = orjson.loads(payload)
-    except orjson.JSONDecodeError:
+        fields = msgspec.json.decode(payload)
+    except (ValueError, RecursionError):
         fields = _read_cut(payload) if payload.endswith(b"\0") else read_loosely(payload)
     if not isinstance(fields, dict):
         raise UsageError("The hook's input is not a JSON object. Check what the host sends it.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 
 from sea.errors import LimitError, UsageError
 from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
@@ -95,7 +95,7 @@ def _with_tool_call(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
 
 def render_answer(context: str, activated: Sequence[str]) -> bytes:
     answer = {"context": encodable(context), "activated": [encodable(each) for each in activated]}
-    return orjson.dumps(answer, option=orjson.OPT_APPEND_NEWLINE)
+    return msgspec.json.encode(answer) + b"\n"
 
 
 def _identifier(value: object) -> str | None:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from sea.hosts.events import EventKind, HookEvent, SkillUse, Subagent, read_payload
@@ -289,7 +289,7 @@ class CommandHookHost(AgentHost):
             }
         if notice:
             answer["systemMessage"] = encodable(notice)
-        return orjson.dumps(answer) if answer else b""
+        return msgspec.json.encode(answer) if answer else b""
 
     def handler(self, command: HookCommand, timeout: int) -> dict[str, object]:
         return {"type": "command", **command.handler_fields(self.shell), "timeout": timeout}
@@ -314,4 +314,6 @@ class CommandHookHost(AgentHost):
 
     def test_payload(self, message: str, cwd: Path) -> bytes:
         fields = {"hook_event_name": self.message_event, "session_id": "sea-test"}
-        return orjson.dumps(fields | {"cwd": encodable(str(cwd)), "prompt": encodable(message)})
+        return msgspec.json.encode(
+            fields | {"cwd": encodable(str(cwd)), "prompt": encodable(message)}
+        )

@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from sea.bundled import HOOKS
@@ -209,7 +209,7 @@ class OpenClaw(AgentHost):
 
     def test_payload(self, message: str, cwd: Path) -> bytes:
         fields = {"prompt": encodable(message), "cwd": encodable(str(cwd))}
-        return orjson.dumps(fields | {"session_id": "sea-test"})
+        return msgspec.json.encode(fields | {"session_id": "sea-test"})
 
     def steps(self, site: Site) -> list[str]:
         steps = ["Restart the gateway, with: openclaw gateway restart"]

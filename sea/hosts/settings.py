@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from sea.errors import ConfigError
@@ -79,8 +79,8 @@ _read = lru_cache(maxsize=1024)(read_uncached)
 
 
 def parse_loosely(text: str) -> Any:
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(text if text.strip() else "{}")
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(text if text.strip() else "{}")
     return parse_json(text).value
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from sea.hosts.events import HookEvent, SkillUse, read_loosely, reply_end
@@ -64,8 +64,8 @@ def json_lines(path: Path, tally: Tally) -> Iterator[dict[str, Any]]:
 def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
     tally.lines += 1
     try:
-        row = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError:
+        row = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
+    except (ValueError, RecursionError):
         row = read_loosely(line) if b"\\ud" in line else None  # half an emoji, in cut output
     if isinstance(row, dict):
         return row

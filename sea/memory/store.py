@@ -15,8 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from sea.errors import StorageError
@@ -136,7 +136,9 @@ class PassageStore:
     def pieces(self, ids: Sequence[int]) -> list[Piece]:
         """A row that another process has just replaced comes back empty."""
         rows = self._listed(f"SELECT id, heading, text FROM pieces WHERE id IN {_LISTED}", ids)
-        found = {row: Piece(tuple(orjson.loads(heading)), text) for row, heading, text in rows}
+        found = {
+            row: Piece(tuple(msgspec.json.decode(heading)), text) for row, heading, text in rows
+        }
         return [found.get(row, Piece((), "")) for row in ids]
 
     def vocabularies(self, documents: Sequence[int]) -> Iterator[list[str]]:
@@ -144,7 +146,7 @@ class PassageStore:
         return (words.split() for (words,) in rows)
 
     def _listed(self, query: str, ids: Sequence[int]) -> list[Any]:
-        return self._database.read(query, (orjson.dumps(ids).decode(),))
+        return self._database.read(query, (msgspec.json.encode(ids).decode(),))
 
     def _ids(self, query: str, parameter: str) -> Ids:
         # One string crosses into Python many times faster than a tuple for each row.
@@ -171,7 +173,7 @@ def _insert(
     for row, (piece, words) in enumerate(
         zip(parsed.pieces, rows, strict=False), start=number << ROW_BITS
     ):
-        heading = orjson.dumps(list(map(encodable, piece.heading))).decode()
+        heading = msgspec.json.encode(list(map(encodable, piece.heading))).decode()
         connection.execute(
             "INSERT INTO pieces VALUES (?, ?, ?)", (row, heading, encodable(piece.text))
         )

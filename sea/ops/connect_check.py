@@ -10,7 +10,7 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import orjson
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -34,10 +34,10 @@ def send_test_message(found: Connection, message: str, cwd: Path) -> Answer:
     """Run the command as the host would. SEA_PROBE has it record nothing, and name any failure."""
     try:
         result = _run(found, "1", found.host.test_payload(message, cwd), cwd)
-        answer = orjson.loads(result.stdout.strip() or b"{}")
+        answer = msgspec.json.decode(result.stdout.strip() or b"{}")
     except subprocess.TimeoutExpired:
         return Answer(problem=f"it gave no answer in {_PATIENCE_S} s")
-    except orjson.JSONDecodeError:
+    except (msgspec.DecodeError, UnicodeDecodeError):
         return Answer(problem="it printed something that is not JSON")
     except (OSError, ValueError) as error:
         return Answer(problem=str(error))

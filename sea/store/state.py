@@ -5,6 +5,7 @@ SEA never removes a topic that a person wrote, and never brings back one that a 
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, field
@@ -12,6 +13,7 @@ from msgspec import Meta, Struct, field
 from sea.store.overrides import DEFAULT_CALIBRATION, DEFAULT_CONTEXT_WINDOW, Mute
 from sea.store.stored import EPOCH, Moment, Phrases, Stored, Total, hash_text, now, tidy_phrases
 from sea.text.encoding import encodable
+from sea.text.records import to_json
 
 STATE_FILE = "state.json"
 MUTE_EVENTS = ("mute", "unmute", "reset")
@@ -62,8 +64,6 @@ class Event(Stored, frozen=True):
 
 def event_line(event_type: str, caller: Caller, fields: dict[str, Any]) -> bytes:
     """Return a new event as a line of JSON."""
-    import orjson  # `sea list` does without
-
     who = {
         "agent": caller.agent,
         "project": caller.project,
@@ -71,13 +71,13 @@ def event_line(event_type: str, caller: Caller, fields: dict[str, Any]) -> bytes
         "conversation": caller.conversation and conversation_hash(caller.conversation),
     }
     event = {"timestamp": now(), "event_type": event_type, **fields, **who}
-    return orjson.dumps(
-        {name: _plain(value) for name, value in event.items() if value is not None},
-        option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY,
-    )
+    given = {name: _plain(value) for name, value in event.items() if value is not None}
+    return f"{to_json(given)}\n".encode()
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()  # msgspec would end it in Z
     if isinstance(value, tuple | list):
         return [_plain(each) for each in value]
     return encodable(value) if isinstance(value, str) else value

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from sea.store.files.layout import Layout
 from sea.store.store import Changes, Cursor
@@ -56,7 +56,7 @@ class ChangeFiles:
     def edited_after(self, cursor: Cursor | None) -> frozenset[str] | None:
         """The file holds only the last announcement."""
         with suppress(OSError, ValueError):
-            match orjson.loads(self._signal_path.read_bytes()), cursor:
+            match msgspec.json.decode(self._signal_path.read_bytes()), cursor:
                 case {"generation": number, "skills": list(ids), "only_texts": True}, _Cursor(seen):
                     return frozenset(map(str, ids)) if number == seen + 1 else None
         return None
@@ -76,7 +76,7 @@ class ChangeFiles:
             }
             if only_texts and len(ids) <= _HINTED_SKILLS:
                 signal["only_texts"] = True
-            write_atomically(self._signal_path, orjson.dumps(signal) + b"\n", durable=False)
+            write_atomically(self._signal_path, msgspec.json.encode(signal) + b"\n", durable=False)
         if isinstance(seen, _Cursor) and seen.generation == before:
             return Cursor(seen._replace(generation=generation))
         return None
@@ -86,17 +86,17 @@ class ChangeFiles:
             serial, keys = self._read_news()
             serial = (serial or time.time_ns() // 1000) + 1  # the clock, as above
             news = {"serial": serial, "skills": [*keys, key][-_NEWS_LENGTH:]}
-            write_atomically(self._news_path, orjson.dumps(news), durable=False)
+            write_atomically(self._news_path, msgspec.json.encode(news), durable=False)
 
     def _read_generation(self) -> int:
         try:
-            generation = int(orjson.loads(self._signal_path.read_bytes())["generation"])
+            generation = int(msgspec.json.decode(self._signal_path.read_bytes())["generation"])
         except (OSError, ValueError, TypeError, LookupError):
             return 0
         return generation if 0 < generation < _LAST_GENERATION else 0
 
     def _read_news(self) -> tuple[int, list[str]]:
         with suppress(OSError, ValueError, TypeError, LookupError):
-            news = orjson.loads(self._news_path.read_bytes())
+            news = msgspec.json.decode(self._news_path.read_bytes())
             return int(news["serial"]), list(map(str, news["skills"]))
         return 0, []

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from sea.errors import StorageError
@@ -85,8 +85,8 @@ class CachedOverrides(Struct, frozen=True):
 
 def _is_plain(state_path: str) -> bool:
     """Say whether a state overrides nothing, as most do. Validating each would slow a start."""
-    with suppress(StorageError, ValueError, LookupError, TypeError):
-        state: dict[str, object] = orjson.loads(read_if_present(state_path) or b"")
+    with suppress(StorageError, ValueError, LookupError, TypeError, RecursionError):
+        state: dict[str, object] = msgspec.json.decode(read_if_present(state_path) or b"")
         listed = {"hot": state["hot_topics"], "cold": state["cold_topics"]}
         return listed == state["derived_topics"] and _PLAIN_STATE.items() <= state.items()
     return False
