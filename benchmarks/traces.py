@@ -151,7 +151,7 @@ def written_stages(model: StageModel) -> None:
             call = host.parse(msgspec.json.encode(event | {"event": "tool"}))
             with patch("sea.turns.tool_calls.stage_model", lambda: model):
                 found = {
-                    each.stage for each in stages_of(call, simple_commands(call.command), work)
+                    each.stage for each in stages_of(call, simple_commands(call.command), work, str)
                 }
             wanted = {event["stage"]} if "stage" in event else set()
             counts.update(calls=1, stages=len(wanted), found=len(found & wanted))

@@ -70,6 +70,7 @@ class HookEvent(Record, frozen=True):
     command: str = ""  # a shell line
     task: str = ""  # the to-do item that it has started
     failed: bool = False
+    call_id: str = ""  # the same for each hook that the host tells of this call
 
     @property
     def text(self) -> str:

@@ -249,6 +249,7 @@ class CommandHookHost(AgentHost):
             from_person=False,
             kept_turns=self.kept_turns,
             subagent=Subagent(session, text_at(fields, "agent_type")) if subagent else None,
+            call_id=text_at(fields, "tool_use_id") or text_at(fields, "timestamp"),
         )
         if event.name == self.message_event:
             source = text_at(fields, "source")

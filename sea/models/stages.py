@@ -14,6 +14,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
+import Stemmer
 
 from sea.models.bundle import Weights
 from sea.models.classifier import Classifier, Fields, Grams, ngrams
@@ -42,8 +43,8 @@ STAGES = {
     "commit": Stage("commit", "Commit these changes."),
     "pr": Stage("pr", "Create a pull request for this branch."),
     "conflict": Stage("git", "Resolve the git merge conflicts.", "conflict rebas"),
-    "migration": Stage("data", "Create and run the database schema migration.", "migrat"),
-    "deploy": Stage("release", "Deploy this to production.", "deploy rollout launch"),
+    "migration": Stage("data", "Create and run the database schema migration.", "migrat schema"),
+    "deploy": Stage("release", "Deploy this to production.", "deploy rollout launch production"),
     "publish": Stage("release", "Publish a release of the new version.", "releas publish"),
     "changelog": Stage("changelog", "Write the changelog."),
     "docs": Stage("docs", "Write the documentation for this change."),
@@ -139,8 +140,14 @@ def task_inputs(task: str) -> Fields:
     """An item's verb stands first, after any label such as "Phase 2:"."""
     text = task[:_TASK_LENGTH]
     action = re.sub(r"^\W*(?:\[[^\]]*\]|[^:：]{0,20}[:：]|[\d.]+)\s*", "", text) or text
-    opening = " ".join(action.split()[:2])
-    return [(ngrams(text, characters=False), 1.0), (ngrams(opening, 1, characters=False), 0.7)]
+    whole, opening = " ".join(_stems(text)), " ".join(_stems(action)[:2])
+    return [(ngrams(whole, characters=False), 1.0), (ngrams(opening, 1, characters=False), 0.7)]
+
+
+def _stems(text: str) -> list[str]:
+    """Agents write "Commit the changes" and "Committing changes" alike."""
+    words = [word for word in re.findall(r"\w+", text.lower()) if word not in ("a", "an", "the")]
+    return list(Stemmer.Stemmer("english", 0).stemWords(words))
 
 
 def _shape(operand: str) -> str:

@@ -58,6 +58,7 @@ def request_for(engine: Engine, host: Host, event: HookEvent, *, observing: bool
         host,
         event.but(message=within_limit(event.message)),
         message_hash=engine.store.hash_message(event.message),
+        digest=engine.store.hash_message,
         observing=observing,
         judged=True,
     )

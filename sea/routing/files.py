@@ -32,7 +32,7 @@ _ORDINARY = re.compile(
 # Types that prose calls by a name: their extensions, the words to look up, and the wording.
 # Any other type is known only by its extension, with the dot.
 _FORMATS = (
-    ("xlsx xlsm xls", "excel", r"xls[xm]?|excel"),
+    ("xlsx xlsm xls", "excel spreadsheet", r"xls[xm]?|excel|spreadsheet"),
     ("docx doc dotx", "word", r"docx|^word$|(?:microsoft|ms)[ -]word|word[ -](?:doc\w*|file)"),
     ("pptx ppt potx", "powerpoint", r"pptx?|powerpoint"),
     ("csv tsv", "", r"[ct]sv"),
@@ -53,6 +53,7 @@ _FILLER = re.compile(
 _WORKS_ON = re.compile(
     r"(?i)\b(?:read(?:s|ing)?|open(?:s|ing)?|edit(?:s|ing)?|modif(?:y|ies|ying)|pars(?:e|es|ing)"
     r"|inspect(?:s|ing)?|analy[sz](?:e|es|ing)|process(?:es|ing)?|manipulat\w+|handl(?:e|es|ing)"
+    r"|fill(?:s|ing)?|pull(?:s|ing)?|updat(?:e|es|ing)|(?:has|gives|shares) an?"
     r"|extract\w*|(?:work\w*|anything|interact\w*|deal\w*) (?:with|on|in)|any ?time|whenever"
     r"|references?|mentions?|involv\w+|touch\w*|(?:use|skill|toolkit|conventions|guidance) for)\b"
     r"|\b(?:for|when (?:writ|creat|review)\w+)(?=(?: \w+){0,2} \*?\.\w)"
@@ -61,12 +62,18 @@ _WORKS_ON = re.compile(
 _ELSEWHERE = re.compile(
     r"(?i)\b(?:to|into|as|via|using|export\w*|output\w*|produc\w+|sav\w+|such|like|e\.g)\b|[;—:→]"
 )
-_FILE_WORD = re.compile(r"(?i)\b(?:files?|formats?|extensions?|documents?|pdfs)\b")
+_MAKES = re.compile(r"(?i)\b(?:creat|generat|buil[dt]|mak|render|writ|draw|design|produc|turn)")
+_HOSTED = re.compile(r"(?i)\b(?:google|gws|lark|feishu|airtable|smartsheet)\b")
+_FILE_WORD = re.compile(
+    r"(?i)\b(?:files?|formats?|extensions?|documents?|pdfs|a pdf|workbooks?|spreadsheets?"
+    r"|presentations?|decks?|notebooks?)\b"
+)
 _ANY_EXTENSION = re.compile(r"(?<![\w/])\.[a-z]\w{1,7}\b")
+_OPENING = 50  # characters of a description
 _REACH = 70  # characters from the verb to the type
 _SENTENCE_READ, _USES_READ = 250, 3
 _MOST_EXTENSIONS = 6  # a skill that lists more is for none of them
-_MOST_FOR_A_FILE = 2
+_MOST_FOR_A_FILE = 3
 _TYPES_REMEMBERED = 256
 
 
@@ -112,18 +119,19 @@ class FileSkills:
     def for_file(self, name: str, covering: list[int]) -> dict[int, Brought]:
         """Some libraries give dozens of skills the same `paths`, as a limit and not as a cue.
 
-        So a skill for a whole type or source tree must be the only such one, and the others few.
+        So those for a whole type or source tree must be few, and so must the others.
         """
         broad: list[int] = []
         narrow: list[int] = []
         for row in covering:
             (broad if any(map(_BROAD.fullmatch, self._skills[row].paths)) else narrow).append(row)
-        rows = self._if_few(narrow, _MOST_FOR_A_FILE) + self._if_few(broad, 1)
+        rows = self._if_few(narrow) + self._if_few(broad)
         return dict.fromkeys(rows, Brought("file", sure=True)) | self.of_types([name])
 
-    def _if_few(self, rows: list[int], most: int) -> list[int]:
+    def _if_few(self, rows: list[int]) -> list[int]:
         """A skill that is installed twice counts once."""
-        return rows if len({self._skills[row].description for row in rows}) <= most else []
+        distinct = {self._skills[row].description for row in rows}
+        return rows if len(distinct) <= _MOST_FOR_A_FILE else []
 
     def of_types(self, names: Iterable[str]) -> dict[int, Brought]:
         found: dict[int, Brought] = {}
@@ -159,17 +167,35 @@ def _claim(skill: Skill, mention: re.Pattern[str]) -> _Claim | None:
     in_name = bool(mention.search(name))
     if not (in_name or any(map(mention.search, (profile.purpose, *profile.uses)))):
         return None
+    if _HOSTED.search(text := f"{name} {profile.purpose}") and not mention.search(
+        re.sub(r"(?i)spreadsheet", "", text)
+    ):
+        return None  # its spreadsheets are no files
     sentences = split_sentences(profile.purpose)
     if not in_name:  # then a mention in passing is the likelier
         if len(set(_ANY_EXTENSION.findall(profile.purpose))) > _MOST_EXTENSIONS:
             return None
         later = filter(_is_about_files, [*sentences[1:], *profile.uses[:_USES_READ]])
-        sentences = [*filter(_FILE_WORD.search, sentences[:1]), *later]
+        first = [e for e in sentences[:1] if _FILE_WORD.search(e) or _ANY_EXTENSION.search(e)]
+        sentences = [*first, *later]
     verbs = sum(_verbs_on(sentence[:_SENTENCE_READ], mention) for sentence in sentences)
     is_general = all(map(_FILLER.fullmatch, re.split(r"\W+", mention.sub("", name).lower())))
-    if verbs or (in_name and is_general):
+    if verbs or (in_name and is_general) or _opens_with(profile.purpose, mention, name):
         return _Claim(is_general, in_name, verbs)
     return None
+
+
+def _opens_with(purpose: str, mention: re.Pattern[str], name: str) -> bool:
+    """Say whether such files are the subject, whatever the verb, and not what the skill makes."""
+    found = mention.search(purpose[:_OPENING])
+    if (
+        not found
+        or _ELSEWHERE.search(purpose, 0, found.start())
+        or _MAKES.search(purpose[:_OPENING])
+    ):
+        return False
+    is_named = name.count("-") <= 1 and mention.search(name)
+    return bool(is_named or _FILE_WORD.match(purpose[found.end() :].lstrip()))
 
 
 def _is_about_files(sentence: str) -> bool:

@@ -298,6 +298,10 @@ class HookService:
                     unchanged = 0 < position == conversation.state.position
                     if unchanged or call.began < last.taken_at:  # through a second hook
                         return call.host.render(event)
+            elif event.failed and event.call_id:
+                if conversation.last_call == event.call_id:  # a second hook; no second failure
+                    event = event.but(command="")
+                conversation.last_call = event.call_id
             turn = handle(visit.engine, replace(request, event=event), conversation)
             if not turn.is_worth_recording:
                 return call.host.render(event)

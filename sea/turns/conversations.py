@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec import Struct
+import msgspec
 
 from sea.errors import StorageError
 from sea.hosts.events import HookEvent
@@ -39,7 +39,7 @@ class Injected(Record, frozen=True, omit_defaults=True):
     position: int = -1  # in the transcript, at the time; -1 if that was in an earlier transcript
 
 
-class ConversationState(Struct, omit_defaults=True):
+class ConversationState(msgspec.Struct, omit_defaults=True):
     """The part of a conversation that outlives the daemon. Replace its dicts; never edit them."""
 
     turn: int = 0
@@ -50,6 +50,7 @@ class ConversationState(Struct, omit_defaults=True):
     transcript: str = ""  # its id, hashed
     position: int = 0  # its size at the last message
     packages: tuple[str, ...] = ()  # of a monorepo, whose own skills it has gained
+    work: Work = msgspec.field(default_factory=Work)
 
 
 @dataclass(slots=True)
@@ -80,7 +81,8 @@ class Conversation:
     stored: str | None = None  # its state in the store, when it was last pulled or pushed
     # Skills held back as given, when a rewind that did not show yet had cut them out.
     missed: set[str] = field(default_factory=set)
-    work: Work = field(default_factory=Work)
+    observed: set[str] = field(default_factory=set)  # keys that calls brought to an observing hook
+    last_call: str = ""  # the host's id for the last tool call
 
     def holds(self, key: str, version: str, *, pointer: bool, kept_turns: int | None) -> bool:
         """Say whether the agent can still see this version, in at least this form."""
@@ -151,7 +153,7 @@ class Conversation:
         self.forgettings += 1
         if subject_too:
             self.drop_subject()
-            self.state.has_begun, self.work = False, Work()
+            self.state.has_begun, self.state.work, self.observed = False, Work(), set()
 
     def drop_subject(self) -> None:
         self.state.task = {}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import PurePath
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from sea.models.stages import STAGES, is_plain, stage_model, without_runners
 from sea.routing.reading import Reading
@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from sea.hosts.events import HookEvent
     from sea.routing.router import Router
 
+Digest = Callable[[str], str]
+
 _SURE = 0.85
-_FAILURES_KEPT = 16
+_DOUBTFUL = 0.5
+_FAILURES_KEPT, _NAMES_KEPT, _HASH_LENGTH = 8, 16, 8
 _TEST_NAME = re.compile(r"[^\s:]+")
 
 
@@ -33,42 +36,30 @@ class SeenStage(NamedTuple):
     program: str = ""
 
 
-@dataclass(slots=True)
-class Work:
-    """What earlier calls have shown. It is kept in memory alone, and holds none of their text."""
+class Work(Struct, omit_defaults=True):
+    """What earlier calls have shown. It is stored, so it holds none of their text."""
 
     has_branched: bool = False
-    in_play: set[str] = field(default_factory=set)  # keys of skills whose `paths` it has touched
-    observed: set[str] = field(default_factory=set)  # keys, where the hook injects nothing
-    # For each run of tests that failed and has not passed since, the hashes of its words.
-    failures: deque[set[int]] = field(default_factory=lambda: deque(maxlen=_FAILURES_KEPT))
+    in_play: tuple[str, ...] = ()  # keys of skills whose `paths` it has touched
+    # For each run of tests that failed and has not passed since, the keyed hashes of its words.
+    failures: tuple[tuple[str, ...], ...] = ()
 
-    def stage_of(self, sign: str, words: Words, *, failed: bool) -> str | None:
-        if sign == "branch":
-            self.has_branched |= not failed
-        if sign == "push" and self.has_branched:
-            return "pr"
-        if sign == "merge" and failed:
-            return "conflict"
-        if sign == "test_run" and self._fails_again(words, failed=failed):
-            return "bug"
-        return sign if sign in STAGES else None
-
-    def _fails_again(self, words: Words, *, failed: bool) -> bool:
+    def fails_again(self, words: Words, digest: Digest, *, failed: bool) -> bool:
         """A run that narrows or widens an earlier one is taken for the same test."""
-        names = (name for word in words if word[:1] != "-" for name in _TEST_NAME.findall(word))
-        run = set(map(hash, names))
-        if not failed:
-            for passed in [each for each in self.failures if run <= each]:
-                self.failures.remove(passed)
+        if not (failed or self.failures):
             return False
-        again = any(run <= each or each <= run for each in self.failures)
-        self.failures.append(run)
+        names = [name for word in words if word[:1] != "-" for name in _TEST_NAME.findall(word)]
+        run = {digest(name)[:_HASH_LENGTH] for name in names[:_NAMES_KEPT]}
+        if not failed:
+            self.failures = tuple(each for each in self.failures if not run.issubset(each))
+            return False
+        again = any(run.issubset(each) or run.issuperset(each) for each in self.failures)
+        self.failures = tuple(dict.fromkeys([*self.failures, tuple(sorted(run))]))[-_FAILURES_KEPT:]
         return again
 
 
 def skills_for_call(
-    router: Router, event: HookEvent, root: PurePath | None, work: Work
+    router: Router, event: HookEvent, root: Path | None, work: Work, digest: Digest
 ) -> dict[int, Brought]:
     """Return the skills by row. The router has yet to say whether each may be offered."""
     commands = [each for each in simple_commands(event.command) if not is_plain(each)]
@@ -78,7 +69,8 @@ def skills_for_call(
     for written in event.paths:
         path = PurePath(os.path.normpath(PurePath(event.cwd or "", written)))
         covering = router.files.covering(path, root)
-        work.in_play.update(router.index.competitors[row].key for row in covering)
+        keys = (router.index.competitors[row].key for row in covering)
+        work.in_play = tuple(dict.fromkeys([*work.in_play, *keys]))
         found |= router.files.for_file(path.name, covering)
     skills = router.index.competitors
     found = {
@@ -86,7 +78,7 @@ def skills_for_call(
         for row, each in found.items()
     }
     triggers = {each.trigger: each.source for each in found.values()}
-    for source, stage, chance, program in stages_of(event, commands, work):
+    for source, stage, chance, program in stages_of(event, commands, work, digest, root):
         triggers[stage] = source
         for row, sure in skill_for_stage(router, stage, program).items():
             found.setdefault(row, Brought(source, sure and chance >= _SURE, trigger=stage))
@@ -122,12 +114,40 @@ def _operands(commands: list[Words]) -> Iterator[str]:
             yield from (word for word in rest if "." in word and "\n" not in word)
 
 
-def stages_of(event: HookEvent, commands: list[Words], work: Work) -> Iterator[SeenStage]:
+def stages_of(
+    event: HookEvent, commands: list[Words], work: Work, digest: Digest, root: Path | None = None
+) -> Iterator[SeenStage]:
     for words in commands:
         for sign, chance in stage_model().of_command(words).items():
             bare = without_runners(words)
-            if stage := work.stage_of(sign, bare, failed=event.failed):
-                yield SeenStage("command", stage, chance, bare[0].lower())
+            seen = SeenStage("command", sign, chance, bare[0].lower())
+            match sign:
+                case "branch":
+                    work.has_branched |= not event.failed
+                case "push" if _is_on_default_branch(root):
+                    pass
+                case "push" if work.has_branched:
+                    yield seen._replace(stage="pr")
+                # In one line with a commit or a pull, it only brings an old branch up to date.
+                case "push" if sum(each[0] == "git" for each in commands) == 1:
+                    yield seen._replace(stage="pr", chance=_DOUBTFUL)
+                case "merge" if event.failed:
+                    yield seen._replace(stage="conflict")
+                case "test_run" if work.fails_again(bare, digest, failed=event.failed):
+                    yield seen._replace(stage="bug")
+                case _ if sign in STAGES:
+                    yield seen
     for sign, chance in stage_model().of_task(event.task).items() if event.task else ():
         if sign in STAGES:
             yield SeenStage("task", sign, chance)
+
+
+def _is_on_default_branch(root: Path | None) -> bool:
+    """A clone records its remote's default branch. Where there is no such record, say no."""
+    if root is None:
+        return False
+    try:
+        default = (root / ".git/refs/remotes/origin/HEAD").read_bytes()
+        return (root / ".git/HEAD").read_bytes() == default.replace(b"remotes/origin/", b"heads/")
+    except OSError:
+        return False

@@ -31,7 +31,7 @@ from sea.turns.injection import Cause, Delivery, Injection, Recipient, Want, fit
 from sea.turns.loads import loaded_by_host, version_of
 from sea.turns.notes import NoteText, notes_for
 from sea.turns.pins import copy_mark, pinned_skills
-from sea.turns.tool_calls import skills_for_call
+from sea.turns.tool_calls import Digest, skills_for_call
 
 if TYPE_CHECKING:
     from sea.config import Scoring
@@ -58,11 +58,16 @@ class Query:
     scoring: Scoring | None = None
 
 
+def _in_process_hash(text: str) -> str:
+    return f"{hash(text):x}"
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     host: Host | None
     event: HookEvent
     message_hash: str = ""  # of the whole message, which `event` may hold only the ends of
+    digest: Digest = _in_process_hash  # for the words of a failed test, if they may be stored
     observing: bool = False  # decide and log, but inject nothing
     judged: bool = False  # the configured judge takes part
     query: Query | None = None
@@ -150,22 +155,22 @@ def decide(snapshot: Snapshot, request: Request, conversation: Conversation | No
 
 def _follow_call(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
     """A tool call is an aside to the conversation's subject. It repeats no skill in any form."""
-    router, event, work = snapshot.router, request.event, conversation.work
+    router, event, observed = snapshot.router, request.event, conversation.observed
     root = snapshot.scope.project.root if snapshot.scope.project else None
 
     def is_new(skill: Skill) -> bool:
         if request.observing:
-            return skill.key not in work.observed
+            return skill.key not in observed
         held = conversation.state.given.get(skill.key)
         return not held or not conversation.holds(
             skill.key, held.version, pointer=True, kept_turns=event.kept_turns
         )
 
     with conversation.lock:
-        brought = skills_for_call(router, event, root, work)
+        brought = skills_for_call(router, event, root, conversation.state.work, request.digest)
         skills = router.index.competitors
         decision = router.decide_on_call({r: e for r, e in brought.items() if is_new(skills[r])})
-        work.observed.update(each.key for each in activated(decision) if request.observing)
+        observed.update(each.key for each in activated(decision) if request.observing)
         step = Step(decision, "aside", Context(conversation.state.turn), decision.trace.reading)
         return Turn(snapshot, request, conversation, step, (), conversation.forgettings, decision)
 
@@ -354,7 +359,7 @@ def _concerns_its_files(turn: Turn, skill: Skill) -> bool:
     return (
         not skill.paths
         or skill.key in turn.conversation.state.given
-        or skill.key in turn.conversation.work.in_play
+        or skill.key in turn.conversation.state.work.in_play
         or turn.decision.trace.verdict(skill.key).cause in ("requested", "taught")
         or in_play(skill.paths, [turn.decision.message, *turn.history])
     )

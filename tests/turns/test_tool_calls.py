@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -82,9 +83,83 @@ def test_reading_and_quoted_text_bring_nothing(first):
     assert first("command", commands) == {each: [] for each in commands}
 
 
-def test_a_bare_push_leads_to_a_pull_request_only_from_a_new_branch(call):
-    assert call(command="git push") == call(command="git switch -c fix/export") == []
-    assert call(command="git push") == ["create-pr"]
+def test_a_bare_push_is_a_sure_sign_only_from_a_new_branch(desk, call):
+    assert call(command="git pull --rebase && git push") == []
+    doubtful = desk.say("", event="tool", command="git push", conversation="other")
+    assert doubtful["activated"] == ["create-pr"]
+    assert "STEPS" not in doubtful["context"]
+    assert call(command="git switch -c fix/export") == []
+    assert "STEPS OF create-pr" in desk.say("", event="tool", command="git push")["context"]
+
+
+def test_a_bare_push_from_the_default_branch_brings_nothing(tmp_path):
+    def git(*arguments):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments], check=True)
+
+    origin, clone = tmp_path / "origin", tmp_path / "clone"
+    git("init", "-q", origin)
+    git("-C", origin, "commit", "-q", "--allow-empty", "-m", "Start")
+    git("clone", "-q", origin, clone)
+    with Sea(project=clone) as sea:
+        assert not sea.turn(event="tool", command="git push").activated
+        git("-C", clone, "switch", "-qc", "topic")
+        assert list(sea.turn(event="tool", command="git push").activated) == ["create-pr"]
+
+
+def test_a_failure_follows_its_conversation_to_another_process(home):
+    failure = {"event": "tool", "command": "pytest zebra.py", "failed": True, "conversation": "c"}
+    with Sea() as one, Sea() as other:
+        assert not one.turn(**failure).activated
+        assert list(other.turn(**failure).activated) == ["debugging"]
+    assert not [e for e in home.root.rglob("*") if e.is_file() and b"zebra" in e.read_bytes()]
+
+
+def test_two_hooks_count_a_failure_once(desk):
+    def fail(call_id):
+        event = {"hook_event_name": "PostToolUseFailure", "tool_use_id": call_id}
+        return desk.prompt(
+            "claude-code", **event, tool_name="Bash", tool_input={"command": "pytest"}
+        )
+
+    assert fail("first") == fail("first") == ""
+    assert "debugging" in fail("second")
+
+
+@pytest.mark.parametrize(
+    ("replaces", "name", "description", "event"),
+    [
+        ("create-pr", "pr", "Create a PR.", {"command": "git push -u origin feat"}),
+        ("shipping", "k8s-deploy", "Deploy to Kubernetes.", {"command": "kubectl apply -f k8s/"}),
+        (
+            "schema-changes",
+            "safe-schema",
+            "Zero-downtime Postgres schema changes. Use when adding columns or indexes.",
+            {"command": "alembic upgrade head"},
+        ),
+        ("xlsx", "spreadsheets", "Work with spreadsheets and charts.", {"paths": ["q3.xlsx"]}),
+        ("xlsx", "tabular", "Reads and writes XLSX workbooks.", {"paths": ["q3.xlsx"]}),
+        ("xlsx", "ocr", "OCR scanned PDF documents.", {"paths": ["w9.pdf"]}),
+        ("xlsx", "pdf-forms", "Fill in PDF forms.", {"paths": ["w9.pdf"]}),
+    ],
+)
+def test_a_skill_is_found_in_other_words(
+    call, home, write_skill, replaces, name, description, event
+):
+    (home.skills / replaces / "SKILL.md").unlink()
+    write_skill(name, description)
+    assert call(**event) == [name]
+
+
+def test_a_skill_for_hosted_spreadsheets_is_not_for_files(call, home, write_skill):
+    (home.skills / "xlsx/SKILL.md").unlink()
+    write_skill("sheets", "Google Sheets: read and write spreadsheets.")
+    assert call(paths=["q3.xlsx"]) == []
+
+
+def test_a_few_skills_with_the_same_paths_all_arrive(call, write_skill):
+    write_skill("typing", "Our rules for type hints.", paths="**/*.py")
+    write_skill("logging", "Our rules for logs.", paths="src/**/*.py")
+    assert sorted(call(paths=["src/app.py"])) == ["logging", "typing"]
 
 
 def test_only_the_same_test_failing_again_brings_debugging(call):
@@ -99,6 +174,9 @@ def test_only_the_same_test_failing_again_brings_debugging(call):
 def test_a_to_do_item_brings_the_skill_for_its_stage(first):
     wanted = {
         "Step 4: Commit the changes": ["commit"],
+        "Committing changes": ["commit"],
+        "Create the PR": ["create-pr"],
+        "Reading commit history": [],
         "Investigate why the export crashes": ["debugging"],
         "Read the deploy script": [],
         "Add a retry to the uploader": [],
@@ -121,7 +199,7 @@ def test_a_file_brings_the_skill_that_is_for_it(first):
 
 
 def test_paths_that_many_skills_share_only_put_them_in_play(desk, call, write_skill):
-    topics = "goroutines and channels", "logging with slog", "gRPC servers"
+    topics = "goroutines and channels", "logging with slog", "gRPC servers", "code generation"
     for number, topic in enumerate(topics):
         write_skill(f"go-{number}", f"Go code: {topic}.", paths="**/*.go")
     write_skill("go-auth", "Our rules for sign-in.", paths="**/auth/**")
@@ -199,6 +277,7 @@ def test_a_skill_that_its_host_disabled_hands_nothing_on(desk, write_skill, home
 def test_a_skill_for_another_product_stays_away(call, home):
     (home.skills / "shipping/SKILL.md").unlink()
     assert call(command="fly deploy") == []
+    assert call(task="Deploy to staging") == ["vercel-deploy"]
 
 
 def test_calls_leave_the_subject_alone(desk, call):
