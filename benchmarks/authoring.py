@@ -21,7 +21,7 @@ from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.index.progress import no_progress
 from sea.ops.doctor import check_skill, library_findings
-from sea.ops.impact import Assessor, record_impacts
+from sea.ops.impact import ImpactAnalyzer, record_impacts
 from sea.ops.library_checks import Finding, check_duplicates
 from sea.ops.offline_router import OfflineRouting
 from sea.ops.versions import Text
@@ -175,7 +175,7 @@ def spoil_library(
         kinds = Counter(each.kind for each in healthy)
         print(f"{suite.name:11}{len(suite.skills):4} skills, untouched: {dict(kinds)}", flush=True)
         known = {(each.kind, each.skills) for each in healthy}
-        assessor = Assessor(sea)  # one for all, so that the untouched library is routed once
+        assessor = ImpactAnalyzer(sea)  # one for all, so that the untouched library is routed once
         for name, way in victims.items():
             skill = sea.library.find(str(sea.home.skills / name))
             original = skill.read_bytes()
@@ -197,7 +197,7 @@ def spoil_library(
         return chance.choice(sea.library.skills).description
 
 
-def does_harm(assessor: Assessor, skill: Skill, old: bytes, new: bytes) -> bool:
+def does_harm(assessor: ImpactAnalyzer, skill: Skill, old: bytes, new: bytes) -> bool:
     return assessor.impact(skill, Text("old", old), Text("new", new)).is_harmful
 
 

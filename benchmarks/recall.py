@@ -26,7 +26,7 @@ from benchmarks.common import (
     write_skills,
 )
 from sea.engine import Engine
-from sea.memory.ranking import WEIGHTS, Weights, rank
+from sea.memory.ranking import WEIGHTS, FusionWeights, rank
 from sea.memory.recall import DEFAULT_TOKENS, Passage, fill
 
 Recaller = Callable[[str], Sequence[Passage]]
@@ -51,7 +51,7 @@ def with_typo(message: str) -> str:
     )
 
 
-def ranking_by(sea: Engine, weights: Weights) -> Recaller:
+def ranking_by(sea: Engine, weights: FusionWeights) -> Recaller:
     """Recall with part of the features left out of the ranking, and all else the same."""
 
     def recall(question: str) -> Sequence[Passage]:

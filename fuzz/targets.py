@@ -32,7 +32,7 @@ from sea.memory.graph.references import references_of, references_of_note
 from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
 from sea.memory.search import parse_query, snippet_of, wanted_terms
-from sea.memory.writer import Contents, entry_for
+from sea.memory.writer import IndexFile, entry_for
 from sea.models.bundle import default_bundle
 from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
@@ -282,11 +282,11 @@ def note(data: bytes) -> None:
 @target(*seeds.CONTENTS)
 def note_index(data: bytes) -> None:
     new = parse_note(b"# A title", Path("notes"), "gotchas/new (1).md", "project", 0)
-    contents = Contents(data)
+    contents = IndexFile(data)
     before = contents.to_bytes()
     contents.include([new])
     listed = contents.to_bytes()
-    again = Contents(listed)
+    again = IndexFile(listed)
     again.include([new])
     assert again.to_bytes().split() == listed.split()
     again.remove(new)

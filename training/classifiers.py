@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from sea.index.vectors import VectorStore
-from sea.models.classifier import Classifier, Fields, Floats, Vocabulary, logistic
+from sea.models.classifier import Classifier, Fields, Floats, NgramVocabulary, logistic
 from sea.models.kinds import KINDS, STANCES, is_foreign, message_inputs, skill_card, skill_inputs
 from training.corpus import LabelledSkill, Message
 from training.optimiser import Adam
@@ -143,14 +143,14 @@ def _examples(inputs: Sequence[tuple[Fields, list[float]]], *columns: object) ->
     return Examples(fields, *(np.array(each, np.float32) for each in (cues, *columns)))
 
 
-def _vocabulary(texts: Sequence[Fields], least_count: int) -> Vocabulary:
+def _vocabulary(texts: Sequence[Fields], least_count: int) -> NgramVocabulary:
     every = np.concatenate([np.unique(grams) for fields in texts for grams, _ in fields])
     grams, counts = np.unique(every, return_counts=True)
     kept = counts >= least_count
-    return Vocabulary(grams[kept], np.log(len(texts) / counts[kept]).astype(np.float32))
+    return NgramVocabulary(grams[kept], np.log(len(texts) / counts[kept]).astype(np.float32))
 
 
-def _matrix(vocabulary: Vocabulary, texts: Sequence[Fields]) -> csr_matrix:
+def _matrix(vocabulary: NgramVocabulary, texts: Sequence[Fields]) -> csr_matrix:
     columns, amounts = zip(*map(vocabulary.weigh, texts), strict=True)
     starts = np.cumsum([0, *map(len, columns)])
     parts = np.concatenate(amounts), np.concatenate(columns), starts

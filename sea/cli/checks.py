@@ -17,7 +17,7 @@ from sea.cli.listing import mention_problems
 from sea.cli.options import ANY_PATH, skill_argument
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
-from sea.ops.doctor import Checkup, examine
+from sea.ops.doctor import DoctorReport, examine
 from sea.ops.testing import (
     Limits,
     Result,
@@ -157,7 +157,7 @@ def doctor(sea: Engine, path: str | None, *, everything: bool, as_json: bool) ->
         raise click.exceptions.Exit(1)
 
 
-def _show_checkup(checkup: Checkup, everything: bool) -> None:
+def _show_checkup(checkup: DoctorReport, everything: bool) -> None:
     for (severity, _), group in groupby(checkup.findings, lambda f: (f.severity, f.kind)):
         findings = list(group)
         shown = (

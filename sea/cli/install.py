@@ -27,7 +27,7 @@ from sea.ops import add as adding
 from sea.ops import enrich as enriching
 from sea.ops import installed as removing
 from sea.ops.add import PostInstall, post_install
-from sea.ops.enrich import Outcome
+from sea.ops.enrich import EnrichResult
 from sea.ops.fetch import Fetched, Offer, fetched
 from sea.ops.sources import STARTERS, parse_source
 from sea.ops.wording import local_time
@@ -262,7 +262,7 @@ def enrich(
         raise click.exceptions.Exit(1)
 
 
-def _show_enriched(outcome: Outcome, *, named: bool = False) -> None:
+def _show_enriched(outcome: EnrichResult, *, named: bool = False) -> None:
     """Say nothing of a skill that needed nothing, unless it was asked about by name."""
     name, words = outcome.skill.id, outcome.enrichment
     if outcome.diff:
@@ -282,7 +282,7 @@ def _show_enriched(outcome: Outcome, *, named: bool = False) -> None:
         say(f"{name} {what}: {outcome.error}", "red", stderr=True)
 
 
-def _enrichment_summary(outcomes: Sequence[Outcome]) -> str:
+def _enrichment_summary(outcomes: Sequence[EnrichResult]) -> str:
     counts = Counter(each.status for each in outcomes)
     others = {
         "enriched earlier": counts["stored"],

@@ -23,7 +23,7 @@ from sea.text.records import json_fields
 from sea.turns.pins import Pins
 
 if TYPE_CHECKING:
-    from sea.memory.graph.graph import Standing
+    from sea.memory.graph.graph import SkillStats
     from sea.memory.graph.related import Neighbourhood
 
 log = logging.getLogger(__name__)
@@ -141,19 +141,19 @@ def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
 
     graph = sea.graph()
     skill = graph.library.find(name)
-    standing, metadata = graph.standing(skill), graph.metadata(skill)
+    stats, metadata = graph.stats(skill), graph.metadata(skill)
     around = neighbourhood(graph, skill)
     if as_json:
-        about = {"skill": skill.id, "agent_id": graph.agent, **standing.to_dict()}
+        about = {"skill": skill.id, "agent_id": graph.agent, **stats.to_dict()}
         known = metadata and json_fields(metadata)
         print_json({**about, "metadata": known, **around.to_dict()})
         return
-    uses = plural(standing.uses, "use")
-    say(f"{skill.id}: importance {standing.importance:.2f}, {uses} by {graph.agent}", "bold")
+    uses = plural(stats.uses, "use")
+    say(f"{skill.id}: importance {stats.importance:.2f}, {uses} by {graph.agent}", "bold")
     _show_related(around, None if everything else 15)
 
 
-def _show_ranked(standings: Sequence[Standing], muted: Collection[str], pins: Pins) -> None:
+def _show_ranked(all_stats: Sequence[SkillStats], muted: Collection[str], pins: Pins) -> None:
     rows = [
         (
             each.skill.id,
@@ -163,7 +163,7 @@ def _show_ranked(standings: Sequence[Standing], muted: Collection[str], pins: Pi
             each.links,
             _summary(each.skill, muted, pins),
         )
-        for each in standings
+        for each in all_stats
     ]
     if rows:
         print_table(["skill", "importance", "uses", "last used", "links", " "], rows, clip=" ")

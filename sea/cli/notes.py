@@ -23,7 +23,7 @@ from sea.engine import Engine
 from sea.memory.drafts import Draft
 from sea.memory.note import CATEGORIES, Place
 from sea.memory.notebook import NoteView
-from sea.memory.proposals import Preview
+from sea.memory.proposals import NotePreview
 from sea.memory.search import Filters
 from sea.text.encoding import printable
 
@@ -210,7 +210,7 @@ def _write(
         parts[key] = [item for each in parts[key] for item in each.split(",")] or None
     draft = Draft(text=text and text_or_stdin(text), source=sea.agent, **parts)
     result = sea.notes.write(draft, name, place=_place(is_global), preview=preview, token=token)
-    if not isinstance(result, Preview):
+    if not isinstance(result, NotePreview):
         _report(result, "Wrote" if name is None else "Updated", as_json)
     elif as_json:
         print_json(result.to_dict())

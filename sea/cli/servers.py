@@ -127,11 +127,11 @@ def mcp(sea: Engine, http: bool, port: int | None) -> None:
     if port is not None and not http:
         raise UsageError("--port is for HTTP. Add --http, or leave it out for stdio.")
     from sea.engine.background import Background
-    from sea.server.mcp import HttpDoor, build_server
+    from sea.server.mcp import HttpTransport, build_server
 
     sea.progress = no_progress
     server = build_server(sea)
-    door = HttpDoor(sea.home, MCP_PORT if port is None else port) if http else None
+    door = HttpTransport(sea.home, MCP_PORT if port is None else port) if http else None
     # An agent that has only MCP has no daemon to embed for it. Each session starts one of these
     # servers, so they poll, and leave the system's few file watches to the daemon.
     background = Background(sea, record=False, poll_s=_POLL_S)

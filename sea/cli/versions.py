@@ -29,7 +29,14 @@ from sea.engine import Engine
 from sea.engine.watcher import Reloader, Watcher
 from sea.errors import ModelError, SeaError, UsageError
 from sea.ops import versions
-from sea.ops.impact import Impact, Noted, Shift, history_impacts, impact_of, record_impacts
+from sea.ops.impact import (
+    Impact,
+    RoutingChange,
+    StoredImpact,
+    history_impacts,
+    impact_of,
+    record_impacts,
+)
 from sea.ops.versions import Timeline
 from sea.ops.wording import local_time, quote
 from sea.phrases import plural
@@ -82,7 +89,7 @@ def history(sea: Engine, name: str, *, as_json: bool) -> None:
         say(f"\n{path} has an edit that is not recorded yet. See it: sea diff {skill}", "yellow")
 
 
-def _show_impacts(line: Timeline, impacts: Mapping[str, Noted]) -> None:
+def _show_impacts(line: Timeline, impacts: Mapping[str, StoredImpact]) -> None:
     noted = [each for each in reversed(line.history.versions) if each.version in impacts]
     if noted:
         say()
@@ -91,7 +98,7 @@ def _show_impacts(line: Timeline, impacts: Mapping[str, Noted]) -> None:
         show_impact(impact.summary, impact.rollback if version == line.at else None)
 
 
-def _as_dict(line: Timeline, impacts: Mapping[str, Noted]) -> dict[str, object]:
+def _as_dict(line: Timeline, impacts: Mapping[str, StoredImpact]) -> dict[str, object]:
     return {
         "skill": line.subject.id,
         "path": line.copy.path,
@@ -290,7 +297,7 @@ def _show_changes(sea: Engine, changes: Sequence[Change], prefix: str) -> None:
         show_impact(f"{prefix}{impact.skill}: {impact.summary}", impact.rollback, impact.shifts)
 
 
-def show_impact(summary: str, rollback: str | None, shifts: Sequence[Shift] = ()) -> None:
+def show_impact(summary: str, rollback: str | None, shifts: Sequence[RoutingChange] = ()) -> None:
     say(f"{summary}.", "yellow" if rollback else "")
     for shift in shifts[:_SHIFTS_SHOWN]:
         before, after = (", ".join(ids) or "no skill" for ids in (shift.before, shift.after))

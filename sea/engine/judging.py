@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from sea.config import JudgeSettings, RoutingSettings
 from sea.errors import ConfigError, ModelError, SeaError
-from sea.models.faults import StallError
+from sea.models.faults import ServerTimeoutError
 from sea.routing.decision import Candidate, Decision, ScoreResult
 from sea.routing.judge import Brief, History
 from sea.routing.judge_stats import JudgeStatsWriter, Result
@@ -48,7 +48,7 @@ def review(
     history: History = (),
     *,
     candidates: Sequence[Candidate] | None = None,
-    patient: bool = True,
+    retry: bool = True,
 ) -> Review:
     """Judge the doubtful candidates, or those given. Nothing is recorded."""
     asked: list[tuple[Candidate, Brief]] = []
@@ -60,7 +60,7 @@ def review(
     briefs = [brief for _, brief in asked]
     reading = decision.trace.reading  # the judge is shown only the ends of a long text
     message = reading.text if reading.is_passage else decision.message
-    outcomes = engine.judge.assess(briefs, message, history, patient=patient)
+    outcomes = engine.judge.assess(briefs, message, history, retry=retry)
     judged = {
         candidate.key: replace(candidate, judge=outcome)
         for (candidate, _), outcome in zip(asked, outcomes, strict=True)
@@ -146,7 +146,7 @@ class JudgeQueue:
         if self._when != "before":
             return decision
         job = _Job(engine, decision, history, NOBODY)
-        return self._review(job, doubtful(decision), patient=False, counted=True).decision
+        return self._review(job, doubtful(decision), retry=False, counted=True).decision
 
     def after(
         self,
@@ -188,7 +188,7 @@ class JudgeQueue:
         decision, afterwards = job.decision, self._when == "after"
         waiting = (doubtful(decision) if afterwards else []) + sample(decision)
         settled = [each for each in decision.candidates if each.judge]
-        judged = [*settled, *self._review(job, waiting, patient=True, counted=afterwards).judged]
+        judged = [*settled, *self._review(job, waiting, retry=True, counted=afterwards).judged]
         for each in judged:
             assert each.judge
             log_verdict(
@@ -206,18 +206,16 @@ class JudgeQueue:
             learn_from_verdicts(job.engine.store, router, decision, judged)
 
     def _review(
-        self, job: _Job, candidates: list[Candidate], *, patient: bool, counted: bool
+        self, job: _Job, candidates: list[Candidate], *, retry: bool, counted: bool
     ) -> Review:
         failure: SeaError | None
         try:
-            done = review(
-                job.engine, job.decision, job.history, candidates=candidates, patient=patient
-            )
+            done = review(job.engine, job.decision, job.history, candidates=candidates, retry=retry)
             failure = next(iter(done.failures), None)
         except ConfigError as error:
             done, failure = Review(job.decision), error
         if counted and failure:
-            result: Result = "timed_out" if isinstance(failure, StallError) else "failed"
+            result: Result = "timed_out" if isinstance(failure, ServerTimeoutError) else "failed"
             if self._stats.count(result, str(failure)):
                 log.warning("The judge gave no verdict. %s", failure)
         elif counted and done.judged:

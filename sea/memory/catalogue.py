@@ -69,7 +69,7 @@ class Catalogue:
         self.overrides: Mapping[str, Overrides] = {}
         self.progress: Progress = no_progress
         self._notebook, self._project, self._model, self._stores = notebook, project, model, stores
-        self._collections: dict[Only | None, Collection] = {}
+        self._collections: dict[Only | None, CorpusCache] = {}
 
     def corpus(self, only: Only | None = None) -> Corpus:
         groups, collection = self._groups(only), self._collection(only)
@@ -171,10 +171,10 @@ class Catalogue:
         if has_fts5() and (store := self._model.open()):
             list(embed_missing(self.corpus("notes"), store, BATCH))
 
-    def _collection(self, only: Only | None) -> Collection:
+    def _collection(self, only: Only | None) -> CorpusCache:
         if only not in self._collections:
             store = self._stores.get(only_notes=only == "notes")
-            self._collections.setdefault(only, Collection(store))
+            self._collections.setdefault(only, CorpusCache(store))
         return self._collections[only]
 
     def _groups(self, only: Only | None) -> list[Sequence[Source]]:
@@ -246,7 +246,7 @@ Step = tuple[str, int, int]  # what is being done, how much is done, and of how 
 _LOADED_AT_ONCE = 2000  # rows, so that their texts are never all in memory
 
 
-class Collection:
+class CorpusCache:
     """Keeps a corpus and its vectors up to date, redoing only what has changed.
 
     Sources come in groups, each of which stays the same object while it is unchanged.

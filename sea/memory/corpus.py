@@ -16,7 +16,7 @@ from sea.index.terms import term_of, token_of
 from sea.index.word_stats import word_facts
 from sea.memory.note import Note
 from sea.memory.passages import Piece, Source, text_to_embed
-from sea.memory.store import ROW_BITS, Ids, PassageStore, Stored
+from sea.memory.store import ROW_BITS, Ids, PassageStore, StoredDocument
 
 Scores: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -28,7 +28,7 @@ _REMEMBERED_WORDS = 2048
 
 
 @dataclass(frozen=True, slots=True)
-class Postings:
+class WordScores:
     """Where one word occurs, and what it adds to the BM25 score of each place."""
 
     rows: Ids
@@ -44,7 +44,9 @@ class Postings:
 class Corpus:
     """Rows are numbered from 0, a document's together: its card, then its passages."""
 
-    def __init__(self, store: PassageStore, documents: Sequence[tuple[Source, Stored]]) -> None:
+    def __init__(
+        self, store: PassageStore, documents: Sequence[tuple[Source, StoredDocument]]
+    ) -> None:
         self._store, self._documents = store, documents
         self.lineage = store.lineage()
         self.sources = [source for source, _ in documents]
@@ -83,7 +85,7 @@ class Corpus:
     def whole(self) -> Corpus:
         return self
 
-    def postings(self, word: str) -> Postings:
+    def postings(self, word: str) -> WordScores:
         return self._postings(token_of(word))
 
     def knows(self, word: str) -> bool:
@@ -123,7 +125,7 @@ class Corpus:
         rows: Ids = self._by_id[places[self._sorted_ids[places] == ids]]
         return rows
 
-    def _read_postings(self, token: str) -> Postings:
+    def _read_postings(self, token: str) -> WordScores:
         found = self._visible(self._store.occurrences(token))
         rows, counts = np.unique(found, return_counts=True)
         by_document = np.bincount(self.document_of[rows], counts * self._weights[rows])
@@ -132,7 +134,7 @@ class Corpus:
         carded = self.document_of[rows[self._weights[rows] == _CARD_WEIGHT]]
         is_carded = np.zeros(len(self.sources), dtype=bool)
         is_carded[carded] = True
-        return Postings(
+        return WordScores(
             rows=rows,
             row_scores=rarity * _saturated(counts, self._row_damping[rows]),
             documents=documents,
@@ -162,7 +164,7 @@ class SubCorpus(Corpus):
     def whole(self) -> Corpus:
         return self._whole
 
-    def _read_postings(self, token: str) -> Postings:
+    def _read_postings(self, token: str) -> WordScores:
         every = self._whole._postings(token)
         rows, documents = self._own_row[every.rows], self._own_document[every.documents]
         return replace(

@@ -20,7 +20,7 @@ from sea.memory.drafts import Draft
 from sea.memory.note import Note, Place
 from sea.memory.notebook import Links, Notebook, NoteView
 from sea.memory.passages import Source
-from sea.memory.proposals import Preview, Proposal, compare, gist, nearest_notes, propose
+from sea.memory.proposals import NotePreview, Proposal, compare, gist, nearest_notes, propose
 from sea.memory.ranking import rank
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Recall, fill
 from sea.memory.search import (
@@ -125,7 +125,7 @@ class Memory:
         place: Place = "project",
         preview: bool = False,
         token: str | None = None,
-    ) -> NoteView | Preview:
+    ) -> NoteView | NotePreview:
         """Add a note or, with *name*, update it, and return it as it was read back.
 
         With agentic memory on, there is only a preview until its *token* is given.
@@ -136,7 +136,7 @@ class Memory:
         edit = writer.plan(draft, name)
         broken = Links((edit.note, *self.notebook.notes())).broken(edit.note)
         proposal = self._propose(edit.note) if self.is_agentic and name is None else None
-        return Preview(edit, broken, proposal)
+        return NotePreview(edit, broken, proposal)
 
     def writer(self, place: Place) -> NoteWriter:
         return NoteWriter(self.notebook, place)

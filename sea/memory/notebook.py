@@ -36,7 +36,7 @@ class ParsedNotes:
     problems: tuple[NoteProblem, ...] = ()
 
 
-class NoteFolder:
+class NoteReader:
     """Parses the notes that *stored* holds, each once."""
 
     def __init__(self, stored: Notes, place: Place) -> None:
@@ -68,12 +68,12 @@ class NoteFolder:
         return ParsedNotes(tuple(parsed.values()), tuple(problems))
 
 
-def project_folder(home: Home, project: Project) -> NoteFolder:
+def project_folder(home: Home, project: Project) -> NoteReader:
     """Old versions stay with a project that moves, and not with a new project at its old path."""
     first_root = project.first_root or project.root
     suffix = "" if project.main else project.key.removeprefix(folder_key(first_root))
     folder = project.root / PROJECT_FOLDER
-    return NoteFolder(project_notes(home, folder, first_root=first_root, suffix=suffix), "project")
+    return NoteReader(project_notes(home, folder, first_root=first_root, suffix=suffix), "project")
 
 
 class OtherCheckouts:
@@ -82,7 +82,7 @@ class OtherCheckouts:
     def __init__(self, home: Home, scope: Scope) -> None:
         self._home, self._scope = home, scope
         self._stamp: Stamp | None = None
-        self._folders: list[NoteFolder] = []
+        self._folders: list[NoteReader] = []
         self._untracked: dict[Path, tuple[ParsedNotes, ParsedNotes]] = {}  # all, and untracked
 
     def scan(self, *, quick: bool) -> list[ParsedNotes]:
@@ -92,7 +92,7 @@ class OtherCheckouts:
         stamp = file_stamp(project.git_folder / "worktrees")
         if stamp != self._stamp:
             self._folders = [
-                NoteFolder(project_notes(self._home, each / PROJECT_FOLDER), "project")
+                NoteReader(project_notes(self._home, each / PROJECT_FOLDER), "project")
                 for each in project.other_checkouts()
             ]
             self._stamp, self._untracked = stamp, {}
@@ -103,7 +103,7 @@ class OtherCheckouts:
             if whole.notes and not self._scope.distrusts(folder.root.parent)
         ]
 
-    def _untracked_in(self, folder: NoteFolder, whole: ParsedNotes) -> ParsedNotes:
+    def _untracked_in(self, folder: NoteReader, whole: ParsedNotes) -> ParsedNotes:
         known = self._untracked.get(folder.root)
         if known is None or known[0] is not whole:
             addresses = _untracked_files(folder.root)
@@ -258,14 +258,14 @@ class Notebook:
         self.project, self.cwd, self._scope = project, scope.surroundings.cwd, scope
         self.staleness = Staleness(home, project.root if project else None)
         self.project_folder = project.root / PROJECT_FOLDER if project else None
-        self._folders: dict[Place, NoteFolder] = {}
+        self._folders: dict[Place, NoteReader] = {}
         if project:
             self._folders["project"] = project_folder(home, project)
         elif tenants:
-            self._folders["project"] = NoteFolder(tenants, "project")
+            self._folders["project"] = NoteReader(tenants, "project")
             self.project_folder = self._folders["project"].root
         self._other_checkouts = OtherCheckouts(home, scope)
-        self._folders["global"] = NoteFolder(store.notes, "global")
+        self._folders["global"] = NoteReader(store.notes, "global")
         self._last = _AllNotes((), (), Links(()))
 
     @property
@@ -294,7 +294,7 @@ class Notebook:
         left_out = [problem for listing in current.listings for problem in listing.problems]
         return left_out + [(note.path, text) for note in current.notes for text in note.warnings]
 
-    def folder(self, place: Place) -> NoteFolder:
+    def folder(self, place: Place) -> NoteReader:
         if place not in self._folders:
             raise UsageError(
                 "This is not a project, so it has no notes of its own. "

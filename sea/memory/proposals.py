@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sea.index.terms import content_words, token_of, words_of
 from sea.memory.note import Note
 from sea.memory.ranking import RowFeatures, fused
-from sea.memory.writer import Edit
+from sea.memory.writer import NoteEdit
 
 Action = Literal["create", "link", "update", "skip"]
 
@@ -22,7 +22,7 @@ _ORDER = frozenset({"before", "after", "above", "below", "only", "more", "most",
 
 
 @dataclass(frozen=True, slots=True)
-class Neighbour:
+class SimilarNote:
     note: Note
     likeness: float  # from 0 to 1
     covers_draft: bool
@@ -41,7 +41,7 @@ class Neighbour:
 @dataclass(frozen=True, slots=True)
 class Proposal:
     action: Action
-    neighbours: tuple[Neighbour, ...]  # nearest first; an update or a skip is about the first
+    neighbours: tuple[SimilarNote, ...]  # nearest first; an update or a skip is about the first
 
     @property
     def advice(self) -> str:
@@ -62,8 +62,8 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
-class Preview:
-    edit: Edit
+class NotePreview:
+    edit: NoteEdit
     broken_links: Sequence[str]
     proposal: Proposal | None  # for a new note, with agentic memory on
 
@@ -102,7 +102,7 @@ def nearest_notes(draft: Note, features: RowFeatures) -> list[Note]:
     return notes[: 2 * MAX_NEIGHBOURS]
 
 
-def compare(draft: Note, other: Note, cosine: float | None) -> Neighbour:
+def compare(draft: Note, other: Note, cosine: float | None) -> SimilarNote:
     mine, theirs = (set(map(token_of, content_words(gist(each)))) for each in (draft, other))
     shared = len(mine & theirs) / ((len(mine) * len(theirs)) ** 0.5 or 1)
     by_words = shared**0.5  # on about the scale of a cosine
@@ -113,10 +113,10 @@ def compare(draft: Note, other: Note, cosine: float | None) -> Neighbour:
     agrees = ours <= others and bool(ours & _DENIALS) == bool(
         _decisive_words(other.text) & _DENIALS
     )
-    return Neighbour(other, likeness, nothing_new and agrees)
+    return SimilarNote(other, likeness, nothing_new and agrees)
 
 
-def propose(compared: Sequence[Neighbour]) -> Proposal:
+def propose(compared: Sequence[SimilarNote]) -> Proposal:
     near = [each for each in compared if each.likeness >= _NEIGHBOUR]
     near.sort(key=lambda each: (not _repeats(each), -each.likeness))
     action: Action = "link" if near else "create"
@@ -125,7 +125,7 @@ def propose(compared: Sequence[Neighbour]) -> Proposal:
     return Proposal(action, tuple(near[:MAX_NEIGHBOURS]))
 
 
-def _repeats(neighbour: Neighbour) -> bool:
+def _repeats(neighbour: SimilarNote) -> bool:
     return neighbour.covers_draft and neighbour.likeness >= _SAME_SUBJECT
 
 

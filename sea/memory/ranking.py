@@ -225,7 +225,7 @@ def answer_features(features: RowFeatures, rows: Flags) -> AnswerFeatures:
     )
 
 
-class Weights(NamedTuple):
+class FusionWeights(NamedTuple):
     passage_words: float = 0.35
     document_words: float = 0.5
     card_words: float = 0.2
@@ -235,7 +235,7 @@ class Weights(NamedTuple):
     reach: float = 0.7  # how far below the best a passage may lie
 
 
-WEIGHTS = Weights()
+WEIGHTS = FusionWeights()
 _SHORTLIST = 400
 _COVERAGE_WORTH, _WORD_WORTH, _WORDS_COUNTED = 0.3, 0.03, 6  # in cosine
 # The relevance asked of a passage. Among more rows, chance alone brings one nearer.
@@ -250,7 +250,7 @@ class Ranked:
     score: float
 
 
-def rank(features: RowFeatures, allowed: Flags, weights: Weights = WEIGHTS) -> list[Ranked]:
+def rank(features: RowFeatures, allowed: Flags, weights: FusionWeights = WEIGHTS) -> list[Ranked]:
     """Return the relevant passages of the *allowed* documents, best first."""
     corpus = features.corpus
     visible = corpus.spread(allowed)
@@ -280,7 +280,7 @@ def rank(features: RowFeatures, allowed: Flags, weights: Weights = WEIGHTS) -> l
     return sorted(ranked, key=lambda each: -each.score)
 
 
-def fused(features: RowFeatures, weights: Weights = WEIGHTS) -> Scores:
+def fused(features: RowFeatures, weights: FusionWeights = WEIGHTS) -> Scores:
     corpus = features.corpus
     words = _share_of_best(features.row_bm25)
     # A row that is still to be embedded is taken to be as near as its words suggest.

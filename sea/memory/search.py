@@ -38,12 +38,12 @@ class Term:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class Operation:
     operator: Literal["AND", "OR", "NOT"]
     parts: tuple[Query, ...]
 
 
-Query = Term | Group
+Query = Term | Operation
 
 
 def parse_query(text: str) -> tuple[Query, bool]:
@@ -57,7 +57,7 @@ def parse_query(text: str) -> tuple[Query, bool]:
                 continue
     terms = [Term((each.lower(),)) if isinstance(each, str) else each for each in tokens]
     terms = [term for term in terms if term.words[0] not in "()"]
-    return Group("AND", tuple(terms)), any(map(_is_exact, terms))
+    return Operation("AND", tuple(terms)), any(map(_is_exact, terms))
 
 
 def wanted_terms(query: Query) -> Iterator[Term]:
@@ -98,17 +98,17 @@ class _Parser:
         parts = [self._all()]
         while self._take("OR"):
             parts.append(self._all())
-        return Group("OR", tuple(parts))
+        return Operation("OR", tuple(parts))
 
     def _all(self) -> Query:
         parts = [self._one()]
         while self._take("AND") or (self._ahead and self._ahead[-1] not in ("OR", ")")):
             parts.append(self._one())
-        return Group("AND", tuple(parts))
+        return Operation("AND", tuple(parts))
 
     def _one(self) -> Query:
         if self._take("NOT"):
-            return Group("NOT", (self._one(),))
+            return Operation("NOT", (self._one(),))
         if self._take("("):
             inner = self._any()
             if self._take(")"):
@@ -177,7 +177,7 @@ def _attempts(
     unknown = [word for word in words if split_words(word) and not corpus.knows(word)]
     every = _corrections(corpus, unknown, ends={term.words[-1] for term in terms})
     if every:
-        yield "corrected", Group("AND", tuple(_corrected(each, every) for each in terms)), every
+        yield "corrected", Operation("AND", tuple(_corrected(each, every) for each in terms)), every
     # An everyday word that is found nowhere is taken for a typo only if nothing else matches.
     likely = {word: every[word] for word in likely_typos(list(every))}
     for corrections in (likely, every):
@@ -185,7 +185,7 @@ def _attempts(
         singles = [Term((word,)) for word in words if split_words(word)]
         for parts in (phrases, singles):
             corrected = tuple(_corrected(each, corrections) for each in parts)
-            yield "any", Group("OR", corrected), corrections
+            yield "any", Operation("OR", corrected), corrections
 
 
 def _corrections(corpus: Corpus, unknown: Sequence[str], ends: Set[str]) -> dict[str, str]:
@@ -212,7 +212,7 @@ def _documents(corpus: Corpus, query: Query) -> Flags:
     elif query.parts:
         each = np.array([_documents(corpus, part) for part in query.parts])
         found |= each.any(axis=0) if query.operator == "OR" else each.all(axis=0)
-    return ~found if isinstance(query, Group) and query.operator == "NOT" else found
+    return ~found if isinstance(query, Operation) and query.operator == "NOT" else found
 
 
 def _spellings(corpus: Corpus, term: Term) -> list[tuple[str, ...]]:

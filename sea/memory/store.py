@@ -49,7 +49,7 @@ _LISTED = "(SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredDocument:
     id: int
     sha256: str
     lengths: NDArray[np.uint32]  # of each row, in words
@@ -86,7 +86,7 @@ class PassageStore:
         """While this stays the same, no id is ever given to a second text."""
         return int(self._database.read("SELECT lineage FROM epoch")[0][0])
 
-    def documents(self, wanted: Collection[Path | str]) -> dict[str, Stored]:
+    def documents(self, wanted: Collection[Path | str]) -> dict[str, StoredDocument]:
         """Return at least those that are *wanted*. A few are looked up, so no scan is made."""
         sql, paths = "SELECT path, id, sha256, lengths FROM documents WHERE format = ?", []
         if len(wanted) <= _FEW:
@@ -94,7 +94,7 @@ class PassageStore:
             paths = list(map(os.fsencode, wanted))
         rows = self._database.read(sql, (_FORMAT, *paths))
         return {
-            os.fsdecode(path): Stored(number, sha256, np.frombuffer(lengths, np.uint32))
+            os.fsdecode(path): StoredDocument(number, sha256, np.frombuffer(lengths, np.uint32))
             for path, number, sha256, lengths in rows
         }
 

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class NoteEdit:
     """A change that has not been made yet."""
 
     note: Note  # as it would be
@@ -58,7 +58,7 @@ class NoteWriter:
         self._folder = notebook.folder(place)
         self._stored = self._folder.stored
 
-    def plan(self, draft: Draft, name: str | None = None) -> Edit:
+    def plan(self, draft: Draft, name: str | None = None) -> NoteEdit:
         """Plan a new note or, with *name*, an update. Nothing is written."""
         if name is None:
             return self._plan_new(self._with_project_paths(draft))
@@ -142,7 +142,7 @@ class NoteWriter:
     def _exists(self, address: str) -> bool:
         return self._stored.read(address) is not None
 
-    def _plan_new(self, draft: Draft) -> Edit:
+    def _plan_new(self, draft: Draft) -> NoteEdit:
         """A title that is in use gets a numbered slug, unless an identical note exists."""
         data, slug = new_note(draft), slug_for(draft)
         folder = self._folder_for(draft.category_or("context"))
@@ -163,11 +163,11 @@ class NoteWriter:
                 )
         return self._edit(address, data, None, b"")
 
-    def _edit(self, address: str, data: bytes, old: Note | None, old_data: bytes) -> Edit:
+    def _edit(self, address: str, data: bytes, old: Note | None, old_data: bytes) -> NoteEdit:
         if len(data) > MAX_NOTE_BYTES:
             raise LimitError(f"A note holds at most {MAX_NOTE_BYTES:,} bytes. Split this one.")
         note = parse_note(data, self._folder.root, address, self._place, time.time())
-        return Edit(note, data, old, old_data)
+        return NoteEdit(note, data, old, old_data)
 
     def _read(self, name: str) -> tuple[Note, bytes]:
         note = self._notebook.find(name, self._place)
@@ -183,7 +183,7 @@ class NoteWriter:
         tops = (PurePosixPath(note.address).parts[0] for note in self._folder.scan().notes)
         return max((top for top in tops if category_named(top) == category), default=category)
 
-    def _apply(self, edit: Edit, *, confirmed: bool, entry: bytes | None = None) -> Note:
+    def _apply(self, edit: NoteEdit, *, confirmed: bool, entry: bytes | None = None) -> Note:
         note, old = edit.note, edit.old
         moved = old is not None and old.address != note.address
         with self._contents() as contents:
@@ -206,10 +206,10 @@ class NoteWriter:
         return note
 
     @contextmanager
-    def _contents(self) -> Iterator[Contents]:
+    def _contents(self) -> Iterator[IndexFile]:
         """Save index.md after the block, with a line for each note that lacks one."""
         saved = self._stored.read(INDEX) or b""
-        contents = Contents(saved)
+        contents = IndexFile(saved)
         yield contents
         contents.include(self._folder.scan().notes)
         try:
@@ -231,7 +231,7 @@ def entry_for(note: Note) -> str:
     return f"- [{label}]({target}) — {note.summary}"
 
 
-class Contents:
+class IndexFile:
     """index.md, the table of contents. People edit it too, so it is changed line by line."""
 
     def __init__(self, saved: bytes) -> None:

@@ -65,7 +65,7 @@ class ChatModel:
         question: Question,
         *,
         required: tuple[str, ...] = (),
-        patient: bool = True,
+        retry: bool = True,
         timeout_s: float | None = None,
     ) -> dict[str, Any]:
         """Return the answer's first object that has the *required* keys, or raise ModelError.
@@ -75,7 +75,7 @@ class ChatModel:
         reply = self._client.call(
             lambda: self._client.chat(question),
             timeout_s=timeout_s or self._timeout_s,
-            patient=patient,
+            retry=retry,
             private=question.text,
         )
         if reply.cut_off:

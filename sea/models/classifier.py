@@ -49,7 +49,7 @@ def ngrams(text: str, field: int = 0, *, characters: bool = True) -> Grams:
 
 
 @dataclass(frozen=True, slots=True)
-class Vocabulary:
+class NgramVocabulary:
     grams: Grams  # sorted
     rarity: Floats  # each one's inverse document frequency
 
@@ -70,7 +70,7 @@ class Vocabulary:
 class Classifier:
     """One logistic regression for each label."""
 
-    vocabulary: Vocabulary
+    vocabulary: NgramVocabulary
     weights: NDArray[np.int8]  # a row for each n-gram, a column for each label
     step: Floats  # for each label, what a weight of 1 stands for
     with_vector: Floats  # a row for each label: weights for the vector, the cues and 1

@@ -36,7 +36,7 @@ _SAME_MODEL_COSINE = 0.995  # other hardware moves a vector a little
 _REMEMBERED_MODELS = 8
 
 
-class _Known(BaseModel):
+class _MeasuredModel(BaseModel):
     name: str
     fingerprint: list[float]
     scale: Scale
@@ -53,7 +53,7 @@ class _Known(BaseModel):
         )
 
 
-_KNOWN = TypeAdapter(list[_Known])
+_KNOWN = TypeAdapter(list[_MeasuredModel])
 
 
 class MeasuredEmbedder:
@@ -70,7 +70,7 @@ class MeasuredEmbedder:
         self._checked_until = 0.0
         self._overdue: Future[Any] | None = None
         self._name: str | None = None  # never changes once it has been returned
-        self._model: _Known | None = None
+        self._model: _MeasuredModel | None = None
 
     @property
     def name(self) -> str:
@@ -116,7 +116,7 @@ class MeasuredEmbedder:
             self._overdue = call
         raise ModelError(f"{self._label} did not answer in time. Check its server.")
 
-    def _check(self) -> _Known:
+    def _check(self) -> _MeasuredModel:
         with self._checking:
             if self._model is None or time.monotonic() >= self._checked_until:
                 fingerprint = self._source([FINGERPRINT_TEXT])[0]
@@ -128,26 +128,26 @@ class MeasuredEmbedder:
                 self._checked_until = time.monotonic() + RECHECK_S
             return self._model
 
-    def _recognise(self, fingerprint: Vector) -> _Known:
+    def _recognise(self, fingerprint: Vector) -> _MeasuredModel:
         remembered = self._remembered()
         model = next((each for each in remembered if each.made(fingerprint)), None)
         if model is None:
             mark = hashlib.sha256(fingerprint.tobytes()).hexdigest()[:8]
             name = f"{self._label}#{mark}" if remembered or self._model else self._label
             scale = fit_scale(self._source, self._label)
-            model = _Known(name=name, fingerprint=fingerprint.tolist(), scale=scale)
+            model = _MeasuredModel(name=name, fingerprint=fingerprint.tolist(), scale=scale)
         if model.name not in [each.name for each in remembered[:1]]:
             self._remember(model)
         return model
 
-    def _remembered(self) -> list[_Known]:
+    def _remembered(self) -> list[_MeasuredModel]:
         """Return the models that have answered to this label, the latest first."""
         try:
             return _KNOWN.validate_json(self._path.read_bytes()) if self._path else []
         except (OSError, ValueError):
             return []
 
-    def _remember(self, model: _Known) -> None:
+    def _remember(self, model: _MeasuredModel) -> None:
         if self._path:
             with suppress(StorageError), locked(self._path.with_suffix(".lock")):
                 models = [model, *(each for each in self._remembered() if each.name != model.name)]
@@ -211,7 +211,7 @@ class ServedModel:
         rows = client.call(
             lambda: np.array(client.embed(texts), dtype=np.float64),
             timeout_s=TIMEOUT_S,
-            patient=True,
+            retry=True,
             private=" ".join(texts),
         )
         if rows.ndim == 2 and len(rows) == len(texts):

@@ -20,8 +20,8 @@ _TOO_LONG = re.compile(
     r"|batch size|less than \d+ tokens",
     re.IGNORECASE,
 )
-_PASSING = (408, 429, 500, 502, 503, 504, 529)
-_SPENT = re.compile(
+_TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
+_QUOTA_SPENT = re.compile(
     r"insufficient[ _](quota|credit|balance|fund)|(quota|credits?|balance|plan)[ _](is |has )?"
     r"(exhausted|expired|too low)|out of credits|payment[ _]required|billing_|arrearage"
     r"|(trial|plan|subscription)[ _](has )?(ended|expired)"
@@ -30,7 +30,7 @@ _SPENT = re.compile(
 )
 # The status that an error's words stand for, where it gives none. The first match counts.
 _WORDS = {
-    402: _SPENT.pattern,
+    402: _QUOTA_SPENT.pattern,
     429: r"rate[ _-]?limit|too many requests|per (second|minute)|throttl",
     401: r"api[ _-]?key|unauthori[sz]ed|authenticat|(invalid|expired)[ _](key|token)|令牌|密钥"
     r"|(key|token)[ _](is |has |was )?(been )?(expired|invalid|revoked)",
@@ -54,7 +54,7 @@ class ServerError(ModelError):
     status: int | None = None
 
 
-class StallError(ServerError):
+class ServerTimeoutError(ServerError):
     """The time ran out."""
 
 
@@ -88,9 +88,11 @@ class RefusalError(ServerError):
         return self.status in (400, 422) or self.is_too_long or "response_format" in self.said
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         # OpenAI answers 429 to a spent plan too.
-        return self.status in _PASSING and not (self.blames_request or _SPENT.search(self.said))
+        return self.status in _TRANSIENT and not (
+            self.blames_request or _QUOTA_SPENT.search(self.said)
+        )
 
     def explain(self, endpoint: Endpoint, private: str) -> None:
         """Reword the error for a person, leaving out the key and any echo of *private*."""

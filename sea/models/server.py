@@ -20,7 +20,7 @@ from sea.models.faults import (
     BackoffError,
     RefusalError,
     ServerError,
-    StallError,
+    ServerTimeoutError,
     error_in_body,
     retry_after_s,
 )
@@ -80,14 +80,14 @@ class Client(ABC):
                 f"{', '.join(sorted(names))}. Correct or unset them.{advice}"
             ) from None
 
-    def call(self, send: Callable[[], T], *, timeout_s: float, patient: bool, private: str) -> T:
-        """Run *send*. Only a *patient* caller pauses and tries again, within the same timeout.
+    def call(self, send: Callable[[], T], *, timeout_s: float, retry: bool, private: str) -> T:
+        """Run *send*. With *retry*, try again after a transient error, within the timeout.
 
         *private* is the text being sent, which is kept out of errors.
         """
         self._refuse_during_backoff()
         deadline = time.monotonic() + timeout_s
-        pauses = iter(RETRY_PAUSES_S if patient else ())
+        pauses = iter(RETRY_PAUSES_S if retry else ())
         _deadline.set(deadline)
         while True:
             try:
@@ -111,7 +111,7 @@ class Client(ABC):
             raise
         except httpx.TimeoutException:
             more = ", or raise [judge] timeout_s" if section == "judge" else ""
-            raise StallError(
+            raise ServerTimeoutError(
                 f"{address} did not answer within {timeout_s:g} s. Check the server{more}."
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
@@ -168,7 +168,7 @@ def open_client(backend: str, endpoint: Endpoint) -> Client:
 
 
 def _pause_s(error: ServerError, usual_s: float | None) -> float | None:
-    if usual_s is None or not (isinstance(error, RefusalError) and error.may_pass):
+    if usual_s is None or not (isinstance(error, RefusalError) and error.is_transient):
         return None
     return max(usual_s, error.retry_after_s or 0)
 

@@ -24,7 +24,7 @@ from sea.ops.copying import (
     digest_of,
     fingerprints_of,
 )
-from sea.ops.enrich import Outcome, enrich, is_thin
+from sea.ops.enrich import EnrichResult, enrich, is_thin
 from sea.ops.fetch import Fetched, Offer
 from sea.ops.installed import all_skills, changing_installed, former_place, place_of, put_back
 from sea.ops.sources import same_place
@@ -322,7 +322,7 @@ def _swap_in(own: Engine, plan: Plan, provenance: Provenance) -> TrashItem | Non
 @dataclass(frozen=True, slots=True)
 class PostInstall:
     added: Added
-    enriched: Outcome | None = None
+    enriched: EnrichResult | None = None
     overlaps: Sequence[Skill] = ()
     missing: Sequence[str] = ()  # what it requires, and the library lacks
 
@@ -374,7 +374,7 @@ def _warn_of_names(library: Library, new: Sequence[Skill]) -> None:
             log.warning("%s %s", problem.path, problem.message)
 
 
-def _enriched(engine: Engine, new: Sequence[Skill]) -> dict[str, Outcome]:
+def _enriched(engine: Engine, new: Sequence[Skill]) -> dict[str, EnrichResult]:
     settings, outcomes = engine.settings, {}
     if not (settings.procedural.enabled and settings.procedural.enrich_on_install):
         return {}

@@ -35,7 +35,7 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class RawCase:
     """A case as its file has it. It names skills, or else speaks of the one that it lies in."""
 
     line: int
@@ -47,7 +47,7 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class BadLine:
     line: int
     text: str  # worded to follow "line 3"
 
@@ -63,7 +63,7 @@ def case_files(skill_folder: Path) -> list[Path]:
     return [path for path in cases if not (path.name.startswith(".") or path.is_dir())]
 
 
-def read_case_file(path: Path) -> list[Written | Fault]:
+def read_case_file(path: Path) -> list[RawCase | BadLine]:
     """Return nothing for a file of other data. Raise if it cannot be read at all."""
     with storage_errors(path, "read"):
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -123,16 +123,16 @@ def _is_case(item: object) -> bool:
     return isinstance(item, dict) and _message(item) is not None and any(m in item for m in marks)
 
 
-def _read(line: Line) -> Written | Fault:
+def _read(line: Line) -> RawCase | BadLine:
     try:
         if line.error:
             raise ValueError(line.error)
         return _case(line.number, line.fields)
     except ValueError as error:
-        return Fault(line.number, str(error))
+        return BadLine(line.number, str(error))
 
 
-def _case(line: int, fields: dict[str, Any]) -> Written:
+def _case(line: int, fields: dict[str, Any]) -> RawCase:
     message = _message(fields)
     if not isinstance(message, str) or not message.strip():
         raise ValueError('has a case with no text under "message", "query" or "prompt"')
@@ -143,11 +143,11 @@ def _case(line: int, fields: dict[str, Any]) -> Written:
         triggers = _TRUTHS.get(str(fields["should_trigger"]).strip().lower())
         if triggers is None:
             raise ValueError('has a "should_trigger" that is neither true nor false')
-        return Written(line, message, triggers_own=triggers)
+        return RawCase(line, message, triggers_own=triggers)
     if "expect" in fields or "reject" in fields:
-        return Written(line, message, _names(fields, "expect"), _names(fields, "reject"))
+        return RawCase(line, message, _names(fields, "expect"), _names(fields, "reject"))
     if "prompt" in fields:
-        return Written(line, message, triggers_own=True, is_task=True)
+        return RawCase(line, message, triggers_own=True, is_task=True)
     raise ValueError('has a case with none of "expect", "reject" and "should_trigger"')
 
 
@@ -183,16 +183,16 @@ class Case:
 
 
 @dataclass(slots=True)
-class CaseBook:
+class CaseSet:
     cases: list[Case] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)  # files and lines that cannot be read
     unknown: list[str] = field(default_factory=list)  # lines that name a skill that is not there
     other_files: list[Path] = field(default_factory=list)  # in evals/, and of no known shape
 
 
-def gather_cases(library: Library, overrides: Mapping[str, Overrides] | None = None) -> CaseBook:
+def gather_cases(library: Library, overrides: Mapping[str, Overrides] | None = None) -> CaseSet:
     """Read every skill's case files, and with *overrides* its taught examples too."""
-    book, names = CaseBook(), {skill.id: skill.id for skill in library}
+    book, names = CaseSet(), {skill.id: skill.id for skill in library}
     for skill in library:
         try:
             with storage_errors(skill.folder / "evals", "read"):
@@ -208,7 +208,7 @@ def gather_cases(library: Library, overrides: Mapping[str, Overrides] | None = N
 
 
 def _add_file(
-    book: CaseBook, library: Library, names: dict[str, str], skill: Skill, path: Path
+    book: CaseSet, library: Library, names: dict[str, str], skill: Skill, path: Path
 ) -> None:
     try:
         entries = read_case_file(path)
@@ -218,7 +218,7 @@ def _add_file(
     if not entries:
         book.other_files.append(path)
     for entry in entries:
-        if isinstance(entry, Fault):
+        if isinstance(entry, BadLine):
             book.faults.append(f"{path}, line {entry.line}, {entry.text}. Correct it or remove it.")
             continue
         for name in (*entry.expect, *entry.reject):
@@ -230,7 +230,7 @@ def _add_file(
             book.cases.append(case)
 
 
-def _resolved(entry: Written, names: Mapping[str, str], skill: Skill, path: Path) -> Case | None:
+def _resolved(entry: RawCase, names: Mapping[str, str], skill: Skill, path: Path) -> Case | None:
     """Return None for a case that has nothing left to say about this library."""
     if entry.is_task and not skill.automatic:
         return None

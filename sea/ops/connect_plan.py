@@ -24,7 +24,7 @@ from sea.store.home import Home
 from sea.text.encoding import decode
 from sea.text.files import (
     read_if_present,
-    remove_drafts,
+    remove_temp_files,
     storage_errors,
     time_after,
     write_atomically,
@@ -173,7 +173,7 @@ def apply_changes(changes: Sequence[FileChange]) -> dict[Path, Path]:
     done: list[FileChange] = []
     try:
         for change in changes:
-            remove_drafts(change.path.parent)
+            remove_temp_files(change.path.parent)
             if change.backups and change.connects:  # first, so that undo survives a kill
                 change.backups.remember(change, made_folder[change.path], pending=True)
             _replace(change.path, change.new, change.old)

@@ -57,7 +57,7 @@ _PING = Question(
 
 
 @dataclass(frozen=True, slots=True)
-class Checkup:
+class DoctorReport:
     skills: int
     sound: tuple[str, ...]  # the parts of the set-up that work, each in a few words
     findings: tuple[Finding, ...]  # worst first
@@ -67,7 +67,7 @@ class Checkup:
         return any(each.severity == "error" for each in self.findings)
 
 
-def examine(engine: Engine, path: PathLike | None = None) -> Checkup:
+def examine(engine: Engine, path: PathLike | None = None) -> DoctorReport:
     """Check everything, or with *path* only the skills there and the model that judges them."""
     results = list(_check_model(engine) if path else _check_setup(engine))
     sound = tuple(each for each in results if isinstance(each, str))
@@ -80,7 +80,7 @@ def examine(engine: Engine, path: PathLike | None = None) -> Checkup:
         findings += check_listings(engine, library)
         findings += check_lengths(engine, library)
         findings += _check_library(engine, library, offline.index(library.skills, {}))
-    return Checkup(len(library.skills), sound, tuple(worst_first(findings)))
+    return DoctorReport(len(library.skills), sound, tuple(worst_first(findings)))
 
 
 def library_findings(engine: Engine) -> list[Finding]:
@@ -199,7 +199,7 @@ def _check_judge(engine: Engine) -> Results:
         yield "no judge"
         return
     try:
-        engine.judge.chat.ask(_PING, patient=False)
+        engine.judge.chat.ask(_PING, retry=False)
     except SeaError as error:
         problem = "The judge does not answer, so Tier 1 decides alone."
         yield Finding("error", "judge", problem, Fix(str(error)))

@@ -56,7 +56,7 @@ _DESCRIBE_TOO = '\n"description": a new one, a sentence or two on what it does a
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class EnrichResult:
     skill: Skill
     status: Literal["enriched", "stored", "not_needed", "failed"]  # "stored": by an earlier run
     enrichment: Enrichment | None = None
@@ -73,7 +73,9 @@ class Outcome:
         )
 
 
-def enrich(engine: Engine, skills: Sequence[Skill], *, force: bool = False) -> Iterator[Outcome]:
+def enrich(
+    engine: Engine, skills: Sequence[Skill], *, force: bool = False
+) -> Iterator[EnrichResult]:
     """Yield each skill's outcome as it comes. A server that fails ends the run with its error.
 
     With *force*, ask again, and also about a skill that has triggers.
@@ -84,16 +86,16 @@ def enrich(engine: Engine, skills: Sequence[Skill], *, force: bool = False) -> I
         if force:
             wanting.append(skill)
         elif is_enriched(entity, skill.sha256):
-            yield Outcome(skill, "stored", stored_enrichment(entity, skill.sha256))
+            yield EnrichResult(skill, "stored", stored_enrichment(entity, skill.sha256))
         elif _has_triggers(engine, skill, overrides.get(skill.key, NO_OVERRIDES)):
-            yield Outcome(skill, "not_needed")
+            yield EnrichResult(skill, "not_needed")
         else:
             wanting.append(skill)
     if wanting:
         yield from _ask_about(engine, wanting)
 
 
-def write(engine: Engine, outcome: Outcome, *, dry_run: bool = False) -> Outcome:
+def write(engine: Engine, outcome: EnrichResult, *, dry_run: bool = False) -> EnrichResult:
     """Put a stored enrichment into the skill's front matter, as a new version."""
     skill, enrichment = outcome.skill, outcome.enrichment
     if enrichment is None:
@@ -134,7 +136,7 @@ def _has_triggers(engine: Engine, skill: Skill, overrides: Overrides) -> bool:
     return not is_thin(engine, skill) and bool(_SAYS_WHEN.search(skill.description))
 
 
-def _ask_about(engine: Engine, skills: list[Skill]) -> Iterator[Outcome]:
+def _ask_about(engine: Engine, skills: list[Skill]) -> Iterator[EnrichResult]:
     if advice := how_to_set_a_model(engine):
         raise ConfigError(advice)
     engine.record()
@@ -145,7 +147,7 @@ def _ask_about(engine: Engine, skills: list[Skill]) -> Iterator[Outcome]:
     engine.progress("Enriching", len(skills), len(skills))
 
 
-def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> Outcome:
+def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> EnrichResult:
     try:
         enrichment = _ask_for_enrichment(
             model,
@@ -157,10 +159,10 @@ def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> Outcome:
         about_this_skill = isinstance(error, RefusalError) and error.is_too_long
         if isinstance(error, ServerError) and not about_this_skill:
             raise
-        return Outcome(skill, "failed", error=str(error))
+        return EnrichResult(skill, "failed", error=str(error))
     store_enrichment(engine.store.of(skill), enrichment)
     engine.store.announce([skill.id])
-    return Outcome(skill, "enriched", enrichment)
+    return EnrichResult(skill, "enriched", enrichment)
 
 
 def _with_enrichment(skill: Skill, data: bytes, enrichment: Enrichment) -> bytes:

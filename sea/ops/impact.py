@@ -42,7 +42,7 @@ MOST_AT_ONCE = 20  # a checkout can change thousands; `sea diff` works out any o
 
 
 @dataclass(frozen=True, slots=True)
-class Shift:
+class RoutingChange:
     kind: Kind
     message: str
     owner: str  # the skill whose example it is
@@ -57,7 +57,7 @@ class Impact:
     new: str
     examples: int  # in the whole library
     own_examples: int  # those that should reach this skill
-    shifts: tuple[Shift, ...]
+    shifts: tuple[RoutingChange, ...]
     unit: str = "example"  # or "topic", where those stand in
 
     @property
@@ -105,7 +105,7 @@ class Impact:
         return ", ".join([*named, f"{rest} {preposition} others"] if rest else named)
 
 
-class Assessor:
+class ImpactAnalyzer:
     """Measures edits against the current library. Several edits share most of the work."""
 
     def __init__(
@@ -150,15 +150,15 @@ class Assessor:
         return offline
 
     @cached_property
-    def _as_it_is(self) -> dict[str, tuple[str, ...]]:
+    def _current_routes(self) -> dict[str, tuple[str, ...]]:
         return self._route(self._offline.router(self._index))
 
     def _route_with(self, skill: Skill, data: bytes | None) -> dict[str, tuple[str, ...]]:
-        other = None if data is None else _holding(skill, data)
+        other = None if data is None else _with_text(skill, data)
         replaced = (other if each.key == skill.key else each for each in self._index.skills)
         skills = [each for each in replaced if each]
         if [each.sha256 for each in skills] == [each.sha256 for each in self._index.skills]:
-            return self._as_it_is
+            return self._current_routes
         index = self._offline.index(skills, self._overrides, self._index)
         if (index.matrix is None) != (self._index.matrix is None):
             raise ModelError("The embedding model failed meanwhile. Check it with: sea doctor")
@@ -175,7 +175,7 @@ class Assessor:
         return activated
 
 
-def _holding(skill: Skill, data: bytes) -> Skill:
+def _with_text(skill: Skill, data: bytes) -> Skill:
     """Return *skill* as it would be with another text, in the same place and by the same names."""
     read = parse_skill(data, skill.path, skill.origin)
     manual_by_host = not skill.automatic and not is_manual(skill.fields)
@@ -187,25 +187,25 @@ def _holding(skill: Skill, data: bytes) -> Skill:
 
 def _shifts(
     skill: str, case: Case, before: tuple[str, ...], after: tuple[str, ...]
-) -> Iterator[Shift]:
+) -> Iterator[RoutingChange]:
     moved = [name for name in case.expect if (name in before) != (name in after)]
     for name in moved:
         kinds: tuple[Kind, Kind] = ("lost", "gained") if name == skill else ("took", "returned")
-        yield Shift(kinds[name in after], case.message, name, before, after)
+        yield RoutingChange(kinds[name in after], case.message, name, before, after)
     is_unwanted = case.forbids(skill) or (case.expect and skill not in case.expect)
     if is_unwanted and not moved and (skill in before) != (skill in after):
         kind: Kind = "intruded" if skill in after else "withdrew"
-        yield Shift(kind, case.message, case.owner, before, after)
+        yield RoutingChange(kind, case.message, case.owner, before, after)
 
 
-class Noted(BaseModel):
+class StoredImpact(BaseModel):
     """A stored impact. It has no message text, so forgetting an example leaves no trace."""
 
     summary: str
     rollback: str | None = None  # the command, if the edit did harm
 
 
-_FORMAT = TypeAdapter(dict[str, Noted])
+_FORMAT = TypeAdapter(dict[str, StoredImpact])
 
 
 def impact_of(
@@ -215,7 +215,7 @@ def impact_of(
 
     Return None if there is no example to route, or the skill is not loaded.
     """
-    return _between(Assessor(engine), timeline(engine, name), old, new)
+    return _between(ImpactAnalyzer(engine), timeline(engine, name), old, new)
 
 
 def record_impacts(
@@ -228,13 +228,13 @@ def record_impacts(
         edits += added  # otherwise a library is being seen for the first time
     if not edits:
         return {}
-    assessor, impacts = Assessor(engine, progress), {}
+    analyzer, impacts = ImpactAnalyzer(engine, progress), {}
     for change in edits[:MOST_AT_ONCE]:
         try:
             line = timeline(engine, change.key)
-            if impact := _of_version(assessor, line, change.version or ""):
+            if impact := _of_version(analyzer, line, change.version or ""):
                 impacts[change.key] = impact
-                _keep(line.subject.entity, impact)
+                _store(line.subject.entity, impact)
         except SeaError as error:
             log.warning("The impact of the edit to %s is not known. %s", change.skill, error)
     return impacts
@@ -249,10 +249,10 @@ def topic_impact(engine: Engine, key: str, rivals: Sequence[Skill]) -> Impact | 
         old, new = line.pair(None, None)
         cases = [
             Case(topic, (each.id,), (), each.id)
-            for each in (_holding(skill, old.data), skill, *rivals)
+            for each in (_with_text(skill, old.data), skill, *rivals)
             for topic in each.profile.hot_topics
         ]
-        return replace(Assessor(engine, cases=cases).impact(skill, old, new), unit="topic")
+        return replace(ImpactAnalyzer(engine, cases=cases).impact(skill, old, new), unit="topic")
     except NotFoundError:  # it is new
         return None
     except SeaError as error:
@@ -260,60 +260,64 @@ def topic_impact(engine: Engine, key: str, rivals: Sequence[Skill]) -> Impact | 
         return None
 
 
-def noted_impacts(entity: Entity) -> dict[str, Noted]:
+def stored_impacts(entity: Entity) -> dict[str, StoredImpact]:
     """Return what was kept, by version. It reads one small file."""
     return _parse(entity.read(IMPACT_FILE))
 
 
-def history_impacts(engine: Engine, line: Timeline) -> dict[str, Noted]:
-    """Like `noted_impacts`, but works out the present version's if no watcher saw it made."""
-    noted = noted_impacts(line.subject.entity)
-    if line.at is None or line.at.version in noted or line.at == line.history.versions[0]:
-        return noted
+def history_impacts(engine: Engine, line: Timeline) -> dict[str, StoredImpact]:
+    """Like `stored_impacts`, but works out the present version's if no watcher saw it made."""
+    stored = stored_impacts(line.subject.entity)
+    if line.at is None or line.at.version in stored or line.at == line.history.versions[0]:
+        return stored
     try:
-        impact = _of_version(Assessor(engine), line, line.at.version)
+        impact = _of_version(ImpactAnalyzer(engine), line, line.at.version)
     except SeaError as error:
         log.warning("The impact of %s is not known. %s", line.at.version, error)
-        return noted
-    return noted | {impact.new: _note(impact)} if impact else noted
+        return stored
+    return stored | {impact.new: _to_stored(impact)} if impact else stored
 
 
-def _of_version(assessor: Assessor, line: Timeline, name: str) -> Impact | None:
+def _of_version(analyzer: ImpactAnalyzer, line: Timeline, name: str) -> Impact | None:
     version = line.history.find(name)
     place = line.history.versions.index(version)
     if place == 0:
         skill, text = line.subject.skill, Text(name, line.snapshot(version))
-        return assessor.impact(skill, None, text) if skill and assessor.cases else None
+        return analyzer.impact(skill, None, text) if skill and analyzer.cases else None
     previous = line.history.versions[place - 1]
     if previous.hash == version.hash:
         return None
     # The version listed before it may be another checkout's, and no way back for this one.
-    return _between(assessor, line, None if version == line.at else previous.version, name)
+    return _between(analyzer, line, None if version == line.at else previous.version, name)
 
 
-def _between(assessor: Assessor, line: Timeline, old: str | None, new: str | None) -> Impact | None:
+def _between(
+    analyzer: ImpactAnalyzer, line: Timeline, old: str | None, new: str | None
+) -> Impact | None:
     skill = line.subject.skill
-    if skill is None or line.text is None or not assessor.cases:
+    if skill is None or line.text is None or not analyzer.cases:
         return None
     try:
         old = old or line.before().version
     except NotFoundError:
         return None
-    return assessor.impact(skill, *line.pair(old, new))
+    return analyzer.impact(skill, *line.pair(old, new))
 
 
-def _keep(entity: Entity, impact: Impact) -> None:
+def _store(entity: Entity, impact: Impact) -> None:
     def add(before: bytes | None) -> bytes:
-        return _FORMAT.dump_json(_parse(before) | {impact.new: _note(impact)}, indent=2) + b"\n"
+        return (
+            _FORMAT.dump_json(_parse(before) | {impact.new: _to_stored(impact)}, indent=2) + b"\n"
+        )
 
     entity.update(IMPACT_FILE, add)
 
 
-def _note(impact: Impact) -> Noted:
-    return Noted(summary=impact.summary, rollback=impact.rollback)
+def _to_stored(impact: Impact) -> StoredImpact:
+    return StoredImpact(summary=impact.summary, rollback=impact.rollback)
 
 
-def _parse(data: bytes | None) -> dict[str, Noted]:
+def _parse(data: bytes | None) -> dict[str, StoredImpact]:
     """A damaged file counts as empty: `sea diff` can work out any of it again."""
     try:
         return _FORMAT.validate_json(data or b"{}")

@@ -23,7 +23,7 @@ from sea.text.skill_folder import is_skill_file
 _TEXTS_A_STEP = 32
 
 
-class KnownTexts:
+class CachedEmbedder:
     """An embedder that caches its vectors. Only for texts that are already stored in files."""
 
     def __init__(self, vectors: VectorStore) -> None:
@@ -47,7 +47,7 @@ class OfflineRouting:
     def __init__(self, engine: Engine, settings: RoutingSettings) -> None:
         self._engine = engine
         self._settings = settings
-        self._texts = KnownTexts(engine.vectors) if engine.vectors else None
+        self._texts = CachedEmbedder(engine.vectors) if engine.vectors else None
 
     def prepare(self, messages: Sequence[str], progress: Progress) -> None:
         if self._texts is None:

@@ -16,7 +16,7 @@ from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.errors import LimitError, ModelError, NotFoundError, SeaError
 from sea.index.progress import Progress
-from sea.ops.cases import Case, CaseBook, gather_cases
+from sea.ops.cases import Case, CaseSet, gather_cases
 from sea.ops.fetch import export
 from sea.ops.offline_router import OfflineRouting, library_at
 from sea.ops.sources import Source
@@ -311,7 +311,7 @@ def _cause(decision: Decision, key: str) -> str:
     return f"{verdict.skill.id}: {verdict.cause.replace('_', ' ')}"
 
 
-def _unrecognised_files(book: CaseBook) -> list[str]:
+def _unrecognised_files(book: CaseSet) -> list[str]:
     return [
         f"{path} holds no case of a known shape, and is passed over." for path in book.other_files
     ]

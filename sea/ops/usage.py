@@ -15,13 +15,13 @@ from sea.turns.pins import Pins, pins_in
 # `sea list` imports this module, and needs the graph only with --ranked.
 if TYPE_CHECKING:
     from sea.engine import Engine
-    from sea.memory.graph.graph import Standing
+    from sea.memory.graph.graph import SkillStats
     from sea.memory.graph.related import Neighbour
 
 
 def report_use(
     engine: Engine, names: Sequence[str], *, conversation: str | None = None
-) -> list[Standing]:
+) -> list[SkillStats]:
     """Log a use of each skill, in order. If one name is unknown, none is logged."""
     from sea.memory.graph.store import REPORTED_USE
 
@@ -31,7 +31,7 @@ def report_use(
     caller = Caller(engine.agent, engine.project_key, engine.scope.host, conversation)
     for skill in skills:
         engine.store.of(skill).log_event(REPORTED_USE, caller)
-    return list(map(engine.graph().standing, skills))
+    return list(map(engine.graph().stats, skills))
 
 
 def suggest_next(

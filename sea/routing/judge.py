@@ -16,7 +16,7 @@ from sea.config import JudgeSettings
 from sea.errors import ModelError, UsageError
 from sea.models.chat import AnswerError, ChatModel, Question, open_chat
 from sea.models.deadline import in_background
-from sea.models.faults import StallError
+from sea.models.faults import ServerTimeoutError
 from sea.routing.decision import ScoreResult
 from sea.text.encoding import encodable
 from sea.text.markdown import split_sentences
@@ -209,17 +209,17 @@ class Judge:
         _ = self.chat
 
     def assess(
-        self, briefs: Sequence[Brief], message: str, history: History = (), *, patient: bool = True
+        self, briefs: Sequence[Brief], message: str, history: History = (), *, retry: bool = True
     ) -> list[Outcome]:
         """Return each skill's result, or the error in its place.
 
-        Five skills take `timeout_s` at most. Unless *patient*, a call that fails is not repeated.
+        Five skills take `timeout_s` at most. Without *retry*, a call that fails is not repeated.
         """
         chat = self.chat
         outcomes: list[Outcome] = []
         for start in range(0, len(briefs), CALLS_AT_ONCE):
             asks = [
-                partial(self._score, chat, brief, question_about(brief, message, history), patient)
+                partial(self._score, chat, brief, question_about(brief, message, history), retry)
                 for brief in briefs[start : start + CALLS_AT_ONCE]
             ]
             calls = [in_background(ask) for ask in asks]
@@ -231,14 +231,12 @@ class Judge:
         if self._chat:
             self._chat.close()
 
-    def _score(
-        self, chat: ChatModel, brief: Brief, question: Question, patient: bool
-    ) -> ScoreResult:
+    def _score(self, chat: ChatModel, brief: Brief, question: Question, retry: bool) -> ScoreResult:
         key = hashlib.sha256(f"{brief.version}{question.text}".encode()).digest()
         with self._lock:
             known = self._answers.get(key)
         if known is None:
-            answer = chat.ask(question, required=("score",), patient=patient)
+            answer = chat.ask(question, required=("score",), retry=retry)
             known = read_answer(answer, brief, model=chat.name)
             with self._lock:
                 self._answers[key] = known
@@ -251,7 +249,7 @@ class Judge:
         except ModelError as error:
             return error
         except TimeoutError:
-            return StallError(
+            return ServerTimeoutError(
                 f"The judge did not answer within {self.settings.timeout_s:g} s. "
                 "Check its server, or raise [judge] timeout_s."
             )

@@ -25,7 +25,7 @@ from sea.memory.drafts import Draft
 from sea.memory.note import Category
 from sea.memory.notebook import NoteView
 from sea.memory.passages import Kind
-from sea.memory.proposals import Preview
+from sea.memory.proposals import NotePreview
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
 from sea.ops import mute as muting
@@ -39,8 +39,8 @@ from sea.turns.turn import Query, Request
 
 log = logging.getLogger(__name__)
 _FOR_THE_CLIENT = ("wait_for_previous",)  # Gemini CLI adds this to every tool, and passes it on
-_LOOKS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_CHANGES = ToolAnnotations(destructive_hint=False, open_world_hint=False)  # each can be undone
+_READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_REVERSIBLE = ToolAnnotations(destructive_hint=False, open_world_hint=False)  # each can be undone
 
 
 class Tools:
@@ -140,7 +140,7 @@ class Tools:
         if update and draft.is_empty and not preview:
             return f"Confirmed {memory.writer(place).confirm(update).path}"
         result = memory.write(draft, update, place=place, preview=preview, token=token)
-        if isinstance(result, Preview):
+        if isinstance(result, NotePreview):
             then = f'Not written yet. To write it, call again with token "{result.edit.token}".'
             return "\n".join([result.edit.diff, "", *result.remarks, then])
         broken = (f"[[{name}]] leads to no note." for name in result.broken_links)
@@ -252,8 +252,8 @@ def build_server(sea: Engine) -> MCPServer:
     )
     tools = Tools(sea)
     for hints, functions in (
-        (_LOOKS, (tools.find_skills, tools.get, tools.recall, tools.search)),
-        (_CHANGES, (tools.write_note, tools.feedback, tools.mute)),
+        (_READ_ONLY, (tools.find_skills, tools.get, tools.recall, tools.search)),
+        (_REVERSIBLE, (tools.write_note, tools.feedback, tools.mute)),
     ):
         for function in functions:
             server.add_tool(
@@ -265,7 +265,7 @@ def build_server(sea: Engine) -> MCPServer:
     return server
 
 
-class HttpDoor:
+class HttpTransport:
     """Streamable HTTP: on loopback only, and only for those with the token."""
 
     def __init__(self, home: Home, port: int) -> None:

@@ -20,9 +20,9 @@ from sea.errors import ConflictError, StorageError
 from sea.store.home import Home
 from sea.store.stored import format_object, hash_text, parse_object
 from sea.text.files import (
-    is_draft,
+    is_temp_file,
     read_if_present,
-    remove_drafts,
+    remove_temp_files,
     storage_errors,
     write_atomically,
 )
@@ -162,7 +162,7 @@ class Listing:
         return files
 
     def _add(self, name: str, entry: os.DirEntry[str]) -> None:
-        if _GENERATED.fullmatch(entry.name) or is_draft(entry.name):
+        if _GENERATED.fullmatch(entry.name) or is_temp_file(entry.name):
             return
         with suppress(OSError):
             it = entry.stat(follow_symlinks=False)
@@ -218,7 +218,7 @@ def restore_files(
     data = {name: read(name, wanted[name]) for name in names if name in wanted}
     with storage_errors(folder):
         for parent in {(folder / name).parent for name in (*present, *wanted)}:
-            remove_drafts(parent)
+            remove_temp_files(parent)
         for name in names:
             if name in present and (name not in wanted or _has_link(name, present, wanted)):
                 _remove(folder, name)

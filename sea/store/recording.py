@@ -15,7 +15,7 @@ from sea.store.contents import Files, Listing, differing, restore_files
 from sea.store.entity import Entity, Recordable
 from sea.store.state import State, has_room_for_topics, with_derived_topics
 from sea.store.versions import History, Part, Trail, Version, hash_of
-from sea.text.files import read_if_present, remove_drafts, storage_errors, write_atomically
+from sea.text.files import read_if_present, remove_temp_files, storage_errors, write_atomically
 from sea.text.git import Checkout
 from sea.text.records import Record
 from sea.text.skill_folder import is_single_file
@@ -364,7 +364,7 @@ def _without_rollback(history: History, copy: WorkingCopy) -> History:
 
 
 def _write_text(copy: WorkingCopy, data: bytes) -> None:
-    remove_drafts(Path(os.path.realpath(copy.path)).parent)
+    remove_temp_files(Path(os.path.realpath(copy.path)).parent)
     if data != copy.text:
         write_atomically(copy.path, data, expected=copy.text or b"")
 

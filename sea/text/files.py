@@ -19,8 +19,8 @@ from sea.errors import ConflictError, StorageError
 _AT_FDCWD, _STATX_BTIME, _STX_BTIME_OFFSET = -100, 0x800, 80
 
 LOCK_TIMEOUT_S = 30.0
-_OLD_DRAFT_S = 600
-_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp", re.DOTALL)
+_OLD_TEMP_FILE_S = 600
+_TEMP_FILE = re.compile(r"\..+\.[0-9a-f]{8}\.tmp", re.DOTALL)
 
 Stamp = tuple[int, int, int, int]
 
@@ -86,12 +86,12 @@ def write_atomically(
     with storage_errors(path):
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_old_drafts(target.parent, int(time.monotonic() / _OLD_DRAFT_S))
-        draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
+        _remove_old_temp_files(target.parent, int(time.monotonic() / _OLD_TEMP_FILE_S))
+        temp = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")
         try:
-            with draft.open("xb") as file:
+            with temp.open("xb") as file:
                 with suppress(FileNotFoundError):
-                    draft.chmod(stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
+                    temp.chmod(stat.S_IMODE(target.stat().st_mode) if mode is None else mode)
                 if callable(data):
                     data(file)
                 else:
@@ -101,27 +101,27 @@ def write_atomically(
                     os.fsync(file.fileno())
             if expected is not None and expected != (read_if_present(target) or b""):
                 raise ConflictError(f"{path} changed meanwhile, so it was left alone. Try again.")
-            draft.replace(target)
+            temp.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temp.unlink(missing_ok=True)
 
 
-def is_draft(name: str) -> bool:
-    return bool(_DRAFT.fullmatch(name))
+def is_temp_file(name: str) -> bool:
+    return bool(_TEMP_FILE.fullmatch(name))
 
 
-def remove_drafts(folder: Path, *, older_than_s: float | None = None) -> None:
+def remove_temp_files(folder: Path, *, older_than_s: float | None = None) -> None:
     """Delete what killed writers left. Give an age, or hold the lock that its writers take."""
     with suppress(OSError):
-        for draft in map(folder.joinpath, filter(is_draft, os.listdir(folder))):  # noqa: PTH208
-            if older_than_s is None or abs(time.time() - draft.stat().st_mtime) > older_than_s:
-                draft.unlink()
+        for temp in map(folder.joinpath, filter(is_temp_file, os.listdir(folder))):  # noqa: PTH208
+            if older_than_s is None or abs(time.time() - temp.stat().st_mtime) > older_than_s:
+                temp.unlink()
 
 
 @lru_cache(maxsize=1024)
-def _remove_old_drafts(folder: Path, _period: int) -> None:
+def _remove_old_temp_files(folder: Path, _period: int) -> None:
     """The cache limits this to one listing of a folder in each period."""
-    remove_drafts(folder, older_than_s=_OLD_DRAFT_S)
+    remove_temp_files(folder, older_than_s=_OLD_TEMP_FILE_S)
 
 
 def time_after(earlier: Iterable[str], pattern: str) -> str:

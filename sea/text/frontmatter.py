@@ -174,7 +174,7 @@ _LINE_END = lazy_pattern(r"\r\n|\r|\n")
 _TO_ESCAPE = lazy_pattern("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-class _Entry(Struct, frozen=True):
+class _KeySpan(Struct, frozen=True):
     """A top-level key and its value, as offsets in the YAML."""
 
     key: str
@@ -242,7 +242,7 @@ def _with_key(source: str, key: str, value: Value, line_end: str) -> str:
     return f"{source}{indent}{written}{line_end}"
 
 
-def _entries(source: str) -> Iterator[_Entry]:
+def _entries(source: str) -> Iterator[_KeySpan]:
     import yaml
 
     from sea.text.yaml_fields import PARSER
@@ -266,7 +266,7 @@ def _entries(source: str) -> Iterator[_Entry]:
         elif len(flows) == 1 and key:
             start = key.start_mark
             last = len(source[:end].rstrip(" \t\r\n"))
-            yield _Entry(getattr(key, "value", ""), start.index, last, start.column)
+            yield _KeySpan(getattr(key, "value", ""), start.index, last, start.column)
             key = None
 
 

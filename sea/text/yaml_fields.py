@@ -168,7 +168,7 @@ _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 _TEXT_KEYS = frozenset({"name", "description", "title"})
 
 
-class _Entry(Struct):
+class _RawField(Struct):
     key: str
     line: int
     lines: list[str]  # as written
@@ -203,7 +203,7 @@ def _with_plain_indents(source: str) -> str:
     return textwrap.dedent(spaced)
 
 
-def _entries(source: str, first_line: int) -> Iterator[_Entry]:
+def _entries(source: str, first_line: int) -> Iterator[_RawField]:
     entry = None
     for number, line in enumerate(source.split("\n"), first_line):
         if entry and _has_slipped(line, entry):
@@ -212,27 +212,27 @@ def _entries(source: str, first_line: int) -> Iterator[_Entry]:
         if start and not (entry and _continues(entry, start["key"])):
             if entry:
                 yield entry
-            entry = _Entry(start["key"], number, [line], start["rest"].strip())
+            entry = _RawField(start["key"], number, [line], start["rest"].strip())
         elif entry and not line.startswith(_CONFLICT_MARKS):
             entry.lines.append(line)
     if entry:
         yield entry
 
 
-def _has_slipped(line: str, above: _Entry) -> bool:
+def _has_slipped(line: str, above: _RawField) -> bool:
     """A well-known key that is indented below a finished value can only be meant for the top."""
     finished = above.rest and above.rest[0] not in "|>[{&"
     return bool(finished and _WELL_KNOWN_KEY.match(line))
 
 
-def _continues(entry: _Entry, key: str) -> bool:
+def _continues(entry: _RawField, key: str) -> bool:
     """Take an unindented "Examples: …" or "user: …" for more of the description above it."""
     if entry.key != "description" or key.lower() in _TEXT_KEYS or "-" in key:
         return False
     return key[0].isupper() or key in ("user", "assistant")
 
 
-def _read_entry(entry: _Entry) -> tuple[Any, str | None]:
+def _read_entry(entry: _RawField) -> tuple[Any, str | None]:
     try:
         (value,) = load_mapping("\n".join(entry.lines) + "\n").values()
     except NotYamlError as fault:
@@ -242,7 +242,7 @@ def _read_entry(entry: _Entry) -> tuple[Any, str | None]:
     return value, None
 
 
-def _as_meant(entry: _Entry) -> Any:
+def _as_meant(entry: _RawField) -> Any:
     below = [line for line in entry.lines[1:] if not line.startswith("#")]
     if entry.key not in _TEXT_KEYS:
         if entry.rest.startswith(("[", "{")) or not entry.rest:

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from sea.ops.impact import noted_impacts
+from sea.ops.impact import stored_impacts
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE, case, write_cases
 from tests.daemon.conftest import eventually
 
@@ -98,7 +98,7 @@ def test_daemon_records_the_impact_of_an_edit(sea, hook, pdf, write_skill):
     write_skill("papers", GUITAR, "Slowly.\n")
 
     entity = sea.store.of(sea.library.find("papers"))
-    assert eventually(lambda: noted_impacts(entity))["1.0.1"].summary == LOST
+    assert eventually(lambda: stored_impacts(entity))["1.0.1"].summary == LOST
 
 
 def test_a_new_skill_that_takes_an_example_is_reported_with_a_mute_that_undoes_it(

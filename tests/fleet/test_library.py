@@ -10,9 +10,9 @@ import pytest
 from sea import Sea
 from sea.models.onnx import OnnxEmbedder
 from tests.daemon.conftest import Hook, daemon  # noqa: F401
+from tests.dashboard.conftest import serve  # noqa: F401
 from tests.fleet.fixtures import PASSWORD, query
 from tests.store.helpers import BREAD, DEPLOY, LOAF, SHIP, append, eventually, git
-from tests.web.conftest import serve  # noqa: F401
 
 pytestmark = pytest.mark.postgres
 

@@ -222,7 +222,7 @@ def test_passing_fault_is_retried_but_not_for_a_hook(connect, model_server, back
     model_server.script(Raw(503), {"score": 1}, Raw(503), {"score": 1})
     assert connect(backend)() == {"score": 1}
     with pytest.raises(ModelError, match="503"):
-        connect(backend)(patient=False)
+        connect(backend)(retry=False)
 
 
 def test_dead_server_is_left_alone_for_longer_each_time(connect, model_server, backend, clock):

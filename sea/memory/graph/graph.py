@@ -63,7 +63,7 @@ _SKILL = "(SELECT id FROM entities WHERE type = 'skill' AND key = :key)"
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class SkillStats:
     skill: Skill
     importance: float
     uses: int
@@ -115,18 +115,18 @@ class Graph:
         rows = self._read(f"SELECT metadata FROM skills WHERE entity = {_SKILL}", skill)
         return from_json(rows[0][0], Metadata) if rows else None
 
-    def standing(self, skill: Skill) -> Standing:
+    def stats(self, skill: Skill) -> SkillStats:
         usage = self._usage(f"AND id = {_SKILL}", skill)
-        return self._standing(skill, usage.get(skill.key, _Usage()), self.co_use(skill))
+        return self._stats(skill, usage.get(skill.key, _Usage()), self.co_use(skill))
 
-    def ranked(self) -> list[Standing]:
+    def ranked(self) -> list[SkillStats]:
         """Return every skill, the most important first."""
         usage, co_use = self._usage(), self._all_co_use
-        standings = [
-            self._standing(skill, usage.get(skill.key, _Usage()), co_use.get(skill.key, {}))
+        all_stats = [
+            self._stats(skill, usage.get(skill.key, _Usage()), co_use.get(skill.key, {}))
             for skill in self.library.skills
         ]
-        return sorted(standings, key=lambda each: (-each.importance, -each.uses, each.skill.id))
+        return sorted(all_stats, key=lambda each: (-each.importance, -each.uses, each.skill.id))
 
     def relations(self, skill: Skill) -> Mapping[str, set[Relation]]:
         """Return, by key, the skills that this one's text names, or whose text names it."""
@@ -178,14 +178,14 @@ class Graph:
         for key, co_use in sorted(self._all_co_use.items()):
             yield from ((key, "used_with", other) for other in sorted(co_use) if key < other)
 
-    def _standing(self, skill: Skill, usage: _Usage, co_use: Mapping[str, CoUse]) -> Standing:
+    def _stats(self, skill: Skill, usage: _Usage, co_use: Mapping[str, CoUse]) -> SkillStats:
         links = len({*self.relations(skill), *co_use}) + len(self._text.notes.get(skill.key, ()))
         active_at = usage.last_at or usage.installed_at or self._now
         value = importance(
             self._settings, uses=usage.uses, links=links, idle_s=self._now - active_at
         )
         last_used = datetime.fromtimestamp(usage.last_at, UTC) if usage.last_at else None
-        return Standing(skill, value, usage.uses, last_used, links)
+        return SkillStats(skill, value, usage.uses, last_used, links)
 
     def _usage(self, condition: str = "", skill: Skill | None = None) -> dict[str, _Usage]:
         rows = self._read(

@@ -113,7 +113,7 @@ def _neighbours(
     for key, reason in reasons:
         by_key.setdefault(key, []).append(reason)
     neighbours = [
-        Neighbour(skill, tuple(found), graph.standing(skill).importance)
+        Neighbour(skill, tuple(found), graph.stats(skill).importance)
         for key, found in by_key.items()
         if key not in left_out and (skill := graph.library.get(key))
     ]

@@ -160,7 +160,7 @@ Write = Callable[[sqlite3.Connection], object]
 _WRITES_A_TRANSACTION = 500
 
 
-class _Known(NamedTuple):
+class _StoredSkill(NamedTuple):
     sha256: str = ""
     origin: str = ""
     path: str = ""
@@ -178,16 +178,16 @@ def _apply(database: Database, writes: Iterator[Write]) -> int:
     return count
 
 
-def _known_skills(database: Database) -> dict[str, _Known]:
+def _known_skills(database: Database) -> dict[str, _StoredSkill]:
     rows = database.read(
         """SELECT key, sha256, origin, path, stamp, coalesce(cursor, '')
         FROM entities JOIN skills ON skills.entity = id LEFT JOIN bookmarks ON bookmarks.entity = id
         """
     )
-    return {key: _Known(*known) for key, *known in rows}
+    return {key: _StoredSkill(*known) for key, *known in rows}
 
 
-def _removals(known: dict[str, _Known], library: Library) -> Iterator[Write]:
+def _removals(known: dict[str, _StoredSkill], library: Library) -> Iterator[Write]:
     absent = {key: row for key, row in known.items() if library.get(key) is None}
     taken = {(each.origin.key, str(each.path)) for each in library.skills} if absent else set()
     for key, row in absent.items():
@@ -199,19 +199,19 @@ def _removals(known: dict[str, _Known], library: Library) -> Iterator[Write]:
 
 
 def _skill_writes(
-    known: dict[str, _Known], library: Library, store: Store, progress: Progress
+    known: dict[str, _StoredSkill], library: Library, store: Store, progress: Progress
 ) -> Iterator[Write]:
     skills = library.skills
     for done, (skill, entity) in enumerate(zip(skills, store.of_each(skills), strict=True), 1):
         try:
             with suppress(ConflictError):  # edited since the scan, so the next one brings it here
-                yield from _writes_for(skill, entity, known.get(skill.key, _Known()))
+                yield from _writes_for(skill, entity, known.get(skill.key, _StoredSkill()))
         except StorageError as error:
             warn_once(f"{error} Until then the graph is behind on {skill.id}.")
         progress("Linking skills", done, len(skills))
 
 
-def _writes_for(skill: Skill, entity: Entity, known: _Known) -> Iterator[Write]:
+def _writes_for(skill: Skill, entity: Entity, known: _StoredSkill) -> Iterator[Write]:
     stamp, edited = metadata_revision(entity), skill.sha256 != known.sha256
     if edited or stamp != known.stamp or json.dumps(str(skill.path)) != known.path:
         references = references_of(skill, _body(skill)) if edited else None

@@ -9,53 +9,55 @@ from sea.ops.activity import Row
 from sea.ops.connections import find_connections
 from sea.ops.status import totals_by_caller, totals_of
 from sea.ops.teach import describe_mark
-from sea.server.dashboard.visit import Notice, Visit, page_of, status_of
+from sea.server.dashboard.page import Notice, PageRequest, page_of, status_of
 from sea.store.stored import hash_text
 
 _ROWS = 40
 _MARKS = {"right": True, "wrong": False, "none": None}
 
 
-def show(visit: Visit) -> Response:
-    return _page(visit)
+def show(request: PageRequest) -> Response:
+    return _page(request)
 
 
-def correct(visit: Visit) -> Response:
+def correct(request: PageRequest) -> Response:
     """The answer has the same rows as the page had, so that the button stays where it is."""
-    row, name, status = _number(visit, "row"), visit.text("skill").strip(), 200
+    row, name, status = _number(request, "row"), request.text("skill").strip(), 200
     try:
-        if not name or visit.text("mark") not in _MARKS:
+        if not name or request.text("mark") not in _MARKS:
             raise UsageError("Type the name of the skill that you wanted.")
-        marked = visit.site.activity.correct(row, name, _MARKS[visit.text("mark")])
+        marked = request.state.activity.correct(row, name, _MARKS[request.text("mark")])
         said, name = Notice(describe_mark(marked, f"row {row}")), marked.skill
     except SeaError as error:
         said, status = Notice(str(error), good=False), status_of(error)
-    if visit.text("part") or not said.good:
-        return _page(visit, said, name, status)
-    place = {"upto": _number(visit, "upto"), "page": visit.page_number}
-    return visit.redirect(f"activity#row-{row}", said, **_query(visit), **place)
+    if request.text("part") or not said.good:
+        return _page(request, said, name, status)
+    place = {"upto": _number(request, "upto"), "page": request.page_number}
+    return request.redirect(f"activity#row-{row}", said, **_query(request), **place)
 
 
-def _page(visit: Visit, said: Notice | None = None, name: str = "", status: int = 200) -> Response:
-    activity, (entries, hosts) = visit.site.activity, visit.site.feed.read()
-    connected = [] if entries else [each.host.title for each in find_connections(visit.sea.scope)]
+def _page(
+    request: PageRequest, said: Notice | None = None, name: str = "", status: int = 200
+) -> Response:
+    activity, (entries, hosts) = request.state.activity, request.state.feed.read()
+    connected = [] if entries else [each.host.title for each in find_connections(request.sea.scope)]
     stamp = hash_text(repr((hosts, connected, activity.revision())))[:16]
-    if visit.text("stamp") == stamp:
+    if request.text("stamp") == stamp:
         return Response(status_code=204)
-    query = _query(visit)
+    query = _query(request)
     chosen = [
         each
         for each in entries
         if query["host"] in ("", each.host) and query["agent"] in ("", each.agent)
     ]
     newest = entries[0].number if entries else 0
-    upto = min(_number(visit, "upto") or newest, newest)
+    upto = min(_number(request, "upto") or newest, newest)
     if upto < newest:  # so the next poll brings the newer rows, and the totals move none now
         stamp, entries = "", [each for each in entries if each.number <= upto]
         chosen = [each for each in chosen if each.number <= upto]
-    paged = page_of(chosen, visit.page_number, _ROWS)
+    paged = page_of(chosen, request.page_number, _ROWS)
     engines = {activity.engine_for(each) for each in paged.items}
-    return visit.render(
+    return request.render(
         "activity.html",
         status=status,
         stamp=stamp,
@@ -67,28 +69,28 @@ def _page(visit: Visit, said: Notice | None = None, name: str = "", status: int 
         callers=totals_by_caller(entries),
         since=chosen[-1].time if chosen else None,
         paged=paged,
-        rows=[(row, _fields(visit, row, name)) for row in activity.rows(paged.items)],
+        rows=[(row, _fields(request, row, name)) for row in activity.rows(paged.items)],
         names=sorted({skill.id for engine in engines for skill in engine.library}),
         failing=[each for each in hosts if each.standing_failure],
     )
 
 
-def _fields(visit: Visit, row: Row, name: str) -> list[tuple[str, bool | None]]:
+def _fields(request: PageRequest, row: Row, name: str) -> list[tuple[str, bool | None]]:
     """Return other skills with their marks, and a free field. *name* stays where it was sent."""
     if not row.takes_others:
         return []
     fields: list[tuple[str, bool | None]] = list(row.others.items())
-    if (slot := _number(visit, "slot")) and row.entry.number == _number(visit, "row"):
+    if (slot := _number(request, "slot")) and row.entry.number == _number(request, "row"):
         marks = {each.outcome.skill: each.mark for each in row.lines} | dict(row.others)
         fields = [each for each in fields if each[0] != name]
         fields.insert(slot - 1, (name, marks.get(name)))
     return fields if any(mark is None for _, mark in fields) else [*fields, ("", None)]
 
 
-def _query(visit: Visit) -> dict[str, str]:
-    return {"host": visit.text("host"), "agent": visit.text("agent")}
+def _query(request: PageRequest) -> dict[str, str]:
+    return {"host": request.text("host"), "agent": request.text("agent")}
 
 
-def _number(visit: Visit, name: str) -> int:
-    given = visit.text(name)
+def _number(request: PageRequest, name: str) -> int:
+    given = request.text(name)
     return int(given) if given.isdecimal() and len(given) < 19 else 0

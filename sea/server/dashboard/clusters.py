@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from sea.index.terms import split_words
 from sea.routing.overlap import LEAST_STRENGTH, Overlap
-from sea.server.dashboard.listing import Row
+from sea.server.dashboard.listing import LibraryRow
 from sea.skills.skill import Skill
 
 Edge = tuple[str, str, str]  # as `Graph.edges` gives them
@@ -33,7 +33,7 @@ class Link(NamedTuple):
     minor: bool = False  # shown only while one of its skills is pointed at
 
 
-class Node(NamedTuple):
+class MapNode(NamedTuple):
     key: str
     id: str
     uses: int
@@ -41,19 +41,19 @@ class Node(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class Cluster:
     title: str
-    nodes: tuple[Node, ...]  # close ones stand together
+    nodes: tuple[MapNode, ...]  # close ones stand together
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class MapPage:
-    groups: tuple[Group, ...]
+    groups: tuple[Cluster, ...]
     links: tuple[Link, ...]  # with both ends on this page
-    ungrouped: tuple[Node, ...]
+    ungrouped: tuple[MapNode, ...]
 
     @property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[MapNode]:
         return [*(node for group in self.groups for node in group.nodes), *self.ungrouped]
 
 
@@ -67,14 +67,14 @@ class SkillMap:
     @classmethod
     def of(
         cls,
-        rows: Mapping[str, Row],
+        rows: Mapping[str, LibraryRow],
         overlaps: Sequence[Overlap],
         edges: Sequence[Edge],
         *,
         last: SkillMap | None = None,
     ) -> SkillMap:
         """Return *last* itself if nothing that a map shows has changed."""
-        nodes = {key: Node(key, r.skill.id, r.uses, bool(r.mute)) for key, r in rows.items()}
+        nodes = {key: MapNode(key, r.skill.id, r.uses, bool(r.mute)) for key, r in rows.items()}
         if last and last.made_from == (nodes, overlaps, edges):
             return last
         links = [
@@ -115,8 +115,8 @@ def _with_minor_marked(links: Sequence[Link]) -> list[Link]:
 
 
 def _groups(
-    rows: Mapping[str, Row], nodes: Mapping[str, Node], links: Sequence[Link]
-) -> list[Group]:
+    rows: Mapping[str, LibraryRow], nodes: Mapping[str, MapNode], links: Sequence[Link]
+) -> list[Cluster]:
     """Return the most used first, and last those of one skill."""
     weights = (
         (t.one, t.other, t.weight * (_RIVALS_WEIGHT if t.kind == "competes" else 1)) for t in links
@@ -124,7 +124,7 @@ def _groups(
     clusters = _cluster(nodes, weights)
     named = _titles([[rows[key].skill for key in keys] for keys in clusters])
     groups = [
-        Group(title, tuple(nodes[key] for key in keys))
+        Cluster(title, tuple(nodes[key] for key in keys))
         for title, keys in zip(named, clusters, strict=True)
     ]
     return sorted(
@@ -133,8 +133,8 @@ def _groups(
     )
 
 
-def _pages(groups: Sequence[Group], links: Sequence[Link]) -> Iterator[MapPage]:
-    parts: list[list[Group]] = []
+def _pages(groups: Sequence[Cluster], links: Sequence[Link]) -> Iterator[MapPage]:
+    parts: list[list[Cluster]] = []
     room = 0
     for group in groups:
         if len(group.nodes) > room:

@@ -1,4 +1,4 @@
-"""What the dashboard shows that costs more in a larger library, so that no page waits for it."""
+"""What the dashboard shows that is slow in a large library, computed in the background."""
 
 from __future__ import annotations
 
@@ -24,20 +24,20 @@ from sea.ops.offline_router import OfflineRouting
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
 from sea.server.dashboard.clusters import ALIKE, Edge, SkillMap
-from sea.server.dashboard.listing import Listing
+from sea.server.dashboard.listing import LibraryTable
 from sea.skills.skill import Skill
 from sea.store.store import Cursor
 
 log = logging.getLogger(__name__)
 
-_MOST_MENDED = 100  # skills; above this, recompute everything
+_MOST_PATCHED = 100  # skills; above this, recompute everything
 _MOST_CONCERNED = 10  # a finding on more skills is about the library, and would mark every row
 _TICK_S = 0.25
 _PAUSE_AFTER_FAULT_S = 10.0
-_REST = 50  # times as long as reading the counters took, which keeps it to 2% of a core
-_REST_AFTER_SURVEY = 10  # so that a run of edits in a large library does not hold a core
-_SHORTEST_REST_S = 1.0
-_LONGEST_REST_S = 300.0
+_PAUSE_FACTOR = 50  # times as long as reading the counters took, which keeps it to 2% of a core
+_ANALYSIS_PAUSE_FACTOR = 10  # so that a run of edits in a large library does not hold a core
+_SHORTEST_PAUSE_S = 1.0
+_LONGEST_PAUSE_S = 300.0
 
 
 class _Links(NamedTuple):
@@ -51,7 +51,7 @@ class Diagnostics:
     One job keeps the listing current. What may take minutes is another, and does not delay it.
     """
 
-    listing: Listing
+    listing: LibraryTable
 
     def __init__(self, engine: Engine) -> None:
         self.skill_map: SkillMap | None = None
@@ -59,20 +59,20 @@ class Diagnostics:
         self.problem = ""
         self.settled = threading.Event()  # set while no work is due
         self._engine = engine
-        self._surveyor = engine.within(engine.scope)
-        self._surveyor.progress = self._note_progress
-        self._survey = Survey(self._surveyor)
+        self._analysis_engine = engine.within(engine.scope)
+        self._analysis_engine.progress = self._note_progress
+        self._analysis = Analysis(self._analysis_engine)
         self._step: Step | None = None
         self._links = _Links()
         self._stamps: dict[str, object] = {}
         self._cursor: Cursor | None = None
-        self._rests_until: dict[str, float] = {}
+        self._paused_until: dict[str, float] = {}
         self._list_due = self._list_s = 0.0
         self._listing_lock = threading.Lock()
 
     @property
     def findings(self) -> Sequence[Finding] | None:
-        return self._survey.findings
+        return self._analysis.findings
 
     @property
     def step(self) -> Step | None:
@@ -89,12 +89,12 @@ class Diagnostics:
         # Embedding the passages takes hours in a large library, so it waits for a first search.
         self.background = Background(engine, record=False, passages=False)
         self._indexing = self.background.load(engine.scope)
-        for work in (self._keep_listing, self._keep_survey):
+        for work in (self._update_listing, self._update_analysis):
             engine.jobs.submit(work, partial(self._repeat, work))
 
     def stop(self) -> None:
         self.background.close()
-        for work in (self._keep_listing, self._keep_survey):
+        for work in (self._update_listing, self._update_analysis):
             self._engine.jobs.wait(work, 5)
 
     def relist(self) -> None:
@@ -104,7 +104,7 @@ class Diagnostics:
             for finding in self.findings or ():
                 for name in finding.skills if len(finding.skills) <= _MOST_CONCERNED else ():
                     by_skill.setdefault(name, []).append(finding)
-            self.listing = Listing(self._engine, self._links.importance, by_skill)
+            self.listing = LibraryTable(self._engine, self._links.importance, by_skill)
 
     def _repeat(self, work: Callable[[], None]) -> None:
         pause = 0.0
@@ -117,20 +117,22 @@ class Diagnostics:
                 self.problem = f"This page may be out of date. {error}"
                 self._step, pause = None, _PAUSE_AFTER_FAULT_S
 
-    def _once(self, name: str, stamp: object, work: Callable[[], object], rest: float = 0) -> None:
-        """Do *work* unless it was last done for an equal *stamp*, or its *rest* is not over.
+    def _once(
+        self, name: str, stamp: object, work: Callable[[], object], pause_factor: float = 0
+    ) -> None:
+        """Do *work* unless it was last done for an equal *stamp*, or ran too recently.
 
-        The rest is that many times as long as the work last took.
+        The pause after a run is *pause_factor* times as long as the run took.
         """
         began = time.monotonic()
-        if self._stamps.get(name) != (stamp,) and began >= self._rests_until.get(name, 0):
+        if self._stamps.get(name) != (stamp,) and began >= self._paused_until.get(name, 0):
             self.settled.clear()
             work()
             self._stamps[name], ended = (stamp,), time.monotonic()
-            self._rests_until[name] = ended + rest * (ended - began)
+            self._paused_until[name] = ended + pause_factor * (ended - began)
 
-    def _keep_listing(self) -> None:
-        """Counters and logs are never announced, so they are read again now and then."""
+    def _update_listing(self) -> None:
+        """Changes to counters and logs raise no signal, so they are polled."""
         engine = self._engine
         library = engine.library
         cursor, changed, _ = engine.store.changes(self._cursor)
@@ -146,45 +148,47 @@ class Diagnostics:
         self._stamps["listing"], self._cursor = library, cursor
         # The lesser of two, since the first time after an install reads every file.
         before, self._list_s = self._list_s, time.thread_time() - began
-        rest_s = _REST * min(before, self._list_s)
-        self._list_due = time.monotonic() + min(max(rest_s, _SHORTEST_REST_S), _LONGEST_REST_S)
+        pause_s = _PAUSE_FACTOR * min(before, self._list_s)
+        self._list_due = time.monotonic() + min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
 
-    def _keep_survey(self) -> None:
+    def _update_analysis(self) -> None:
         if not self._indexing.is_watched:
             return
-        engine, survey = self._surveyor, self._survey
+        engine, analysis = self._analysis_engine, self._analysis
         snapshot = engine.snapshot()
         router = snapshot.router
         skills = router.index, snapshot.library  # a file that does not load changes only the second
         texts = snapshot.library, engine.notes.notebook.notes(quick=True)
         self._once("words", texts, lambda: engine.memory().catalogue.corpus())
-        self._once("edits", skills, lambda: self._mend(router))
-        self._once("overlaps", router.index, lambda: survey.compare_all(router), _REST_AFTER_SURVEY)
-        self._once("skill_map", (survey.overlaps, self._links.edges, self.listing), self._draw)
-        self._once("findings", skills, self._examine, _REST_AFTER_SURVEY)
-        self._once("links", self.listing, self._recheck_links, _REST)
+        self._once("edits", skills, lambda: self._patch(router))
+        self._once(
+            "overlaps", router.index, lambda: analysis.compare_all(router), _ANALYSIS_PAUSE_FACTOR
+        )
+        self._once("skill_map", (analysis.overlaps, self._links.edges, self.listing), self._draw)
+        self._once("findings", skills, self._examine, _ANALYSIS_PAUSE_FACTOR)
+        self._once("links", self.listing, self._recheck_links, _PAUSE_FACTOR)
         self._step, self.problem = None, ""
         if "listing" in self._stamps:
             self.settled.set()
 
-    def _mend(self, router: Router) -> None:
-        if self._survey.mend(router):
+    def _patch(self, router: Router) -> None:
+        if self._analysis.patch(router):
             self.relist()
         else:
-            self._rests_until.clear()
+            self._paused_until.clear()
 
     def _recheck_links(self) -> None:
-        if self._survey.recheck_links():
+        if self._analysis.recheck_links():
             self.relist()
 
     def _draw(self) -> None:
-        overlaps = self._survey.overlaps
+        overlaps = self._analysis.overlaps
         self.skill_map = SkillMap.of(
             self.listing.rows, overlaps, self._links.edges, last=self.skill_map
         )
 
     def _examine(self) -> None:
-        self._survey.examine_all()
+        self._analysis.examine_all()
         self.relist()
 
     def _note_progress(self, label: str, done: int, total: int) -> None:
@@ -193,7 +197,7 @@ class Diagnostics:
         self._step = (label, done, total) if done < total else None
 
 
-class Survey:
+class Analysis:
     """Overlaps and findings: worked out whole at times, and patched after each edit."""
 
     def __init__(self, engine: Engine) -> None:
@@ -210,19 +214,19 @@ class Survey:
         self._of_files = frozenset(check_files(self._engine.library))
         self.findings = library_findings(self._engine)
 
-    def mend(self, router: Router) -> bool:
+    def patch(self, router: Router) -> bool:
         """Recheck the skills that changed since the last call, unless they are too many.
 
-        What an edit does to other skills, such as taking their triggers, waits for the whole.
+        What an edit does to other skills, such as taking their triggers, waits for a full run.
         """
         before, self._index = self._index, router.index
         if before is None or self.findings is None:
             return False
         old, new = _missing_from(router.index, before), _missing_from(before, router.index)
-        if len(new) > _MOST_MENDED:
+        if len(new) > _MOST_PATCHED:
             return False
-        self._mend_overlaps(router, old, new)
-        self._mend_findings(self.findings, router.index, old, new)
+        self._patch_overlaps(router, old, new)
+        self._patch_findings(self.findings, router.index, old, new)
         return True
 
     def recheck_links(self) -> bool:
@@ -237,13 +241,13 @@ class Survey:
             self.findings = now
         return changed
 
-    def _mend_overlaps(self, router: Router, old: Sequence[Skill], new: Sequence[Skill]) -> None:
+    def _patch_overlaps(self, router: Router, old: Sequence[Skill], new: Sequence[Skill]) -> None:
         gone = {skill.key for skill in old}
         kept = [each for each in self.overlaps if gone.isdisjoint(_pair(each))]
         found = (each for skill in new for each in rivals_of(router, skill.key, least=ALIKE))
         self.overlaps = [*kept, *{_pair(each): each for each in found}.values()]
 
-    def _mend_findings(
+    def _patch_findings(
         self,
         findings: Sequence[Finding],
         index: LibraryIndex,
@@ -251,7 +255,7 @@ class Survey:
         new: Sequence[Skill],
     ) -> None:
         ids = {skill.id for skill in old}
-        mended = [
+        patched = [
             each
             for each in findings
             if each not in self._of_files and not (each.skills and ids.issuperset(each.skills))
@@ -259,9 +263,9 @@ class Survey:
         of_files = list(check_files(self._engine.library))
         router = OfflineRouting(self._engine, RoutingSettings()).router(index)
         for skill in new:
-            mended += check_skill(router, skill, index.overrides[index.rows[skill.key]])
+            patched += check_skill(router, skill, index.overrides[index.rows[skill.key]])
         self._of_files = frozenset(of_files)
-        self.findings = worst_first(dict.fromkeys([*of_files, *mended]))
+        self.findings = worst_first(dict.fromkeys([*of_files, *patched]))
 
 
 def _missing_from(index: LibraryIndex, other: LibraryIndex) -> list[Skill]:

@@ -20,7 +20,7 @@ from sea.store.stored import hash_text
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class LibraryRow:
     skill: Skill
     entity: Entity
     origin: str
@@ -32,7 +32,7 @@ class Row:
     mute: Mute | None = None
     revision: str = ""  # of its mutes
 
-    def as_of_now(self, engine: Engine) -> Row:
+    def as_of_now(self, engine: Engine) -> LibraryRow:
         state, mutes = self.entity.state(), mutes_of(engine, Subject(self.entity, self.skill))
         return replace(
             self,
@@ -43,7 +43,7 @@ class Row:
         )
 
 
-ORDERS: dict[str, Callable[[Row], Any]] = {
+ORDERS: dict[str, Callable[[LibraryRow], Any]] = {
     "use": lambda row: -row.uses,
     "name": lambda row: row.skill.id.casefold(),
     "origin": lambda row: row.origin,
@@ -51,7 +51,7 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
     "importance": lambda row: -(row.importance or 0),
     "findings": lambda row: -len(row.findings),
 }
-VIEWS: dict[str, Callable[[Row], object]] = {
+VIEWS: dict[str, Callable[[LibraryRow], object]] = {
     "all": lambda row: True,
     "findings": lambda row: row.findings,
     "unused": lambda row: not row.uses,
@@ -59,7 +59,7 @@ VIEWS: dict[str, Callable[[Row], object]] = {
 }
 
 
-class Listing:
+class LibraryTable:
     def __init__(
         self,
         engine: Engine,
@@ -69,7 +69,7 @@ class Listing:
         self.library = library = engine.library
         with engine.store.reading_all():
             rows = [
-                Row(
+                LibraryRow(
                     skill=skill,
                     entity=entity,
                     origin=origin_label(skill),
@@ -99,7 +99,7 @@ class Listing:
 
     def select(
         self, view: str, order: str, *, reverse: bool = False, origin: str = "", text: str = ""
-    ) -> Sequence[Row]:
+    ) -> Sequence[LibraryRow]:
         rows = self._sorted[view, order]
         if origin:
             rows = [row for row in rows if row.origin == origin]

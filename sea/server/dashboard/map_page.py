@@ -12,8 +12,8 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from sea.ops.library_checks import DUPLICATE
-from sea.server.dashboard.clusters import Group, Link, MapPage, Node
-from sea.server.dashboard.visit import Renderer, Visit, page_of
+from sea.server.dashboard.clusters import Cluster, Link, MapNode, MapPage
+from sea.server.dashboard.page import PageRequest, Renderer, page_of
 
 ROW = 26  # pixels; the same as `.skill-map li` in the style sheet
 GUTTER = 64
@@ -35,13 +35,13 @@ class Point(NamedTuple):
 
 
 class Dot(NamedTuple):
-    node: Node
+    node: MapNode
     number: int  # on this page; the script finds a skill's lines and rows by it
     at: Point
     radius: float
 
 
-class Line(NamedTuple):
+class Curve(NamedTuple):
     kind: str
     ends: str  # the two numbers
     path: str
@@ -65,7 +65,7 @@ class GroupLine(NamedTuple):
 class Drawing:
     height: float
     dots: Sequence[Dot]
-    lines: Sequence[Line]
+    lines: Sequence[Curve]
     rings: Sequence[Ring] = ()  # with none, each dot is labelled
     group_lines: Sequence[GroupLine] = ()
 
@@ -97,7 +97,7 @@ def _rings(page: MapPage, numbers: Mapping[str, int]) -> Drawing:
     return Drawing(height, dots, lines, rings, list(_group_lines(weights, places)))
 
 
-def arcs(group: Group, links: Sequence[Link], numbers: Mapping[str, int]) -> Drawing:
+def arcs(group: Cluster, links: Sequence[Link], numbers: Mapping[str, int]) -> Drawing:
     """Draw a group as a list, with its links as arcs in the gutter beside it."""
     dots = {
         node.key: Dot(node, numbers[node.key], Point(GUTTER - 8, ROW * (row + 0.5)), _size(node))
@@ -154,7 +154,9 @@ def _nearest(places: Sequence[Point], anchors: Sequence[tuple[Point, float]]) ->
     return min(places, key=lambda at: sum(weight * math.dist(at, to) for to, weight in anchors))
 
 
-def _ring(nodes: Sequence[Node], centre: Point, radius: float) -> Iterator[tuple[Node, Point]]:
+def _ring(
+    nodes: Sequence[MapNode], centre: Point, radius: float
+) -> Iterator[tuple[MapNode, Point]]:
     """No skill is placed at the very top, so that labels there go left or right."""
     for place, node in enumerate(nodes):
         angle = math.tau * (place + 0.5) / len(nodes)
@@ -163,7 +165,7 @@ def _ring(nodes: Sequence[Node], centre: Point, radius: float) -> Iterator[tuple
 
 def _chords(
     links: Sequence[Link], dots: Sequence[Dot], centres: Mapping[str, Point]
-) -> Iterator[Line]:
+) -> Iterator[Curve]:
     """Lines bend through the middle of their groups, which gathers those that run together."""
     for link, one, other in _between(links, {dot.node.key: dot for dot in dots}):
         start, end = centres[link.one], centres[link.other]
@@ -181,21 +183,21 @@ def _between(links: Sequence[Link], dots: Mapping[str, Dot]) -> Iterator[tuple[L
             yield link, dots[link.one], dots[link.other]
 
 
-def _line(link: Link, one: Dot, other: Dot, bends: str) -> Line:
+def _line(link: Link, one: Dot, other: Dot, bends: str) -> Curve:
     kind = link.kind + " minor" * link.minor
-    return Line(kind, f"{one.number} {other.number}", f"M{one.at}{bends} {other.at}")
+    return Curve(kind, f"{one.number} {other.number}", f"M{one.at}{bends} {other.at}")
 
 
-def _size(node: Node) -> float:
+def _size(node: MapNode) -> float:
     return round(min(3 + 0.8 * math.log1p(node.uses), 6.5), 1)
 
 
-def show(visit: Visit) -> Response:
-    skill_map = visit.diagnostics.skill_map
-    pages = page_of(skill_map.pages if skill_map else (), visit.page_number, 1)
-    drawn = _drawn(visit.site.renderer, pages.items[0]) if pages.items else None
-    pairs = page_of(skill_map.competing_pairs if skill_map else (), visit.number("pairs"), _PAIRS)
-    return visit.render(
+def show(request: PageRequest) -> Response:
+    skill_map = request.diagnostics.skill_map
+    pages = page_of(skill_map.pages if skill_map else (), request.page_number, 1)
+    drawn = _drawn(request.state.renderer, pages.items[0]) if pages.items else None
+    pairs = page_of(skill_map.competing_pairs if skill_map else (), request.number("pairs"), _PAIRS)
+    return request.render(
         "map.html", skill_map=skill_map, pages=pages, drawn=drawn, pairs=pairs, duplicate=DUPLICATE
     )
 

@@ -12,7 +12,7 @@ from sea.index.terms import words_of
 from sea.memory.note import Note
 from sea.memory.search import Filters, Hit
 from sea.server.dashboard.markup import Highlighter, note_html
-from sea.server.dashboard.visit import Notice, Visit, status_of
+from sea.server.dashboard.page import Notice, PageRequest, status_of
 
 _FILTERS = {
     "": Filters(),
@@ -24,39 +24,39 @@ _LISTED = 25
 _PLACE_WORDS = 5  # enough to tell a passage from the rest of its file
 
 
-def show(visit: Visit) -> Response:
-    visit.diagnostics.background.embed_passages()
+def show(request: PageRequest) -> Response:
+    request.diagnostics.background.embed_passages()
     query = {
-        "q": visit.text("q").strip(),
-        "by": visit.choice("by", "words", "meaning"),
-        "kind": visit.choice("kind", *_FILTERS),
+        "q": request.text("q").strip(),
+        "by": request.choice("by", "words", "meaning"),
+        "kind": request.choice("kind", *_FILTERS),
     }
-    memory, results, problem, status = visit.sea.memory(), None, "", 200
+    memory, results, problem, status = request.sea.memory(), None, "", 200
     by_meaning = query["by"] == "meaning"
     by: Literal["words", "meaning"] = "meaning" if by_meaning else "words"
     limit = 10 if query["q"] else _LISTED
     search = partial(memory.search, query["q"], _FILTERS[query["kind"]], by=by, limit=limit)
     try:
         if query["q"] or query["kind"]:
-            results = search(page=visit.page_number)
+            results = search(page=request.page_number)
             if results.total and not results.hits:  # a link may name a page that is gone
                 results = search(page=results.pages)
     except SeaError as error:
         problem, status = str(error), status_of(error)
-    return visit.render(
+    return request.render(
         "search.html",
         status=status,
         query=query,
         results=results,
         problem=problem,
-        address_of=partial(_address_of, visit, searched=bool(query["q"])),
-        has_model=visit.sea.vectors is not None,
+        address_of=partial(_address_of, request, searched=bool(query["q"])),
+        has_model=request.sea.vectors is not None,
         indexed=memory.catalogue.indexed() if results and by_meaning else None,
         notes=len(memory.notebook.notes(quick=True)),
     )
 
 
-def _address_of(visit: Visit, hit: Hit, *, searched: bool) -> str:
+def _address_of(request: PageRequest, hit: Hit, *, searched: bool) -> str:
     """Lead to the passage that the snippet is from."""
     snippet, source = hit.snippet, hit.source
     start = snippet.highlights[0][0] if snippet.highlights else 0
@@ -65,35 +65,37 @@ def _address_of(visit: Visit, hit: Hit, *, searched: bool) -> str:
         "at": " ".join(words_of(snippet.text[start:])[:_PLACE_WORDS]),
     }
     fields, fragment = (found, "#match") if searched else ({}, "")
-    link = visit.site.renderer.link
+    link = request.state.renderer.link
     if isinstance(source, Note):
         return link(f"note{fragment}", **_naming(source), **fields)
     return link(f"skill{fragment}", id=hit.name, **fields)
 
 
-def show_note(visit: Visit) -> Response:
-    notebook, link = visit.sea.notes.notebook, visit.site.renderer.link
-    view = notebook.view(_note(visit))
+def show_note(request: PageRequest) -> Response:
+    notebook, link = request.sea.notes.notebook, request.state.renderer.link
+    view = notebook.view(_note(request))
     links = {name: link("note", **_naming(each)) for name, each in view.links.items() if each}
-    return visit.render(
+    return request.render(
         "note.html",
         view=view,
-        html=note_html(view.note.text, links, Highlighter(visit.text("find"), visit.text("at"))),
+        html=note_html(
+            view.note.text, links, Highlighter(request.text("find"), request.text("at"))
+        ),
         command=notebook.confirm_command(view.note),
     )
 
 
-def confirm_note(visit: Visit) -> Response:
-    note = _note(visit)
-    if note.sha256 != visit.text("seen"):
+def confirm_note(request: PageRequest) -> Response:
+    note = _note(request)
+    if note.sha256 != request.text("seen"):
         raise ConflictError("The note was edited after you read it, so it was not confirmed.")
-    visit.sea.notes.writer(note.place).confirm(str(note.path))
-    return visit.redirect("note", Notice("Confirmed: the note is dated today."), **_naming(note))
+    request.sea.notes.writer(note.place).confirm(str(note.path))
+    return request.redirect("note", Notice("Confirmed: the note is dated today."), **_naming(note))
 
 
-def _note(visit: Visit) -> Note:
-    is_global = visit.text("place") == "global"
-    return visit.sea.notes.notebook.find(visit.text("name"), "global" if is_global else None)
+def _note(request: PageRequest) -> Note:
+    is_global = request.text("place") == "global"
+    return request.sea.notes.notebook.find(request.text("name"), "global" if is_global else None)
 
 
 def _naming(note: Note) -> dict[str, str]:

@@ -30,7 +30,7 @@ from sea.server.dashboard import (
     trial_page,
 )
 from sea.server.dashboard.diagnostics import Diagnostics
-from sea.server.dashboard.visit import Page, Site
+from sea.server.dashboard.page import DashboardState, Page
 from sea.server.http import LOOPBACK, Server, is_same_secret, listen
 
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?")  # any port, for `ssh -L`
@@ -58,7 +58,7 @@ _PAGES: dict[str, Page] = {
     "/map": map_page.show,
     "/search": search_page.show,
     "/note": search_page.show_note,
-    "/progress": lambda visit: visit.render("progress.html"),
+    "/progress": lambda request: request.render("progress.html"),
 }
 _FORMS: dict[str, Page] = {
     "/": trial_page.send,  # a message is posted, so that it stays out of the browser's history
@@ -81,7 +81,7 @@ class Dashboard:
         self._one_time, self._expires = "", 0.0
         self._origin = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}"
         self.url = f"{self._origin}/{self._token}/"
-        routes = _routes(Site(sea, self.diagnostics, f"/{self._token}"))
+        routes = _routes(DashboardState(sea, self.diagnostics, f"/{self._token}"))
         self._server = Server(routes, self._check, headers=_HEADERS)
 
     def one_time_url(self) -> str:
@@ -131,14 +131,14 @@ class Dashboard:
         return RedirectResponse(f"/{self._token}/", 303)
 
 
-def _routes(site: Site) -> Router:
+def _routes(state: DashboardState) -> Router:
     files = StaticFiles(directory=Path(__file__).with_name("static"))
     routes = [
-        *(Route(path, site.endpoint(page), methods=["GET"]) for path, page in _PAGES.items()),
-        *(Route(path, site.endpoint(page), methods=["POST"]) for path, page in _FORMS.items()),
+        *(Route(path, state.endpoint(page), methods=["GET"]) for path, page in _PAGES.items()),
+        *(Route(path, state.endpoint(page), methods=["POST"]) for path, page in _FORMS.items()),
         Mount("/static", ExceptionMiddleware(files)),  # which turns their refusals into answers
     ]
-    return Router([Mount(site.base, Router(routes, default=site.not_found))])
+    return Router([Mount(state.base, Router(routes, default=state.not_found))])
 
 
 def _refusal(reason: str) -> Response:

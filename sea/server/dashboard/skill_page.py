@@ -10,7 +10,7 @@ from starlette.responses import Response
 from sea.errors import ConflictError, SeaError
 from sea.memory.graph.related import Neighbourhood, neighbourhood
 from sea.ops import versions
-from sea.ops.impact import Noted, impact_of, noted_impacts
+from sea.ops.impact import StoredImpact, impact_of, stored_impacts
 from sea.ops.mute import mutes_of
 from sea.ops.status import daily_use
 from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
@@ -20,7 +20,7 @@ from sea.ops.versions import UNRECORDED, Timeline
 from sea.ops.wording import quote, quoted_series
 from sea.server.dashboard.library_page import row_token
 from sea.server.dashboard.markup import Highlighter
-from sea.server.dashboard.visit import Notice, Paged, Visit, page_of, status_of
+from sea.server.dashboard.page import Notice, Paged, PageRequest, page_of, status_of
 from sea.skills.lessons import saved_examples
 from sea.store.contents import digest_of_files
 from sea.store.metadata import read_examples
@@ -43,19 +43,19 @@ class UnsavedTopics:
     problem: str
 
 
-def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) -> Response:
-    subject = find_subject(visit.sea, visit.text("id"))
+def show(request: PageRequest, draft: UnsavedTopics | None = None, status: int = 200) -> Response:
+    subject = find_subject(request.sea, request.text("id"))
     entity, line, state = subject.entity, Timeline.of(subject), state_shown(subject)
-    row, skill_map = visit.diagnostics.listing.rows.get(entity.key), visit.diagnostics.skill_map
-    return visit.render(
+    row, skill_map = request.diagnostics.listing.rows.get(entity.key), request.diagnostics.skill_map
+    return request.render(
         "skill.html",
         status=status,
         subject=subject,
-        row=row and row.as_of_now(visit.sea),
+        row=row and row.as_of_now(request.sea),
         row_token=row_token,
-        pins=library_pins(visit.sea, [skill]).of(skill) if (skill := subject.skill) else (),
+        pins=library_pins(request.sea, [skill]).of(skill) if (skill := subject.skill) else (),
         saved_examples=saved_examples(skill) if skill else (),
-        mutes=mutes_of(visit.sea, subject),
+        mutes=mutes_of(request.sea, subject),
         state=state,
         topics={"hot": hot_topics_of(state), "cold": cold_topics_of(state)},
         revision=topics_revision(state),
@@ -63,20 +63,22 @@ def show(visit: Visit, draft: UnsavedTopics | None = None, status: int = 200) ->
         days=daily_use(entity, _DAYS),
         examples=_examples(subject),
         rivals=skill_map.rivals.get(entity.key, []) if skill_map else None,
-        around=_neighbourhood(visit, subject),
+        around=_neighbourhood(request, subject),
         line=line,
-        edits=edits_of(line, visit.page_number),
-        text=Highlighter(visit.text("find"), visit.text("at")).whole(decode(line.text or b"").text),
-        is_searched=bool(visit.text("at")),
+        edits=edits_of(line, request.page_number),
+        text=Highlighter(request.text("find"), request.text("at")).whole(
+            decode(line.text or b"").text
+        ),
+        is_searched=bool(request.text("at")),
     )
 
 
-def save_topics(visit: Visit) -> Response:
-    name, hot, cold, revision = map(visit.text, ("id", "hot", "cold", "revision"))
-    kept = visit.fields.get("kept", [])
+def save_topics(request: PageRequest) -> Response:
+    name, hot, cold, revision = map(request.text, ("id", "hot", "cold", "revision"))
+    kept = request.fields.get("kept", [])
     try:
         gone = edit_topics(
-            visit.sea,
+            request.sea,
             name,
             hot=hot.splitlines(),
             cold=cold.splitlines(),
@@ -84,23 +86,23 @@ def save_topics(visit: Visit) -> Response:
             revision=revision,
         )
     except SeaError as error:
-        return show(visit, UnsavedTopics(hot, cold, kept, str(error)), status_of(error))
+        return show(request, UnsavedTopics(hot, cold, kept, str(error)), status_of(error))
     said = "Saved. The topics hold from the next message on."
     if removed := [each for each in gone if each not in kept]:
         said += f" Removed {quoted_series(removed, 8)}."
     if displaced := [each for each in gone if each in kept]:
         said += f" Yours took the place of SEA's {quoted_series(displaced, 8)}."
-    return visit.redirect("skill", Notice(said, section="topics"), id=name)
+    return request.redirect("skill", Notice(said, section="topics"), id=name)
 
 
-def forget_example(visit: Visit) -> Response:
-    subject = find_subject(visit.sea, visit.text("id"))
-    example = _examples(subject).get(visit.text("example"))
+def forget_example(request: PageRequest) -> Response:
+    subject = find_subject(request.sea, request.text("id"))
+    example = _examples(subject).get(request.text("example"))
     if example is None:
         raise ConflictError("That example changed since the page was loaded, and was left alone.")
-    forget(visit.sea, subject.id, example.message)
+    forget(request.sea, subject.id, example.message)
     notice = Notice(f"Forgot {quote(example.message)}.", section="examples")
-    return visit.redirect("skill", notice, id=subject.id)
+    return request.redirect("skill", notice, id=subject.id)
 
 
 def _examples(subject: Subject) -> dict[str, Example]:
@@ -109,8 +111,8 @@ def _examples(subject: Subject) -> dict[str, Example]:
     return {hash_text(repr(each))[:16]: each for each in reversed(examples)}
 
 
-def _neighbourhood(visit: Visit, subject: Subject) -> Neighbourhood | None:
-    graph = visit.diagnostics.graph
+def _neighbourhood(request: PageRequest, subject: Subject) -> Neighbourhood | None:
+    graph = request.diagnostics.graph
     return neighbourhood(graph, subject.skill) if graph and subject.skill else None
 
 
@@ -119,7 +121,7 @@ _LONGEST_DIFF = 1500  # lines
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class VersionDiff:
     """A version, or the file as it is now, against the version before."""
 
     name: str
@@ -127,30 +129,30 @@ class Edit:
     when: str | None
     summary: str
     lines: tuple[str, ...]
-    impact: Noted | None  # if a watcher worked it out at the time
+    impact: StoredImpact | None  # if a watcher worked it out at the time
 
 
-def edits_of(line: Timeline, page: int) -> Paged[Edit]:
+def edits_of(line: Timeline, page: int) -> Paged[VersionDiff]:
     """Return the newest first. Only this page's snapshots are read."""
     recorded = len(line.history.versions)
     is_edited = recorded > 0 and line.text is not None and line.at is None
     places = page_of(range(recorded + is_edited)[::-1], page, _VERSIONS)
-    impacts = noted_impacts(line.subject.entity)
+    impacts = stored_impacts(line.subject.entity)
     edits = [_edit(line, place, impacts) for place in places.items]
     return Paged(edits, places.page, places.pages, places.total)
 
 
-def show_impact(visit: Visit) -> Response:
+def show_impact(request: PageRequest) -> Response:
     """This routes every example of the library twice, so a skill's page does not wait for it."""
-    name, new = visit.text("id"), visit.text("new")
-    impact = impact_of(visit.sea, name, visit.text("old"), None if new == UNRECORDED else new)
-    return visit.render("impact.html", name=name, impact=impact)
+    name, new = request.text("id"), request.text("new")
+    impact = impact_of(request.sea, name, request.text("old"), None if new == UNRECORDED else new)
+    return request.render("impact.html", name=name, impact=impact)
 
 
-def confirm_rollback(visit: Visit, *, stale: bool = False) -> Response:
-    line = versions.timeline(visit.sea, visit.text("id"))
-    version = line.history.find(visit.text("version"))
-    return visit.render(
+def confirm_rollback(request: PageRequest, *, stale: bool = False) -> Response:
+    line = versions.timeline(request.sea, request.text("id"))
+    version = line.history.find(request.text("version"))
+    return request.render(
         "rollback.html",
         status=409 if stale else 200,
         stale=stale,
@@ -165,21 +167,21 @@ def confirm_rollback(visit: Visit, *, stale: bool = False) -> Response:
     )
 
 
-def roll_back(visit: Visit) -> Response:
-    line = versions.timeline(visit.sea, visit.text("id"))
-    name, version = line.subject.id, line.history.find(visit.text("version")).version
-    if _seen(line) != visit.text("seen"):
-        return confirm_rollback(visit, stale=True)
-    done = versions.rollback(visit.sea, name, version)
-    visit.diagnostics.relist()
+def roll_back(request: PageRequest) -> Response:
+    line = versions.timeline(request.sea, request.text("id"))
+    name, version = line.subject.id, line.history.find(request.text("version")).version
+    if _seen(line) != request.text("seen"):
+        return confirm_rollback(request, stale=True)
+    done = versions.rollback(request.sea, name, version)
+    request.diagnostics.relist()
     said = f"{name} has the text of {version} already."
     if done.made:
         said = f"Rolled back to {version}, as version {done.made.version}."
         said += f" The text before is kept as {done.replaced.version}." if done.replaced else ""
-    return visit.redirect("skill", Notice(said), id=done.skill)
+    return request.redirect("skill", Notice(said), id=done.skill)
 
 
-def _edit(line: Timeline, place: int, impacts: dict[str, Noted]) -> Edit:
+def _edit(line: Timeline, place: int, impacts: dict[str, StoredImpact]) -> VersionDiff:
     recorded = line.history.versions
     version = recorded[place] if place < len(recorded) else None
     previous = recorded[place - 1] if place else None
@@ -197,7 +199,7 @@ def _edit(line: Timeline, place: int, impacts: dict[str, Noted]) -> Edit:
         except SeaError as error:  # a lost snapshot must not break the page
             summary = f"{summary}. {error}"
     when = version.timestamp if version else None
-    return Edit(
+    return VersionDiff(
         name, previous.version if previous else None, when, summary, lines, impacts.get(name)
     )
 

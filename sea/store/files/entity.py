@@ -38,7 +38,7 @@ from sea.text.files import (
     file_stamp,
     locked,
     read_if_present,
-    remove_drafts,
+    remove_temp_files,
     set_aside,
     storage_errors,
     write_atomically,
@@ -139,7 +139,7 @@ class FileEntity(Entity):
         """Run `record_skill`, delete leftover drafts, and compress rotated logs."""
         self._recover_history()
         with self._transaction():
-            remove_drafts(self.folder)
+            remove_temp_files(self.folder)
             change = record_skill(self, skill, patient=patient)
             if not (change and change.kind == "settling"):
                 with storage_errors(self.log.path):

@@ -28,7 +28,7 @@ from sea.text.files import (
     Stamp,
     file_stamp,
     read_if_present,
-    remove_drafts,
+    remove_temp_files,
     storage_errors,
     time_after,
     write_atomically,
@@ -89,7 +89,7 @@ class NoteFolder(Notes):
         self._home.ensure()
         with self._home.lock(f"notes-{self._trash.name}"):
             for folder in {each.parent for each in self.root.rglob(".*.tmp")}:
-                remove_drafts(folder)
+                remove_temp_files(folder)
             self._forget_listing()
             yield
 

@@ -32,7 +32,7 @@ from sea.store.store import Store
 from sea.text.encoding import encodable, printable
 
 T = TypeVar("T")
-Page = Callable[["Visit"], Response]
+Page = Callable[["PageRequest"], Response]
 _LARGEST_FORM = 2_000_000  # bytes
 _NOTICES_KEPT = _TRIALS_KEPT = 50
 _STATUSES = {ConflictError: 409, NotFoundError: 404, LimitError: 413, UsageError: 400}
@@ -113,7 +113,7 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class TriedMessage:
     """What the Try page was last asked."""
 
     message: str = ""
@@ -121,7 +121,7 @@ class Trial:
     order: Sequence[str] = ()  # skills that keep their rows, so that teaching moves no button
 
 
-class Site:
+class DashboardState:
     """What the pages of one run share."""
 
     def __init__(self, sea: Engine, diagnostics: Diagnostics, base: str) -> None:
@@ -134,40 +134,40 @@ class Site:
         # A URL holds a notice's id and not its text, so a link cannot forge one.
         self.notices: deque[tuple[str, Notice]] = deque(maxlen=_NOTICES_KEPT)
         # Likewise a message: a browser writes its history and storage to disk.
-        self.trials: LRUCache[str, Trial] = LRUCache(_TRIALS_KEPT)
+        self.trials: LRUCache[str, TriedMessage] = LRUCache(_TRIALS_KEPT)
         self.trials_lock = threading.Lock()
 
     def endpoint(self, page: Page) -> Callable[[Request], Awaitable[Response]]:
-        async def answer(request: Request) -> Response:
-            visit = Visit(self, _fields(request.scope["query_string"]), request.method == "POST")
+        async def answer(http: Request) -> Response:
+            request = PageRequest(self, _fields(http.scope["query_string"]), http.method == "POST")
             try:
-                if visit.is_post:
-                    body = await read_body(request, _LARGEST_FORM, drain=True)
-                    visit = Visit(self, {**visit.fields, **_fields(body)}, is_post=True)
-                return await run_in_threadpool(page, visit)
+                if request.is_post:
+                    body = await read_body(http, _LARGEST_FORM, drain=True)
+                    request = PageRequest(self, {**request.fields, **_fields(body)}, is_post=True)
+                return await run_in_threadpool(page, request)
             except SeaError as error:
-                return visit.failure(error)
+                return request.failure(error)
 
         return answer
 
     async def not_found(self, scope: Scope, receive: Receive, send: Send) -> None:
         error = NotFoundError("The dashboard has no such page.")
-        await Visit(self, {}).failure(error)(scope, receive, send)
+        await PageRequest(self, {}).failure(error)(scope, receive, send)
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
-    site: Site
+class PageRequest:
+    state: DashboardState
     fields: Mapping[str, list[str]]  # of the address, and of the form
     is_post: bool = False
 
     @property
     def sea(self) -> Engine:
-        return self.site.sea
+        return self.state.sea
 
     @property
     def diagnostics(self) -> Diagnostics:
-        return self.site.diagnostics
+        return self.state.diagnostics
 
     def text(self, name: str) -> str:
         return self.fields.get(name, [""])[-1].replace("\r\n", "\n")
@@ -193,16 +193,16 @@ class Visit:
             "scope": self.sea.scope,
             "is_post": self.is_post,
             "project_name": partial(project_name, self.sea.home),
-            "notice": dict(self.site.notices.copy()).get(self.text("done")),
+            "notice": dict(self.state.notices.copy()).get(self.text("done")),
         }
         block = "live" if self.text("part") else None
-        return HTMLResponse(self.site.renderer.render(template, shared | values, block), status)
+        return HTMLResponse(self.state.renderer.render(template, shared | values, block), status)
 
     def redirect(self, path: str, notice: Notice, **fields: object) -> Response:
         name = secrets.token_hex(4)
-        self.site.notices.append((name, notice))
+        self.state.notices.append((name, notice))
         path += f"#{notice.section}" * bool(notice.section)
-        return RedirectResponse(self.site.renderer.link(path, **fields, done=name), 303)
+        return RedirectResponse(self.state.renderer.link(path, **fields, done=name), 303)
 
     def failure(self, error: SeaError) -> Response:
         status = status_of(error)

@@ -250,6 +250,7 @@ def test_a_hit_opens_at_its_passage(write_skill, serve):
 def test_notes_are_listed_rendered_and_confirmed(deploy, home, serve):
     home.notes.mkdir(parents=True, exist_ok=True)
     text = "| a | b |\n| - | -: |\n| 1 | 2 |\n\nSee [[fresh|this]], [[lost]] and `[[fresh]]`."
+    text += " Also [[Fresh]]."
     (home.notes / "old.md").write_text(f"---\ncreated: 2020-01-01\ntitle: Aged\n---\n{text}")
     (home.notes / "fresh.md").write_text("# Recent\n\nText.")
     web = serve()
@@ -260,6 +261,7 @@ def test_notes_are_listed_rendered_and_confirmed(deploy, home, serve):
     note = follow(web, stale, r"note\?name")
     assert '<td class="align-right">2</td>' in note.text and "<code>[[fresh]]</code>" in note.text
     assert re.search(r'fresh.md[^"]*">this</a>, <span class="broken">lost', note.text)
+    assert note.text.partition("Links to")[2].count("fresh.md") == 1
     assert "sea note confirm --global old" in note.text
     assert "Possibly stale" not in follow(web, note, "note/confirm", "POST").text
     assert "No note is stale" in web.get("search?kind=stale").text

@@ -10,7 +10,7 @@ import pytest
 
 from sea.ops import copying
 from tests.authoring.conftest import BAKE, BREAD, PDF
-from tests.manage.test_add import _KILLED_AT, Repository, files, pack, write_files
+from tests.skill_install.test_add import _KILLED_AT, Repository, files, pack, write_files
 
 BODY = "".join(f"Step {number}.\n" for number in range(1, 10))
 
