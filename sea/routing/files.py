@@ -30,7 +30,7 @@ _ORDINARY = re.compile(
     r"|example|tmp|bak|out|test|spec|net|com|org|io|ai|dev|app|zip|tar|t?gz|bz2|xz"
 )
 # Types that prose calls by a name: their extensions, the words to look up, and the wording.
-# Any other type is known only by its extension, with the dot.
+# Any other type is known only by its extension: ".stl", or "STL files".
 _FORMATS = (
     ("xlsx xlsm xls", "excel spreadsheet", r"xls[xm]?|excel|spreadsheet"),
     ("docx doc dotx", "word", r"docx|^word$|(?:microsoft|ms)[ -]word|word[ -](?:doc\w*|file)"),
@@ -63,6 +63,7 @@ _ELSEWHERE = re.compile(
     r"(?i)\b(?:to|into|as|via|using|export\w*|output\w*|produc\w+|sav\w+|such|like|e\.g)\b|[;—:→]"
 )
 _MAKES = re.compile(r"(?i)\b(?:creat|generat|buil[dt]|mak|render|writ|draw|design|produc|turn)")
+_CHANGES = re.compile(r"(?i)\b(?:and|or) (?:edit|modify|update|review)\b")
 _HOSTED = re.compile(r"(?i)\b(?:google|gws|lark|feishu|airtable|smartsheet)\b")
 _FILE_WORD = re.compile(
     r"(?i)\b(?:files?|formats?|extensions?|documents?|pdfs|a pdf|workbooks?|spreadsheets?"
@@ -73,7 +74,7 @@ _OPENING = 50  # characters of a description
 _REACH = 70  # characters from the verb to the type
 _SENTENCE_READ, _USES_READ = 250, 3
 _MOST_EXTENSIONS = 6  # a skill that lists more is for none of them
-_MOST_FOR_A_FILE = 3
+_FEW_WITH_PATHS = 12  # in a library with more, `paths` are a habit and say less
 _TYPES_REMEMBERED = 256
 
 
@@ -94,6 +95,8 @@ class FileSkills:
         for row, skill in enumerate(self._skills):
             if skill.paths and (hidden is None or not hidden[row]):
                 self._by_patterns.setdefault(skill.paths, []).append(row)
+        is_habit = sum(map(len, self._by_patterns.values())) > _FEW_WITH_PATHS
+        self._most_narrow, self._most_broad = (2, 1) if is_habit else (3, 3)  # for one file
         self._for_type = lru_cache(_TYPES_REMEMBERED)(partial(_best_for, index, hidden))
 
     def covering(self, path: PurePath, root: PurePath | None) -> list[int]:
@@ -125,13 +128,13 @@ class FileSkills:
         narrow: list[int] = []
         for row in covering:
             (broad if any(map(_BROAD.fullmatch, self._skills[row].paths)) else narrow).append(row)
-        rows = self._if_few(narrow) + self._if_few(broad)
+        rows = self._if_few(narrow, self._most_narrow) + self._if_few(broad, self._most_broad)
         return dict.fromkeys(rows, Brought("file", sure=True)) | self.of_types([name])
 
-    def _if_few(self, rows: list[int]) -> list[int]:
+    def _if_few(self, rows: list[int], most: int) -> list[int]:
         """A skill that is installed twice counts once."""
         distinct = {self._skills[row].description for row in rows}
-        return rows if len(distinct) <= _MOST_FOR_A_FILE else []
+        return rows if len(distinct) <= most else []
 
     def of_types(self, names: Iterable[str]) -> dict[int, Brought]:
         found: dict[int, Brought] = {}
@@ -147,7 +150,9 @@ def _best_for(
 ) -> dict[int, Brought]:
     """One file needs one skill. A skill with `paths` has said itself which files it is for."""
     words, name = _NAMES.get(extension, (extension, ""))
-    in_prose = rf"|(?<![\w.])(?:{name})s?\b" if name else ""
+    in_prose = (
+        rf"|(?<![\w.])(?:{name})s?\b" if name else rf"|\b(?-i:{extension.upper()})(?= files?\b)"
+    )
     mention = re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w){in_prose}")
     claims = {
         row: claim
@@ -187,14 +192,13 @@ def _claim(skill: Skill, mention: re.Pattern[str]) -> _Claim | None:
 
 def _opens_with(purpose: str, mention: re.Pattern[str], name: str) -> bool:
     """Say whether such files are the subject, whatever the verb, and not what the skill makes."""
-    found = mention.search(purpose[:_OPENING])
-    if (
-        not found
-        or _ELSEWHERE.search(purpose, 0, found.start())
-        or _MAKES.search(purpose[:_OPENING])
-    ):
+    opening = purpose[:_OPENING]
+    found = mention.search(opening)
+    if not found or _ELSEWHERE.search(opening, 0, found.start()):
         return False
-    is_named = name.count("-") <= 1 and mention.search(name)
+    if _MAKES.search(opening) and not _CHANGES.search(purpose[:_SENTENCE_READ]):
+        return False
+    is_named = found[0][0] == "." or (name.count("-") <= 1 and mention.search(name))
     return bool(is_named or _FILE_WORD.match(purpose[found.end() :].lstrip()))
 
 

@@ -139,6 +139,9 @@ def test_two_hooks_count_a_failure_once(desk):
         ("xlsx", "spreadsheets", "Work with spreadsheets and charts.", {"paths": ["q3.xlsx"]}),
         ("xlsx", "tabular", "Reads and writes XLSX workbooks.", {"paths": ["q3.xlsx"]}),
         ("xlsx", "ocr", "OCR scanned PDF documents.", {"paths": ["w9.pdf"]}),
+        ("xlsx", "infra", "Write and review Terraform (.tf) modules.", {"paths": ["main.tf"]}),
+        ("xlsx", "meshes", "Repair STL files for printing.", {"paths": ["gear.stl"]}),
+        ("xlsx", "decks", "Build PowerPoint decks and edit old ones.", {"paths": ["a.pptx"]}),
         ("xlsx", "pdf-forms", "Fill in PDF forms.", {"paths": ["w9.pdf"]}),
     ],
 )
@@ -154,6 +157,11 @@ def test_a_skill_for_hosted_spreadsheets_is_not_for_files(call, home, write_skil
     (home.skills / "xlsx/SKILL.md").unlink()
     write_skill("sheets", "Google Sheets: read and write spreadsheets.")
     assert call(paths=["q3.xlsx"]) == []
+
+
+def test_a_skill_that_only_makes_a_type_is_not_for_reading_it(call, write_skill):
+    write_skill("posters", "Create posters as .png files.")
+    assert call(paths=["screenshot.png"]) == []
 
 
 def test_a_few_skills_with_the_same_paths_all_arrive(call, write_skill):
