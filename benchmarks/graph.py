@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from benchmarks.common import Row, parser, real_skills, scratch, write_skills
 from sea.engine import Engine
-from sea.memory.graph.related import neighbourhood
+from sea.memory.graph import neighbourhood
 from sea.store.state import Caller
 
 LIMIT = 0.10

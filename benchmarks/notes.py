@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.common import DATA, parser, read_rows, read_suites, scratch
 from benchmarks.recall import share
 from sea.engine import Engine
-from sea.memory.drafts import Draft
+from sea.memory.note import Draft
 from sea.phrases import kebab
 
 

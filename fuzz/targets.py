@@ -28,17 +28,17 @@ from sea.hosts.prompts import own_words
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
 from sea.hosts.settings import SettingsFile
 from sea.hosts.transcripts import Tally
-from sea.memory.graph.references import references_of, references_of_note
 from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
+from sea.memory.references import references_of, references_of_note
 from sea.memory.search import parse_query, snippet_of, wanted_terms
 from sea.memory.writer import IndexFile, entry_for
 from sea.models.bundle import default_bundle
 from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
 from sea.ops.cases import read_case_file
+from sea.ops.doctor import check_links
 from sea.ops.enrich import checked
-from sea.ops.library_checks import check_links
 from sea.ops.mute import parse_duration
 from sea.ops.sources import parse_source
 from sea.routing.judge import Brief, read_answer

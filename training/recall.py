@@ -20,7 +20,7 @@ from benchmarks.common import (
     write_skills,
 )
 from sea.engine import Engine
-from sea.memory.drafts import Draft
+from sea.memory.note import Draft
 from sea.memory.ranking import AnswerFeatures, answer_features, holds_every_word, is_near
 
 Question = tuple[str, str]  # its kind, and its text

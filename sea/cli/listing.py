@@ -23,8 +23,7 @@ from sea.text.records import json_fields
 from sea.turns.pins import Pins
 
 if TYPE_CHECKING:
-    from sea.memory.graph.graph import SkillStats
-    from sea.memory.graph.related import Neighbourhood
+    from sea.memory.graph import Neighbourhood, SkillStats
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +136,7 @@ def _summary(skill: Skill, muted: Collection[str], pins: Pins) -> object:
 @with_sea
 def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
     """List the skills, notes, tools and files that SKILL is joined to, and why."""
-    from sea.memory.graph.related import neighbourhood
+    from sea.memory.graph import neighbourhood
 
     graph = sea.graph()
     skill = graph.library.find(name)

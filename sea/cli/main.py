@@ -70,10 +70,10 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "web": ("servers:web", "Open the dashboard: see which skills fire, and why."),
     },
     "Memory": {
-        "recall": ("recall:recall", "Get the passages of skills and notes that answer a question."),
-        "search": ("recall:search", "Find skills and notes by their words."),
+        "recall": ("memory:recall", "Get the passages of skills and notes that answer a question."),
+        "search": ("memory:search", "Find skills and notes by their words."),
         "related": ("listing:related", "List what a skill is joined to, and why."),
-        "note": ("notes:note", "Write and read the project's notes."),
+        "note": ("memory:note", "Write and read the project's notes."),
     },
     "Set-up": {
         "completion": ("completion:completion", "Print the script for a shell's completion."),

@@ -107,7 +107,7 @@ def _as_dict(line: Timeline, impacts: Mapping[str, StoredImpact]) -> dict[str, o
         "deleted": line.text is None,
         "unrecorded": line.text is not None and line.at is None,
         "versions": [each.to_dict() for each in line.history.versions],
-        "impact": {version: each.model_dump() for version, each in impacts.items()},
+        "impact": {version: each.to_dict() for version, each in impacts.items()},
     }
 
 

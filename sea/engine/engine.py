@@ -39,11 +39,11 @@ if TYPE_CHECKING:
     from sea.engine.tenant import Tenant
     from sea.index.library import Indexer, LibraryIndex
     from sea.index.vectors import LazyVectors, VectorStore
-    from sea.memory.graph.graph import Graph
-    from sea.memory.graph.store import GraphStore
+    from sea.memory.graph import Graph
+    from sea.memory.graph_store import GraphStore
     from sea.memory.memory import Memory
+    from sea.memory.passages import PassageStores
     from sea.memory.recall import Recall
-    from sea.memory.store import PassageStores
     from sea.routing.decision import Decision
     from sea.routing.judge import Judge
     from sea.routing.learning.advice import Learning
@@ -604,7 +604,7 @@ class Engine:
 
     @cached_property
     def graphs(self) -> GraphStore:
-        from sea.memory.graph.store import GraphStore
+        from sea.memory.graph_store import GraphStore
 
         with suppress(StorageError):  # the graph then lives in memory
             self.home.ensure()
@@ -632,6 +632,6 @@ class Engine:
 
     @cached_property
     def _passages(self) -> PassageStores:
-        from sea.memory.store import PassageStores
+        from sea.memory.passages import PassageStores
 
         return PassageStores(self.home)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from sea.config import JudgeSettings, RoutingSettings
 from sea.errors import ConfigError, ModelError, SeaError
-from sea.models.faults import ServerTimeoutError
+from sea.models.endpoint import ServerTimeoutError
 from sea.routing.decision import Candidate, Decision, ScoreResult
 from sea.routing.judge import Brief, History
 from sea.routing.judge_stats import JudgeStatsWriter, Result

@@ -19,7 +19,16 @@ from sea.index.vectors import LazyVectors, VectorStore
 from sea.memory.corpus import Corpus, Flags, Scores, SubCorpus
 from sea.memory.note import Note
 from sea.memory.notebook import Notebook
-from sea.memory.passages import ParsedDocument, Source, file_of, read_source
+from sea.memory.passages import (
+    Ids,
+    ParsedDocument,
+    PassageStore,
+    PassageStores,
+    Source,
+    file_of,
+    has_fts5,
+    read_source,
+)
 from sea.memory.ranking import (
     RowFeatures,
     documents_by_words,
@@ -32,7 +41,6 @@ from sea.memory.ranking import (
     words_asked,
 )
 from sea.memory.recall import Indexed
-from sea.memory.store import Ids, PassageStore, PassageStores, has_fts5
 from sea.models.embedder import Embedder, Matrix, Vector
 
 if TYPE_CHECKING:
@@ -45,9 +53,7 @@ Only = Literal["skills", "notes"]
 Admit = Callable[[Corpus], Flags]
 
 BATCH = 64  # documents or passages a step, when someone is waiting for them all
-_MIN_EMBEDDED = (
-    0.8  # with fewer of the passages embedded, vectors would favour those that came first
-)
+_MIN_EMBEDDED = 0.8  # of the passages; below that, vectors would favour the first ones
 EXACT_UP_TO = 25_000  # rows; past that, reading every vector would be most of an answer's time
 _MAX_NOTES_IN_HOOK = 10  # changed notes that the hook will read in itself
 

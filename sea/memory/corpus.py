@@ -15,8 +15,15 @@ from sea.index.spelling import Vocabulary
 from sea.index.terms import term_of, token_of
 from sea.index.word_stats import word_facts
 from sea.memory.note import Note
-from sea.memory.passages import Piece, Source, text_to_embed
-from sea.memory.store import ROW_BITS, Ids, PassageStore, StoredDocument
+from sea.memory.passages import (
+    ROW_BITS,
+    Ids,
+    PassageStore,
+    Piece,
+    Source,
+    StoredDocument,
+    text_to_embed,
+)
 
 Scores: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]

@@ -16,13 +16,12 @@ from sea.index.progress import Progress
 from sea.index.vectors import LazyVectors
 from sea.memory.catalogue import BATCH, Catalogue, Only, Step, cosines
 from sea.memory.corpus import Corpus, Flags
-from sea.memory.drafts import Draft
-from sea.memory.note import Note, Place
+from sea.memory.note import Draft, Note, Place
 from sea.memory.notebook import Links, Notebook, NoteView
-from sea.memory.passages import Source
+from sea.memory.passages import PassageStores, Source
 from sea.memory.proposals import NotePreview, Proposal, compare, gist, nearest_notes, propose
 from sea.memory.ranking import rank
-from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Recall, fill
+from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Mode, Recall, fill
 from sea.memory.search import (
     Filters,
     Hit,
@@ -33,7 +32,6 @@ from sea.memory.search import (
     match_meaning,
     match_words,
 )
-from sea.memory.store import PassageStores
 from sea.memory.writer import NoteWriter
 from sea.skills.scope import Scope
 from sea.skills.skill import Skill
@@ -79,7 +77,7 @@ class Memory:
         features, allowed, corrections, indexed = self.catalogue.score(question, only)
         ranked = rank(features, allowed)
         passages = fill(features, ranked, max_tokens, self._stale)
-        mode: Literal["hybrid", "keyword"] = "hybrid" if features.embedded.any() else "keyword"
+        mode: Mode = "hybrid" if features.embedded.any() else "keyword"
         return Recall(passages, mode, corrections if passages else {}, indexed)
 
     def search(

@@ -1,18 +1,36 @@
-"""Cutting a skill or a note into a card and passages, the rows that recall and search index."""
+"""Cutting skills and notes into passages, and storing those and their words in SQLite FTS5.
+
+A file is indexed once, however many libraries see it. FTS5's own ranking would count every
+project's documents. So the store says only where words occur, and a `Corpus` works out the
+statistics over the documents that one request can see.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sea.errors import StorageError
+from sea.index.terms import TERMS_VERSION, token_of, words_of
 from sea.memory.note import Note
+from sea.skills.profile import PROFILE_VERSION
 from sea.skills.skill import Skill
-from sea.text.encoding import decode
+from sea.store.cache import Database
+from sea.store.home import Home
+from sea.text.encoding import decode, encodable
 from sea.text.frontmatter import split_front_matter
 from sea.text.markdown import Section, code_spans, split_sections
 
@@ -22,6 +40,28 @@ _TINY_CHARS = 120
 _CUTS = tuple(
     map(re.compile, (r"(?<=\n\n)(?!\n)", r"(?<=\n)", r"(?<=[.!?] )|(?<=[。！？])", r"(?<= )"))
 )
+
+Kind = Literal["skill", "note"]
+Source = Skill | Note
+
+Ids: TypeAlias = NDArray[np.int64]
+ROW_BITS = 16  # a row's id is its document's id, then its place in the document
+_FORMAT = f"1.{TERMS_VERSION}.{PROFILE_VERSION}"  # raise it when a file would get other rows
+_MIGRATIONS = (
+    (
+        """CREATE TABLE documents (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE,
+            format TEXT NOT NULL, sha256 TEXT NOT NULL, lengths BLOB NOT NULL)""",
+        """CREATE TABLE vocabularies (
+            id INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, words TEXT NOT NULL)""",
+        "CREATE TABLE pieces (id INTEGER PRIMARY KEY, heading TEXT NOT NULL, text TEXT NOT NULL)",
+        "CREATE VIRTUAL TABLE tokens USING fts5(line, tokenize = ascii, columnsize = 0)",
+        "CREATE VIRTUAL TABLE occurrences USING fts5vocab(tokens, instance)",
+        "CREATE TABLE epoch AS SELECT random() AS number, random() AS lineage",
+    ),
+)
+_FEW = 900
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,10 +152,6 @@ def _blanks_joined(blocks: Iterable[str]) -> Iterator[str]:
         yield from ["".join(together)] if is_blank else together
 
 
-Kind = Literal["skill", "note"]
-Source = Skill | Note
-
-
 @dataclass(frozen=True, slots=True)
 class ParsedDocument:
     """A document's rows. The first is its card: what it says that it is about."""
@@ -160,3 +196,167 @@ def text_to_embed(source: Source, piece: Piece) -> str:
     """A passage seldom repeats its subject, so the name and the headings above it go first."""
     name = name_of(source).replace("-", " ").replace("_", " ")
     return " > ".join((name, *piece.heading[1:-1])) + "\n" + piece.text
+
+
+@dataclass(frozen=True, slots=True)
+class StoredDocument:
+    id: int
+    sha256: str
+    lengths: NDArray[np.uint32]  # of each row, in words
+
+
+@cache
+def has_fts5() -> bool:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute("CREATE VIRTUAL TABLE probe USING fts5(text)")
+        except sqlite3.OperationalError:
+            return False
+    return True
+
+
+class PassageStore:
+    def __init__(self, path: Path | None) -> None:
+        if not has_fts5():
+            raise StorageError(
+                f"This Python's SQLite ({sqlite3.sqlite_version}) was built without FTS5, which "
+                "recall and search need. Install SEA on a Python from python.org, uv or conda. "
+                "Routing and notes work without it."
+            )
+        self._database = Database(path, _MIGRATIONS)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def epoch(self) -> int:
+        """Changes when any row is removed, by whichever process."""
+        return int(self._database.read("SELECT number FROM epoch")[0][0])
+
+    def lineage(self) -> int:
+        """While this stays the same, no id is ever given to a second text."""
+        return int(self._database.read("SELECT lineage FROM epoch")[0][0])
+
+    def documents(self, wanted: Collection[Path | str]) -> dict[str, StoredDocument]:
+        """Return at least those that are *wanted*. A few are looked up, so no scan is made."""
+        sql, paths = "SELECT path, id, sha256, lengths FROM documents WHERE format = ?", []
+        if len(wanted) <= _FEW:
+            sql += f" AND path IN ({','.join('?' * len(wanted))})"
+            paths = list(map(os.fsencode, wanted))
+        rows = self._database.read(sql, (_FORMAT, *paths))
+        return {
+            os.fsdecode(path): StoredDocument(number, sha256, np.frombuffer(lengths, np.uint32))
+            for path, number, sha256, lengths in rows
+        }
+
+    def add(self, documents: Sequence[tuple[Path, ParsedDocument]]) -> None:
+        """Each replaces what was stored for its file."""
+        prepared = [(os.fsencode(path), each, _words_by_row(each)) for path, each in documents]
+        with self._database.transaction() as connection:
+            for path, parsed, rows in prepared:
+                held = connection.execute(
+                    "SELECT id, format, sha256 FROM documents WHERE path = ?", (path,)
+                ).fetchone()
+                if held and held[1:] == (_FORMAT, parsed.sha256):
+                    continue  # another process was quicker
+                if held:
+                    _remove(connection, held[0])
+                _insert(connection, path, parsed, rows)
+
+    def forget_deleted(self) -> None:
+        """A note in a database has a name in place of a full path. Only `forget` removes that."""
+        rows = self._database.read("SELECT path FROM documents")
+        paths = (Path(os.fsdecode(path)) for (path,) in rows)
+        self.forget([path for path in paths if path.is_absolute() and not path.exists()])
+
+    def forget(self, paths: Sequence[Path]) -> None:
+        for path in map(os.fsencode, paths):
+            with self._database.transaction() as connection:
+                sql = "SELECT id FROM documents WHERE path = ?"
+                for (number,) in connection.execute(sql, (path,)).fetchall():
+                    _remove(connection, number)
+
+    def occurrences(self, token: str) -> Ids:
+        """Return the row of each occurrence, in order."""
+        return self._ids("SELECT group_concat(doc) FROM occurrences WHERE term = ?", token)
+
+    def rows_with_phrase(self, tokens: Sequence[str]) -> Ids:
+        query = "SELECT group_concat(rowid) FROM tokens WHERE tokens MATCH ?"
+        return self._ids(query, f'"{" ".join(tokens)}"')
+
+    def pieces(self, ids: Sequence[int]) -> list[Piece]:
+        """A row that another process has just replaced comes back empty."""
+        rows = self._listed(f"SELECT id, heading, text FROM pieces WHERE id IN {_LISTED}", ids)
+        found = {
+            row: Piece(tuple(msgspec.json.decode(heading)), text) for row, heading, text in rows
+        }
+        return [found.get(row, Piece((), "")) for row in ids]
+
+    def vocabularies(self, documents: Sequence[int]) -> Iterator[list[str]]:
+        rows = self._listed(f"SELECT words FROM vocabularies WHERE id IN {_LISTED}", documents)
+        return (words.split() for (words,) in rows)
+
+    def _listed(self, query: str, ids: Sequence[int]) -> list[Any]:
+        return self._database.read(query, (msgspec.json.encode(ids).decode(),))
+
+    def _ids(self, query: str, parameter: str) -> Ids:
+        # One string crosses into Python many times faster than a tuple for each row.
+        listed = self._database.read(query, (parameter,))[0][0] or ""
+        return np.fromstring(listed, dtype=np.int64, sep=",")
+
+
+def _words_by_row(parsed: ParsedDocument) -> list[list[str]]:
+    card, *passages = parsed.pieces[: 1 << ROW_BITS]
+    texts = ["\n".join((*each.heading, each.text)) for each in passages]
+    return [words_of(text) for text in (f"{parsed.labels}\n{card.text}", *texts)]
+
+
+def _insert(
+    connection: sqlite3.Connection, path: bytes, parsed: ParsedDocument, rows: list[list[str]]
+) -> None:
+    lengths = np.array(list(map(len, rows)), dtype=np.uint32).tobytes()
+    number = connection.execute(
+        "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?)", (path, _FORMAT, parsed.sha256, lengths)
+    ).lastrowid
+    assert number
+    vocabulary = " ".join({word for words in rows for word in words})
+    connection.execute("INSERT INTO vocabularies VALUES (?, ?)", (number, vocabulary))
+    for row, (piece, words) in enumerate(
+        zip(parsed.pieces, rows, strict=False), start=number << ROW_BITS
+    ):
+        heading = msgspec.json.encode(list(map(encodable, piece.heading))).decode()
+        connection.execute(
+            "INSERT INTO pieces VALUES (?, ?, ?)", (row, heading, encodable(piece.text))
+        )
+        connection.execute(
+            "INSERT INTO tokens (rowid, line) VALUES (?, ?)",
+            (row, " ".join(map(token_of, words))),
+        )
+
+
+def _remove(connection: sqlite3.Connection, document: int) -> None:
+    rows = (document << ROW_BITS, (document + 1 << ROW_BITS) - 1)
+    connection.execute("DELETE FROM tokens WHERE rowid BETWEEN ? AND ?", rows)
+    connection.execute("DELETE FROM pieces WHERE id BETWEEN ? AND ?", rows)
+    connection.execute("DELETE FROM documents WHERE id = ?", (document,))
+    connection.execute("UPDATE epoch SET number = random()")
+
+
+class PassageStores:
+    """One set for all libraries, so that open files do not grow with the projects seen."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._open: dict[str, PassageStore] = {}
+
+    def get(self, *, only_notes: bool) -> PassageStore:
+        """Notes have a small store of their own too, so that the hook never waits on skills."""
+        file = "note-passages.sqlite" if only_notes else "passages.sqlite"
+        if file not in self._open:
+            with suppress(StorageError):  # the cache then lives in memory
+                self._home.ensure()
+            self._open.setdefault(file, PassageStore(self._home.cache / file))
+        return self._open[file]
+
+    def close(self) -> None:
+        for store in self._open.values():
+            store.close()

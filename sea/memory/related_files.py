@@ -9,10 +9,8 @@ were files when it first saw them, and asks git when the times are ambiguous.
 from __future__ import annotations
 
 import hashlib
-import logging
 import os
 import re
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,11 +24,9 @@ from msgspec import Struct
 from sea.errors import StorageError
 from sea.memory.note import Note
 from sea.store.home import Home
-from sea.text.files import Stamp, file_stamp, read_if_present, write_atomically
-from sea.text.git import git_environment
+from sea.text.files import Stamp, file_stamp, read_if_present, real, write_atomically
+from sea.text.git import git_output
 from sea.text.records import from_json, to_json
-
-log = logging.getLogger(__name__)
 
 FRESH_DAYS = 30
 _CHECKOUT_S = 5  # files written this close together came with one clone or checkout
@@ -86,9 +82,9 @@ def from_project_root(entry: str, cwd: Path, project: Path) -> str:
     name = path_in(entry)
     if not name or not name.isprintable():
         return entry
-    path, root = Path(os.path.normpath(Path(os.path.realpath(cwd)) / name)), project.resolve()
+    path, root = Path(os.path.normpath(real(cwd) / name)), project.resolve()
     if not path.is_relative_to(root):
-        path = Path(os.path.realpath(path))
+        path = real(path)
     is_folder = ("/" in name or name in (".", "..")) and os.path.isdir(path)  # noqa: PTH112
     if root not in path.parents or not (is_folder or os.path.isfile(path)):  # noqa: PTH113
         return entry
@@ -101,7 +97,7 @@ def from_project_root(entry: str, cwd: Path, project: Path) -> str:
 class Staleness:
     def __init__(self, home: Home, project: Path | None) -> None:
         self._records = home.cache / "related"
-        self._project = project and Path(os.path.realpath(project))
+        self._project = project and real(project)
 
     def reasons(self, note: Note) -> tuple[str, ...]:
         """Return why *note* may be stale, or nothing."""
@@ -226,7 +222,7 @@ def _cited(body: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def _within(project: Path, name: str, stamp: Stamp | None) -> Path | None:
     """A link that is pointed elsewhere gives another *stamp*, and so is resolved again."""
-    path = Path(os.path.realpath(project / name))
+    path = real(project / name)
     return path if path.is_relative_to(project) else None
 
 
@@ -286,21 +282,8 @@ def _git(project: Path, *arguments: str) -> str | None:
     """Return None if there is no history, and nothing if git is too slow."""
     if not (project / ".git").exists():
         return None
-    try:
-        done = subprocess.run(
-            ["git", "-C", str(project), *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=git_environment(),
-            timeout=_GIT_TIMEOUT_S,
-            check=True,
-        )
-    except subprocess.TimeoutExpired:
-        return ""
-    except (OSError, subprocess.CalledProcessError) as error:
-        log.debug("No history for %s: %s", project, error)
-        return None
-    return os.fsdecode(done.stdout)
+    output = git_output(project, *arguments, timeout_s=_GIT_TIMEOUT_S, if_late=b"")
+    return None if output is None else os.fsdecode(output)
 
 
 _PATH = re.compile(r"[A-Za-z0-9_./\\-]+|[^\x00-\x7f]+")

@@ -16,8 +16,18 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from sea.errors import ConflictError, LimitError, NotFoundError, StorageError
-from sea.memory.drafts import Draft, new_note, revised_note, slug_for, with_fields
-from sea.memory.note import Category, Note, Place, category_named, parse_note
+from sea.memory.note import (
+    Category,
+    Draft,
+    Note,
+    Place,
+    category_named,
+    new_note,
+    parse_note,
+    revised_note,
+    slug_for,
+    with_fields,
+)
 from sea.memory.notebook import Notebook
 from sea.memory.related_files import from_project_root
 from sea.phrases import kebab, one_line

@@ -14,17 +14,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter
+from msgspec import Struct
 
 from sea.errors import ConfigError, ModelError, StorageError
 from sea.models.bundle import default_bundle
 from sea.models.deadline import in_background, seconds_left
 from sea.models.embedder import Vector
-from sea.models.endpoint import Endpoint
-from sea.models.faults import RefusalError
+from sea.models.endpoint import Endpoint, RefusalError
 from sea.models.scale import FINGERPRINT_TEXT, EmbedMany, Scale, fit_scale
 from sea.text.encoding import encodable
 from sea.text.files import locked, write_atomically
+from sea.text.records import from_json, to_json
 
 if TYPE_CHECKING:
     from sea.models.server import Client
@@ -36,7 +36,7 @@ _SAME_MODEL_COSINE = 0.995  # other hardware moves a vector a little
 _REMEMBERED_MODELS = 8
 
 
-class _MeasuredModel(BaseModel):
+class _MeasuredModel(Struct, dict=True):
     name: str
     fingerprint: list[float]
     scale: Scale
@@ -51,9 +51,6 @@ class _MeasuredModel(BaseModel):
         return len(self.fingerprint) == len(fingerprint) and bool(
             fingerprint @ np.array(self.fingerprint) >= _SAME_MODEL_COSINE
         )
-
-
-_KNOWN = TypeAdapter(list[_MeasuredModel])
 
 
 class MeasuredEmbedder:
@@ -143,7 +140,7 @@ class MeasuredEmbedder:
     def _remembered(self) -> list[_MeasuredModel]:
         """Return the models that have answered to this label, the latest first."""
         try:
-            return _KNOWN.validate_json(self._path.read_bytes()) if self._path else []
+            return from_json(self._path.read_bytes(), list[_MeasuredModel]) if self._path else []
         except (OSError, ValueError):
             return []
 
@@ -151,7 +148,7 @@ class MeasuredEmbedder:
         if self._path:
             with suppress(StorageError), locked(self._path.with_suffix(".lock")):
                 models = [model, *(each for each in self._remembered() if each.name != model.name)]
-                write_atomically(self._path, _KNOWN.dump_json(models[:_REMEMBERED_MODELS]))
+                write_atomically(self._path, to_json(models[:_REMEMBERED_MODELS]).encode())
 
     def _replaced(self) -> ModelError:
         return ModelError(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,14 +18,13 @@ import httpx
 
 from sea.errors import ConfigError
 from sea.models.chat import Question, Reply
-from sea.models.endpoint import Endpoint
-from sea.models.faults import (
+from sea.models.endpoint import (
     BackoffError,
+    Endpoint,
     RefusalError,
     ServerError,
     ServerTimeoutError,
     error_in_body,
-    retry_after_s,
 )
 from sea.text.encoding import estimate_tokens
 
@@ -156,7 +158,7 @@ class Client(ABC):
         assert isinstance(response.stream, httpx.SyncByteStream)
         response.stream = _BoundedStream(response.stream, _deadline.get())
         response.read()
-        asked_s = retry_after_s(response.headers.get("Retry-After"))
+        asked_s = _retry_after_s(response.headers.get("Retry-After"))
         if not response.is_success:
             raise RefusalError(response.status_code, response.text, asked_s)
         if error := error_in_body(response.json(), asked_s):
@@ -165,6 +167,21 @@ class Client(ABC):
 
 def open_client(backend: str, endpoint: Endpoint) -> Client:
     return OllamaClient(endpoint) if backend == "ollama" else OpenAIClient(endpoint)
+
+
+def _retry_after_s(header: str | None) -> float | None:
+    """Read a Retry-After header, which holds either seconds or a date."""
+    if not header:
+        return None
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            when = parsedate_to_datetime(header)
+        except (ValueError, OverflowError):
+            return None
+        seconds = (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return max(seconds, 0) if math.isfinite(seconds) else None
 
 
 def _pause_s(error: ServerError, usual_s: float | None) -> float | None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 
 from sea.errors import ConflictError, LimitError, SeaError, StorageError, UsageError
 from sea.hosts.surroundings import Root
-from sea.memory.graph.references import missing_for
+from sea.memory.references import missing_for
 from sea.ops.copying import (
     Fingerprint,
     Fingerprints,

@@ -9,8 +9,15 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from sea.errors import ConfigError, LimitError, ModelError, SeaError, StorageError
-from sea.models.chat import NO_CHAT_MODEL, AnswerError, ChatModel, Question, open_chat
-from sea.models.faults import RefusalError, ServerError
+from sea.models.chat import (
+    NO_CHAT_MODEL,
+    AnswerError,
+    ChatModel,
+    Question,
+    object_schema,
+    open_chat,
+)
+from sea.models.endpoint import RefusalError, ServerError
 from sea.ops.subjects import Subject
 from sea.ops.versions import diff_lines, write_skill
 from sea.phrases import one_line
@@ -208,12 +215,7 @@ def _ask_for_enrichment(
             "description": skill.description[:_BODY_CHARS],
             "text": skill.body()[:_BODY_CHARS],
         },
-        schema={
-            "type": "object",
-            "properties": keys,
-            "required": list(keys),
-            "additionalProperties": False,
-        },
+        schema=object_schema(**keys),
     )
     answer = model.ask(question, required=tuple(keys), timeout_s=timeout_s)
     try:

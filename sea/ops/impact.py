@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+import msgspec
 
 from sea.engine import Engine
 from sea.errors import LimitError, ModelError, NotFoundError, SeaError
@@ -26,6 +26,7 @@ from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.metadata import IMPACT_FILE
 from sea.store.recording import Change
+from sea.text.records import Record, from_json, to_json
 
 Kind = Literal[
     "lost",  # one of its own examples no longer reaches it
@@ -198,14 +199,11 @@ def _shifts(
         yield RoutingChange(kind, case.message, case.owner, before, after)
 
 
-class StoredImpact(BaseModel):
-    """A stored impact. It has no message text, so forgetting an example leaves no trace."""
+class StoredImpact(Record, frozen=True):
+    """It has no message text, so forgetting an example leaves no trace."""
 
     summary: str
     rollback: str | None = None  # the command, if the edit did harm
-
-
-_FORMAT = TypeAdapter(dict[str, StoredImpact])
 
 
 def impact_of(
@@ -306,9 +304,8 @@ def _between(
 
 def _store(entity: Entity, impact: Impact) -> None:
     def add(before: bytes | None) -> bytes:
-        return (
-            _FORMAT.dump_json(_parse(before) | {impact.new: _to_stored(impact)}, indent=2) + b"\n"
-        )
+        impacts = _parse(before) | {impact.new: _to_stored(impact)}
+        return msgspec.json.format(to_json(impacts)).encode() + b"\n"
 
     entity.update(IMPACT_FILE, add)
 
@@ -320,6 +317,6 @@ def _to_stored(impact: Impact) -> StoredImpact:
 def _parse(data: bytes | None) -> dict[str, StoredImpact]:
     """A damaged file counts as empty: `sea diff` can work out any of it again."""
     try:
-        return _FORMAT.validate_json(data or b"{}")
-    except ValidationError:
+        return from_json(data or b"{}", dict[str, StoredImpact])
+    except ValueError:
         return {}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
-from sea.memory.graph.references import required_by
+from sea.memory.references import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.metadata import change_provenance, read_provenance

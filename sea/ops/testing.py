@@ -165,11 +165,7 @@ class Run:
     @property
     def failures(self) -> list[str]:
         """Why the run fails. A miss alone does not fail it."""
-        return [*self.errors, *self.failed_checks]
-
-    @property
-    def failed_checks(self) -> list[str]:
-        return list(self._failed_checks())
+        return [*self.errors, *self._failed_checks()]
 
     def to_dict(self) -> dict[str, object]:
         return {

@@ -15,15 +15,14 @@ from sea.turns.pins import Pins, pins_in
 # `sea list` imports this module, and needs the graph only with --ranked.
 if TYPE_CHECKING:
     from sea.engine import Engine
-    from sea.memory.graph.graph import SkillStats
-    from sea.memory.graph.related import Neighbour
+    from sea.memory.graph import Neighbour, SkillStats
 
 
 def report_use(
     engine: Engine, names: Sequence[str], *, conversation: str | None = None
 ) -> list[SkillStats]:
     """Log a use of each skill, in order. If one name is unknown, none is logged."""
-    from sea.memory.graph.store import REPORTED_USE
+    from sea.memory.graph_store import REPORTED_USE
 
     library = engine.scan()
     engine.graph(fresh=False)  # raises if the graph is off, before anything is logged
@@ -38,7 +37,7 @@ def suggest_next(
     engine: Engine, names: Sequence[str], *, conversation: str | None = None, limit: int = 5
 ) -> list[Neighbour]:
     """The skills in use are those named, and those that the conversation has used so far."""
-    from sea.memory.graph.related import suggest
+    from sea.memory.graph import suggest
 
     graph = engine.graph()
     in_use = [graph.library.find(name) for name in names]

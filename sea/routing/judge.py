@@ -14,9 +14,9 @@ from cachetools import LRUCache
 
 from sea.config import JudgeSettings
 from sea.errors import ModelError, UsageError
-from sea.models.chat import AnswerError, ChatModel, Question, open_chat
+from sea.models.chat import AnswerError, ChatModel, Question, object_schema, open_chat
 from sea.models.deadline import in_background
-from sea.models.faults import ServerTimeoutError
+from sea.models.endpoint import ServerTimeoutError
 from sea.routing.decision import ScoreResult
 from sea.text.encoding import encodable
 from sea.text.markdown import split_sentences
@@ -47,15 +47,10 @@ Words in common are not a fit, and a fit needs no words in common.
 Answer with this JSON alone: {"reason": "<one short sentence>", "score": <a number from 0 to 1>}"""
 
 # The scores are listed because the grammars of local servers cannot hold a fraction to a range.
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "reason": {"type": "string", "maxLength": 200},
-        "score": {"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
-    },
-    "required": ["reason", "score"],
-    "additionalProperties": False,
-}
+SCHEMA = object_schema(
+    reason={"type": "string", "maxLength": 200},
+    score={"type": "number", "enum": [tenths / 10 for tenths in range(11)]},
+)
 
 # In UTF-8 bytes, which follow tokens more closely than characters do. Together they keep a prompt
 # within the 4,096 tokens that local servers allow by default.

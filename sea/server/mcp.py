@@ -21,8 +21,7 @@ from sea.engine.recording import log_lookup
 from sea.errors import NotFoundError, SeaError, StorageError, UsageError
 from sea.hosts.events import HookEvent
 from sea.memory.catalogue import Only
-from sea.memory.drafts import Draft
-from sea.memory.note import Category
+from sea.memory.note import Category, Draft
 from sea.memory.notebook import NoteView
 from sea.memory.passages import Kind
 from sea.memory.proposals import NotePreview

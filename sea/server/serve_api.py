@@ -29,9 +29,8 @@ from sea.errors import (
     UsageError,
 )
 from sea.hosts.gateway import event_from
-from sea.memory.drafts import Draft
 from sea.memory.memory import Memory
-from sea.memory.note import Category, Note, Place
+from sea.memory.note import Category, Draft, Note, Place
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.related_files import path_in
 from sea.ops import mute as muting

@@ -84,7 +84,7 @@ def write_atomically(
     Caches pass ``durable=False``, and do not wait for the disk.
     """
     with storage_errors(path):
-        target = Path(os.path.realpath(path))
+        target = real(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         _remove_old_temp_files(target.parent, int(time.monotonic() / _OLD_TEMP_FILE_S))
         temp = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")

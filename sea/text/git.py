@@ -20,8 +20,14 @@ def git_environment() -> dict[str, str]:
     return kept | {"GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
 
 
-def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
-    """Return None if git fails or is not installed."""
+def git_output(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    timeout_s: float = _TIMEOUT_S,
+    if_late: bytes | None = None,
+) -> bytes | None:
+    """Return None if git fails or is not installed, and *if_late* if it times out."""
     import subprocess
 
     try:
@@ -30,9 +36,11 @@ def git_output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | Non
             input=stdin,
             capture_output=True,
             env=git_environment(),
-            timeout=_TIMEOUT_S,
+            timeout=timeout_s,
             check=True,
         ).stdout
+    except subprocess.TimeoutExpired:
+        return if_late
     except (OSError, subprocess.SubprocessError):
         return None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.registry import host_named
-from sea.memory.graph.references import required_by
+from sea.memory.references import required_by
 from sea.models.deadline import time_limit
 from sea.skills.paths import in_play
 from sea.skills.skill import Skill

@@ -8,8 +8,8 @@ import pytest
 
 from sea import SeaError
 from sea.engine import Engine
-from sea.memory.graph.related import neighbourhood
-from sea.memory.graph.store import MIGRATIONS
+from sea.memory.graph import neighbourhood
+from sea.memory.graph_store import MIGRATIONS
 from sea.store.cache import Database
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sea.memory.drafts import Draft
+from sea.memory.note import Draft
 from sea.store import project_notes
 from sea.store.store import KEPT_NOTE_VERSIONS
 

@@ -2,7 +2,7 @@ import pytest
 
 from sea import SeaError
 from sea.engine import Engine
-from sea.memory import catalogue, store
+from sea.memory import catalogue, passages
 
 WIDGETS = """# Widgets
 
@@ -190,7 +190,7 @@ def test_empty_library_answers_nothing(ask, tmp_path):
 
 
 def test_without_fts5_recall_explains_and_the_rest_works(cli, monkeypatch):
-    for module in (store, catalogue):
+    for module in (passages, catalogue):
         monkeypatch.setattr(module, "has_fts5", lambda: False)
     for command in ("recall", "search"):
         result = cli(command, "tooltip")

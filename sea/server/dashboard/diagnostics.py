@@ -17,9 +17,15 @@ from sea.errors import SeaError, StorageError
 from sea.index.library import LibraryIndex
 from sea.index.progress import no_progress
 from sea.memory.catalogue import Step
-from sea.memory.graph.graph import Graph
-from sea.ops.doctor import check_skill, library_findings
-from sea.ops.library_checks import Finding, check_files, check_links, worst_first
+from sea.memory.graph import Graph
+from sea.ops.doctor import (
+    Finding,
+    check_files,
+    check_links,
+    check_skill,
+    library_findings,
+    worst_first,
+)
 from sea.ops.offline_router import OfflineRouting
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router

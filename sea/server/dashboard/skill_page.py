@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from sea.errors import ConflictError, SeaError
-from sea.memory.graph.related import Neighbourhood, neighbourhood
+from sea.memory.graph import Neighbourhood, neighbourhood
 from sea.ops import versions
 from sea.ops.impact import StoredImpact, impact_of, stored_impacts
 from sea.ops.mute import mutes_of

@@ -1,4 +1,4 @@
-"""The skills, tools and files that a text names, and which skill of a library a name means.
+"""What the graph reads from a skill: its metadata, and the skills, tools and files that it names.
 
 "code-review" counts as a name anywhere. "deploy" counts only where it is marked as one. Every skill
 is searched, so each pattern begins with a fixed character or runs only on likely words.
@@ -8,24 +8,34 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
-from sea.memory.graph.metadata import declared, permissions, texts
+from msgspec import Struct
+
 from sea.memory.note import Note
+from sea.phrases import one_line
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.entity import Entity
+from sea.store.metadata import Enrichment, is_enriched, read_provenance, stored_enrichment
+from sea.store.stored import Moment, Stored
 from sea.text.encoding import encodable
 from sea.text.markdown import without_code
 from sea.text.patterns import lazy_pattern
 
+DEFAULT_ROLE = "utility"
+
+_MAX_VALUE_CHARS = 300
+_MAX_ITEMS = 100
+_PERMISSION = re.compile(r"[^\s,()]+(?:\([^()]*\))?")  # such as Read, or Bash(git log:*)
+
 Kind = Literal["requires", "names", "tool", "file"]
 Reference = tuple[Kind, str]
-
 _MAX_OF_A_KIND = 400
 _MAX_WORDS_OF_A_NOTE = 2000
-
 _FILE = lazy_pattern(
     r"(?:`|\]\()((?:[~.\w-]{1,64}+/){0,8}+[\w.-]{1,64}\.[A-Za-z]{1,5})(?=[`)#])"
     r"|(?<![\w/.-])((?:scripts|references|assets)/[\w./-]{1,100}\.[A-Za-z]{1,5})\b"
@@ -46,6 +56,125 @@ _CALLED_A_TOOL = lazy_pattern(r"`([A-Za-z][\w-]{1,40})` (?:CLI|tool)\b")
 _TOOL_ALLOWED = lazy_pattern(r"[A-Z][A-Za-z]{1,40}(?=\(|$)")
 _PROGRAM_ALLOWED = lazy_pattern(r"Bash\(([\w-]+)")
 _REQUIRING_KEYS = ("requires", "requires_skills", "required_skills", "depends_on")
+
+_MAX_NAME_CHARS = 128
+_WORD = r"[^\W_]{1,64}+"
+_NAME = rf"{_WORD}(?:[-_:]{_WORD}){{0,12}}+"
+_COMPOUND = lazy_pattern(rf"(?<![\w-]){_WORD}(?:[-:]{_WORD}){{1,12}}+(?![\w-])")
+# The name is all of the verb's object: "run deploy first", but not "run deploy scripts".
+_CLAUSE_END = (
+    r"(?=[.,;)](?!\w)|[ \t]*+(?:\n|$)| (?:after(?:wards)?|and|before|first|for|if|instead|next"
+    r"|once|or|to|when|with)\b)"
+)
+_LEAD_INS = ("see", "see also", "use", "run", "invoke", "load", "hand over to", "hand off to")
+_MARKED = tuple(
+    map(
+        re.compile,
+        (
+            rf"`[/$]?([^`\n]{{1,{_MAX_NAME_CHARS}}})`",
+            rf"\[\[([^\[\]|#\n]{{1,{_MAX_NAME_CHARS}}})",
+            rf"/(?<![^\s(]/)({_NAME})(?![/\w])",
+            rf"\$(?<![^\s(]\$)({_NAME})(?![/\w])",
+            rf"\.\./({_NAME})(?![.\w])",
+            r"\*\*([a-z]{2,64})\*\*",  # in lower case; with a capital, it is only a label
+            rf"skills/({_NAME})(?![.\w])",
+            rf"kill(?<=\b[Ss]kill):? [*\"'“‘]{{1,2}}({_NAME})",
+            *(
+                rf"{lead[1:]}(?<=\b(?i:{lead})) ([a-z]{_NAME}){_CLAUSE_END}"  # fixed start
+                for lead in _LEAD_INS
+            ),
+        ),
+    )
+)
+_THE_WORD_SKILL = lazy_pattern(r" skill\b")
+_WORDS_IN_A_TITLE = 4
+_LIST_OF_SKILLS = lazy_pattern(
+    r"(?:elated(?<=\b[Rr]elated)(?: [Ss]kills)?|ee(?<=\b[Ss]ee) [Aa]lso)(?=[:*\r\n])"
+    r"[:*]*+(.*+(?:\s*\n *[-*+] .*+)*+)"
+)
+_LIST_ITEM = lazy_pattern(rf"(?:^|,(?: and| or)?|\n *[-*+]) *+[*\[]*+({_NAME})(?! \w)")
+_SPELT_AS_NAME = lazy_pattern(rf"{_WORD}(?:[-:/]{_WORD})*+")
+_ADDRESS = lazy_pattern(r"://\S+")
+
+
+class Metadata(Struct, frozen=True):
+    version: str | None  # the author's, else the one that SEA recorded
+    author: str | None
+    license: str | None
+    source: str
+    role: str
+    triggers: tuple[str, ...]
+    tags: tuple[str, ...]
+    permissions: tuple[str, ...]
+    path: str
+    installed_at: datetime | None  # None until the skill is first recorded
+    enriched: bool
+
+
+class _Dated(Stored, frozen=True):
+    timestamp: Moment | None = None
+
+
+def describe(skill: Skill, entity: Entity) -> Metadata:
+    history = entity.history()
+    provenance = read_provenance(entity)
+    enrichment = stored_enrichment(entity, skill.sha256) or Enrichment()
+    first_seen = _Dated.salvage(history.versions[0].to_dict() if history.versions else {})
+    written_source = _text(skill, "source", "repository", "homepage")
+    profile = skill.profile
+    own_triggers = (profile.triggers or profile.uses) if profile.has_triggers else ()
+    return Metadata(
+        version=_text(skill, "version") or history.current_version,
+        author=_text(skill, "author", "authors"),
+        license=_text(skill, "license"),
+        source=encodable(str(provenance or written_source or skill.origin)),
+        role=_text(skill, "role") or DEFAULT_ROLE,
+        triggers=_distinct(*own_triggers, *enrichment.triggers),
+        tags=_distinct(*profile.tags, *enrichment.tags),
+        permissions=_distinct(*permissions(skill)),
+        path=encodable(str(skill.path)),
+        installed_at=(provenance and provenance.installed) or first_seen.timestamp,
+        enriched=is_enriched(entity, skill.sha256),
+    )
+
+
+def permissions(skill: Skill) -> Iterator[str]:
+    for value in declared(skill, "allowed_tools", "permissions"):
+        if isinstance(value, Mapping):
+            granted = ((key, each) for key, each in value.items() if each)
+            yield from (f"{key}: {', '.join(texts(each)) or 'yes'}" for key, each in granted)
+        elif isinstance(value, str):
+            yield from _PERMISSION.findall(value)
+        else:
+            yield from texts(value)
+
+
+def declared(skill: Skill, *keys: str) -> Iterator[Any]:
+    """Yield these keys' values: from the top, from `metadata`, and from a host's part of that."""
+    places = [skill.fields]
+    if isinstance(metadata := skill.fields.get("metadata"), Mapping):
+        places += [metadata, *(each for each in metadata.values() if isinstance(each, Mapping))]
+    for key in keys:
+        for place in places:
+            yield from (v for k, v in place.items() if v and k.lower().replace("-", "_") == key)
+
+
+def texts(value: Any) -> list[str]:
+    """Read one text or a list of them. Of a mapping, such as a full author, take the name."""
+    if isinstance(value, list):
+        return [text for each in value[:_MAX_ITEMS] for text in texts(each)]
+    if isinstance(value, Mapping):
+        return texts(value.get("name") or value.get("url"))
+    return [one_line(value)[:_MAX_VALUE_CHARS]] if isinstance(value, str) else []
+
+
+def _text(skill: Skill, *keys: str) -> str | None:
+    written = (", ".join(texts(value)) for value in declared(skill, *keys))
+    return next((encodable(text) for text in written if text), None)
+
+
+def _distinct(*items: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(encodable, items)))[:_MAX_ITEMS]
 
 
 def references_of(skill: Skill, body: str) -> set[Reference]:
@@ -78,7 +207,7 @@ def _listed(values: Iterable[object]) -> list[str]:
 
 
 def _of_kind(kind: Kind, targets: Iterable[str], most: int = _MAX_OF_A_KIND) -> Iterator[Reference]:
-    short = (encodable(target) for target in targets if 0 < len(target) <= MAX_CHARS)
+    short = (encodable(target) for target in targets if 0 < len(target) <= _MAX_NAME_CHARS)
     return ((kind, target) for target in islice(dict.fromkeys(short), most))
 
 
@@ -111,47 +240,6 @@ def _files(body: str) -> Iterator[str]:
             yield path
 
 
-MAX_CHARS = 128
-
-_WORD = r"[^\W_]{1,64}+"
-_NAME = rf"{_WORD}(?:[-_:]{_WORD}){{0,12}}+"
-_COMPOUND = lazy_pattern(rf"(?<![\w-]){_WORD}(?:[-:]{_WORD}){{1,12}}+(?![\w-])")
-# The name is all of the verb's object: "run deploy first", but not "run deploy scripts".
-_CLAUSE_END = (
-    r"(?=[.,;)](?!\w)|[ \t]*+(?:\n|$)| (?:after(?:wards)?|and|before|first|for|if|instead|next"
-    r"|once|or|to|when|with)\b)"
-)
-_LEAD_INS = ("see", "see also", "use", "run", "invoke", "load", "hand over to", "hand off to")
-_MARKED = tuple(
-    map(
-        re.compile,
-        (
-            rf"`[/$]?([^`\n]{{1,{MAX_CHARS}}})`",
-            rf"\[\[([^\[\]|#\n]{{1,{MAX_CHARS}}})",
-            rf"/(?<![^\s(]/)({_NAME})(?![/\w])",
-            rf"\$(?<![^\s(]\$)({_NAME})(?![/\w])",
-            rf"\.\./({_NAME})(?![.\w])",
-            r"\*\*([a-z]{2,64})\*\*",  # in lower case; with a capital, it is only a label
-            rf"skills/({_NAME})(?![.\w])",
-            rf"kill(?<=\b[Ss]kill):? [*\"'“‘]{{1,2}}({_NAME})",
-            *(
-                rf"{lead[1:]}(?<=\b(?i:{lead})) ([a-z]{_NAME}){_CLAUSE_END}"  # fixed start
-                for lead in _LEAD_INS
-            ),
-        ),
-    )
-)
-_THE_WORD_SKILL = lazy_pattern(r" skill\b")
-_WORDS_IN_A_TITLE = 4
-_LIST_OF_SKILLS = lazy_pattern(
-    r"(?:elated(?<=\b[Rr]elated)(?: [Ss]kills)?|ee(?<=\b[Ss]ee) [Aa]lso)(?=[:*\r\n])"
-    r"[:*]*+(.*+(?:\s*\n *[-*+] .*+)*+)"
-)
-_LIST_ITEM = lazy_pattern(rf"(?:^|,(?: and| or)?|\n *[-*+]) *+[*\[]*+({_NAME})(?! \w)")
-_SPELT_AS_NAME = lazy_pattern(rf"{_WORD}(?:[-:/]{_WORD})*+")
-_ADDRESS = lazy_pattern(r"://\S+")
-
-
 def plain_name(name: str) -> str:
     """One spelling for "Code Review", "code_review" and "code-review"."""
     return "-".join(encodable(name).casefold().replace("_", " ").split())
@@ -178,7 +266,7 @@ def all_words(prose: str) -> Iterator[str]:
 def _called_a_skill(prose: str) -> Iterator[str]:
     """Yield "deploy" for "the deploy skill", and a title such as "the Code Review skill" whole."""
     for found in _THE_WORD_SKILL.finditer(prose):
-        before = prose[max(found.start() - MAX_CHARS, 0) : found.start()].split()
+        before = prose[max(found.start() - _MAX_NAME_CHARS, 0) : found.start()].split()
         words = [word.strip("*\"'“”‘’") for word in before[-_WORDS_IN_A_TITLE:]]
         yield from words[-1:]
         for start in reversed(range(len(words) - 1)):

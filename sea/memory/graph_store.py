@@ -24,10 +24,9 @@ from weakref import WeakKeyDictionary
 from sea.config import ProceduralSettings
 from sea.errors import ConfigError, ConflictError, StorageError
 from sea.index.progress import Progress, no_progress
-from sea.memory.graph.graph import Graph, TextEdges, note_key, read_text_edges
-from sea.memory.graph.metadata import Metadata, describe
-from sea.memory.graph.references import Reference, references_of, references_of_note
+from sea.memory.graph import Graph, TextEdges, note_key, read_text_edges
 from sea.memory.note import Note
+from sea.memory.references import Metadata, Reference, describe, references_of, references_of_note
 from sea.skills.library import Library
 from sea.skills.skill import Skill
 from sea.store.cache import Database, Migration

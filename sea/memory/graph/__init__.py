@@ -1,1 +1,0 @@
-"""Procedural memory: which skills belong together, and how each agent uses them."""
