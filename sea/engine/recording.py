@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from sea.engine.jobs import Jobs
-from sea.errors import describe
+from sea.errors import UnreachableError, describe
 from sea.hosts.events import HookEvent
 from sea.models.deadline import time_limit
 from sea.routing.learning.signals import learn_from_load, remember_activations
@@ -32,31 +33,41 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _LONGEST_QUEUE = 500
+_MOST_HELD = 10_000  # records that wait for the database; a turn makes up to two
+_RETRY_S = 0.1
 _MOST_RULED_OUT = 5
-_LONGEST_DELAY_S = 0.25  # that a record waits for other messages, which may never stop
+LONGEST_DELAY_S = 0.25  # that a record waits for other messages, which may never stop
 _HOOK_EXIT_S = 0.005  # after its answer, a hook still needs a processor for this long
 _EMBEDDING_S = 1.0  # a stalled server must hold up neither the other records nor a stop
 
 
 class Recorder:
-    """Writes in order, as jobs, so that no answer waits for the disk."""
+    """Writes in order, as jobs, so that no answer waits for the disk.
+
+    While the database is down, records are held in a lane of their own, which nothing waits for.
+    """
 
     def __init__(self, store: Store, jobs: Jobs) -> None:
         self.store = store
-        self.conversations = Conversations(store.conversations)
+        self.conversations = Conversations(store.conversations, partial(self._hold, ""))
         self.problem: str | None = None  # of the last job; on a full disk it is kept only here
-        self._jobs = jobs
+        self._jobs, self._held = jobs, object()
+        self._finishing = threading.Event()
 
     @property
     def backlog(self) -> int:
-        return self._jobs.backlog(self)
+        return self._jobs.backlog(self) + self._jobs.backlog(self._held)
 
     def keep_up(self, deadline: float) -> bool:
         """Hold back a flood of messages, which would otherwise fill the memory."""
         return self._jobs.wait(self, deadline - time.monotonic(), down_to=_LONGEST_QUEUE)
 
     def finish(self) -> None:
+        """Wait for all records, but give up on those that the database still does not take."""
         self._jobs.wait(self)
+        self._finishing.set()
+        self._jobs.wait(self._held)
+        self._finishing.clear()
 
     def flush(self) -> None:
         """Wait for what is queued now, and not for what other threads go on adding."""
@@ -102,17 +113,48 @@ class Recorder:
         self._jobs.submit(self, partial(self._run, host, steps, time.monotonic()))
 
     def _run(self, host: str, steps: Sequence[Callable[[], object]], since: float) -> None:
-        problem = None
+        if self._jobs.backlog(self._held):  # which come first
+            self._hold(host, *steps)
+            return
+        self.problem = None
+        for place, step in enumerate(steps):
+            self._jobs.give_way(since + LONGEST_DELAY_S - time.monotonic(), quiet_s=_HOOK_EXIT_S)
+            if not self._attempt(host, step):
+                self._hold(host, *steps[place:])
+                return
+
+    def _hold(self, host: str, *steps: Callable[[], object]) -> None:
+        if self._jobs.backlog(self._held) < _MOST_HELD:
+            self._jobs.submit(self._held, partial(self._retry, host, steps))
+        else:
+            self._fail(host, "The database has been out of reach for too many turns.")
+
+    def _retry(self, host: str, steps: Sequence[Callable[[], object]]) -> None:
         for step in steps:
-            self._jobs.give_way(since + _LONGEST_DELAY_S - time.monotonic(), quiet_s=_HOOK_EXIT_S)
-            try:
-                with time_limit(_EMBEDDING_S):
-                    step()
-            except Exception as error:
-                log.exception("A message was answered, but not recorded.")
-                problem = f"Answered, but not recorded. {describe(error)}"
-                self.store.home.note_failure(host, problem)
+            while not self._attempt(host, step):
+                if self._finishing.is_set():
+                    self._fail(host, "The database was still out of reach when SEA stopped.")
+                    return
+                self._finishing.wait(_RETRY_S)
+
+    def _attempt(self, host: str, step: Callable[[], object]) -> bool:
+        """Return False if it is worth another try."""
+        try:
+            with time_limit(_EMBEDDING_S):
+                step()
+        except UnreachableError:
+            return False
+        except Exception as error:
+            self._fail(host, describe(error), error)
+        return True
+
+    def _fail(self, host: str, cause: str, error: Exception | None = None) -> None:
+        problem = f"Answered, but not recorded. {cause}"
+        if error or problem != self.problem:
+            log.error("%s", problem, exc_info=error)
         self.problem = problem
+        if host:
+            self.store.home.note_failure(host, problem)
 
 
 def log_turn(engine: Engine, turn: Turn) -> None:

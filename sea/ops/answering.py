@@ -139,11 +139,12 @@ class GatewayService:
             history = conversation.history
             for _ in range(_ATTEMPTS):
                 conversations.pull(conversation)
-                conversation.history = history
+                conversation.history, given = history, conversation.state.given
                 turn = handle(engine, request, conversation)
                 turn.hand_over()
                 if conversations.push(conversation):
                     break
+                conversation.state.given = given  # that answer is not sent
             if turn.is_worth_recording:
                 record(recorder, engine, turn)
         return turn

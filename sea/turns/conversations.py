@@ -7,13 +7,15 @@ import os
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from sea.errors import StorageError
+from sea.errors import StorageError, UnreachableError
 from sea.hosts.events import HookEvent
 from sea.hosts.host import Host
 from sea.hosts.surroundings import Surroundings
@@ -24,7 +26,7 @@ from sea.text.records import Record, from_json, to_json
 from sea.turns.context import TaskSkill
 from sea.turns.tool_calls import Work
 
-KEPT_IN_MEMORY = 256
+KEPT_IN_MEMORY = 4096
 _KEPT_INJECTED = 200
 _KEPT_PACKAGES = 32
 _RECEIPT_S = 0.5
@@ -79,6 +81,7 @@ class Conversation:
     last_answer: Answer | None = None
     last_scope: tuple[Surroundings, Scope] | None = None  # and what it was worked out from
     stored: str | None = None  # its state in the store, when it was last pulled or pushed
+    is_ahead: bool = False  # of the store, which was out of reach
     # Skills held back as given, when a rewind that did not show yet had cut them out.
     missed: set[str] = field(default_factory=set)
     observed: set[str] = field(default_factory=set)  # keys that calls brought to an observing hook
@@ -172,8 +175,11 @@ def conversation_id(host: str, name: str) -> str:
 class Conversations:
     """Safe to share between threads. Agents that share a conversation each have their own."""
 
-    def __init__(self, stored: ConversationStates) -> None:
-        self._stored = stored
+    def __init__(
+        self, stored: ConversationStates, later: Callable[[Callable[[], object]], None]
+    ) -> None:
+        """*later* takes a write to repeat until the store is back."""
+        self._stored, self._later = stored, later
         self._open: OrderedDict[tuple[str, str], Conversation] = OrderedDict()
         self._lock = threading.Lock()
         self._writing = threading.Lock()  # or a save could bring back what was just forgotten
@@ -205,25 +211,17 @@ class Conversations:
 
     def pull(self, conversation: Conversation) -> None:
         """Take up what another process has stored. Without the store, go on from memory."""
-        if conversation.id is None:
-            return
-        with suppress(StorageError, ValueError):
-            text = self._stored.load(conversation.id, conversation.agent)
-            if text != conversation.stored:
-                conversation.stored = text
-                conversation.state = from_json(text or "{}", ConversationState)
+        with suppress(StorageError):
+            self._pull(conversation)
 
     def push(self, conversation: Conversation) -> bool:
         """Store it, or return False if another process has done so since the `pull`."""
-        text = to_json(conversation.state)
-        if conversation.id is None or text == (conversation.stored or "{}"):
-            return True
         with suppress(StorageError):
-            name, before = conversation.id, conversation.stored
-            if not self._stored.replace(name, conversation.agent, text, expected=before):
-                conversation.stored = ""  # so that the next `pull` drops this state
-                return False
-            conversation.stored = text
+            try:
+                return self._push(conversation)
+            except UnreachableError:
+                conversation.is_ahead = True
+                self._later(partial(self._catch_up, conversation))
         return True
 
     def forget(self, host: str, name: str, agent: str | None = None, *, subject_too: bool) -> None:
@@ -240,6 +238,41 @@ class Conversations:
             conversations = [each for each in self._open.values() if each.id == hashed]
             for conversation in conversations:
                 conversation.forget(subject_too=subject_too)
-            self._stored.forget(hashed)
+            try:
+                self._stored.forget(hashed)
+            except UnreachableError:
+                self._later(partial(self._stored.forget, hashed))
+                return
             for conversation in conversations:
                 conversation.stored = None
+
+    def _pull(self, conversation: Conversation) -> None:
+        if conversation.id is None:
+            return
+        text = self._stored.load(conversation.id, conversation.agent)
+        if text != conversation.stored:
+            conversation.stored, own = text, conversation.state
+            with suppress(ValueError):
+                theirs = from_json(text or "{}", ConversationState)
+                if conversation.is_ahead:  # the agent holds what either has given
+                    own.given = theirs.given | own.given
+                else:
+                    conversation.state = theirs
+
+    def _push(self, conversation: Conversation) -> bool:
+        name, before, text = conversation.id, conversation.stored, to_json(conversation.state)
+        if name is not None and text != (before or "{}"):
+            if not self._stored.replace(name, conversation.agent, text, expected=before):
+                conversation.stored = ""  # so that the next `pull` reads it again
+                return False
+            conversation.stored = text
+        conversation.is_ahead = False
+        return True
+
+    def _catch_up(self, conversation: Conversation) -> None:
+        """Store what was given during an outage, so that no other process gives it again."""
+        with conversation.answering:
+            conversation.is_ahead = True
+            while conversation.is_ahead:
+                self._pull(conversation)
+                self._push(conversation)

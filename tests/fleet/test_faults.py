@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 
@@ -118,6 +118,59 @@ def test_routing_goes_on_through_an_outage_and_no_acknowledged_write_is_lost(
         publisher("mute", "deploy")
         eventually(lambda: not sea.turn(SHIP).activated)
     assert publisher("status", "bread")["examples"] == 1
+
+
+def test_what_was_answered_in_an_outage_is_recorded_and_shared_after_it(
+    publisher, elsewhere, cluster
+):
+    with Sea(home=elsewhere.home) as here, Sea(home=publisher.home) as there:
+        assert there.turn(LOAF, conversation="moved").activated == ("bread",)
+        assert here.turn(LOAF, conversation="compacted").activated == ("bread",)
+
+        with cluster.stopped():
+            assert here.turn(SHIP, conversation="moved").activated == ("deploy",)
+            here.turn(event="compact", conversation="compacted")
+            assert here.turn(SHIP, conversation="compacted").activated == ("deploy",)
+
+        eventually(lambda: publisher("status", "deploy")["total_activations"] == 2)
+        eventually(lambda: succeeds(lambda: there.unmute("bread")))
+        assert there.turn(LOAF, conversation="moved").activated == ()
+        assert there.turn(SHIP, conversation="moved").activated == ()
+        assert there.turn(SHIP, conversation="compacted").activated == ()
+        assert there.turn(LOAF, conversation="compacted").activated == ("bread",)
+
+
+def test_closing_during_an_outage_gives_up_its_records(elsewhere, cluster, caplog):
+    with ExitStack() as stack:
+        sea = stack.enter_context(Sea(home=elsewhere.home))
+        sea.turn(LOAF)
+        with cluster.stopped():
+            assert sea.turn(SHIP).activated == ("deploy",)
+            stack.close()
+
+    assert "Answered, but not recorded. The database was still out of reach" in caplog.text
+
+
+def test_a_store_that_is_closed_while_it_catches_up_stays_closed(database, home, monkeypatch):
+    from sea.store.postgres.mirror import Mirror
+
+    catch_up, listeners, closed = Mirror.catch_up, [], threading.Event()
+
+    def overtaken(mirror):
+        if threading.current_thread() is not threading.main_thread():
+            listeners.append(threading.current_thread())
+            closed.wait()
+        return catch_up(mirror)
+
+    monkeypatch.setattr(Mirror, "catch_up", overtaken)
+    with closing(open_store(home)) as store:
+        store.status()
+        eventually(lambda: listeners)
+    closed.set()
+    listeners[0].join()
+
+    sql = "SELECT FROM pg_stat_activity WHERE application_name = 'sea'"
+    eventually(lambda: not query(database, f"{sql} AND datname = current_database()"))
 
 
 def test_a_command_says_clearly_that_the_database_is_down(elsewhere, cluster):

@@ -58,8 +58,7 @@ class _Connection(psycopg.Connection[Any]):
         try:
             return super().wait(gen, interval, self.patience_s)
         except psycopg.OperationalError as error:
-            # No answer came, so its state is unknown. `notifies` has a timeout, and expects none.
-            if error.sqlstate is None and timeout is None:
+            if error.sqlstate is None:  # no answer came, so its state is unknown
                 self.pgconn.finish()
             raise
 
@@ -78,6 +77,7 @@ class Transaction:
 
 class _Thread(threading.local):
     transaction: Transaction | None = None
+    is_listener: bool = False
 
 
 class Database:
@@ -172,6 +172,8 @@ class Database:
     def _open(self) -> ConnectionPool[_Connection]:
         if not self.is_open:
             with self._opening:
+                if self._thread.is_listener:  # any other caller opens a closed store again
+                    raise UnreachableError("The store was closed.")
                 if not self.is_open:
                     listener, self._closed = self._connect(), threading.Event()
                     self._pool, self._outage = self._new_pool(), None
@@ -211,6 +213,7 @@ class Database:
         )
 
     def _listen(self, connection: _Connection, closed: threading.Event) -> None:
+        self._thread.is_listener = True
         while not closed.is_set():
             try:
                 if connection.closed:
@@ -218,9 +221,8 @@ class Database:
                     self._resume(closed)
                 elif not list(connection.notifies(timeout=_HEARTBEAT_S, stop_after=1)):
                     connection.execute("SELECT 1")
-                if not closed.is_set():
-                    with suppress(StorageError):  # if it lasts, this connection fails too
-                        self._catch_up()
+                with suppress(StorageError):  # if it lasts, this connection fails too
+                    self._catch_up()
             except (psycopg.Error, SeaError) as error:
                 connection.close()
                 cause = str(self._explained(error) if isinstance(error, psycopg.Error) else error)
@@ -242,10 +244,13 @@ class Database:
     def _explained(self, error: psycopg.Error) -> StorageError:
         cause = (error.diag.message_primary or str(error)).partition("\n")[0].rstrip(".")
         if isinstance(error, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
-            return ConflictError(f"Another process holds a lock in {self.name}. Try again.")
+            # A tenant may be shown this one, so it does not say where the database is.
+            return ConflictError("Another process holds a lock in the database. Try again.")
         if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:2] in _OUTAGES:
+            cause = cause.rpartition("FATAL:")[2].strip()
             return UnreachableError(
-                f"Cannot reach the database {self.name}: {cause}. Try again once it is back."
+                f"Cannot reach the database {self.name}: {cause}. "
+                "Check that it is running, and that the store's URL is right."
             )
         return StorageError(f"The database {self.name} refused: {cause}.")
 
