@@ -14,11 +14,12 @@ from typing import Annotated, Any, Literal
 import prometheus_client as prometheus
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field, model_validator
 from starlette.exceptions import HTTPException
 
 from sea import api
 from sea.engine import Engine
+from sea.engine.recording import LONGEST_DELAY_S
 from sea.engine.tenant import TenantDirectory
 from sea.errors import (
     ConflictError,
@@ -50,6 +51,7 @@ MAX_NOTES = 1000  # of one tenant
 MAX_NOTE_CHARACTERS = 20_000
 _ROUTING = ("/api/turn", "/api/route")
 _WORKERS = 16
+_RECORDING_S = LONGEST_DELAY_S + 0.15  # for another server to record the turn that feedback is on
 _STATUSES: dict[type, int] = {
     UsageError: 400,
     NotFoundError: 404,
@@ -82,7 +84,11 @@ class TurnBody(BaseModel, strict=True):
 
 
 class _Body(BaseModel, strict=True, extra="forbid"):
-    pass
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, body: object) -> object:
+        """Many clients send null for a field that they leave out."""
+        return {k: v for k, v in body.items() if v is not None} if isinstance(body, dict) else body
 
 
 class RouteBody(_Body):
@@ -113,12 +119,17 @@ class FeedbackBody(SkillBody):
 
 class MuteBody(SkillBody):
     reason: str = Field("", max_length=500)
-    duration: Name | None = Field(None, description="Such as 30m, 2h or 3d. By default, no end.")
+    duration: Name | float | None = Field(
+        None,
+        validation_alias=AliasChoices("duration", "for"),
+        description="Seconds, or such as 30m, 2h or 3d. By default, no end.",
+    )
 
 
 class NoteBody(_Body):
     title: Name | None = None
     text: str | None = Field(None, max_length=MAX_NOTE_CHARACTERS)
+    slug: Name | None = Field(None, description="By default, from the title.")
     category: Category | None = None
     related: Names | None = Field(None, description="Files it is about. They are never opened.")
     context: Name | None = None
@@ -279,6 +290,7 @@ class Api:
                 learned = teaching.feedback(engine, skill.id, useful=body.useful).learned
             return Marked(skill.id, body.useful, learned)
 
+        await asyncio.sleep(_RECORDING_S)
         return await self._answer(request, work)
 
     async def mute(self, body: MuteBody, request: Request) -> Response:
@@ -286,7 +298,8 @@ class Api:
 
         def work(engine: Engine) -> Muted:
             skill, reason = tenants.find_skill(engine, body.skill), encodable(body.reason)
-            duration = muting.parse_duration(body.duration) if body.duration else None
+            written = f"{body.duration:f}s" if isinstance(body.duration, float) else body.duration
+            duration = muting.parse_duration(written) if written else None
             if engine.tenant:
                 tenants.mute(engine, engine.tenant, skill, reason=reason, duration=duration)
             else:

@@ -151,6 +151,7 @@ def test_a_wrong_command_names_its_fault(cli, arguments, complaint):
         ("teach", b'{"skill": "debug", "message": "x", "wnated": false}', 400, '"wnated"'),
         ("teach", b'{"skill": "debgu", "message": "x"}', 404, 'Did you mean "debug"'),
         ("mute", b'{"skill": "debug", "duration": "soon"}', 400, "length of time"),
+        ("mute", b'{"skill": "debug", "duration": 0}', 400, "length of time"),
         ("feedback", b'{"skill": "debug", "useful": true}', 404, "nothing to mark"),
         ("notes", b'{"title": "No text"}', 400, "needs a title"),
     ],
@@ -160,6 +161,33 @@ def test_a_wrong_request_names_its_fault(fleet, name, body, status, complaint):
     answer = fleet.tenant().request("POST", f"/api/{name}", content=body)
 
     assert answer.status_code == status and complaint in answer.json()["error"]
+
+
+def test_a_body_takes_nulls_seconds_and_the_commands_names(fleet):
+    client = fleet.tenant()
+
+    assert client.call("route", message=ROLLBACK, reply=None)["activated"] == ["rollback"]
+    client.call("mute", skill="rollback", duration=3600, reason=None)
+    client.call("mute", **{"skill": "flaky-tests", "for": "2h"})
+    assert client.gets(ROLLBACK) == client.gets(BROKEN) == []
+    assert client.call("notes", **PAGING, slug="paging")["slug"] == "paging"
+
+
+def test_a_token_has_at_most_128_requests_open(fleet):
+    client, url = fleet.tenant(), fleet.servers[0].http.base_url
+    head = f"POST /api/turn HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {client.token}\r\n"
+
+    with ExitStack() as stack:
+        for _ in range(128):
+            connection = stack.enter_context(socket.create_connection((url.host, url.port)))
+            connection.sendall(f"{head}Content-Length: 2\r\nExpect: 100-continue\r\n\r\n".encode())
+            assert connection.recv(100).startswith(b"HTTP/1.1 100")
+
+        refused = client.get("/api/skills")
+        assert refused.status_code == 429 and "128 requests open" in refused.json()["error"]
+        assert fleet.admin.get("/api/skills").is_success
+
+    eventually(lambda: client.get("/api/skills").is_success)
 
 
 def test_a_long_body_is_refused_unread_or_as_it_comes(fleet):
@@ -294,10 +322,11 @@ def test_feedback_marks_the_tenants_own_activation_and_moves_only_its_scores(fle
     before = other.call("route", message=ROLLBACK)
     assert client.gets(ROLLBACK) == ["rollback"]
 
-    assert other.post("feedback", skill="rollback", useful=False).status_code == 404
-    client.call("feedback", skill="rollback", useful=False)
+    wrong = {"skill": "rollback", "useful": False}
+    assert other.post("feedback", **wrong).status_code == 404
+    eventually(lambda: fleet.elsewhere(client).post("feedback", **wrong).is_success)
 
-    assert client.gets(ROLLBACK) == []
+    eventually(lambda: client.gets(ROLLBACK) == [])
     assert other.call("route", message=ROLLBACK) == before
 
 
@@ -423,6 +452,29 @@ def test_a_rate_is_limited_for_each_token(tmp_path):
         assert (first.status_code, second.status_code) == (200, 429)
         assert int(second.headers["Retry-After"]) > 0 and "0.001" in second.json()["error"]
         assert calm.get("/api/skills").is_success
+
+
+@pytest.mark.postgres
+def test_a_tenants_notes_and_examples_are_limited(tmp_path, write_skill, database):
+    machine = Machine(tmp_path, database)
+    write_skill("bread", "Bake bread.", "Mix.\n")
+    (machine.home / "config.toml").write_text('[embedding]\nbackend = "off"\n')
+    token = machine.run("token", "add", "acme")["token"]
+    with closing(machine.open_store()) as store, (notes := store.tenants.notes("acme")).editing():
+        for number in range(999):
+            notes.write(f"context/{number}.md", b"# Note\n\nText.", expected=b"")
+
+    with machine.serving() as server:
+        client = server.client(token)
+        slug = client.call("notes", **PAGING)["slug"]
+        refused = client.post("notes", **PAGING)
+        assert refused.status_code == 413 and "1,000 notes" in refused.json()["error"]
+        assert client.post("notes", update=slug, text="Changed.").is_success
+
+        examples = [{"skill": "bread", "message": f"{n} {'x' * 19_990}"} for n in range(50)]
+        assert [client.post("teach", **e).status_code for e in examples] == [200] * 49 + [413]
+        client.call("teach", **examples[0], forget=True)
+        assert client.post("teach", **examples[-1]).is_success
 
 
 def test_sigterm_lets_a_request_finish_and_records_it(tmp_path, starter_vectors):
