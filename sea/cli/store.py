@@ -11,7 +11,7 @@ import click
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import shared_options
 from sea.engine import Engine
-from sea.ops.transfer import export_to, import_store
+from sea.ops.import_export import export_to, import_store
 from sea.phrases import plural
 from sea.store.transfer import Copied
 

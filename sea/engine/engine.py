@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from sea.engine.background import Background
     from sea.engine.jobs import Jobs
     from sea.engine.judging import JudgeQueue
-    from sea.engine.tenant import Tenant
+    from sea.engine.tenant_view import Tenant
     from sea.index.library import Indexer, LibraryIndex
     from sea.index.vectors import LazyVectors, VectorStore
     from sea.memory.graph import Graph
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from sea.routing.judge import Judge
     from sea.routing.learning.advice import Learning
     from sea.routing.router import Router
-    from sea.skills.shared import SharedSkills
+    from sea.skills.overlay import SharedSkills
     from sea.turns.conversations import Conversation
     from sea.turns.snapshot import Snapshot
     from sea.turns.turn import Request, Turn
@@ -570,7 +570,7 @@ class Engine:
     def shared(self) -> SharedSkills | None:
         if self.store.shared is None:
             return None
-        from sea.skills.shared import SharedSkills
+        from sea.skills.overlay import SharedSkills
 
         return SharedSkills(self.home, self.store.shared)
 

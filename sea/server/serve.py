@@ -20,7 +20,7 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from sea.engine import Engine
-from sea.engine.tenant import TenantDirectory
+from sea.engine.tenant_view import TenantDirectory
 from sea.errors import LimitError, StorageError
 from sea.ops.answering import GatewayService
 from sea.server.http import Server, bearer_token, read_body

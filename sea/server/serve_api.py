@@ -20,7 +20,7 @@ from starlette.exceptions import HTTPException
 from sea import api
 from sea.engine import Engine
 from sea.engine.recording import LONGEST_DELAY_S
-from sea.engine.tenant import TenantDirectory
+from sea.engine.tenant_view import TenantDirectory
 from sea.errors import (
     ConflictError,
     LimitError,
@@ -36,7 +36,7 @@ from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.related_files import path_in
 from sea.ops import mute as muting
 from sea.ops import teach as teaching
-from sea.ops import tenants
+from sea.ops import tenant_requests
 from sea.ops.answering import GatewayService, agent_of
 from sea.server.launch import installed_version
 from sea.skills.scope import Scope
@@ -255,7 +255,9 @@ class Api:
 
         def work(engine: Engine) -> api.Recall:
             if engine.tenant:
-                return api.public_recall(tenants.recall(engine, engine.tenant, **vars(body)))
+                return api.public_recall(
+                    tenant_requests.recall(engine, engine.tenant, **vars(body))
+                )
             return api.public_recall(engine.recall(**vars(body)))
 
         return await self._answer(request, work)
@@ -264,9 +266,9 @@ class Api:
         """Say that a skill is, or is not, the one for a message and its paraphrases."""
 
         def work(engine: Engine) -> Taught:
-            skill, wanted = tenants.find_skill(engine, body.skill), body.wanted
+            skill, wanted = tenant_requests.find_skill(engine, body.skill), body.wanted
             if engine.tenant:
-                tenants.teach(
+                tenant_requests.teach(
                     engine, engine.tenant, skill, body.message, None if body.forget else wanted
                 )
             elif body.forget:
@@ -282,10 +284,10 @@ class Api:
         """Mark a skill's last activation as useful or wrong."""
 
         def work(engine: Engine) -> Marked:
-            skill, learned = tenants.find_skill(engine, body.skill), True
+            skill, learned = tenant_requests.find_skill(engine, body.skill), True
             self._gateway.recorder.flush()
             if engine.tenant:
-                tenants.feedback(engine, engine.tenant, skill, useful=body.useful)
+                tenant_requests.feedback(engine, engine.tenant, skill, useful=body.useful)
             else:
                 learned = teaching.feedback(engine, skill.id, useful=body.useful).learned
             return Marked(skill.id, body.useful, learned)
@@ -297,11 +299,11 @@ class Api:
         """Keep a skill from firing."""
 
         def work(engine: Engine) -> Muted:
-            skill, reason = tenants.find_skill(engine, body.skill), encodable(body.reason)
+            skill, reason = tenant_requests.find_skill(engine, body.skill), encodable(body.reason)
             written = f"{body.duration:f}s" if isinstance(body.duration, float) else body.duration
             duration = muting.parse_duration(written) if written else None
             if engine.tenant:
-                tenants.mute(engine, engine.tenant, skill, reason=reason, duration=duration)
+                tenant_requests.mute(engine, engine.tenant, skill, reason=reason, duration=duration)
             else:
                 _check_stored(muting.mute(engine, [skill.id], reason=reason, duration=duration))
             return Muted(skill.id, muted=True)
@@ -312,9 +314,9 @@ class Api:
         """Lift your own mute. `muted` stays true while an admin's holds."""
 
         def work(engine: Engine) -> Muted:
-            skill = tenants.find_skill(engine, body.skill)
+            skill = tenant_requests.find_skill(engine, body.skill)
             if engine.tenant:
-                tenants.unmute(engine, engine.tenant, skill)
+                tenant_requests.unmute(engine, engine.tenant, skill)
             else:
                 _check_stored(muting.unmute(engine, [skill.id]))
             return Muted(skill.id, engine.router(embed=False).is_muted(skill.key))
@@ -359,7 +361,9 @@ class Api:
 
         def work(engine: Engine) -> Skills:
             is_muted = engine.router(embed=False).is_muted
-            return Skills([_listed(s, is_muted(s.key)) for s in tenants.visible_skills(engine)])
+            return Skills(
+                [_listed(s, is_muted(s.key)) for s in tenant_requests.visible_skills(engine)]
+            )
 
         return await self._answer(request, work)
 
@@ -367,7 +371,7 @@ class Api:
         """Get a skill with its whole SKILL.md, for an agent that cannot open its path."""
 
         def work(engine: Engine) -> WholeSkill:
-            skill = tenants.find_skill(engine, skill_id)
+            skill = tenant_requests.find_skill(engine, skill_id)
             listed = _listed(skill, engine.router(embed=False).is_muted(skill.key))
             return WholeSkill(**vars(listed), text=decode(skill.read_bytes()).text)
 

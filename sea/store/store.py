@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from sea.store.shared import SharedLibrary
+    from sea.store.published import SharedLibrary
 
     Matrix = NDArray[np.float32]
 

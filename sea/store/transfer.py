@@ -19,8 +19,8 @@ from sea.store.entity import Entity
 from sea.store.lessons import TOPICS_BASIS_FILE
 from sea.store.metadata import IMPACT_FILE
 from sea.store.names import encoded, folder_name
+from sea.store.published import SHARED, Folder, Published
 from sea.store.recording import WorkingCopy
-from sea.store.shared import SHARED, Folder, Published
 from sea.store.store import INDEX, Label, Notes, Store, StoredNote
 from sea.store.stored import hash_text
 from sea.store.versions import History, Step, Trail, Version, Versions, listed

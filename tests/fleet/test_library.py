@@ -30,7 +30,7 @@ def test_an_empty_home_serves_whole_folders_and_embeds_only_the_message(
 ):
     embedded, embed = [], OnnxEmbedder.embed
     monkeypatch.setattr(OnnxEmbedder, "embed", lambda m, t: embedded.append(t) or embed(m, t))
-    monkeypatch.setattr("sea.skills.shared._FETCHED_AT_ONCE", at_once or 1)
+    monkeypatch.setattr("sea.skills.overlay._FETCHED_AT_ONCE", at_once or 1)
 
     with Sea(home=elsewhere.home) as sea:
         turn = sea.turn(SHIP)
@@ -216,7 +216,7 @@ def test_the_commands_work_on_a_machine_with_no_files(elsewhere, publisher):
 
 
 def test_lessons_saved_in_a_folder_route_on_another_machine(publisher, elsewhere, monkeypatch):
-    monkeypatch.setattr("sea.skills.shared._FETCHED_AT_ONCE", 1)
+    monkeypatch.setattr("sea.skills.overlay._FETCHED_AT_ONCE", 1)
     publisher("teach", "bread", ODD, "--save")
     publisher("reset", "bread")
 

@@ -14,7 +14,7 @@ from sea.errors import ConflictError, SeaError
 from sea.store.entity import Entity, Recordable
 from sea.store.files.layout import FORMAT, check_format, recover_untracked_files, set_damaged_aside
 from sea.store.files.log import ActivationLog
-from sea.store.files.shared import SHARED_FIELDS, SharedState
+from sea.store.files.shared_state import SHARED_FIELDS, SharedState
 from sea.store.files.versions import VersionFiles
 from sea.store.metadata import EXAMPLES_FILE, SIGNALS_FILE
 from sea.store.recording import Change, record_skill

@@ -19,7 +19,7 @@ from sea.store.files.entity import FileEntity, StateFile
 from sea.store.files.folders import all_folders, owner_of
 from sea.store.files.layout import Layout
 from sea.store.files.log import ActivationLog
-from sea.store.files.shared import SHARED_FILE
+from sea.store.files.shared_state import SHARED_FILE
 from sea.store.files.versions import VersionFiles
 from sea.store.metadata import OVERRIDE_FILES, WrittenProfile, read_overrides
 from sea.store.names import folder_name

@@ -20,7 +20,7 @@ from sea.store.lessons import RECENT_FILE
 from sea.store.metadata import EXAMPLES_FILE, OVERRIDE_FILES, read_overrides
 from sea.store.overrides import NO_OVERRIDES, Overrides
 from sea.store.postgres.database import NO_FLUSH, Transaction
-from sea.store.shared import SHARED, is_shared
+from sea.store.published import SHARED, is_shared
 from sea.store.state import (
     MUTE_EVENTS,
     NOBODY,

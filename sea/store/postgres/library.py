@@ -18,8 +18,8 @@ from sea.store.entity import Recordable
 from sea.store.postgres.entity import PostgresEntity, checked, files_of
 from sea.store.postgres.mirror import SkillRow
 from sea.store.postgres.tables import SharedCache, VectorRows
+from sea.store.published import SHARED, Folder, Published, SharedLibrary, last_parts
 from sea.store.recording import Change, WorkingCopy, list_files, record_removal, record_skill
-from sea.store.shared import SHARED, Folder, Published, SharedLibrary, last_parts
 from sea.store.stored import hash_text, warn_once
 from sea.store.versions import hash_of
 

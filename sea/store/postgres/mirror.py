@@ -16,7 +16,7 @@ from sea.store.lessons import RECENT_FILE
 from sea.store.metadata import OVERRIDE_FILES, SIGNALS_FILE
 from sea.store.overrides import Overrides
 from sea.store.postgres.database import QUICK_S, Database
-from sea.store.shared import Copy, Published
+from sea.store.published import Copy, Published
 from sea.store.versions import VERSIONS_FILE
 
 _NEWS_LENGTH = 1000

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from sea.engine import Engine
-from sea.engine.tenant import Tenant
+from sea.engine.tenant_view import Tenant
 from sea.errors import LimitError, NotFoundError, did_you_mean
 from sea.memory.recall import Passage, Recall
 from sea.ops.teach import checked_example

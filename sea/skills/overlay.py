@@ -26,7 +26,7 @@ from sea.skills.reader import POLICY_FILE, READER_VERSION, forbids_implicit_use,
 from sea.skills.scope import Scope
 from sea.skills.skill import Origin, Skill, read_skill_file
 from sea.store.home import Home
-from sea.store.shared import Published, SharedLibrary, is_shared
+from sea.store.published import Published, SharedLibrary, is_shared
 from sea.store.versions import short_hash
 from sea.text.files import real
 

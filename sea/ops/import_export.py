@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sea.engine import Engine
 from sea.errors import ConflictError, UsageError
-from sea.skills.shared import shared_origin
+from sea.skills.overlay import shared_origin
 from sea.store import open_files
 from sea.store.home import Home
 from sea.store.transfer import Copied, Move, export_store, import_home
