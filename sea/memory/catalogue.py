@@ -52,10 +52,10 @@ log = logging.getLogger(__name__)
 Only = Literal["skills", "notes"]
 Admit = Callable[[Corpus], Flags]
 
-BATCH = 64  # documents or passages a step, when someone is waiting for them all
+BATCH = 64  # documents or passages in one step of a foreground run
 _MIN_EMBEDDED = 0.8  # of the passages; below that, vectors would favour the first ones
 EXACT_UP_TO = 25_000  # rows; past that, reading every vector would be most of an answer's time
-_MAX_NOTES_IN_HOOK = 10  # changed notes that the hook will read in itself
+_MAX_NOTES_IN_HOOK = 10  # with more changed notes, the hook leaves indexing to the daemon
 
 
 class Scored(NamedTuple):
@@ -66,7 +66,7 @@ class Scored(NamedTuple):
 
 
 class Catalogue:
-    """The skills are those that it was given. Notes are looked at on each call."""
+    """Its skills are fixed by `Memory.over`. Notes are checked for changes on each call."""
 
     def __init__(
         self, notebook: Notebook, project: str | None, model: LazyVectors, stores: PassageStores
@@ -79,7 +79,7 @@ class Catalogue:
 
     def corpus(self, only: Only | None = None) -> Corpus:
         groups, collection = self._groups(only), self._collection(only)
-        for step in collection.read_in(collection.outdated(groups), BATCH):
+        for step in collection.index_sources(collection.outdated(groups), BATCH):
             self.progress(*step)
         return collection.corpus(groups)
 
@@ -120,12 +120,8 @@ class Catalogue:
         store = self._model.open()
         rows = self._collection(only).vectors(corpus, store) if store else None
         vector = None
-        if (
-            store
-            and rows
-            and words
-            and np.count_nonzero(rows.present) > _MIN_EMBEDDED * corpus.size
-        ):
+        is_embedded = rows and np.count_nonzero(rows.present) > _MIN_EMBEDDED * corpus.size
+        if store and words and is_embedded:
             try:
                 vector = store.embedder.embed(with_corrections(question, guesses))
             except ModelError as error:
@@ -149,7 +145,7 @@ class Catalogue:
         outdated = collection.outdated([notes])
         if len(outdated) > _MAX_NOTES_IN_HOOK:
             return None
-        list(collection.read_in(outdated, _MAX_NOTES_IN_HOOK))
+        list(collection.index_sources(outdated, _MAX_NOTES_IN_HOOK))
         corpus = collection.corpus([notes])
         features = keyword_features(corpus, words_asked(message), {})
         if vector is not None and (store := self._model.open()):
@@ -164,7 +160,7 @@ class Catalogue:
         collection, groups = self._collection(only), self._groups(only)
         if collection.is_finished(groups):
             return
-        yield from collection.read_in(collection.outdated(groups), at_once)
+        yield from collection.index_sources(collection.outdated(groups), at_once)
         collection.store.forget_deleted()
         corpus = collection.corpus(groups)
         if store := self._model.open():
@@ -223,7 +219,7 @@ class RowVectors:
     def shortlist(self, by_words: Scores, vector: Vector, allowed: Flags) -> Ids:
         """Return the likeliest of the *allowed* documents, in the corpus's order."""
         cards = self.corpus.cards
-        rough = self._signs.rough_cosines(vector > self._centre)
+        rough = self._binary.rough_cosines(vector > self._centre)
         rough *= self.present
         nearest = np.maximum.reduceat(rough, cards).astype(np.float64)
         scores = estimate_best(by_words, nearest, rough[cards].astype(np.float64))
@@ -236,7 +232,7 @@ class RowVectors:
         return centre
 
     @cached_property
-    def _signs(self) -> BinaryVectors:
+    def _binary(self) -> BinaryVectors:
         return BinaryVectors(self.matrix > self._centre)
 
 
@@ -263,7 +259,7 @@ class CorpusCache:
         self._lock = threading.Lock()
         self._built: tuple[Sequence[Sequence[Source]], int, Corpus] | None = None
         self._vectors: RowVectors | None = None
-        self.finished: Corpus | None = None  # the last that had nothing left to embed
+        self.finished: Corpus | None = None  # the last corpus that was fully embedded
 
     def is_current(self, groups: Sequence[Sequence[Source]]) -> bool:
         built = self._built
@@ -284,13 +280,13 @@ class CorpusCache:
         stored = {path: each.sha256 for path, each in documents.items()}
         return [each for each in sources if stored.get(str(file_of(each))) != each.sha256]
 
-    def read_in(self, sources: Sequence[Source], at_once: int) -> Iterator[Step]:
+    def index_sources(self, sources: Sequence[Source], at_once: int) -> Iterator[Step]:
         for start in range(0, len(sources), at_once):
             self.store.add(list(_parsed(sources[start : start + at_once])))
             yield "Reading passages", min(start + at_once, len(sources)), len(sources)
 
     def corpus(self, groups: Sequence[Sequence[Source]]) -> Corpus:
-        """Return the corpus of those of the sources that have been read in."""
+        """Return the corpus of the sources that are indexed so far."""
         with self._lock:
             if self._built is None or not self.is_current(groups):
                 by_file = {str(file_of(source)): source for group in groups for source in group}
@@ -307,9 +303,9 @@ class CorpusCache:
         last = self._vectors
         if last and last.model != store.embedder.name:
             last = None
-        if last and last.corpus is corpus and not _has_advanced(last, store):
+        if last and last.corpus is corpus and not _has_new_vectors(last, store):
             return last
-        self._vectors = _loaded(corpus, store, last)
+        self._vectors = _load_vectors(corpus, store, last)
         return self._vectors
 
 
@@ -339,16 +335,16 @@ def _in_batches(rows: Ids, size: int) -> Iterator[Ids]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
-def _has_advanced(vectors: RowVectors, store: VectorStore) -> bool:
+def _has_new_vectors(vectors: RowVectors, store: VectorStore) -> bool:
     """Rows are embedded in order, so it is enough to check the first and last missing ones."""
     missing = np.flatnonzero(~vectors.present)
     return bool(missing.size and store.stored(vectors.corpus.texts_to_embed(missing[[0, -1]])))
 
 
-def _loaded(corpus: Corpus, store: VectorStore, last: RowVectors | None) -> RowVectors:
+def _load_vectors(corpus: Corpus, store: VectorStore, last: RowVectors | None) -> RowVectors:
     matrix = np.zeros((corpus.size, last.matrix.shape[1] if last else 0), dtype=np.float32)
     present = np.zeros(corpus.size, dtype=bool)
-    if last and last.corpus.lineage == corpus.lineage:
+    if last and last.corpus.generation == corpus.generation:
         _, old, new = np.intersect1d(last.corpus.ids, corpus.ids, return_indices=True)
         matrix[new], present[new] = last.matrix[old], last.present[old]
     for rows in _in_batches(np.flatnonzero(~present), _LOADED_AT_ONCE):

@@ -29,9 +29,9 @@ Scores: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Value = TypeVar("Value", bound=np.generic)
 
-_SATURATION, _LENGTH_EFFECT = 1.2, 0.75  # BM25's k1 and b
+_K1, _B = 1.2, 0.75  # BM25's parameters
 _CARD_WEIGHT = 4  # a word in the name, tags, triggers or description counts as this many
-_REMEMBERED_WORDS = 2048
+_CACHED_WORDS = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +43,8 @@ class WordScores:
     documents: Ids
     document_scores: Scores
     found_in: int  # rows, in the whole corpus
-    weight: float  # its part in a question: the rarer, the greater
-    carded: Ids  # the documents whose card holds it
+    weight: float  # IDF, for weighing the words of a question
+    carded: Ids  # the documents whose card (name, tags, triggers, description) has it
     uncarded_rows: Ids  # its rows in the other documents
 
 
@@ -55,7 +55,7 @@ class Corpus:
         self, store: PassageStore, documents: Sequence[tuple[Source, StoredDocument]]
     ) -> None:
         self._store, self._documents = store, documents
-        self.lineage = store.lineage()
+        self.generation = store.generation()
         self.sources = [source for source, _ in documents]
         sizes = np.array([len(stored.lengths) for _, stored in documents], dtype=np.int64)
         self._sizes = sizes
@@ -69,10 +69,10 @@ class Corpus:
         self._by_id = np.argsort(self.ids)
         self._sorted_ids = np.append(self.ids[self._by_id], np.iinfo(np.int64).max)
         lengths = np.concatenate([np.empty(0), *(stored.lengths for _, stored in documents)])
-        self._row_damping = _damping(lengths)
-        self._document_damping = _damping(np.bincount(self.document_of, lengths))
+        self._row_norm = _length_norm(lengths)
+        self._document_norm = _length_norm(np.bincount(self.document_of, lengths))
         self._weights = np.where(places == 0, _CARD_WEIGHT, 1)
-        self._postings = lru_cache(_REMEMBERED_WORDS)(self._read_postings)
+        self._postings = lru_cache(_CACHED_WORDS)(self._read_postings)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -137,18 +137,18 @@ class Corpus:
         rows, counts = np.unique(found, return_counts=True)
         by_document = np.bincount(self.document_of[rows], counts * self._weights[rows])
         documents = np.flatnonzero(by_document)
-        rarity = _rarity(len(rows), self.size)
+        rarity = _idf(len(rows), self.size)
         carded = self.document_of[rows[self._weights[rows] == _CARD_WEIGHT]]
         is_carded = np.zeros(len(self.sources), dtype=bool)
         is_carded[carded] = True
         return WordScores(
             rows=rows,
-            row_scores=rarity * _saturated(counts, self._row_damping[rows]),
+            row_scores=rarity * _saturated(counts, self._row_norm[rows]),
             documents=documents,
-            document_scores=_rarity(len(documents), len(self.sources))
-            * _saturated(by_document[documents], self._document_damping[documents]),
+            document_scores=_idf(len(documents), len(self.sources))
+            * _saturated(by_document[documents], self._document_norm[documents]),
             # In a small corpus, one absent word must not outweigh all of those that are there.
-            weight=_rarity(min(max(len(rows), 2), self.size), self.size),
+            weight=_idf(min(max(len(rows), 2), self.size), self.size),
             found_in=len(rows),
             carded=carded,
             uncarded_rows=rows[~is_carded[self.document_of[rows]]],
@@ -202,16 +202,16 @@ def _kept(places: Ids) -> Ids:
     return kept
 
 
-def _rarity(found_in: int, total: int) -> float:
+def _idf(found_in: int, total: int) -> float:
     return math.log1p((total - found_in + 0.5) / (found_in + 0.5))
 
 
-def _damping(lengths: NDArray[np.number]) -> Scores:
+def _length_norm(lengths: NDArray[np.number]) -> Scores:
     mean = max(float(lengths.sum()) / max(len(lengths), 1), 1.0)
     relative: Scores = lengths.astype(float) / mean
-    return _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative)
+    return _K1 * (1 - _B + _B * relative)
 
 
-def _saturated(counts: NDArray[np.number], damping: Scores) -> Scores:
-    often: Scores = counts.astype(float)
-    return often * (_SATURATION + 1) / (often + damping)
+def _saturated(counts: NDArray[np.number], norm: Scores) -> Scores:
+    frequency: Scores = counts.astype(float)
+    return frequency * (_K1 + 1) / (frequency + norm)

@@ -31,7 +31,7 @@ _SKILL = "(SELECT id FROM entities WHERE type = 'skill' AND key = :key)"
 _DAY_S = 24 * 3600
 _HALFWAY = 10  # the uses that lift a skill halfway from where it started to 1
 
-# The assumed chance that the other skill is wanted too. For co-use, it is counted instead.
+# The assumed probability that the other skill is wanted too. For co-use it is measured.
 _WRITTEN: dict[Relation, tuple[float, str]] = {
     "requires": (0.9, "required by {}"),
     "required_by": (0.2, "requires {}"),

@@ -192,7 +192,7 @@ def _removals(known: dict[str, _StoredSkill], library: Library) -> Iterator[Writ
     for key, row in absent.items():
         path = json.loads(row.path)
         renamed = (row.origin, path) in taken
-        # The disk is asked first: most of these are other projects' skills, and still there.
+        # Check the path first: most of these are other projects' skills, which still exist.
         if renamed or (not os.path.lexists(path) and library.is_gone(Path(path))):
             yield partial(_delete, "skill", key)
 
@@ -203,7 +203,7 @@ def _skill_writes(
     skills = library.skills
     for done, (skill, entity) in enumerate(zip(skills, store.of_each(skills), strict=True), 1):
         try:
-            with suppress(ConflictError):  # edited since the scan, so the next one brings it here
+            with suppress(ConflictError):  # edited since the scan, so the next scan handles it
                 yield from _writes_for(skill, entity, known.get(skill.key, _StoredSkill()))
         except StorageError as error:
             warn_once(f"{error} Until then the graph is behind on {skill.id}.")
@@ -290,7 +290,7 @@ def _add_uses(key: str, read_from: str, new: NewUses, connection: sqlite3.Connec
         (key,),
     ).fetchone()
     if row is None or row[1] != read_from:
-        return  # another process got there first, and these must not be counted twice
+        return  # another process has already counted these
     entity = row[0]
     if new.restarted:
         connection.execute("DELETE FROM uses WHERE entity = ?", (entity,))

@@ -98,9 +98,9 @@ class Memory:
             matches = match_all(corpus, self._admitted(filters, corpus))
         elif by == "meaning":
             admit = partial(self._admitted, filters)
-            weighed = self.catalogue.score(query, only, admit, correct_all=True)
-            corpus = weighed.features.corpus
-            matches = match_meaning(weighed.features, weighed.corrections, weighed.allowed)
+            scored = self.catalogue.score(query, only, admit, correct_all=True)
+            corpus = scored.features.corpus
+            matches = match_meaning(scored.features, scored.corrections, scored.allowed)
         else:
             corpus = self.catalogue.corpus(only)
             matches = match_words(corpus, query, self._admitted(filters, corpus))
@@ -140,7 +140,7 @@ class Memory:
         return NoteWriter(self.notebook, place)
 
     def index(self) -> Indexed | None:
-        """Read in and embed all that has changed, and return when it is done."""
+        """Index and embed all that has changed, and return when it is done."""
         for step in self.catch_up(at_once=BATCH):
             self.catalogue.progress(*step)
         return self.catalogue.indexed()
@@ -154,7 +154,7 @@ class Memory:
             yield from self.catalogue.catch_up(None, at_once)
 
     def _admitted(self, filters: Filters, corpus: Corpus) -> Flags:
-        if filters == Filters():  # asking each of thousands is worth skipping
+        if filters == Filters():  # avoids a call for each of thousands of documents
             return np.ones(len(corpus.sources), dtype=bool)
         muted = self.catalogue.muted(corpus).tolist()
         admitted = (

@@ -192,7 +192,7 @@ class NoteView:
 
     @property
     def facts(self) -> dict[str, str]:
-        """What there is to say above the note's text, by label."""
+        """The fields that are shown above the text, by label."""
         note = self.note
         facts = {
             "path": str(note.path),
@@ -327,7 +327,7 @@ class Notebook:
         raise NotFoundError(f'There is no note "{name}".{hint or " `sea note list` shows them."}')
 
     def confirm_command(self, note: Note) -> str:
-        """The command that marks *note* as still true. A slug that two notes share will not do."""
+        """The command that marks *note* as still true. For a shared slug it gives the address."""
         namesakes = [each for each in self.links().named(note.slug) if each.place == note.place]
         name = note.slug if len(namesakes) == 1 else note.address
         options = ["--global"] * (note.place == "global") + ["--"] * name.startswith("-")
@@ -338,7 +338,7 @@ class Notebook:
         if note.place == "global" or self.project is None:
             try:
                 modified = self._folders[note.place].stored.modified(note.address)
-            except StorageError:  # during an outage, what was last read is the best there is
+            except StorageError:  # during an outage, keep using what was last read
                 return False
         else:  # it may lie in another checkout
             modified = stamp[1] / 1e9 if (stamp := file_stamp(note.path)) else None

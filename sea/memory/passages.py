@@ -60,7 +60,7 @@ _MIGRATIONS = (
         "CREATE TABLE epoch AS SELECT random() AS number, random() AS lineage",
     ),
 )
-_FEW = 900
+_MOST_LOOKED_UP = 900
 _LISTED = "(SELECT value FROM json_each(?))"
 
 
@@ -154,7 +154,7 @@ def _blanks_joined(blocks: Iterable[str]) -> Iterator[str]:
 
 @dataclass(frozen=True, slots=True)
 class ParsedDocument:
-    """A document's rows. The first is its card: what it says that it is about."""
+    """A document's rows. The first is its card: a skill's description, or a note's title."""
 
     sha256: str
     pieces: tuple[Piece, ...]
@@ -232,14 +232,14 @@ class PassageStore:
         """Changes when any row is removed, by whichever process."""
         return int(self._database.read("SELECT number FROM epoch")[0][0])
 
-    def lineage(self) -> int:
-        """While this stays the same, no id is ever given to a second text."""
+    def generation(self) -> int:
+        """Changes when the database is rebuilt. Until then no id is reused."""
         return int(self._database.read("SELECT lineage FROM epoch")[0][0])
 
     def documents(self, wanted: Collection[Path | str]) -> dict[str, StoredDocument]:
         """Return at least those that are *wanted*. A few are looked up, so no scan is made."""
         sql, paths = "SELECT path, id, sha256, lengths FROM documents WHERE format = ?", []
-        if len(wanted) <= _FEW:
+        if len(wanted) <= _MOST_LOOKED_UP:
             sql += f" AND path IN ({','.join('?' * len(wanted))})"
             paths = list(map(os.fsencode, wanted))
         rows = self._database.read(sql, (_FORMAT, *paths))
@@ -257,7 +257,7 @@ class PassageStore:
                     "SELECT id, format, sha256 FROM documents WHERE path = ?", (path,)
                 ).fetchone()
                 if held and held[1:] == (_FORMAT, parsed.sha256):
-                    continue  # another process was quicker
+                    continue  # another process has stored it
                 if held:
                     _remove(connection, held[0])
                 _insert(connection, path, parsed, rows)
@@ -299,7 +299,7 @@ class PassageStore:
         return self._database.read(query, (msgspec.json.encode(ids).decode(),))
 
     def _ids(self, query: str, parameter: str) -> Ids:
-        # One string crosses into Python many times faster than a tuple for each row.
+        # Fetching one string is many times faster than fetching a tuple for each row.
         listed = self._database.read(query, (parameter,))[0][0] or ""
         return np.fromstring(listed, dtype=np.int64, sep=",")
 

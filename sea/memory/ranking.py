@@ -52,9 +52,9 @@ def likely_typos(words: Sequence[str]) -> list[str]:
 
 
 def is_sure_correction(word: str, meant: str) -> bool:
-    """A known word may be from another field, and a short one is a slip away from many."""
-    is_one_slip = len(word) >= _SURE_FROM and abs(len(word) - len(meant)) <= 1
-    return not is_known(word) and (is_one_slip or meant.startswith(word))
+    """A known word may be meant as typed, and a short word is one typo away from many."""
+    is_one_typo = len(word) >= _SURE_FROM and abs(len(word) - len(meant)) <= 1
+    return not is_known(word) and (is_one_typo or meant.startswith(word))
 
 
 def respelled(question: str, corrections: Mapping[str, str]) -> str:
@@ -173,9 +173,13 @@ BY_WORDS = AnswerFeatures(
     subject_share=3.91,
     card_subject=1.65,
 )
-_NEAR_AT_SIZE = {10: 0.32, 200: 0.45, 3000: 0.5}  # among more rows, chance brings one nearer
+_NEAR_AT_SIZE = {
+    10: 0.32,
+    200: 0.45,
+    3000: 0.5,
+}  # the best cosine of unrelated rows rises with size
 _EVERY_WORD = 0.999
-_MOST_ROWS = 8000  # the weights have seen no larger library
+_MOST_ROWS = 8000  # the largest library in the training data
 
 
 def is_answered(features: RowFeatures, visible: Flags) -> bool:
@@ -200,7 +204,7 @@ def is_near(best: AnswerFeatures) -> bool:
 
 
 def holds_every_word(features: RowFeatures) -> Flags:
-    """An error code means nothing to the model, so this is always enough."""
+    """Such a row always answers: vectors cannot match a rare token, such as an error code."""
     return features.coverage >= _EVERY_WORD
 
 
@@ -238,7 +242,7 @@ class FusionWeights(NamedTuple):
 WEIGHTS = FusionWeights()
 _SHORTLIST = 400
 _COVERAGE_WORTH, _WORD_WORTH, _WORDS_COUNTED = 0.3, 0.03, 6  # in cosine
-# The relevance asked of a passage. Among more rows, chance alone brings one nearer.
+# The least relevance of a passage, by corpus size: chance matches are better in a large one.
 _RELEVANT_AT_SIZE = {10: 0.2, 200: 0.33, 3000: 0.38}
 _RELEVANT_BY_WORDS = 0.27
 _NEAR_BEST = 0.9  # this share of the best passage's is enough in any case
@@ -302,7 +306,7 @@ def estimate_best(by_words: Scores, nearest_row: Scores, card: Scores) -> Scores
 
 
 def relevance(features: RowFeatures) -> Scores:
-    """How well each row fits, whatever the others do. With no vector, the scale is another."""
+    """Score each row independently of the others. Rows with no vector are on another scale."""
     by_share = np.where(features.embedded, _COVERAGE_WORTH, 1) * features.coverage
     return features.cosines + by_share + _WORD_WORTH * np.minimum(features.found, _WORDS_COUNTED)
 
@@ -328,7 +332,7 @@ _BEHIND_BEST = 0.15
 
 
 def clear_fits(features: RowFeatures) -> list[Note]:
-    """Return the notes to inject for a message, best first. Nobody asked, so the bar is high."""
+    """Return the notes to inject for a message, best first, by stricter cuts than for recall."""
     corpus = features.corpus
     if len(features.words) < _LEAST_WORDS or not corpus.size:
         return []

@@ -18,7 +18,7 @@ Mode = Literal["hybrid", "keyword"]
 
 DEFAULT_TOKENS, MIN_TOKENS, MAX_TOKENS = 2000, 200, 20_000
 _READ_AT_ONCE = 16
-_MISFITS = 5  # passages that may be passed over for their size, before the budget counts as spent
+_MOST_SKIPPED = 5  # filling stops after this many passages that are too large
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class Recall:
 
     @property
     def remarks(self) -> list[str]:
-        """What a reader should know about how this answer came about."""
+        """Corrections, and a warning if the index is incomplete or nothing was found."""
         remarks = correction_remarks(self.corrections)
         if self.indexed and self.indexed.embedded < self.indexed.total:
             remarks.append(
@@ -111,7 +111,7 @@ def fill(
 ) -> tuple[Passage, ...]:
     """Take passages in order while they fit. The best is cut down if it alone is too large."""
     chosen: dict[str, Passage] = {}
-    misfits = 0
+    skipped = 0
     for passage in _passages(features, ranked, stale):
         if not chosen and passage.tokens > budget:
             passage = cut_down(passage, features.words, budget)
@@ -120,7 +120,7 @@ def fill(
         if passage.tokens <= budget:
             chosen[passage.text] = passage
             budget -= passage.tokens
-        elif (misfits := misfits + 1) > _MISFITS:
+        elif (skipped := skipped + 1) > _MOST_SKIPPED:
             break
     return tuple(chosen.values())
 

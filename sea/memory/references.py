@@ -287,7 +287,7 @@ class NameIndex:
     def resolve(self, name: str, writer: Skill | None = None) -> Skill | None:
         """A plugin's skills call each other by their short names, so the writer's own come first.
 
-        A name that could still mean several skills means none, and so does the writer's own.
+        Return None for a name that is still ambiguous, or is the writer's own.
         """
         skills = self.by_name.get(name, [])
         if len(skills) > 1:

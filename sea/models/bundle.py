@@ -98,7 +98,7 @@ class ModelBundle(Weights):
     review_cut: float
 
     def is_encoder(self, fingerprint: Floats) -> bool:
-        """Say whether the model that made this vector is the one that the weights know."""
+        """Say whether this vector is from the encoder that the weights were fitted on."""
         same_width = fingerprint.shape == self.fingerprint.shape
         return same_width and bool(fingerprint @ self.fingerprint >= _SAME_ENCODER)
 

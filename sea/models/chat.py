@@ -30,7 +30,7 @@ class Question:
     instructions: str
     data: Mapping[str, Any]
     schema: Mapping[str, Any]
-    max_tokens: int = 2048  # far more than any answer needs: some models cannot stop thinking
+    max_tokens: int = 2048  # far more than any answer needs: some models reason at length
 
     @property
     def text(self) -> str:
@@ -63,7 +63,7 @@ class Reply:
 
 
 class ChatModel:
-    """Thread-safe. It remembers that its server is down, so keep one for as long as you can."""
+    """Thread-safe. Reuse one, since it holds the backoff state of its server."""
 
     def __init__(self, client: Client, timeout_s: float) -> None:
         self._client = client

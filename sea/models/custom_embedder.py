@@ -43,11 +43,11 @@ class _MeasuredModel(Struct, dict=True):
 
     @cached_property
     def current_scale(self) -> Scale:
-        """Whether the weights know this model depends on the bundle, so it is never stored."""
+        """`native` depends on the current bundle, so the stored value is not used."""
         fingerprint = np.array(self.fingerprint, np.float32)
         return replace(self.scale, native=default_bundle().is_encoder(fingerprint))
 
-    def made(self, fingerprint: Vector) -> bool:
+    def matches(self, fingerprint: Vector) -> bool:
         return len(self.fingerprint) == len(fingerprint) and bool(
             fingerprint @ np.array(self.fingerprint) >= _SAME_MODEL_COSINE
         )
@@ -74,7 +74,7 @@ class MeasuredEmbedder:
         """With the server down, this is the model that it last served."""
         if self._name is None:
             with suppress(ModelError):
-                self._in_time(self._check)
+                self._within_deadline(self._check)
             last = self._model = self._model or next(iter(self._remembered()), None)
             self._name = self._name or (last.name if last else self._label)
         return self._name
@@ -88,7 +88,7 @@ class MeasuredEmbedder:
         return self.embed_many([text])[0]
 
     def embed_many(self, texts: Sequence[str]) -> list[Vector]:
-        return self._in_time(lambda: self._embed(texts))
+        return self._within_deadline(lambda: self._embed(texts))
 
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
         try:
@@ -101,7 +101,7 @@ class MeasuredEmbedder:
             raise
         return vectors
 
-    def _in_time(self, work: Callable[[], T]) -> T:
+    def _within_deadline(self, work: Callable[[], T]) -> T:
         left_s = seconds_left()
         if left_s is None:
             return work()
@@ -117,7 +117,7 @@ class MeasuredEmbedder:
         with self._checking:
             if self._model is None or time.monotonic() >= self._checked_until:
                 fingerprint = self._source([FINGERPRINT_TEXT])[0]
-                if not (self._model and self._model.made(fingerprint)):
+                if not (self._model and self._model.matches(fingerprint)):
                     model = self._recognise(fingerprint)
                     if self._name not in (None, model.name):
                         raise self._replaced()
@@ -127,7 +127,7 @@ class MeasuredEmbedder:
 
     def _recognise(self, fingerprint: Vector) -> _MeasuredModel:
         remembered = self._remembered()
-        model = next((each for each in remembered if each.made(fingerprint)), None)
+        model = next((each for each in remembered if each.matches(fingerprint)), None)
         if model is None:
             mark = hashlib.sha256(fingerprint.tobytes()).hexdigest()[:8]
             name = f"{self._label}#{mark}" if remembered or self._model else self._label

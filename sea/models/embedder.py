@@ -25,7 +25,7 @@ DEFAULT_OLLAMA_MODEL = "all-minilm"
 class Embedder(Protocol):
     @property
     def name(self) -> str:
-        """What vectors are stored under. Two embedders of one name must agree."""
+        """What vectors are stored under. One name must always give the same vectors."""
 
     @property
     def scale(self) -> Scale:
@@ -36,7 +36,7 @@ class Embedder(Protocol):
 
 
 def embed_all(embedder: Embedder, texts: Sequence[str]) -> list[Vector]:
-    """Embed *texts* together where the embedder can, which spares a server many calls."""
+    """Embed *texts* together where the embedder can, which saves calls to a server."""
     together = getattr(embedder, "embed_many", None)
     return list(together(texts) if together and texts else map(embedder.embed, texts))
 

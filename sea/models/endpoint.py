@@ -191,7 +191,7 @@ class RefusalError(ServerError):
 
     def explain(self, endpoint: Endpoint, private: str) -> None:
         """Reword the error for a person, leaving out the key and any echo of *private*."""
-        words = "" if _echoes(self.said, private) else _gist(self.said)
+        words = "" if _echoes(self.said, private) else _error_text(self.said)
         if key := endpoint.key():
             # Hosted servers quote the start and end of a wrong key.
             words = re.sub(rf"\S*({re.escape(key[:6])}|{re.escape(key[-4:])})\S*", "[key]", words)
@@ -257,7 +257,7 @@ def _advice(status: int, endpoint: Endpoint) -> str:
     return f"Check the server's log, and {section} model."
 
 
-def _gist(said: str) -> str:
+def _error_text(said: str) -> str:
     """Take the message out of the envelopes that servers put around it."""
     try:
         found = json.loads(said)
@@ -274,7 +274,7 @@ def _gist(said: str) -> str:
 
 def _echoes(said: str, private: str) -> bool:
     secret = re.findall(r"\w+", private.casefold())
-    shown = re.findall(r"\w+", _gist(said).casefold())
+    shown = re.findall(r"\w+", _error_text(said).casefold())
     size = min(_ECHO_WORDS, len(secret))
     runs = {tuple(shown[at : at + size]) for at in range(len(shown) - size + 1)}
     return size > 0 and any(tuple(secret[at : at + size]) in runs for at in range(len(secret)))

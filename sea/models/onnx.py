@@ -38,7 +38,7 @@ class _Loaded:
 
 
 class OnnxEmbedder:
-    """Embeds one text a call on the calling thread, so background work never queues a message.
+    """Embeds one text a call on the calling thread, so no message waits behind background work.
 
     Batches would be no faster, and 8-bit scaling would make a vector depend on its neighbours.
     """

@@ -94,7 +94,7 @@ _LOCAL_PATH = re.compile(r"(?![/~])(?=.*[./])[^:{}<>$*|\[\]\0]+")
 _MAY_LINK = re.compile(r"(?m)(?:\]\(|^ {0,3}\[[^\]\n]+\]:)\s*+(?!https?:|#)([^\s)]+)")
 DUPLICATE = 0.85  # of `Overlap.strength`; a text and its rewording can be under 0.9
 _TRIGGERS_TRIED = 5
-# A skill that is out by a rule, and not for its score, has no fault in its triggers.
+# The causes that point at the triggers. Others, such as a mute, do not.
 _LOST = ("outranked", "under_threshold", "max_skills", "cold_topic")
 _FEWEST_WORDS = 4  # that carry meaning
 _FEWEST_WORDS_ALONE = 6  # if the skill has no triggers and no "When to use" either
@@ -145,7 +145,7 @@ def examine(engine: Engine, path: PathLike | None = None) -> DoctorReport:
 
 
 def library_findings(engine: Engine) -> list[Finding]:
-    """Check the skills alone. It reads and routes for each, so keep the answer while they stand."""
+    """Check the skills alone. It reads and routes for each, so cache the result."""
     index = engine.router().index
     findings = _check_library(
         engine, replace(engine.library, warnings=library_warnings(engine)), index
@@ -326,7 +326,7 @@ def check_links(skill: Skill, body: str) -> Iterator[Finding]:
 
 
 def _link_targets(body: str) -> Iterator[str]:
-    """Parsing is most of a check-up's time, so only blocks with a bracket are parsed within."""
+    """Parsing is most of a run's time, so only blocks with a bracket are parsed within."""
     blocks, spans = _parsers()
     references: dict[str, object] = {}
     for block in blocks.parse(body, references):

@@ -143,7 +143,7 @@ class ImpactAnalyzer:
 
     @cached_property
     def _offline(self) -> OfflineRouting:
-        # Someone who only observes still wants to know what an edit would do.
+        # With inject = "off" nothing would activate, so the impact is measured as if it were on.
         settings = self._engine.settings.routing
         observing = {"inject": "all"} if settings.inject == "off" else {}
         offline = OfflineRouting(self._engine, settings.but(**observing))
@@ -285,7 +285,7 @@ def _of_version(analyzer: ImpactAnalyzer, line: Timeline, name: str) -> Impact |
     previous = line.history.versions[place - 1]
     if previous.hash == version.hash:
         return None
-    # The version listed before it may be another checkout's, and no way back for this one.
+    # The version listed before it may be another checkout's, so it is no rollback target.
     return _between(analyzer, line, None if version == line.at else previous.version, name)
 
 

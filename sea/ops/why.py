@@ -109,7 +109,7 @@ def explain(engine: Engine, turn: Turn, key: str, *, late: bool = False) -> Expl
 
 
 def _explain_all(engine: Engine, turn: Turn, *, late: bool = False) -> list[Explanation]:
-    """Explain each skill that was wanted, the nearest that were not, and any that a mute kept."""
+    """Explain each skill that was wanted, the nearest that were not, and the muted ones."""
     decision = turn.decision
     wanted = [each.skill.key for each in turn.injection.deliveries]
     others = [each.key for each in decision.candidates if each.key not in wanted]

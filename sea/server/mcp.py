@@ -214,7 +214,7 @@ def _outcome(outcome: muting.Outcome) -> str:
 
 class _Server(MCPServer):
     async def list_tools(self) -> list[Tool]:
-        """The list is in the agent's context for good, so its schemas lose what says nothing."""
+        """The list stays in the agent's context, so titles and nulls are cut from its schemas."""
         return [
             tool.model_copy(update={"input_schema": _lean(tool.input_schema)})
             for tool in await super().list_tools()
@@ -223,7 +223,7 @@ class _Server(MCPServer):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        """The SDK takes an unknown tool for a failed one, and drops an unknown argument."""
+        """Refuse unknown tools and arguments. The SDK would misreport or ignore them."""
         tools = {tool.name: tool for tool in await self.list_tools()}
         if name not in tools:
             message = f'Unknown tool "{name}". There are {", ".join(tools)}.'

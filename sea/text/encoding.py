@@ -27,7 +27,7 @@ class Decoded(Struct, frozen=True):
 
 
 def decode(data: bytes) -> Decoded:
-    """Read *data* as its author saw it, with plain line ends. A guess comes with a warning."""
+    """Decode *data* and normalise line ends. A guessed encoding comes with a warning."""
     if 0 not in data[:2]:  # UTF-16 with no mark can pass for UTF-8
         with suppress(UnicodeDecodeError):
             return Decoded(_plain(data.decode()))

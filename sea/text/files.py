@@ -59,7 +59,7 @@ def creation_time(path: Path) -> int:
 
 @contextmanager
 def storage_errors(path: Path, action: str = "write") -> Iterator[None]:
-    """Turn the system's complaint about *path* into an error that a person can act on."""
+    """Turn an OSError about *path* into a StorageError that says what to check."""
     try:
         yield
     except OSError as error:

@@ -88,7 +88,7 @@ def _fenced_block(text: str, top: int) -> _Block | None:
     if not _may_stand_above(above):
         return None
     length, closing = _find_end(inside)
-    if not _holds_fields(inside[:length], surely=bool(above) or not closing):
+    if not _holds_fields(inside[:length], strict=bool(above) or not closing):
         return None
     faults = []
     if above:
@@ -145,11 +145,11 @@ def _first_paragraph_length(source: str) -> int:
     return len(source)
 
 
-def _holds_fields(source: str, *, surely: bool) -> bool:
-    """Tell front matter from prose between two rules. Out of its place, it must be unmistakable."""
+def _holds_fields(source: str, *, strict: bool) -> bool:
+    """Tell front matter from prose between two rules. With *strict*, require a skill's keys."""
     lines = (line for line in source.split("\n") if line.strip() and not line.startswith("#"))
     first = next(lines, "")
-    if surely:
+    if strict:
         return bool(_KEY.match(first) and _SKILL_KEY.search(source))
     return bool(
         not first or first.lstrip()[0] == "{" or _KEY.match(first) or _SKILL_KEY.search(source)

@@ -21,7 +21,7 @@ class Line(Struct, frozen=True):
 
 
 def read_json_lines(stream: IO[bytes]) -> Iterator[Line]:
-    """Yield each line that is not blank as soon as it arrives. A bad one costs no other."""
+    """Yield each line that is not blank as soon as it arrives. Bad lines carry an error."""
     for number, text in enumerate(_texts(stream), start=1):
         if text is None:
             yield Line(number, {}, f"is over the limit of {MAX_LINE_BYTES // 2**20} MiB")

@@ -95,7 +95,7 @@ class _Builder(Struct):
         mapping: dict[str, Any] = {}
         for key_event in self._until(yaml.MappingEndEvent):
             if not isinstance(key_event, yaml.ScalarEvent):
-                self._value(key_event, depth)  # a limit outranks the fault
+                self._value(key_event, depth)  # a LimitError takes precedence
                 raise NotYamlError("is not valid YAML")
             key, event = key_event.value, next(self.events)
             self.size += len(key)

@@ -1,8 +1,8 @@
+import json
 import shlex
 
 import pytest
 
-from sea.ops.impact import stored_impacts
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE, case, write_cases
 from tests.daemon.conftest import eventually
 
@@ -90,15 +90,16 @@ def test_diff_works_without_examples_and_past_a_snapshot_that_is_no_skill(cli, r
     assert "impact is not known" in result.stderr
 
 
-def test_daemon_records_the_impact_of_an_edit(sea, hook, pdf, write_skill):
+def test_daemon_records_the_impact_of_an_edit(cli, home, hook, pdf, write_skill):
     write_cases(pdf, case(MERGE, ["papers"]), case(ROTATE, ["papers"]))
-    sea.record()
+    cli("index")
     hook.send(MERGE)
 
     write_skill("papers", GUITAR, "Slowly.\n")
 
-    entity = sea.store.of(sea.library.find("papers"))
-    assert eventually(lambda: stored_impacts(entity))["1.0.1"].summary == LOST
+    stored = home.memory / "papers/impact.json"
+    eventually(stored.exists)
+    assert json.loads(stored.read_text())["1.0.1"]["summary"] == LOST
 
 
 def test_a_new_skill_that_takes_an_example_is_reported_with_a_mute_that_undoes_it(

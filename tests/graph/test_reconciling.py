@@ -7,14 +7,12 @@ from contextlib import closing
 import pytest
 
 from sea import SeaError
-from sea.engine import Engine
-from sea.memory.graph import neighbourhood
 from sea.memory.graph_store import MIGRATIONS
 from sea.store.cache import Database
 
 
 @pytest.fixture(autouse=True)
-def lived_in(no_model, write_skill, home, use):
+def lived_in(no_model, write_skill, home, use, sync):
     write_skill("deploy", "Release.", "Run `helm.yaml`, then `rollback`.", requires=["build"])
     write_skill("build", "Compile.")
     write_skill("rollback", "Back out.", "Undoes `deploy`.")
@@ -25,9 +23,12 @@ def lived_in(no_model, write_skill, home, use):
     sync()
 
 
-def sync(**options):
-    with Engine(**options) as sea:
-        sea.refresh(record=True)
+@pytest.fixture
+def sync(cli):
+    def index(*options):
+        assert cli("index", *options).exit_code == 0
+
+    return index
 
 
 def sql(home, statement):
@@ -51,23 +52,25 @@ def stored(home):
     }
 
 
-def answers(agent):
-    with Engine(agent=agent) as sea:
-        graph = sea.graph(fresh=False)
-        return list(graph.edges()), [
-            (each.to_dict(), graph.metadata(each.skill), neighbourhood(graph, each.skill).to_dict())
-            for each in graph.ranked()
-        ]
+@pytest.fixture
+def answers(ranked, related):
+    def of(agent):
+        skills = ranked("--agent", agent)
+        return list(skills.values()), {name: related(name, "--agent", agent) for name in skills}
+
+    return of
 
 
-def test_second_sync_writes_nothing(home):
+def test_second_sync_writes_nothing(home, sync):
     with closing(sqlite3.connect(home.cache / "graph.sqlite")) as onlooker:
         before = onlooker.execute("PRAGMA data_version").fetchone()
         sync()
         assert onlooker.execute("PRAGMA data_version").fetchone() == before
 
 
-def test_deleting_the_database_and_syncing_gives_the_same_graph(home, write_skill, use, cli):
+def test_deleting_the_database_and_syncing_gives_the_same_graph(
+    home, write_skill, use, cli, sync, answers
+):
     for step in (
         lambda: write_skill("notify", "Tell the team.", "After /deploy."),
         lambda: use("deploy", "notify", "build", conversation="3"),
@@ -81,7 +84,7 @@ def test_deleting_the_database_and_syncing_gives_the_same_graph(home, write_skil
         step()
         sync()
     before = stored(home), answers("default"), answers("al")
-    assert ("deploy", "requires", "notify") in before[1][0]
+    assert "requires" in before[1][1]["deploy"]["kinds"]["notify"]
 
     (home.cache / "graph.sqlite").unlink()
     sync()
@@ -89,7 +92,7 @@ def test_deleting_the_database_and_syncing_gives_the_same_graph(home, write_skil
     assert (stored(home), answers("default"), answers("al")) == before
 
 
-def test_skill_whose_file_is_gone_leaves_the_graph_and_keeps_its_folder(home, related):
+def test_skill_whose_file_is_gone_leaves_the_graph_and_keeps_its_folder(home, related, sync):
     shutil.rmtree(home.skills / "deploy")
     sync()
 
@@ -99,28 +102,27 @@ def test_skill_whose_file_is_gone_leaves_the_graph_and_keeps_its_folder(home, re
     assert (home.memory / "deploy/snapshots/v1.0.0.md").exists()
 
 
-def test_removal_that_fails_midway_removes_nothing(home):
+def test_removal_that_fails_midway_removes_nothing(home, sea):
     before = stored(home)
     fault = "CREATE TRIGGER fault BEFORE DELETE ON uses BEGIN SELECT raise(ABORT, 'full'); END"
 
-    with Engine() as sea:
-        sea.graph()  # on opening, a strange trigger would be taken for damage
-        sql(home, fault)
-        shutil.rmtree(home.skills / "deploy")
-        with pytest.raises(SeaError, match="full"):
-            sea.graph()
+    sea.graph()  # on opening, a strange trigger would be taken for damage
+    sql(home, fault)
+    shutil.rmtree(home.skills / "deploy")
+    with pytest.raises(SeaError, match="full"):
+        sea.graph()
 
     assert stored(home) == before
 
 
-def test_root_that_is_away_uninstalls_nothing(home):
+def test_root_that_is_away_uninstalls_nothing(home, sync):
     before = stored(home)
     home.skills.rename(home.root / "unmounted")
     sync()
     assert stored(home) == before
 
 
-def test_root_that_cannot_be_read_uninstalls_nothing(home, monkeypatch):
+def test_root_that_cannot_be_read_uninstalls_nothing(home, monkeypatch, sync):
     before, scandir = stored(home), os.scandir
 
     def refuse(path):
@@ -134,10 +136,10 @@ def test_root_that_cannot_be_read_uninstalls_nothing(home, monkeypatch):
     assert stored(home) == before
 
 
-def test_syncing_another_library_removes_nothing_of_this_one(home, tmp_path, write_skill):
+def test_syncing_another_library_removes_nothing_of_this_one(home, tmp_path, write_skill, sync):
     before = stored(home)
     write_skill("other", "Elsewhere.", root=tmp_path / "elsewhere")
-    sync(skills=tmp_path / "elsewhere")
+    sync("--skills", tmp_path / "elsewhere")
     assert all(set(rows) <= set(stored(home)[table]) for table, rows in before.items())
 
 
@@ -160,7 +162,7 @@ def test_database_deleted_under_an_open_sea_comes_back(home, sea):
     assert stored(home) == before
 
 
-def test_database_of_an_earlier_schema_is_migrated(home):
+def test_database_of_an_earlier_schema_is_migrated(home, sync):
     before = stored(home)
     (home.cache / "graph.sqlite").unlink()
     with closing(Database(home.cache / "graph.sqlite", MIGRATIONS[:1])) as first:

@@ -1,7 +1,6 @@
 import pytest
 
 from sea import SeaError
-from sea.engine import Engine
 from sea.memory import catalogue, passages
 
 WIDGETS = """# Widgets
@@ -164,18 +163,16 @@ def test_note_answers_from_its_writing_to_its_deletion(sea, write_note):
     assert sea.recall("zeppelin").passages == ()
 
 
-def test_other_projects_notes_lend_no_answer_spelling_or_statistics(sea, tmp_path, write_note):
-    before = sea.recall("tooltip dialog").to_dict()
+def test_other_projects_notes_lend_no_answer_spelling_or_statistics(ask, tmp_path, write_note):
+    before = ask("recall", "tooltip dialog")
     other = tmp_path / "other"
     for number in range(5):
         write_note(f"context/{number}", "Zeppelin", "A zeppelin tooltip.", folder=other / ".memory")
-    with Engine(project=other) as theirs:
-        assert theirs.recall("zepelin").corrections == {"zepelin": "zeppelin"}
-    with Engine() as ours:
-        assert ours.recall("zeppelin").passages == ours.recall("zepelin").passages == ()
-        assert ours.memory().search("zepelin").corrections == {}
-        assert ours.memory().search("zep*").total == 0
-        assert ours.recall("tooltip dialog").to_dict() == before
+    assert ask("recall", "zepelin", "--project", other)["corrections"] == {"zepelin": "zeppelin"}
+    assert ask("recall", "zeppelin")["passages"] == ask("recall", "zepelin")["passages"] == []
+    assert ask("search", "zepelin")["corrections"] == {}
+    assert ask("search", "zep*")["total"] == 0
+    assert ask("recall", "tooltip dialog") == before
 
 
 def test_damaged_or_deleted_index_is_rebuilt(ask, home):

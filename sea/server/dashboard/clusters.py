@@ -20,7 +20,7 @@ Kind = Literal["competes", "related", "alike"]
 ALIKE = 0.25  # the least overlap that counts for clustering; far below that of competing skills
 PAGE_SIZE = 350  # the most skills on one page
 _WEIGHT = {"requires": 0.5, "names": 0.15, "used_with": 0.05}
-_RIVALS_WEIGHT = 3  # times their overlap, so that they are seen side by side
+_RIVALS_WEIGHT = 3  # times their overlap, so that rivals land in one group
 _LINKS_SHOWN = 2  # of each skill, besides its rivals; more would make the map unreadable
 
 

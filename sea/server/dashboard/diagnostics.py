@@ -54,7 +54,7 @@ class _Links(NamedTuple):
 class Diagnostics:
     """Derived from the engine's latest library. Each result is replaced whole, so takes no lock.
 
-    One job keeps the listing current. What may take minutes is another, and does not delay it.
+    One job updates the listing. Another runs the analysis, which may take minutes.
     """
 
     listing: LibraryTable
@@ -204,7 +204,7 @@ class Diagnostics:
 
 
 class Analysis:
-    """Overlaps and findings: worked out whole at times, and patched after each edit."""
+    """Overlaps and findings: recomputed in full now and then, and patched after each edit."""
 
     def __init__(self, engine: Engine) -> None:
         self.overlaps: Sequence[Overlap] = ()

@@ -1,4 +1,4 @@
-"""One request as a page sees it: its fields, templates, paging, and the ways to answer."""
+"""What every page uses: the request and its fields, templates, paging and responses."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 The token is the first part of every path. A cookie would not do: browsers send it to every port
 of a host, and so to any other program that listens on this machine. The browser is started on
-an address that leads there once, since other users can read its command line.
+a one-time address that redirects there, since other users can read its command line.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ from sea.server.dashboard.page import DashboardState, Page
 from sea.server.http import LOOPBACK, Server, is_same_secret, listen
 
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?")  # any port, for `ssh -L`
-_ONE_TIME_S = 120.0  # in case no browser ever comes for it
+_ONE_TIME_S = 120.0  # then an unused one expires
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -136,7 +136,9 @@ def _routes(state: DashboardState) -> Router:
     routes = [
         *(Route(path, state.endpoint(page), methods=["GET"]) for path, page in _PAGES.items()),
         *(Route(path, state.endpoint(page), methods=["POST"]) for path, page in _FORMS.items()),
-        Mount("/static", ExceptionMiddleware(files)),  # which turns their refusals into answers
+        Mount(
+            "/static", ExceptionMiddleware(files)
+        ),  # the middleware turns their 404s into responses
     ]
     return Router([Mount(state.base, Router(routes, default=state.not_found))])
 

@@ -19,8 +19,8 @@ from sea.ops.usage import library_pins
 from sea.ops.versions import UNRECORDED, Timeline
 from sea.ops.wording import quote, quoted_series
 from sea.server.dashboard.library_page import row_token
-from sea.server.dashboard.markup import Highlighter
 from sea.server.dashboard.page import Notice, Paged, PageRequest, page_of, status_of
+from sea.server.dashboard.search_page import Highlighter
 from sea.skills.lessons import saved_examples
 from sea.store.contents import digest_of_files
 from sea.store.metadata import read_examples
