@@ -10,7 +10,6 @@ import click
 from humanize import naturalsize
 
 from sea.cli.common import (
-    Styled,
     json_option,
     print_json,
     print_table,
@@ -38,7 +37,7 @@ if TYPE_CHECKING:
 Sections = Mapping[str, Iterable[object]]
 
 _MOST_NAMED = 8
-_SHOWN_LENGTH = 200
+_SHOWN_LENGTH = 80
 _MARKS = {None: "", True: " [marked useful]", False: " [marked wrong]"}
 # What --recent --json promises. The rest of a logged decision is free to change.
 _OF_AN_ENTRY = (
@@ -51,14 +50,17 @@ _OF_A_SKILL = "skill", "score", "tier", "activated", "form", "cause", "tokens", 
 @click.command()
 @skill_argument("name", metavar="[SKILL]", required=False)
 @click.option("--recent", is_flag=True, help="Show the hook's last decisions, silent ones too.")
+@click.option("--text", is_flag=True, help="With --recent --json, include what you wrote.")
 @json_option
 @with_sea
-def status(sea: Engine, name: str | None, *, recent: bool, as_json: bool) -> None:
+def status(sea: Engine, name: str | None, *, recent: bool, text: bool, as_json: bool) -> None:
     """Show the library at a glance, or one SKILL. Nothing is changed."""
+    if text and not recent:
+        raise UsageError("--text goes with --recent.")
     if recent:
         if name:
             raise UsageError("Give either a SKILL or --recent.")
-        _show_recent(sea, as_json)
+        _show_recent(sea, as_json=as_json, with_text=text or not as_json)
         return
     if name:
         facts = skill_status(sea, name)
@@ -231,17 +233,18 @@ def _first_few(names: Sequence[str]) -> list[str]:
     return [*names[:_MOST_NAMED], *([f"and {more:,} more"] if more > 0 else [])]
 
 
-def _show_recent(sea: Engine, as_json: bool) -> None:
+def _show_recent(sea: Engine, *, as_json: bool, with_text: bool) -> None:
+    """JSON is often logged or pasted into a report, so it has no text unless asked."""
     from sea.ops.activity import Activity
     from sea.ops.connections import find_connections
 
-    rows = Activity(sea).rows(sea.store.decisions.recent())
+    rows = Activity(sea).rows(sea.store.decisions.recent(), with_text=with_text)
     if as_json:
         print_json({"recent": [_row_facts(row) for row in rows]})
     elif rows:
         for row in rows:
             _say_row(row)
-        say("Correct a row: sea feedback SKILL --row ROW --useful, --wrong or --forget", "dim")
+        say("\nCorrect a row: sea feedback SKILL --row ROW --useful, --wrong or --forget", "dim")
     elif find_connections(sea.scope):
         say("The hook has decided nothing yet. Send your agent a message.")
     else:
@@ -269,22 +272,18 @@ def _say_row(row: Row) -> None:
     entry = row.entry
     facts = [ago(entry.time), row.project, row.event, entry.host, plural(entry.tokens, "token")]
     facts += [f"{entry.elapsed_ms:.0f} ms", *["too late for the hook"] * (not entry.taken)]
-    say(Styled(styled(f"row {entry.number}", "bold") + styled(f"  {', '.join(facts)}", "dim")))
-    if row.text is None:
-        say(f"  {row.no_text}", "dim")
-    else:
-        say(f"  {quote(row.text, _SHOWN_LENGTH)}")
+    text = styled(row.no_text, "dim") if row.text is None else quote(row.text, _SHOWN_LENGTH)
+    say(styled(f"row {entry.number}  ", "bold") + text + styled(f"  {', '.join(facts)}", "dim"))
     for line in row.lines:
         each = line.outcome
         name = f"{each.skill} {BROUGHT_BY.get(each.brought_by) or f'{each.score:.2f}'}"
         said = f"{name if each.score or each.brought_by else each.skill} ({line.label})"
         if line.label == "not given" and not entry.given:
             said = f"nothing (nearest: {name})"
-        say(f"  {said}: {line.why}{_MARKS[line.mark]}")
+        say(f"  {said}: {line.why}{_MARKS[line.mark]}", "green" if each.form else "dim")
     if row.silence:
-        say(f"  no skill: {row.silence}")
+        say(f"  no skill: {row.silence}", "dim")
     if entry.note_tokens:
         say(f"  notes were sent: {plural(entry.note_tokens, 'token')}")
     for name, useful in row.others.items():
         say(f"  {name}{_MARKS[useful]}")
-    say()

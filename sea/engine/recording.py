@@ -242,6 +242,7 @@ def entry_of(engine: Engine, turn: Turn, removed_tokens: int = 0) -> LoggedDecis
         transcripts=None if engine.shared else _transcripts_folder(event),
         mode=turn.decision.mode,
         relation=turn.step.relation,
+        small_talk=not turn.is_tool_call and trace.intent.is_small_talk,
         skills=[
             each.but(brought_by=turn.sources.get(each.key), trigger=triggers.get(each.key) or None)
             for each in _outcomes(turn)

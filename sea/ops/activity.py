@@ -146,10 +146,10 @@ class Activity:
                 self._revision += 1
             return self._revision
 
-    def rows(self, entries: Sequence[LoggedDecision]) -> list[Row]:
+    def rows(self, entries: Sequence[LoggedDecision], *, with_text: bool = True) -> list[Row]:
         with self._lock:
             self.revision()
-            texts = self._texts(entries)
+            texts = self._texts(entries) if with_text else {}
             return [self._row(each, *texts.get(each.number, (None, None))) for each in entries]
 
     def entry(self, number: int) -> LoggedDecision:
@@ -229,7 +229,7 @@ class Activity:
         tenant, lines = _tenant(entry), []
         for each in _shown(entry):
             marked = self._marked(entry, self._hashes(entry, each)).get(each.key)
-            choices = () if tenant else _choices(each)
+            choices = () if tenant else _choices(entry, each)
             skill = self.engine_for(entry).library.get(each.key) if text else None
             why = _why(each, _shared_words(text, skill) if text and skill else [])
             lines.append(Line(each, _label(each), why, marked and marked[1], choices))
@@ -245,7 +245,7 @@ class Activity:
             origin,
             lines,
             others={skill.id: wanted for skill, wanted in others},
-            takes_others=bool(hashes),
+            takes_others=bool(others or (hashes and not entry.small_talk)),
         )
 
     # Marks
@@ -361,9 +361,9 @@ def _triggered(entry: LoggedDecision) -> list[SkillOutcome]:
     return [each for each in entry.skills if each.trigger]
 
 
-def _choices(outcome: SkillOutcome) -> tuple[bool, ...]:
+def _choices(entry: LoggedDecision, outcome: SkillOutcome) -> tuple[bool, ...]:
     """A pin outranks a mark. Right on "go ahead" would bring the skill to every "go ahead"."""
-    if outcome.brought_by == "pin":
+    if outcome.brought_by == "pin" or entry.small_talk:
         return ()
     return (False,) if outcome.verdict == "ongoing" else (True, False)
 
@@ -374,7 +374,13 @@ def _check(
     if outcome and outcome.brought_by == "pin":
         unpin = command("unpin", skill.id)
         raise UsageError(f"A pin brought {skill.id}, and no mark outranks that. Run: {unpin}")
-    if outcome and useful not in _choices(outcome):
+    if entry.small_talk:
+        teach = command("teach", skill.id, options=f"--row {entry.number}{' --not' * (not useful)}")
+        raise UsageError(
+            f'Row {entry.number} is small talk, like "yes", and a mark would hold whenever you say '
+            f"that. Mark the request before it. If you do mean every time: {teach}"
+        )
+    if outcome and useful not in _choices(entry, outcome):
         raise UsageError(f"An earlier message brought {skill.id}. Mark that one's row instead.")
     if entry.event == "tool" and not _triggered(entry):
         raise UsageError(f"Only a pin answered that call. Add one with: {command('pin', skill.id)}")

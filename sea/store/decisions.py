@@ -47,6 +47,7 @@ class LoggedDecision(Record, frozen=True, kw_only=True, omit_defaults=True):
     transcripts: str | None = None  # the folder; a file's name would give the conversation away
     mode: str
     relation: str  # `context.Relation`
+    small_talk: bool = False  # surely so, even if it brought a skill by accepting an offer
     skills: list[SkillOutcome] = field(default_factory=list)  # the best first
     ruled_out: list[SkillOutcome] = field(default_factory=list)  # by a mute, a cold topic, ...
     taken: bool = True  # False if the hook had given up by the time of the answer

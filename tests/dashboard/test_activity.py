@@ -14,10 +14,12 @@ from sea.store import open_store
 from sea.store.decisions import LoggedDecision
 from tests.daemon.conftest import KEYWORDS, PATIENT, Hook
 from tests.daemon.conftest import eventually as until
+from tests.hosts.samples import AGENT_HOSTS, message_payload, write_transcript
 
 BROKE_PROD = "the release broke prod, back it out"
 PARAPHRASE = "this release broke prod, please back it out"
 CANDLE, CANDLE_TOO = "light the candle on checkout", "please light the candle on the checkout"
+THE_SAME = "do the same for the other one"
 MARKUP = "</p><img src=x onerror=alert(1)>\x1b[31m{{7*7}} zebra"
 
 
@@ -34,7 +36,7 @@ def hook(home, configure):
 def recent(home, cli):
     def rows():
         until(lambda: not (status := DaemonClient(home).status()) or not status.unrecorded)
-        return json.loads(cli("status", "--recent", "--json").stdout)["recent"]
+        return json.loads(cli("status", "--recent", "--json", "--text").stdout)["recent"]
 
     return rows
 
@@ -127,6 +129,53 @@ def test_a_row_says_what_came_and_why_nothing_did(gets, recent, cli, tmp_path, s
     for shown in (cli("status", "--recent").stdout, web.get("activity").text):
         for fact in ("it is muted", "cold topics", "notes were sent", "small talk", "shop"):
             assert fact in shown.lower()
+
+
+def test_no_mark_makes_a_rule_of_yes(gets, recent, cli, serve):
+    gets(BROKE_PROD, conversation="one")
+    gets(THE_SAME, conversation="one")
+    assert outcomes(recent()[0]) == {"rollback": "already given"}
+    assert "Routing is unchanged" in cli("feedback", "rollback", "--useful").stdout
+    assert gets(THE_SAME) == []
+
+    offer = "The parser has no tests. Shall I write unit tests for it?"
+    assert gets("yes", reply=offer) == ["write-tests"]
+    gets("continue")
+    goes_on, accepts = (each["row"] for each in recent()[:2])
+
+    for row, mark in (goes_on, "--useful"), (accepts, "--useful"), (accepts, "--wrong"):
+        refused = cli("feedback", "write-tests", "--row", row, mark)
+        assert refused.exit_code and f"sea teach write-tests --row {row}" in refused.stderr
+    assert "Routing is unchanged" in cli("feedback", "write-tests", "--useful").stdout
+
+    assert gets("yes") == gets("continue") == []
+    assert gets("yes", reply=offer) == ["write-tests"]
+    page = serve().get("activity").text
+    assert not re.search(rf'id="(right|wrong|wanted)-({goes_on}|{accepts})-', page)
+
+
+def test_json_has_no_word_of_a_message_unless_asked(gets, recent, cli):
+    gets(BROKE_PROD), gets("", event="tool", command="git add zebra.py")
+
+    assert [each["text"] for each in recent()[:2]] == ["git add zebra.py", BROKE_PROD]
+    printed = cli("status", "--recent", "--json").stdout
+    assert "rollback" in printed and "broke" not in printed and "zebra" not in printed
+
+
+def test_each_hosts_transcript_gives_its_message(
+    hook, configure, write_skill, recent, home, user_home, tmp_path
+):
+    configure(PATIENT + KEYWORDS)
+    write_skill("deploy", "Release a service.")
+    for host in AGENT_HOSTS:
+        write_transcript(host, user_home, tmp_path, [("hi", None), (f"a zebra for {host}", None)])
+        hook.run(message_payload(host, f"a zebra for {host}", tmp_path), host)
+    recent()
+    DaemonClient(home).stop()
+
+    assert {each["host"]: (each["text"], each["text_from"]) for each in recent()} == {
+        host: (f"a zebra for {host}", "transcript") for host in AGENT_HOSTS
+    }
 
 
 def test_a_tool_calls_row_is_corrected_for_calls_like_it(gets, recent, cli):

@@ -83,12 +83,16 @@ def learn_from_choices(
 def remember_activations(
     store: Store, router: Router, decision: Decision, message_hash: str
 ) -> None:
-    """Keep what `learn_from_feedback` needs, since the message itself is not kept."""
-    if not (router.settings.learn and decision.activated):
+    """Keep what `learn_from_feedback` needs, since the message itself is not kept.
+
+    What "yes" or "and the other one" meant was in its conversation, so it teaches nothing.
+    """
+    if not (router.settings.learn and decision.activated) or decision.trace.intent.is_small_talk:
         return
     learner = _Learner(store, router)
     for each in decision.candidates:
-        if each.skill in decision.activated and each.key in learner.router.index.rows:
+        is_own = each.skill in decision.activated and each.key in learner.router.index.rows
+        if is_own and decision.trace.verdict(each.key).cause != "ongoing":
             skill = decision.trace.skill(each.key)
             seen = learner.query_record(decision, skill, message_hash=message_hash)
             remember_activation(learner.documents_of(skill), seen)
@@ -120,11 +124,9 @@ def learn_from_mark(
         decision = without_lessons(router).decide(text)
         rivals = [each.key for each in decision.ranked if each.skill not in decision.activated]
         is_confirmed = wanted and skill.id in decision.activated
-        # What "yes" meant was in its conversation, so it has no paraphrases.
-        if not decision.trace.intent.is_small_talk:
-            seen = learner.query_record(
-                decision, skill, rivals=rivals if is_confirmed else None, message_hash=message_hash
-            )
+        seen = learner.query_record(
+            decision, skill, rivals=rivals if is_confirmed else None, message_hash=message_hash
+        )
     elif seen and wanted:
         seen = seen.but(scores={skill.key: seen.scores.get(skill.key, 0.0)})
     seen = seen or recall_signal(learner.documents_of(skill), message_hash)
