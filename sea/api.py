@@ -16,7 +16,7 @@ from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.hosts.gateway import event_from
 from sea.hosts.registry import host_named
-from sea.ops import mute as muting
+from sea.ops import control
 from sea.skills.scope import Scope, absolute
 from sea.text.encoding import encodable
 
@@ -195,13 +195,13 @@ class Sea:
     def mute(self, skill: str, *, reason: str = "", duration: timedelta | None = None) -> None:
         """Keep a skill, or all that match a pattern, from firing in any project."""
         _check_texts("The skill and the reason", skill, reason)
-        if duration is not None and not timedelta() < duration <= muting.LONGEST:
+        if duration is not None and not timedelta() < duration <= control.LONGEST:
             raise UsageError(f"A mute cannot last {duration}. Leave it out for one with no end.")
-        raise_first_error(muting.mute(self._app, [skill], reason=reason, duration=duration))
+        raise_first_error(control.mute(self._app, [skill], reason=reason, duration=duration))
 
     def unmute(self, skill: str) -> None:
         _check_texts("The skill", skill)
-        raise_first_error(muting.unmute(self._app, [skill]))
+        raise_first_error(control.unmute(self._app, [skill]))
 
     def __enter__(self) -> Self:
         return self
@@ -253,7 +253,7 @@ def public_recall(recall: recalling.Recall) -> Recall:
     )
 
 
-def raise_first_error(outcomes: Iterable[muting.Outcome]) -> None:
+def raise_first_error(outcomes: Iterable[control.ControlResult]) -> None:
     for each in outcomes:
         if each.error:
             raise SeaError(each.error)
@@ -282,7 +282,7 @@ def is_muted(skill: str) -> bool:
     """Say whether *skill* is muted in the current project. A name that is unknown is not."""
     _check_texts("The skill", skill)
     with Engine() as sea:
-        return muting.is_muted(sea, skill)
+        return control.is_muted(sea, skill)
 
 
 def _check_texts(what: str, *values: object) -> None:

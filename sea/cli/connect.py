@@ -23,7 +23,7 @@ from sea.ops.connect import Outcome
 from sea.ops.connect_check import is_present
 from sea.ops.connect_plan import Options
 from sea.ops.connections import find_connections
-from sea.ops.preview import Preview, preview
+from sea.ops.replay import Preview, preview
 from sea.ops.wording import quote
 from sea.phrases import plural
 

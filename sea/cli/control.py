@@ -12,9 +12,8 @@ from msgspec.structs import asdict
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import Decorated, skill_argument
 from sea.engine import Engine
-from sea.ops import mute as muting
-from sea.ops import pins as pinning
-from sea.ops.mute import Outcome
+from sea.ops import control
+from sea.ops.control import ControlResult
 from sea.ops.usage import library_pins
 from sea.ops.wording import describe_mute, describe_pin
 from sea.phrases import with_tilde
@@ -43,14 +42,14 @@ def mute(
     A SKILL is an id, or a pattern in quotes such as 'art:*'. Every copy of it is muted, in every
     host's folders. A host can still load a muted skill from its own listing.
     """
-    duration = None if length is None else muting.parse_duration(length)
-    outcomes = muting.mute(sea, names, reason=reason, duration=duration, here=here)
+    duration = None if length is None else control.parse_duration(length)
+    outcomes = control.mute(sea, names, reason=reason, duration=duration, here=here)
 
-    def describe(each: Outcome) -> str:
+    def describe(each: ControlResult) -> str:
         return f"{each.skill} is {_described(sea, each)}.{_copies(each)}"
 
     _report(outcomes, as_json, describe)
-    for limit in muting.mute_limits(sea):
+    for limit in control.mute_limits(sea):
         say(limit, "dim", stderr=True)
 
 
@@ -62,13 +61,13 @@ def mute(
 def unmute(sea: Engine, names: tuple[str, ...], *, here: bool, as_json: bool) -> None:
     """Let muted skills fire again. A SKILL is an id, or a pattern in quotes such as 'art:*'."""
 
-    def describe(each: Outcome) -> str:
+    def describe(each: ControlResult) -> str:
         if each.mute:
             return f"{each.skill} is still {_described(sea, each)}. Unmute it without --here."
         state = f"is unmuted.{_copies(each)}" if each.changed else "was not muted."
         return f"{each.skill} {state}"
 
-    _report(muting.unmute(sea, names, here=here), as_json, describe)
+    _report(control.unmute(sea, names, here=here), as_json, describe)
 
 
 def _pin_options(command: Decorated) -> Decorated:
@@ -94,7 +93,7 @@ def pin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
     Give --files and --command as often as needed; any one of them brings the skill. It arrives
     once in a conversation, and again after compaction. A mute outranks a pin.
     """
-    pinned = pinning.pin(sea, name, pinning.PinChoice(**which))
+    pinned = control.pin(sea, name, control.PinChoice(**which))
     _report_pins(sea, pinned, as_json, "is pinned" if pinned.changed else "was already pinned")
 
 
@@ -106,12 +105,12 @@ def unpin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
 
     With the options of `sea pin`, only those pins are removed.
     """
-    pinned = pinning.unpin(sea, name, pinning.PinChoice(**which))
+    pinned = control.unpin(sea, name, control.PinChoice(**which))
     done = "is unpinned" if pinned.changed else "had no such pin"
     _report_pins(sea, pinned, as_json, f"{done}, and stays pinned" if pinned.pins else done)
 
 
-def _report_pins(sea: Engine, pinned: pinning.Pinned, as_json: bool, state: str) -> None:
+def _report_pins(sea: Engine, pinned: control.Pinned, as_json: bool, state: str) -> None:
     for problem in library_pins(sea, ()).problems:
         say(f"Warning: {short_path(problem.path)} {problem.message}", stderr=True)
     if as_json:
@@ -135,21 +134,23 @@ def reset(sea: Engine, names: tuple[str, ...], *, as_json: bool) -> None:
     The log, the versions, the pins and the topics that you wrote stay, as do the lessons in a
     skill's own folder. A SKILL is an id, or a pattern in quotes such as 'art:*'.
     """
-    outcomes = muting.reset(sea, names)
+    outcomes = control.reset(sea, names)
     _report(outcomes, as_json, lambda each: f"{each.skill} is reset. {each.note}".strip())
 
 
-def _described(sea: Engine, outcome: Outcome) -> str:
+def _described(sea: Engine, outcome: ControlResult) -> str:
     project = sea.scope.project
     return describe_mute(outcome.mute, with_tilde(project.root) if project else None)
 
 
-def _copies(outcome: Outcome) -> str:
+def _copies(outcome: ControlResult) -> str:
     paths = "".join(f"\n  {short_path(path)}" for path in outcome.paths)
     return f" That goes for each copy:{paths}" if len(outcome.paths) > 1 else ""
 
 
-def _report(outcomes: list[Outcome], as_json: bool, describe: Callable[[Outcome], str]) -> None:
+def _report(
+    outcomes: list[ControlResult], as_json: bool, describe: Callable[[ControlResult], str]
+) -> None:
     if as_json:
         print_json({"skills": list(map(_as_dict, outcomes))})
     for each in outcomes:
@@ -161,7 +162,7 @@ def _report(outcomes: list[Outcome], as_json: bool, describe: Callable[[Outcome]
         raise click.exceptions.Exit(1)
 
 
-def _as_dict(outcome: Outcome) -> dict[str, object]:
+def _as_dict(outcome: ControlResult) -> dict[str, object]:
     if outcome.error:
         return {"skill": outcome.skill, "error": outcome.error}
     return {

@@ -48,7 +48,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "unpin": ("control:unpin", "Remove a skill's pins."),
         "reset": ("control:reset", "Clear a skill's counters, mute and what was learned."),
         "add": ("install:add", "Install a skill from a folder or a git repository."),
-        "update": ("update:update", "Get the authors' changes to installed skills."),
+        "update": ("install:update", "Get the authors' changes to installed skills."),
         "remove": ("install:remove", "Move an installed skill to the trash."),
         "enrich": ("install:enrich", "Have a model write triggers for skills that have none."),
     },

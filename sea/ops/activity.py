@@ -33,7 +33,7 @@ from sea.store.lessons import read_signals, signals_revision
 from sea.store.state import conversation_hash
 from sea.store.store import Cursor
 from sea.store.tenants import scope_key
-from sea.text.files import file_stamp
+from sea.text.files import file_stamp, newest_first
 from sea.turns.context import clipped
 from sea.turns.tool_calls import trigger_text
 
@@ -283,7 +283,7 @@ class Activity:
         for entry, text in self._in_transcripts([e for e in missing if e.sender != "subagent"]):
             found[entry.number] = text, "transcript"
         tasks = [each for each in missing if (each.sender, each.event) == ("subagent", "message")]
-        for path in _newest_first(self._beside(tasks, "*/**/*.jsonl"), tasks) if tasks else ():
+        for path in _recent_files(self._beside(tasks, "*/**/*.jsonl"), tasks) if tasks else ():
             message_hash = self._store.hash_message(task := first_prompt(path))
             for entry in tasks:
                 if task and entry.message_hash == message_hash:
@@ -297,7 +297,7 @@ class Activity:
             if not (missing := [each for each in entries if each.host == host.name]):
                 continue
             usual = host.transcripts(self._engine.scope.surroundings)
-            for path in _newest_first({*usual, *self._beside(missing, "*.jsonl")}, missing):
+            for path in _recent_files({*usual, *self._beside(missing, "*.jsonl")}, missing):
                 texts = self._read(host, path, missing)
                 for each in list(missing):
                     if text := texts.get((each.conversation, each.message_hash)):
@@ -330,16 +330,11 @@ class Activity:
         return texts
 
 
-def _newest_first(paths: set[Path], entries: Sequence[LoggedDecision]) -> list[Path]:
+def _recent_files(paths: set[Path], entries: Sequence[LoggedDecision]) -> list[Path]:
     """Leave out files that are too old for the decisions. A database's time says nothing."""
     oldest = (min(each.time for each in entries) - _WRITTEN_BEFORE).timestamp()
-    times = {}
-    for path in paths:
-        with suppress(OSError):
-            if path.is_file():
-                times[path] = path.stat().st_mtime
-    recent = (path for path in times if times[path] >= oldest or path.suffix != ".jsonl")
-    return sorted(recent, key=times.__getitem__, reverse=True)
+    times = newest_first(paths).items()
+    return [path for path, time in times if time >= oldest or path.suffix != ".jsonl"]
 
 
 def _read_marks(engine: Engine) -> _Marks:

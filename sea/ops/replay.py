@@ -1,7 +1,8 @@
-"""`sea replay`: past conversations run through the engine and compared with the agent's choices."""
+"""Past conversations run through the engine, and compared with the agent's choices."""
 
 from __future__ import annotations
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,14 +18,16 @@ from sea.hosts.events import HookEvent
 from sea.hosts.host import AgentHost, Listing
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
 from sea.hosts.transcripts import Exchange, Tally
-from sea.ops.connect import host_listings
+from sea.index.progress import no_progress
+from sea.ops.connect import Outcome, as_host_sees, host_listings, stopped_after
+from sea.phrases import shortened
 from sea.routing.decision import Decision
 from sea.routing.learning.signals import learn_from_choices
 from sea.skills.scope import Project
 from sea.skills.skill import Skill
 from sea.store.state import conversation_hash
 from sea.text.encoding import estimate_tokens
-from sea.text.files import real
+from sea.text.files import newest_first, real
 from sea.turns.context import within_limit
 from sea.turns.conversations import Conversation, Injected
 from sea.turns.loads import skill_used, version_of
@@ -38,6 +41,10 @@ _CHOICES_AT_ONCE = 100
 
 _LIBRARIES_KEPT = 4
 _FOLDERS_KEPT = 256
+
+log = logging.getLogger(__name__)
+PREVIEW_S = 3.0
+_SKILLS_SHOWN = 3
 
 
 @dataclass(slots=True)
@@ -333,3 +340,60 @@ class _HostReplay:
             scope.but(surroundings=around, project=project, host=self._host.name)
         )
         return _Library(seen, host_listings(seen, self._host))
+
+
+@dataclass(slots=True)
+class Preview:
+    """The end of `sea connect`: a short replay of the latest conversations."""
+
+    record: HostRecord
+    transcripts: int = 0  # found, of which the record may have read only the latest
+    is_complete: bool = False
+    by_keywords: bool = False  # the vectors are still being made
+    times: Counter[str] = field(default_factory=Counter)  # that each skill would have come
+    samples: dict[str, str] = field(default_factory=dict)
+
+    def note(self, moment: Moment) -> None:
+        self.times.update(moment.injected)
+        if sample := shortened(moment.message[: 10 * _LONGEST_SAMPLE], _LONGEST_SAMPLE):
+            for skill in moment.injected:
+                if moment.brought_by[skill] == "message":  # else the message would mislead
+                    self.samples.setdefault(skill, sample)
+
+    @property
+    def busiest(self) -> list[tuple[str, int, str]]:
+        most = self.times.most_common(_SKILLS_SHOWN)
+        return [(skill, times, self.samples.get(skill, "")) for skill, times in most]
+
+    def to_dict(self) -> dict[str, object]:
+        return self.record.to_dict() | {
+            "transcripts_found": self.transcripts,
+            "complete": self.is_complete,
+            "by_keywords": self.by_keywords,
+            "skills": [
+                {"skill": skill, "times": times, "sample": sample}
+                for skill, times, sample in self.busiest
+            ],
+        }
+
+
+def preview(engine: Engine, outcome: Outcome) -> Preview:
+    """Replay the newest transcripts for `PREVIEW_S`. It stores nothing and never raises."""
+    host, site = outcome.host, outcome.site
+    seen, report, found = as_host_sees(engine, host), Report(), Preview(HostRecord(host.name))
+    found.by_keywords = outcome.lacks_vectors
+    seen.progress = no_progress
+    try:
+        files = list(newest_first(host.transcripts(seen.scope.surroundings)))
+        found.transcripts = len(files)
+        # A model server would be sent old messages unasked, and may be slow.
+        if files and seen.settings.embedding.backend in ("onnx", "off"):
+            selection = Selection(files, project=seen.scope.project if site.project else None)
+            with stopped_after(seen, PREVIEW_S):  # also while a project's skills are indexed
+                replay(seen, selection, observer=found.note, report=report)
+                found.is_complete = True
+    except Exception as error:  # the host is connected, whatever its transcripts hold
+        log.warning("Your past conversations could not be replayed: %s", error)
+    found.record = next(iter(report.hosts), found.record)
+    found.is_complete |= not found.transcripts
+    return found

@@ -21,7 +21,7 @@ from sea.index.library import LibraryIndex
 from sea.models.embedder import open_embedder
 from sea.ops.connect import host_listings
 from sea.ops.connect_check import check_connections
-from sea.ops.mute import mute_on, mutes_of
+from sea.ops.control import mute_on, mutes_of
 from sea.ops.subjects import absent_subjects, find_subject, state_shown
 from sea.ops.usage import library_pins
 from sea.ops.versions import Timeline

@@ -27,7 +27,7 @@ from sea.memory.passages import Kind
 from sea.memory.proposals import NotePreview
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
-from sea.ops import mute as muting
+from sea.ops import control
 from sea.ops.teach import feedback
 from sea.routing.decision import Decision
 from sea.server.http import LOOPBACK, Server, check_bearer, lasting_token, listen
@@ -164,10 +164,10 @@ class Tools:
         """Mute or unmute skills, when the user asks for that. A muted skill is never offered.
         Answers with a line for each, so one wrong name does not stop the rest."""
         if muted:
-            lasting = muting.parse_duration(duration) if duration else None
-            outcomes = muting.mute(self._sea, skills, reason=reason, duration=lasting, here=here)
+            lasting = control.parse_duration(duration) if duration else None
+            outcomes = control.mute(self._sea, skills, reason=reason, duration=lasting, here=here)
         else:
-            outcomes = muting.unmute(self._sea, skills, here=here)
+            outcomes = control.unmute(self._sea, skills, here=here)
         return "\n".join(f"{each.skill}: {_outcome(each)}" for each in outcomes)
 
     def _look_up(self, task: str, limit: int) -> Decision:
@@ -203,7 +203,7 @@ def _hit_line(hit: Hit) -> str:
     return f"- {hit.name} ({', '.join([hit.kind, *hit.marks])}): {snippet}"
 
 
-def _outcome(outcome: muting.Outcome) -> str:
+def _outcome(outcome: control.ControlResult) -> str:
     if outcome.error:
         return f"failed. {outcome.error}"
     if outcome.mute is None:

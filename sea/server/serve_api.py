@@ -34,9 +34,8 @@ from sea.memory.memory import Memory
 from sea.memory.note import Category, Draft, Note, Place
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.related_files import path_in
-from sea.ops import mute as muting
+from sea.ops import control, tenant_requests
 from sea.ops import teach as teaching
-from sea.ops import tenant_requests
 from sea.ops.answering import GatewayService, agent_of
 from sea.server.launch import installed_version
 from sea.skills.scope import Scope
@@ -301,11 +300,11 @@ class Api:
         def work(engine: Engine) -> Muted:
             skill, reason = tenant_requests.find_skill(engine, body.skill), encodable(body.reason)
             written = f"{body.duration:f}s" if isinstance(body.duration, float) else body.duration
-            duration = muting.parse_duration(written) if written else None
+            duration = control.parse_duration(written) if written else None
             if engine.tenant:
                 tenant_requests.mute(engine, engine.tenant, skill, reason=reason, duration=duration)
             else:
-                _check_stored(muting.mute(engine, [skill.id], reason=reason, duration=duration))
+                _check_stored(control.mute(engine, [skill.id], reason=reason, duration=duration))
             return Muted(skill.id, muted=True)
 
         return await self._answer(request, work)
@@ -318,7 +317,7 @@ class Api:
             if engine.tenant:
                 tenant_requests.unmute(engine, engine.tenant, skill)
             else:
-                _check_stored(muting.unmute(engine, [skill.id]))
+                _check_stored(control.unmute(engine, [skill.id]))
             return Muted(skill.id, engine.router(embed=False).is_muted(skill.key))
 
         return await self._answer(request, work)
@@ -454,7 +453,7 @@ class Api:
         return app
 
 
-def _check_stored(outcomes: list[muting.Outcome]) -> None:
+def _check_stored(outcomes: list[control.ControlResult]) -> None:
     for each in outcomes:
         if each.error:
             raise StorageError(each.error)

@@ -200,3 +200,13 @@ def _wait_for_lock(path: Path, timeout_s: float) -> Callable[[], None]:
             f"Another SEA process has held {path} for {timeout_s:g} s. Try again."
         ) from None
     return lock.release
+
+
+def newest_first(paths: Iterable[Path]) -> dict[Path, float]:
+    """Return when each was last written. Only regular files: reading a pipe would never end."""
+    times = {}
+    for path in paths:
+        with suppress(OSError):
+            if path.is_file():
+                times[path] = path.stat().st_mtime
+    return dict(sorted(times.items(), key=lambda each: each[1], reverse=True))

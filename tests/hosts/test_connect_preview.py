@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sea.ops import connect, preview
+from sea.ops import connect, replay
 from sea.ops.connect_check import Answer
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF
 from tests.hosts.samples import AGENT_HOSTS, write_transcript
@@ -16,7 +16,7 @@ from tests.hosts.samples import AGENT_HOSTS, write_transcript
 def library(write_skill, user_home, monkeypatch):
     """The test message would start a daemon, and a busy machine must not cut a replay short."""
     monkeypatch.setattr(connect, "send_test_message", lambda *_: Answer())
-    monkeypatch.setattr(preview, "LIMIT_S", 600)
+    monkeypatch.setattr(replay, "PREVIEW_S", 600)
     monkeypatch.setattr(connect, "INDEXING_S", 600)
     write_skill("papers", PDF, root=user_home / ".claude/skills")
     write_skill("loaves", BREAD)
@@ -68,7 +68,7 @@ def test_no_history_says_how_to_try_a_message(cli):
 def ticking(monkeypatch):
     """Each look at the clock takes a second."""
     monkeypatch.setattr(connect, "time", SimpleNamespace(monotonic=count().__next__))
-    monkeypatch.setattr(preview, "LIMIT_S", 50)
+    monkeypatch.setattr(replay, "PREVIEW_S", 50)
 
 
 @pytest.mark.usefixtures("ticking")
@@ -110,7 +110,7 @@ def test_large_library_is_left_to_the_daemon(cli, talk, write_skill, monkeypatch
 
 def test_failed_replay_does_not_fail_the_connection(cli, talk, monkeypatch):
     talk(BAKE)
-    monkeypatch.setattr(preview, "replay", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(replay, "replay", lambda *_, **__: 1 / 0)
 
     assert previewed(cli)["complete"] is False
 

@@ -7,7 +7,7 @@ import pytest
 import sea as package
 from sea.engine import Engine
 from sea.errors import UsageError
-from sea.ops.mute import parse_duration
+from sea.ops.control import parse_duration
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision, SkillOutcome
 from tests.store.helpers import (

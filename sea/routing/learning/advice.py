@@ -12,10 +12,8 @@ from itertools import chain
 
 from sea.index.vectors import VectorStore
 from sea.models.scale import BUILT_IN_SCALE, Scale
-from sea.routing.learning.kinds import taught_kinds
 from sea.routing.learning.lessons import Lesson, LessonCache, LessonSearch
-from sea.routing.learning.saved import SavedLessons
-from sea.routing.learning.shifts import SkillSimilarity, shifts_from
+from sea.routing.learning.shifts import SavedLessons, SkillSimilarity, shifts_from, taught_kinds
 from sea.routing.learning.topics import TopicUpdater
 from sea.routing.policy import Advice
 from sea.routing.ranking import Ranking

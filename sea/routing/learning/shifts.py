@@ -1,4 +1,4 @@
-"""How far the lessons near a message move each skill's log-odds.
+"""What lessons do to a skill's score: shifts of its log-odds, and the kinds of work that it serves.
 
 A lesson counts by how much it differs from the score that the router gives its message without
 lessons. So what the router already gets right moves little. benchmarks/learning.py measures the
@@ -9,16 +9,41 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sea.index.library import LibraryIndex
+from sea.models.classifier import Floats
 from sea.models.embedder import Vector
-from sea.models.kinds import GENERAL
+from sea.models.kinds import GENERAL, KIND_NAMES, KINDS
 from sea.models.scale import Scale
-from sea.routing.learning.lessons import WEIGHTS, Lesson, Neighbour
+from sea.routing.learning.lessons import WEIGHTS, Lesson, LessonSearch, Neighbour
+from sea.routing.policy import LEAST_SAVED_SCORE, MOST_SAVED_TREND
+from sea.routing.reading import Reading
+from sea.store.metadata import wording_of
+from sea.store.overrides import Example
+
+Scores = Callable[[Lesson], Mapping[str, float]]
+MOST_TREND = 3.0
+MOST_CORRECTION = 12.0
+_UNRELATED = 0.075  # the likeness of unrelated messages
+_PRIOR = 0.4  # the weight of the router's own score, in lessons on an identical message
+_OWN, _SIMILAR = 1.1, 15.0  # turn the router's error on it, and on similar skills, into log-odds
+_GENERAL_DISCOUNT = 0.9
+_FALL = 0.5  # a wrong "no" does more harm than a wrong "yes"
+_PARAPHRASE_FROM, _PARAPHRASE_AT = 0.4, 0.65  # in likeness
+_OTHER_WORDS = 0.15  # a paraphrase may share no word, so its cosine will do, less this much
+# The log-odds, for or against, that a person's lesson sets. Their "no" must fall below the
+# review cut, or the judge could bring the skill back.
+_SETTLED_ODDS = 3.5
+
+_SAVED_RELATED = 0.2  # in likeness; each nearer lesson costs one routing of its message
+
+_KIND_LIKELY = 0.25
+_KIND_PRIOR = 0.5  # the skill's own text, counted in lessons
+_KIND_AGAINST = 0.3  # one wrong message says little against a whole kind of work
 
 
 class SkillSimilarity:
@@ -47,24 +72,6 @@ class SkillSimilarity:
         vectors -= self._average
         direction = np.array([amounts[key] for key in keys], dtype=np.float32).dot(vectors)
         return dict(zip(keys, vectors.dot(direction).tolist(), strict=True))
-
-
-Scores = Callable[[Lesson], Mapping[str, float]]
-
-MOST_TREND = 3.0
-MOST_CORRECTION = 12.0
-
-_UNRELATED = 0.075  # the likeness of unrelated messages
-_PRIOR = 0.4  # the weight of the router's own score, in lessons on an identical message
-_OWN, _SIMILAR = 1.1, 15.0  # turn the router's error on it, and on similar skills, into log-odds
-_GENERAL_DISCOUNT = 0.9
-_FALL = 0.5  # a wrong "no" does more harm than a wrong "yes"
-
-_PARAPHRASE_FROM, _PARAPHRASE_AT = 0.4, 0.65  # in likeness
-_OTHER_WORDS = 0.15  # a paraphrase may share no word, so its cosine will do, less this much
-# The log-odds, for or against, that a person's lesson sets. Their "no" must fall below the
-# review cut, or the judge could bring the skill back.
-_SETTLED_ODDS = 3.5
 
 
 def shifts_from(
@@ -161,3 +168,75 @@ def _closeness(neighbour: Neighbour) -> float:
 
 def _within(bound: float, shift: float) -> float:
     return max(-bound, min(bound, shift))
+
+
+class SavedLessons:
+    """The lessons in one skill's folder, which the user's *own* examples and marks overrule.
+
+    Anyone may have written them, so they are searched apart and move no other skill.
+    """
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        lessons: Sequence[Lesson],
+        own: Sequence[Lesson],
+        width: int,
+    ) -> None:
+        self._own = {each.message_hash for each in own}
+        self._verdicts = {wording_of(each.message): each.wanted for each in examples}
+        saved = [each for each in lessons if each.message_hash not in self._own]
+        self._search = LessonSearch([*saved, *own], width) if saved else None
+
+    def verdict(self, wording: str, hashes: Collection[str]) -> bool | None:
+        return self._verdicts.get(wording) if self._own.isdisjoint(hashes) else None
+
+    def shift(
+        self,
+        reading: Reading,
+        hashes: Sequence[str],
+        hidden: Collection[str],
+        scores: Scores,
+        similarity: SkillSimilarity,
+        scale: Scale,
+    ) -> float:
+        found = self._search.nearest(reading, scale, hashes) if self._search else []
+        near = [
+            n for n in found if n.likeness > _SAVED_RELATED and n.lesson.message_hash not in hidden
+        ]
+        if not near:
+            return 0.0
+        nearest = max(near, key=lambda each: each.likeness).lesson
+        if nearest.message_hash in self._own:
+            return 0.0
+
+        def own_score(lesson: Lesson) -> Mapping[str, float]:
+            return {lesson.key: max(scores(lesson).get(lesson.key, 0.0), LEAST_SAVED_SCORE)}
+
+        return shifts_from(near, own_score, similarity, scale, MOST_SAVED_TREND)[nearest.key]
+
+
+def taught_kinds(index: LibraryIndex, lessons: Iterable[Lesson]) -> dict[str, Floats]:
+    """Return, for each skill with lessons, its row of `index.kinds` as they amend it.
+
+    A lesson counts as far as the skill is general: a bug in a payment, taught for the payment
+    provider's skill, does not make that the skill for every bug. It also counts only as far as no
+    other skill serves the kind, since a message that asks for two things is taught for one.
+    """
+    tallies: defaultdict[str, Floats] = defaultdict(lambda: np.zeros((2, len(KINDS)), np.float32))
+    for lesson in lessons:
+        for kind, chance in lesson.kinds.items():
+            if kind in KINDS and chance >= _KIND_LIKELY:
+                tallies[lesson.key][int(lesson.wanted), KIND_NAMES.index(kind)] += (
+                    WEIGHTS[lesson.source] * chance
+                )
+    found = {}
+    general = index.general_kinds if tallies else index.general_kinds[:0]
+    served = general[:, :GENERAL] * general[:, GENERAL, None]
+    for key, (against, in_favour) in tallies.items():
+        own = found[key] = index.kinds[index.rows[key]].copy()
+        others = served[index.general_rows != index.rows[key]].max(axis=0, initial=0)
+        in_favour = in_favour * own[GENERAL] * (1 - others) ** 2
+        total = _KIND_PRIOR + in_favour + _KIND_AGAINST * against
+        own[:GENERAL] = (_KIND_PRIOR * own[:GENERAL] + in_favour) / total
+    return found

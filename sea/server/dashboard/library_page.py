@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from starlette.responses import Response
 
 from sea.errors import ConflictError, UsageError
-from sea.ops import mute as muting
+from sea.ops import control
 from sea.ops.usage import library_pins
 from sea.ops.wording import describe_mute
 from sea.phrases import series
@@ -62,10 +62,10 @@ def change_mutes(request: PageRequest) -> Response:
     try:
         if action == "mute":
             length, reason = request.text("for").strip(), request.text("reason").strip()
-            duration = muting.parse_duration(length) if length else None
-            outcomes = muting.mute(request.sea, names, reason=reason, duration=duration, here=here)
+            duration = control.parse_duration(length) if length else None
+            outcomes = control.mute(request.sea, names, reason=reason, duration=duration, here=here)
         else:
-            outcomes = muting.unmute(request.sea, names, here=here)
+            outcomes = control.unmute(request.sea, names, here=here)
     except UsageError as error:
         return _back(request, str(error), good=False)
     request.diagnostics.relist()
@@ -75,7 +75,7 @@ def change_mutes(request: PageRequest) -> Response:
 
 
 def _confirmation(
-    request: PageRequest, action: str, outcomes: Sequence[muting.Outcome]
+    request: PageRequest, action: str, outcomes: Sequence[control.ControlResult]
 ) -> Iterator[str]:
     project = request.sea.scope.project
     folder = project.root.name if project else None
@@ -90,7 +90,7 @@ def _confirmation(
             ending = "" if mute and mute.until else ", until you unmute"
             names = [each.skill for each in changed if each.mute == mute]
             yield f"Muted {series(names)}{terms}{ending}."
-        yield from muting.mute_limits(request.sea)
+        yield from control.mute_limits(request.sea)
     if action == "unmute":
         yield from (
             f"{o.skill} is still {describe_mute(o.mute, folder)}." for o in outcomes if o.mute

@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import Any
 
 from sea.engine import Engine
+from sea.ops.control import mute_on, mutes_of
 from sea.ops.doctor import Finding, check_warnings
-from sea.ops.mute import mute_on, mutes_of
 from sea.ops.subjects import Subject
 from sea.skills.scope import name_in_key
 from sea.skills.skill import Skill

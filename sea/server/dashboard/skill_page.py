@@ -10,8 +10,8 @@ from starlette.responses import Response
 from sea.errors import ConflictError, SeaError
 from sea.memory.graph import Neighbourhood, neighbourhood
 from sea.ops import versions
+from sea.ops.control import mutes_of
 from sea.ops.impact import StoredImpact, impact_of, stored_impacts
-from sea.ops.mute import mutes_of
 from sea.ops.status import daily_use
 from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
 from sea.ops.teach import forget

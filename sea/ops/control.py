@@ -1,0 +1,281 @@
+"""Mute, pin and reset. Each holds from the next event on, in every running process."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from sea.engine import Engine
+from sea.errors import NotFoundError, StorageError, UsageError
+from sea.ops.connections import find_connections
+from sea.ops.subjects import Subject, find_subject, select_subjects, with_copies
+from sea.ops.usage import library_pins
+from sea.skills.pins import PINS_PATH, checked_pin, read_saved_pins, remove_pins, save_pins
+from sea.skills.scope import Project
+from sea.store.entity import Entity, is_personal
+from sea.store.metadata import read_pins, set_pins
+from sea.store.overrides import Mute, Pin
+from sea.text.records import Record
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_UNITS = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
+_AMOUNT = rf"(\d+(?:\.\d+)?)\s*({_UNITS})(?![a-z])\s*"
+LONGEST = timedelta(days=36_500)
+
+
+class ControlResult(Struct, frozen=True):
+    """What became of one skill, or of a name that stands for none."""
+
+    skill: str
+    changed: bool = False
+    mute: Mute | None = None  # the one that holds here afterwards
+    note: str = ""
+    error: str = ""
+    paths: tuple[Path, ...] = ()  # each copy that it holds for
+
+
+def parse_duration(text: str) -> timedelta:
+    written = text.strip().lower()
+    amounts = re.findall(_AMOUNT, written) if re.fullmatch(f"(?:{_AMOUNT})+", written) else []
+    seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in amounts)
+    if not 0 < seconds <= LONGEST.total_seconds():
+        raise UsageError(f'"{text}" is not a length of time. Write it like 30m, 2h, 1h30m or 3d.')
+    return timedelta(seconds=seconds)
+
+
+def mute(
+    engine: Engine,
+    names: Iterable[str],
+    *,
+    reason: str = "",
+    duration: timedelta | None = None,
+    here: bool = False,
+) -> list[ControlResult]:
+    project = _project(engine).key if here else None
+    until = datetime.now(UTC) + duration if duration else None
+
+    def act(entities: Sequence[Entity]) -> tuple[bool, str]:
+        for entity in entities:
+            entity.mute(reason=reason, until=until, project=project)
+        return True, ""
+
+    return _apply(engine, names, act)
+
+
+def unmute(engine: Engine, names: Iterable[str], *, here: bool = False) -> list[ControlResult]:
+    """Lift every mute, in any project; or, with *here*, only this project's own."""
+    lift = _lifter(engine, _project(engine).key if here else None)
+    return _apply(engine, names, lambda entities: (lift(entities), ""))
+
+
+def reset(engine: Engine, names: Iterable[str]) -> list[ControlResult]:
+    """Reset each skill. Its copies only lose their mutes."""
+    lift = _lifter(engine, None)
+
+    def act(entities: Sequence[Entity]) -> tuple[bool, str]:
+        lift(entities, besides=entities[0])
+        kept = entities[0].reset()
+        return True, f"Its taught examples were moved to {kept}." if kept else ""
+
+    outcomes = _apply(engine, names, act)
+    engine.record()  # topics derived from the text replace the learned ones
+    return outcomes
+
+
+def mutes_of(engine: Engine, subject: Subject) -> tuple[Mute, ...]:
+    """Those that have not run out, in any project, with those that it has as a copy."""
+    if subject.skill is None:
+        return subject.entity.state().mutes_in_force
+    mutes = engine.store.overrides([subject.skill])[subject.skill.key].mutes
+    return tuple(dict.fromkeys(each for each in mutes if each.holds(each.project)))
+
+
+def mute_on(engine: Engine, mutes: Iterable[Mute]) -> Mute | None:
+    """The one of *mutes* that holds in this project; of two, the one that lasts longer."""
+    holding = [each for each in mutes if each.holds(engine.project_key)]
+    return max(holding, key=lambda m: m.until or datetime.max.replace(tzinfo=UTC), default=None)
+
+
+def mute_limits(engine: Engine) -> list[str]:
+    """What a mute cannot stop each connected host from loading by itself."""
+    return list(dict.fromkeys(each.host.mute_limit for each in find_connections(engine.scope)))
+
+
+def is_muted(engine: Engine, name: str) -> bool:
+    try:
+        return bool(mute_on(engine, mutes_of(engine, find_subject(engine, name))))
+    except NotFoundError:
+        return False
+
+
+def _project(engine: Engine, option: str = "--here") -> Project:
+    if engine.scope.project is None:
+        raise UsageError(
+            f"{option} needs a project, and your home folder is not one. "
+            "Run it in the project, or name that with --project DIR."
+        )
+    return engine.scope.project
+
+
+def _lifter(engine: Engine, project: str | None) -> Callable[..., bool]:
+    """Return a function that unmutes a skill's entities, and says whether any was muted."""
+    stored = cache(engine.store.all)
+
+    def is_set(entity: Entity) -> bool:
+        return any(project in (None, each.project) for each in entity.state().mutes_in_force)
+
+    def lift(entities: Sequence[Entity], besides: Entity | None = None) -> bool:
+        name = entities[0].id.casefold()
+        namesakes = [each for each in stored() if each.id.casefold() == name and is_set(each)]
+        # A personal skill was muted along with the copies in whichever project the user then was.
+        # They, and a copy that has since been deleted, cannot be seen from here.
+        if not any(is_personal(each.origin) for each in namesakes):
+            namesakes = []
+        muted = dict.fromkeys([*namesakes, *filter(is_set, entities)])
+        for entity in muted:
+            if entity != besides:
+                entity.unmute(project=project)
+        return bool(muted)
+
+    return lift
+
+
+def _apply(
+    engine: Engine, names: Iterable[str], act: Callable[[Sequence[Entity]], tuple[bool, str]]
+) -> list[ControlResult]:
+    """One name that is wrong, or one folder that cannot be written, does not stop the rest."""
+    engine.record()
+    subjects: dict[str, Subject] = {}
+    outcomes = []
+    for name in names:
+        try:
+            subjects |= {each.entity.key: each for each in select_subjects(engine, name)}
+        except NotFoundError as error:
+            outcomes.append(ControlResult(name, error=str(error)))
+    for group in with_copies(engine, list(subjects.values())):
+        subject, paths = group[0], tuple(each.path for each in group)
+        try:
+            changed, note = act(list({each.entity.key: each.entity for each in group}.values()))
+            mute = mute_on(engine, mutes_of(engine, subject))
+            outcomes.append(ControlResult(subject.id, changed, mute, note, paths=paths))
+        except StorageError as error:
+            outcomes.append(ControlResult(subject.id, error=str(error)))
+    if changed_ids := [each.skill for each in outcomes if each.changed]:
+        engine.store.announce(changed_ids)
+    return outcomes
+
+
+class PinChoice(Record, frozen=True):
+    files: Sequence[str] = ()
+    commands: Sequence[str] = ()
+    here: bool = False
+    save: bool = False  # in the project's file
+
+    def pins(self) -> list[Pin]:
+        given = [*(("files", e) for e in self.files), *(("command", e) for e in self.commands)]
+        try:
+            return list(dict.fromkeys(checked_pin(key, text) for key, text in given))
+        except ValueError as error:
+            raise UsageError(f"Nothing was changed: {error}.") from None
+
+    def project(self, engine: Engine) -> Project | None:
+        """Return the project that it is limited to, if it is."""
+        if not (self.here or self.save):
+            return None
+        return _project(engine, "--save" if self.save else "--here")
+
+
+class Pinned(Record, frozen=True):
+    skill: str
+    changed: bool
+    pins: tuple[Pin, ...]  # those that hold here afterwards
+    file: Path | None = None  # the project's, if it was written
+    note: str = ""  # what keeps the pins from working
+
+
+def pin(engine: Engine, name: str, which: PinChoice) -> Pinned:
+    pins, project = which.pins() or [Pin()], which.project(engine)
+    engine.record()
+    skill = engine.library.find(name)
+    subject = Subject(engine.store.of(skill), skill)
+    if not (which.save and project):
+        pins = [each.but(project=project.key if project else None) for each in pins]
+        changes = [set_pins(entity, pins, pinned=True) for entity in _copies(engine, subject)]
+        return _pinned(engine, subject, changed=any(changes))
+    if not skill.automatic:
+        raise UsageError(
+            f"{skill.id} is manual-only, and a project's file cannot release it. "
+            "Use --here in place of --save, to pin it for yourself."
+        )
+    with engine.home.lock("pins"):
+        saved = read_saved_pins(project.root).pins
+        held = [each for written, each in saved if _id_of(engine, written) == skill.id]
+        if new := [each for each in pins if each not in held]:
+            save_pins(project.root, skill.id, new)
+    return _pinned(engine, subject, changed=False, file=project.root / PINS_PATH if new else None)
+
+
+def unpin(engine: Engine, name: str, which: PinChoice) -> Pinned:
+    """Remove every pin of the skill, in the store and in this project's file, or those named."""
+    named, project = which.pins(), which.project(engine) or engine.scope.project
+
+    def is_named(each: Pin) -> bool:
+        return not named or each.but(project=None) in named
+
+    engine.record()
+    saved = read_saved_pins(project.root).pins if project else ()
+    try:
+        subject = find_subject(engine, name)
+    except NotFoundError:  # a project may pin a skill that this user does not have
+        if name not in dict(saved):
+            raise
+        subject = None
+    skill_id, file = subject.id if subject else name, None
+
+    def is_removed(written: str, each: Pin) -> bool:
+        return _id_of(engine, written) == skill_id and is_named(each)
+
+    if project and any(is_removed(*each) for each in saved):
+        with engine.home.lock("pins"):
+            remove_pins(project.root, is_removed)
+        file = project.root / PINS_PATH
+    if subject is None:
+        return Pinned(name, bool(file), (), file)
+    changed = False
+    for entity in () if which.save else _copies(engine, subject):
+        own = [p for p in read_pins(entity) if not which.here or p.project == engine.project_key]
+        changed |= set_pins(entity, filter(is_named, own), pinned=False)
+    return _pinned(engine, subject, changed=changed, file=file)
+
+
+def _id_of(engine: Engine, written: str) -> str:
+    with suppress(NotFoundError):
+        return engine.library.find(written).id
+    return written
+
+
+def _copies(engine: Engine, subject: Subject) -> list[Entity]:
+    """Each host may have its own copy. A namesake that says something else is another skill."""
+    skill, (group,) = subject.skill, with_copies(engine, [subject])
+    same = (e for e in group if e.skill and skill and e.skill.description == skill.description)
+    return list(dict.fromkeys([subject.entity, *(each.entity for each in same)]))
+
+
+def _pinned(engine: Engine, subject: Subject, *, changed: bool, file: Path | None = None) -> Pinned:
+    """*changed* is for the store."""
+    if changed:
+        engine.store.announce([subject.id])
+    pins: tuple[Pin, ...] = ()
+    note = ""
+    if (skill := subject.skill) and (pins := library_pins(engine, [skill]).of(skill)):
+        if engine.store.overrides([skill])[skill.key].is_muted(engine.project_key):
+            note = "It is muted, and a mute outranks a pin."
+        elif engine.settings.routing.inject == "off":
+            note = 'Nothing arrives while [routing] inject is "off".'
+    return Pinned(subject.id, changed or bool(file), pins, file, note)
