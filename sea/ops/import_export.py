@@ -24,7 +24,7 @@ def import_store(engine: Engine) -> Copied:
         files.record()
         copied = import_home(files.store, engine.store, _moves(files, engine))
         copied.warnings += [
-            f"{each.path} was not copied, since it {each.reason}"
+            f"{each.path} is not published, since it {each.reason}"
             for each in files.library.left_out
             if each.path.is_relative_to(engine.home.skills)
         ]

@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -193,6 +193,10 @@ class Listing:
         heapq.heappush(self._waiting, (len(entries), name, entries))
 
 
+def is_generated_folder(name: str, entries: Collection[str]) -> bool:
+    return bool(_GENERATED.fullmatch(name)) or not _GENERATED_FOLDER_MARKS.isdisjoint(entries)
+
+
 def _describe(path: Path, status: _Status) -> File:
     if stat.S_ISLNK(status.mode):
         return File("link", os.readlink(path))  # noqa: PTH115 - Path would tidy the text
@@ -223,7 +227,7 @@ def restore_files(
             if name in present and (name not in wanted or _has_link(name, present, wanted)):
                 _remove(folder, name)
         for name, content in data.items():
-            _write(folder, name, wanted[name], content)
+            write_file(folder, name, wanted[name], content)
 
 
 def _has_link(name: str, *listings: Files) -> bool:
@@ -237,7 +241,7 @@ def _remove(folder: Path, name: str) -> None:
             (folder / parent).rmdir()
 
 
-def _write(folder: Path, name: str, file: File, data: bytes) -> None:
+def write_file(folder: Path, name: str, file: File, data: bytes) -> None:
     path = folder / name
     if os.path.realpath(path) != os.path.normpath(Path(os.path.realpath(folder), name)):
         raise StorageError(f"{path} lies behind a link. Move the link away, then try again.")

@@ -126,6 +126,14 @@ class SharedLibrary(ABC):
     def name_file(self, key: str, path: Path) -> None:
         """Set `Published.file`, inside the entity's transaction."""
 
+    @abstractmethod
+    def keep_loose(self, name: str, file: File, data: bytes) -> bool:
+        """Keep an imported home's file for an export. Return False if another has its name."""
+
+    @abstractmethod
+    def loose(self) -> Iterator[tuple[str, File, bytes]]:
+        """Each name is a path within a home."""
+
     def path_of(self, skill: Published) -> Path:
         parts = map(folder_name, (skill.file or f"{skill.id}/SKILL.md").split("/")[-2:])
         return self.root.joinpath(skill.digest, *parts)

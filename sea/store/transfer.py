@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from sea.errors import ConflictError, StorageError
+from sea.errors import ConflictError, LimitError, StorageError
 from sea.phrases import shortened
-from sea.store.contents import Files, regular
+from sea.store.contents import MAX_BYTES, File, Files, is_generated_folder, regular, write_file
 from sea.store.decisions import KEPT_DECISIONS
 from sea.store.entity import Entity
+from sea.store.files.layout import Layout
 from sea.store.lessons import TOPICS_BASIS_FILE
 from sea.store.metadata import IMPACT_FILE
 from sea.store.names import encoded, folder_name
-from sea.store.published import SHARED, Folder, Published
+from sea.store.published import SHARED, Folder, Published, SharedLibrary
 from sea.store.recording import WorkingCopy
-from sea.store.store import INDEX, Label, Notes, Store, StoredNote
+from sea.store.store import INDEX, Notes, Store, StoredNote
 from sea.store.stored import hash_text
 from sea.store.versions import History, Step, Trail, Version, Versions, listed
 from sea.text.files import storage_errors
 
 _IMPORTED = "imported.digest"  # of what was copied, so that a repeat knows it
-_TRASHED = "trashed.json"  # the labels of its items in the trash, each with its version
 _DERIVED = {TOPICS_BASIS_FILE, IMPACT_FILE, _IMPORTED}
 _VECTORS_A_STEP = 500
 
@@ -50,6 +51,7 @@ def import_home(source: Store, target: Store, moves: Sequence[Move]) -> Copied:
 
     A shared skill arrives withdrawn. Recording its folder then publishes it.
     """
+    assert target.shared
     known = {each.key for each in target.all()}
     new = [each for each in moves if each.target.key not in known or _is_wanted(each)]
     taken = [each.target.id for each in new if each.target.key in known and not _gives_way(each)]
@@ -61,7 +63,8 @@ def import_home(source: Store, target: Store, moves: Sequence[Move]) -> Copied:
             "skills with: sea index"
         )
     _copy_rest(source, target, keys, copied)
-    trashed = _trashed(source, moves, copied)
+    _recover_files(source, moves)
+    _import_loose(source, target.shared, moves, copied)
     for move in new:
         with move.target._transaction():
             if move.target.history().versions and not _gives_way(move):  # another import was first
@@ -69,8 +72,6 @@ def import_home(source: Store, target: Store, moves: Sequence[Move]) -> Copied:
             move.target.versions.discard(move.target.history().versions)
             _copy_entity(move, SHARED if move.target.is_shared else None, keys, copied)
             _write(move.target, _IMPORTED, _digest(move.source))
-            if items := trashed.get(move.source.key):
-                _write(move.target, _TRASHED, json.dumps(items).encode())
     return copied
 
 
@@ -98,11 +99,11 @@ def export_store(source: Store, target: Store) -> Copied:
             move = move._replace(target=target.named(move.target.id, move.target.origin))
         names.add(name)
         _copy_entity(move, move.target.place_of(move.path) if move.path else None, keys, copied)
-    _refill_trash(target, moves)
     for entity, exported, path in moves:
         current = entity.history().current if published[entity.key].version else None
         if path and current and not exported.origin:
             _write_version(entity.versions, current, path)
+    _export_loose(source.shared, target, copied)
     return copied
 
 
@@ -162,7 +163,7 @@ def _copy_entity(
         state = state.but(path=place)
     target.fill(state, source.events())
     for name in source.documents():
-        if name not in (_IMPORTED, _TRASHED) and (data := source.read(name)) is not None:
+        if name != _IMPORTED and (data := source.read(name)) is not None:
             _write(target, name, _with_keys(data, keys) if name.startswith("learned") else data)
     kept: set[str] = set()
     for version in history.versions:
@@ -217,33 +218,69 @@ def _write_version(versions: Versions, version: Version, path: Path) -> None:
         )
 
 
-def _trashed(source: Store, moves: Sequence[Move], copied: Copied) -> dict[str, list[object]]:
-    """An item of the trash goes as the version that it holds."""
+def _recover_files(source: Store, moves: Sequence[Move]) -> None:
+    """A version of format 1 has its other files only in the trash, which other machines lack."""
     entities = {each.source.key: each.source for each in moves}
-    found: dict[str, list[object]] = {}
     for item in source.trash.items():
-        entity, version = entities.get(item.label.skill), None
-        if entity:
+        if entity := entities.get(item.label.skill):
             copy = WorkingCopy.read(entity, Path(item.where, "SKILL.md"))
-            version = next(filter(copy.holds, reversed(entity.history().versions)), None)
-        if version:
-            found.setdefault(item.label.skill, []).append([item.label.to_dict(), version.version])
+            for version in entity.history().versions:
+                if entity.versions.files(version) is None:
+                    source.trash.recover_files(copy, version)
+
+
+# Loose files: the trash, and what lies in skills/ but in no skill's current version
+
+
+def _import_loose(
+    source: Store, target: SharedLibrary, moves: Sequence[Move], copied: Copied
+) -> None:
+    home, versioned = Layout.of(source.home), set[Path]()
+    for entity, _, path in moves:
+        if path and home.skills in path.parents:
+            files = WorkingCopy.read(entity, path).files
+            versioned |= {path, *path.parents}
+            versioned |= {path.parent / name for name, file in files.items() if file.is_kept}
+    for path in chain(_files_under(home.skills), _files_under(home.trash)):
+        if path in versioned:
+            continue
+        try:
+            file, data = _read_loose(path)
+        except (OSError, LimitError) as error:
+            copied.warnings.append(f"{path} was not copied. {error}")
         else:
-            copied.warnings.append(f"{item.where} is no recorded version, and was not copied.")
-    return found
+            if not target.keep_loose(path.relative_to(home.root).as_posix(), file, data):
+                copied.warnings.append(f"{path} was not copied: the database has another there.")
 
 
-def _refill_trash(target: Store, moves: Sequence[Move]) -> None:
-    items = [
-        (Label.parse(label), name, move.source)
-        for move in moves
-        for label, name in json.loads(move.source.read(_TRASHED) or b"[]")
-    ]
-    for label, name, entity in sorted(items, key=lambda each: each[0].serial):
-        folder = target.home.skills.joinpath(*map(folder_name, label.place.split("/")))
-        for version in (each for each in entity.history().versions if each.version == name):
-            _write_version(entity.versions, version, folder / "SKILL.md")
-            target.trash.put(folder, label.skill, label.cause, label.provenance)
+def _files_under(root: Path) -> Iterator[Path]:
+    """Yield files and links, but for those that a tool has generated."""
+    for folder, folders, files in os.walk(root):
+        if is_generated_folder(Path(folder).name, {*folders, *files}):
+            folders.clear()
+        else:
+            paths = (Path(folder, name) for name in sorted(folders + files) if name != ".git")
+            yield from (each for each in paths if each.is_symlink() or each.is_file())
+
+
+def _read_loose(path: Path) -> tuple[File, bytes]:
+    if path.is_symlink():
+        return File("link", os.readlink(path)), b""  # noqa: PTH115 - Path would tidy the text
+    status = path.stat()
+    if status.st_size > MAX_BYTES:
+        raise LimitError(f"It is over {MAX_BYTES // 2**20} MiB.")
+    return File("file", mode=status.st_mode & 0o777), path.read_bytes()
+
+
+def _export_loose(source: SharedLibrary, target: Store, copied: Copied) -> None:
+    """A skill's current version comes first."""
+    root = Layout.of(target.home).root
+    for name, file, data in source.loose():
+        try:
+            if not os.path.lexists(root / name):
+                write_file(root, name, file, data)
+        except (OSError, StorageError) as error:
+            copied.warnings.append(f"{name} was not written. {error}")
 
 
 # All else

@@ -1,7 +1,7 @@
 """`sea store import` and `export`."""
 
+import shutil
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -10,7 +10,7 @@ from sea.store import open_files
 from sea.store.home import Home
 from sea.store.lessons import read_signals
 from tests.store.helpers import DEPLOY, SHIP, append
-from tests.store.test_released_format import unpack_released
+from tests.store.test_released_format import STORED, unpack_released
 
 pytestmark = pytest.mark.postgres
 
@@ -22,6 +22,9 @@ def used(publisher, write_skill, home):
     """A home on files, with some of everything."""
     write_skill("tidy", "Tidy the imports.", root=home.skills / "python")
     write_skill("gone", "Water the plants.")
+    for name in ("README.md", "deploy/sample.log", "gone/hours.txt", "python/common/util.py"):
+        (home.skills / name).parent.mkdir(exist_ok=True)
+        (home.skills / name).write_text(name)
     (home.skills / "deploy/latest").symlink_to("scripts/run.sh")
     publisher("index")
     append(home.skills / "deploy/SKILL.md", "Then test.\n")
@@ -77,7 +80,7 @@ def everything(home):
             "files": tree(home / "skills") | tree(home / "notes"),
             "times": [round(each.modified, 2) for each in store.notes.scan().notes],
             "earlier": list(store.notes.earlier(lambda _: True)),
-            "trash": [(each.label.skill, tree(Path(each.where))) for each in store.trash.items()],
+            "trash": tree(home / "trash/skills"),
             "tenants": {name: store.tenants.read(name) for name in store.tenants.names()},
             "conversations": list(store.conversations.all()),
             "decisions": store.decisions.recent(),
@@ -170,3 +173,19 @@ def test_a_home_of_the_last_release_answers_alike_from_the_database_and_from_its
     old("store", "export", copy.home)
     monkeypatch.delenv("SEA_STORE")
     assert answers(copy) == before
+
+
+def test_the_last_releases_trash_comes_out_whole_and_restores_on_another_machine(
+    machine, connect, tmp_path
+):
+    for part in ("trash", "skill-memory/bread"):
+        shutil.copytree(STORED.with_name("format-1-project") / "home" / part, tmp_path / "a" / part)
+    old, elsewhere, copy = map(machine, ("a", "elsewhere", "copy"))
+    connect()
+
+    assert old("store", "import")["warnings"] == []
+
+    elsewhere("store", "export", copy.home)
+    assert tree(copy.home / "trash").items() >= tree(old.home / "trash").items()
+    elsewhere("rollback", "bread")
+    assert (elsewhere.folder("bread") / "ratios.txt").read_text() == "75% water\n"

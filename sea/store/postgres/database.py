@@ -89,7 +89,8 @@ class Database:
     def __init__(self, url: str, catch_up: Callable[[], object]) -> None:
         self._options: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
         host, port, name = (str(self._options.get(each, "")) for each in ("host", "port", "dbname"))
-        self.name = f"postgresql://{host.lstrip('/')}{port and ':'}{port}/{name}"  # no password
+        host = host.replace("/", "%2F")  # a socket's folder
+        self.name = f"postgresql://{host}{port and ':'}{port}/{name}"  # no password
         self._catch_up = catch_up
         self._pool: ConnectionPool[_Connection] | None = None
         self._outage: str | None = None

@@ -77,6 +77,22 @@ class LibraryRows(SharedLibrary):
         file = _quoted(last_parts(path, self._store.home))
         self._database.run("UPDATE skills SET file = %s WHERE key = %s", [file, key])
 
+    def keep_loose(self, name: str, file: File, data: bytes) -> bool:
+        return bool(
+            self._database.run(
+                """INSERT INTO loose_files AS old VALUES (%s, %s, %s, %s, %s)
+                ON CONFLICT (path) DO UPDATE SET mode = old.mode
+                WHERE (old.link, old.data) = (excluded.link, excluded.data) RETURNING true""",
+                [os.fsencode(name), file.kind, os.fsencode(file.content), file.mode, data],
+            )
+        )
+
+    def loose(self) -> Iterator[tuple[str, File, bytes]]:
+        rows = self._database.run("SELECT path, kind, link, mode FROM loose_files ORDER BY path")
+        for name, file in files_of(rows).items():
+            sql = "SELECT data FROM loose_files WHERE path = %s"
+            yield name, file, self._database.value(sql, [os.fsencode(name)])
+
     def _content(self, contents: Mapping[bytes, bytes], name: str, file: File) -> bytes:
         return checked(name, file, contents.get(os.fsencode(file.content)), self._database.name)
 

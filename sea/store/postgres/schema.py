@@ -67,6 +67,14 @@ MIGRATIONS: Sequence[str] = (
     );
     CREATE INDEX ON version_files USING hash (content);
     CREATE TABLE contents (sha256 bytea PRIMARY KEY, data bytea NOT NULL);
+    -- An imported home's trash, and what else no version holds. Only an export reads them.
+    CREATE TABLE loose_files (
+        path bytea PRIMARY KEY,
+        kind text NOT NULL,
+        link bytea NOT NULL,
+        mode integer NOT NULL,
+        data bytea NOT NULL
+    );
     -- What each machine's folder held when it was last recorded.
     CREATE TABLE copies (
         skill text REFERENCES skills,
