@@ -55,6 +55,9 @@ class ConversationState(msgspec.Struct, omit_defaults=True):
     work: Work = msgspec.field(default_factory=Work)
 
 
+_UNUSED = to_json(ConversationState())
+
+
 @dataclass(slots=True)
 class Answer:
     """An answer to a hook, which the agent holds only once the hook has printed it."""
@@ -261,7 +264,7 @@ class Conversations:
 
     def _push(self, conversation: Conversation) -> bool:
         name, before, text = conversation.id, conversation.stored, to_json(conversation.state)
-        if name is not None and text != (before or "{}"):
+        if name is not None and text != (before or _UNUSED):
             if not self._stored.replace(name, conversation.agent, text, expected=before):
                 conversation.stored = ""  # so that the next `pull` reads it again
                 return False
