@@ -14,9 +14,11 @@ from sea.errors import ConflictError, NotFoundError, SeaError, StorageError
 from sea.memory.references import required_by
 from sea.skills.library import Library
 from sea.skills.skill import Skill
+from sea.store.contents import restore_files
 from sea.store.metadata import change_provenance, read_provenance
+from sea.store.recording import WorkingCopy
 from sea.store.store import TrashItem
-from sea.text.files import storage_errors
+from sea.text.files import storage_errors, write_atomically
 
 if TYPE_CHECKING:
     from sea.engine import Engine
@@ -42,6 +44,23 @@ def changing_installed(engine: Engine) -> Iterator[Engine]:
             yield own
         finally:
             own.record()
+
+
+def take_copy(engine: Engine, skill: Skill) -> None:
+    """Put a database's current version into <home>/skills, over a copy that is behind it."""
+    with changing_installed(engine) as own:
+        entity = own.store.of(skill)
+        behind = next((each for each in all_skills(own.library) if each.key == skill.key), None)
+        path = behind.path if behind else own.home.skills / skill.folder.name / skill.path.name
+        place = place_of(path, own.home.skills, own.library)
+        if _is_link(place) or (not behind and os.path.lexists(place)):
+            raise ConflictError(f"{place} is a link or another skill. Move it, then try again.")
+        if version := entity.history().current:
+            present, versions = WorkingCopy.read(entity, path).files, entity.versions
+            files = versions.files(version)  # unknown for a version of format 1
+            write_atomically(path, versions.snapshot(version))
+            if files is not None:
+                restore_files(path.parent, present, files, versions.content)
 
 
 def all_skills(library: Library) -> list[Skill]:

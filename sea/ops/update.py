@@ -28,7 +28,7 @@ from sea.ops.copying import (
 )
 from sea.ops.fetch import Fetched, Offer, fetch_into, scratch_folder
 from sea.ops.impact import MOST_AT_ONCE, Impact, record_impacts, topic_impact
-from sea.ops.installed import all_skills, changing_installed, installed_only
+from sea.ops.installed import all_skills, changing_installed, installed_only, take_copy
 from sea.ops.merging import Content, Merge
 from sea.ops.sources import STARTERS, Source, parse_source, same_place
 from sea.ops.versions import diff_lines, is_comparable
@@ -121,6 +121,30 @@ def update(engine: Engine, names: Sequence[str], *, check: bool = False) -> list
         with changing_installed(engine) as own, adding.staging(own):
             pass  # records edits, and puts back a skill whose update was killed
     updates = _chosen(engine, own, names)
+    if not check and any(each.skill.fetch for each in updates):
+        updates = _with_own_copies(engine, own, updates)
+    _update_all(engine, own, [e for e in updates if check or not e.skill.fetch], check=check)
+    _assess(engine, [each for each in updates if each.added])
+    return updates
+
+
+def _with_own_copies(engine: Engine, own: Engine, updates: list[Update]) -> list[Update]:
+    """An update is made in <home>/skills, so a database's skill that needs one is put there."""
+    stored = [each for each in updates if each.skill.fetch]
+    _update_all(engine, own, stored, check=True)
+    due = {each.skill.id for each in updates if not each.skill.fetch}
+    for each in (each for each in stored if each.outcome in ("available", "conflict")):
+        try:
+            take_copy(engine, each.skill)
+            due.add(each.skill.id)
+        except SeaError as error:
+            each.outcome, each.error = "failed", str(error)
+    own.scan()
+    left = [each for each in stored if each.skill.id not in due]
+    return sorted([*left, *(_chosen(engine, own, list(due)) if due else ())], key=lambda it: it.id)
+
+
+def _update_all(engine: Engine, own: Engine, updates: Sequence[Update], *, check: bool) -> None:
     by_source: dict[tuple[str, str | None], list[Update]] = {}
     for each in updates:
         key = same_place(_address(each.source)), each.source.ref
@@ -129,17 +153,17 @@ def update(engine: Engine, names: Sequence[str], *, check: bool = False) -> list
         engine.progress("Fetching", done, len(by_source))
         _update_from_one_source(engine, own, group, check=check)
     engine.progress("Fetching", len(by_source), len(by_source))
-    _assess(engine, [each for each in updates if each.added])
-    return updates
 
 
 def _chosen(engine: Engine, own: Engine, names: Sequence[str]) -> list[Update]:
     """A skill that came in another's folder is updated with it."""
-    found = {
-        skill.folder: Update(skill, source)
-        for skill in all_skills(own.library)
-        if (source := read_provenance(own.store.of(skill)))
-    }
+    # A database's current version comes before a copy here that is behind it.
+    everywhere = engine.within(own.scope.but(local=False)).scan() if engine.shared else ()
+    stored = {each.key: each for each in everywhere if each.fetch}
+    skills = [each for each in all_skills(own.library) if each.key not in stored]
+    with own.store.reading_all():
+        sources = [(s, read_provenance(own.store.of(s))) for s in (*skills, *stored.values())]
+    found = {skill.folder: Update(skill, source) for skill, source in sources if source}
 
     def outermost(folder: Path) -> Path:
         location = same_place(found[folder].source.location)
@@ -236,7 +260,7 @@ class _Updater:
     def run(self, stage: Path | None) -> None:
         """With no *stage*, only report."""
         result, place, root = self._result, self._skill.folder, self._own.home.skills
-        if real(place) != real(root) / place.relative_to(root):
+        if not self._skill.fetch and real(place) != real(root) / place.relative_to(root):
             raise SeaError(f"{place} is behind a link now, and SEA changes nothing behind one.")
         offer, pristine = self._offer(), self._upstream.new_folder() / "skill"
         new, shared = stage_offer(self._upstream.latest, offer, pristine)
@@ -394,7 +418,8 @@ class _Updater:
 
     def _check_name(self, new: Skill) -> None:
         for other in all_skills(self._own.library):
-            if other.id == new.id and other.folder != new.folder:
+            is_itself = other.folder == new.folder or other.key == self._skill.key
+            if other.id == new.id and not is_itself:
                 raise ConflictError(
                     f"Upstream renamed it to {new.id}, and {other.folder} has that name. "
                     "Remove one of the two."

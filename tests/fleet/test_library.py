@@ -178,6 +178,31 @@ def test_add_and_remove_hold_for_every_machine(publisher, elsewhere, write_skill
     assert publisher.folder("bread") == publisher.skills / "bread"
 
 
+def test_any_machine_updates_a_skill_from_the_databases_version(
+    publisher, elsewhere, write_skill, tmp_path
+):
+    source = write_skill("tidy", "Tidy the imports.", "Sort.\n", root=tmp_path / "source")
+    script = source.with_name("run.sh")
+    script.write_text("one")
+    publisher("add", source.parent)
+
+    def outcomes(machine, *options):
+        return [(e["outcome"], e["local_edits"]) for e in machine("update", *options)["skills"]]
+
+    assert outcomes(elsewhere) == [("unchanged", False)]
+    script.write_text("two")
+    assert outcomes(elsewhere, "--check") == [("available", False)]
+    assert not list(elsewhere.skills.glob("*"))
+    assert outcomes(elsewhere, "tidy") == [("updated", False)]
+    assert (publisher.folder("tidy") / "run.sh").read_text() == "two"
+
+    append(source, "Group.\n")
+    assert outcomes(publisher) == [("updated", False)]  # its older copy is no local edit
+    assert elsewhere.read("tidy") == source.read_text()
+    assert (elsewhere.folder("tidy") / "run.sh").read_text() == "two"
+    assert sorted(elsewhere.versions("tidy")) == ["1.0.0", "1.0.1", "1.0.2"]
+
+
 def test_a_running_process_follows_what_another_machine_changes(publisher, elsewhere):
     with Sea(home=elsewhere.home) as sea:
         assert sea.turn(SHIP).activated == ("deploy",)
