@@ -35,6 +35,9 @@ _SMALL_TALK_SHARE = 0.04  # of its score, which is then under every cut
 _BY_KIND = 3  # places on the shortlist for the skills that best serve what the message asks for
 _LEAST_MATCH, _CLEAR_MATCH = 0.02, 0.3  # between a skill's kind and the one that is asked for
 _LIKELY_TOPIC = 0.5
+# No rival takes a lone skill's near misses. When a message is this near to what the skill is not
+# for, it is unwanted about half the time, so the skill gets a pointer at most.
+_NEAR_NOT_FOR, _IN_DOUBT = 0.1, 0.5
 _WORTH_CHECKING = 0.1  # a lower topic score activates nothing, whatever the wording says
 _HALF_CHARACTERS = 200  # a request shows its subject early
 _HALF_OF_WHOLE = 0.6  # of what the whole has in common with one half, how much is that half's alone
@@ -70,6 +73,8 @@ def rank(
         )
     by_topic, by_kind = (dict(zip(inputs.rows, each.tolist(), strict=True)) for each in found)
     either = {row: 1 - (1 - by_topic[row]) * (1 - by_kind[row]) for row in inputs.rows}
+    if len(either) == 1 and topics.not_for.get(inputs.rows[0], (0, 0))[0] > _NEAR_NOT_FOR:
+        either = {row: min(score, _IN_DOUBT) for row, score in either.items()}
     kind_of = {row: KIND_NAMES[at] for row, at in zip(inputs.rows, inputs.kinds, strict=True)}
     kinds = {row: kind_of[row] for row in either if by_kind[row] > max(by_topic[row], _LEAST_MATCH)}
     scores = (

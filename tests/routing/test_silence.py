@@ -49,7 +49,12 @@ def test_skill_that_the_host_has_disabled_does_too(starter_skills, user_home, cl
 
 @pytest.mark.parametrize(
     "message",
-    ["deploy main to staging", "ship version 2.4 to production", "discard my local edits"],
+    [
+        "deploy main to staging",
+        "ship version 2.4 to production",
+        "release the service to production",
+        "discard my local edits",
+    ],
 )
 def test_lone_skill_is_not_pressed_on_what_it_says_it_is_not_for(starter_skills, message):
     with Sea(skills=starter_skills / "rollback") as sea:
