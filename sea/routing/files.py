@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
+from heapq import nlargest
 from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
@@ -76,6 +77,7 @@ _SENTENCE_READ, _USES_READ = 250, 3
 _MOST_EXTENSIONS = 6  # a skill that lists more is for none of them
 _FEW_WITH_PATHS = 12  # in a library with more, `paths` are a habit and say less
 _TYPES_REMEMBERED = 256
+_MOST_READ = 300  # of the skills that mention a type, those in which it weighs most
 
 
 class _Claim(NamedTuple):
@@ -154,10 +156,12 @@ def _best_for(
         rf"|(?<![\w.])(?:{name})s?\b" if name else rf"|\b(?-i:{extension.upper()})(?= files?\b)"
     )
     mention = re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w){in_prose}")
+    weights = index.postings.scores(as_terms(terms_of(words)))
+    rows = (weights if hidden is None else weights * ~hidden).nonzero()[0].tolist()
     claims = {
         row: claim
-        for row in index.postings.scores(as_terms(terms_of(words))).nonzero()[0].tolist()
-        if not (index.competitors[row].paths or (hidden is not None and hidden[row]))
+        for row in sorted(nlargest(_MOST_READ, rows, key=weights.item))
+        if not index.competitors[row].paths
         if (claim := _claim(index.competitors[row], mention))
     }
     if not claims:
