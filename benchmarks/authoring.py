@@ -23,7 +23,7 @@ from sea.index.progress import no_progress
 from sea.ops.doctor import Finding, check_duplicates, check_skill, library_findings
 from sea.ops.impact import ImpactAnalyzer, record_impacts
 from sea.ops.offline_router import OfflineRouting
-from sea.ops.versions import Text
+from sea.ops.versions import VersionText
 from sea.skills.skill import Skill
 from sea.text.frontmatter import set_keys
 
@@ -197,7 +197,7 @@ def spoil_library(
 
 
 def does_harm(assessor: ImpactAnalyzer, skill: Skill, old: bytes, new: bytes) -> bool:
-    return assessor.impact(skill, Text("old", old), Text("new", new)).is_harmful
+    return assessor.impact(skill, VersionText("old", old), VersionText("new", new)).is_harmful
 
 
 def findings_on(sea: Engine, key: str) -> list[Finding]:

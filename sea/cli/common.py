@@ -135,7 +135,7 @@ def _clipped(cell: Styled, room: int) -> Styled:
 
 
 def _print_wrapped(rows: Sequence[Sequence[Styled]], width: int, *, clip: bool) -> None:
-    """Only a table that has to be wrapped waits for rich to load."""
+    """rich is slow to import, so it is used only for a table that must be wrapped."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -160,7 +160,7 @@ def print_diff(lines: Iterable[str], *, indent: str = "") -> None:
 
 
 def short_path(path: Path | str) -> str:
-    """Text, such as where the store keeps something, is shortened only if it is a path."""
+    """Relative to the working folder, else with "~". Text that is no path stays as it is."""
     with suppress(ValueError, OSError):
         return str(Path(path).relative_to(Path.cwd()))
     return with_tilde(path)

@@ -148,14 +148,10 @@ def _ask(found: Fetched) -> list[Offer]:
             f"Name those that you want after it, or give --all:{names}"
         )
     for number, offer in enumerate(offers, start=1):
-        say(f"{number:4}  {offer.skill.id}  {_summary(offer)[:60]}", stderr=True)
+        say(f"{number:4}  {offer.skill.id}  {one_line(offer.skill.description)[:60]}", stderr=True)
     answer = click.prompt("Which? (numbers, names, or * for all)", err=True)
     numbered = {str(number): each.skill.id for number, each in enumerate(offers, start=1)}
     return found.choose([numbered.get(word, word) for word in re.findall(r"[^\s,]+", answer)])
-
-
-def _summary(offer: Offer) -> str:
-    return one_line(offer.skill.description)
 
 
 def _show_offers(offers: Sequence[Offer], *, as_json: bool) -> None:
@@ -165,7 +161,8 @@ def _show_offers(offers: Sequence[Offer], *, as_json: bool) -> None:
         ]
         print_json({"skills": rows})
     else:
-        print_table(["", " "], [(o.skill.id, styled(_summary(o), "dim")) for o in offers], clip=" ")
+        lines = [(o.skill.id, styled(one_line(o.skill.description), "dim")) for o in offers]
+        print_table(["", " "], lines, clip=" ")
 
 
 def _show_added(added: adding.Added) -> None:
@@ -176,7 +173,7 @@ def _show_added(added: adding.Added) -> None:
         folder = short_path(added.skill.folder)
         say(f"{added.outcome.capitalize()} {name} {added.version} in {folder}")
     if added.trashed:
-        say(f"  The old folder is in the trash. {_way_back(name)}", "dim")
+        say(f"  The old folder is in the trash. {_how_to_restore(name)}", "dim")
     if added.shared.copied and added.outcome != "unchanged":
         say(f"  Files from elsewhere in the source came along: {', '.join(added.shared.copied)}")
     if missing := added.shared.missing(added.skill.folder):
@@ -200,7 +197,7 @@ def _remove(sea: Engine, names: Sequence[str], *, as_json: bool) -> None:
         print_json({"removed": [item.to_dict() for item in trashed], "withdrawn": withdrawn})
         return
     for item in trashed:
-        say(f"Moved {item.label.skill} to the trash. {_way_back(item.label.skill)}")
+        say(f"Moved {item.label.skill} to the trash. {_how_to_restore(item.label.skill)}")
     for name in withdrawn:
         say(f"No machine routes on {name} now. To undo that: sea rollback {shlex.quote(name)}")
 
@@ -231,7 +228,7 @@ def _show_trash(sea: Engine, *, as_json: bool) -> None:
         say("The trash has no skills.")
 
 
-def _way_back(name: str) -> str:
+def _how_to_restore(name: str) -> str:
     return f"To bring it back: sea remove --restore {shlex.quote(name)}"
 
 

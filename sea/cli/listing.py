@@ -45,7 +45,7 @@ def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
         _show(sea.library, *muted_and_pinned(sea))
     if not sea.library.skills:
         _explain_empty(sea)
-    elif sea.home.cache.is_dir():  # looking makes no home
+    elif sea.home.cache.is_dir():  # `sea list` must not create the home
         sea.scanner.save()
 
 
@@ -64,7 +64,7 @@ def mention_warnings(sea: Engine) -> None:
 
 
 def mention_starters(sea: Engine) -> None:
-    """Not under --skills, since they would go where SEA then does not look."""
+    """Suggest the starter skills. Not with --skills, where the home is not searched."""
     if not (sea.library.skills or sea.library.left_out or sea.scope.roots):
         log.info("%s", GET_STARTERS)
 

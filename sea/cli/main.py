@@ -96,7 +96,7 @@ def _import_without_gc(module: str) -> object:
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run as a program. It ends without taking its modules apart, which takes 15 ms."""
+        """Run as a program. It exits without the interpreter's shutdown, which takes 15 ms."""
         status = None
 
         @atexit.register  # the first to be registered is the last to run

@@ -106,23 +106,23 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 class ProseCommand(click.Command):
     """Takes "- a bullet" or "--force is ignored" for text. No option's name holds a space."""
 
-    _SHIELD = "\0"  # which no real argument can hold
+    _TEXT_MARK = "\0"  # which no real argument can hold
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = (each for each in self.params if isinstance(each, click.Option))
         taking_a_value = {flag for each in options if not each.is_flag for flag in each.opts}
-        shielded = [
-            self._SHIELD + each if _DASHED.match(each) and before not in taking_a_value else each
+        marked = [
+            self._TEXT_MARK + each if _DASHED.match(each) and before not in taking_a_value else each
             for before, each in pairwise(["", *args])
         ]
-        rest = super().parse_args(ctx, shielded)
-        ctx.params = {name: self._bared(value) for name, value in ctx.params.items()}
+        rest = super().parse_args(ctx, marked)
+        ctx.params = {name: self._unmarked(value) for name, value in ctx.params.items()}
         return rest
 
-    def _bared(self, value: object) -> object:
+    def _unmarked(self, value: object) -> object:
         if isinstance(value, tuple):
-            return tuple(map(self._bared, value))
-        return value.removeprefix(self._SHIELD) if isinstance(value, str) else value
+            return tuple(map(self._unmarked, value))
+        return value.removeprefix(self._TEXT_MARK) if isinstance(value, str) else value
 
 
 def text_or_stdin(argument: str) -> str:

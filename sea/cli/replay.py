@@ -15,7 +15,7 @@ from sea.engine import Engine
 from sea.errors import ConfigError, UsageError
 from sea.hosts.registry import host_named
 from sea.ops import replay as replaying
-from sea.ops.replay import Agreement, HostRecord, Moment, Report, Selection, SkillRecord
+from sea.ops.replay import Agreement, HostRecord, ReplayedMessage, Report, Selection, SkillRecord
 from sea.ops.wording import BROUGHT_BY, local_time, quote
 from sea.phrases import plural
 
@@ -60,7 +60,7 @@ def replay(
         since=datetime.now(UTC) - timedelta(days) if days else None,
         project=sea.scope.project if "project" in given_options() else None,
     )
-    observer = _print_moment if as_json else _show_moment
+    observer = _print_message if as_json else _show_message
     report = replaying.replay(sea, selection, learn=learn, observer=observer if each else None)
     for record in report.hosts:
         for path, cause in record.tally.unreadable:
@@ -71,14 +71,15 @@ def replay(
         _show(report)
 
 
-def _print_moment(moment: Moment) -> None:
-    print_json(asdict(moment))
+def _print_message(replayed: ReplayedMessage) -> None:
+    print_json(asdict(replayed))
 
 
-def _show_moment(moment: Moment) -> None:
-    given = [f"{name} {BROUGHT_BY.get(by, '')}".strip() for name, by in moment.brought_by.items()]
-    injected, loaded = (", ".join(ids) or "-" for ids in (given, moment.loaded))
-    say(f"{local_time(moment.time)}  {quote(moment.message, 70)}  SEA: {injected}  agent: {loaded}")
+def _show_message(replayed: ReplayedMessage) -> None:
+    given = [f"{name} {BROUGHT_BY.get(by, '')}".strip() for name, by in replayed.brought_by.items()]
+    injected, loaded = (", ".join(ids) or "-" for ids in (given, replayed.loaded))
+    time, message = local_time(replayed.time), quote(replayed.message, 70)
+    say(f"{time}  {message}  SEA: {injected}  agent: {loaded}")
 
 
 def _show(report: Report) -> None:

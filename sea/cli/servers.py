@@ -42,7 +42,7 @@ def daemon() -> None:
 def start(as_json: bool) -> None:
     """Start it in the background, unless it is running."""
     home = _home_to_change()
-    load_settings(home.config)  # a broken file is better told of here than in the daemon's log
+    load_settings(home.config)  # report a broken file here, and not only in the daemon's log
     _present(DaemonClient(home).start(), as_json)
 
 
@@ -131,16 +131,19 @@ def mcp(sea: Engine, http: bool, port: int | None) -> None:
 
     sea.progress = no_progress
     server = build_server(sea)
-    door = HttpTransport(sea.home, MCP_PORT if port is None else port) if http else None
+    transport = HttpTransport(sea.home, MCP_PORT if port is None else port) if http else None
     # An agent that has only MCP has no daemon to embed for it. Each session starts one of these
     # servers, so they poll, and leave the system's few file watches to the daemon.
     background = Background(sea, record=False, poll_s=_POLL_S)
     # As a job, since opening the model may download it, and the client waits for the handshake.
     sea.jobs.submit("start", lambda: background.load(sea.scope), failure="Cannot load the skills.")
-    if door:
-        say(door.url)
-        say(f"Send `Authorization: Bearer TOKEN`, with the token in {door.token_file}", stderr=True)
-        door.serve(server)
+    if transport:
+        say(transport.url)
+        say(
+            f"Send `Authorization: Bearer TOKEN`, with the token in {transport.token_file}",
+            stderr=True,
+        )
+        transport.serve(server)
     else:
         server.run("stdio")
 

@@ -32,7 +32,7 @@ from sea.store.overrides import Mute, Pin
 from sea.text.records import json_fields
 
 if TYPE_CHECKING:
-    from sea.ops.activity import Row
+    from sea.ops.activity import ActivityRow
 
 Sections = Mapping[str, Iterable[object]]
 
@@ -251,7 +251,7 @@ def _show_recent(sea: Engine, *, as_json: bool, with_text: bool) -> None:
         say("The hook has decided nothing yet. `sea connect` puts it on a host's messages.")
 
 
-def _row_facts(row: Row) -> Facts:
+def _row_facts(row: ActivityRow) -> Facts:
     return json_fields(row.entry, *_OF_AN_ENTRY) | {
         "skills": [json_fields(each, *_OF_A_SKILL) for each in row.entry.skills],
         "row": row.entry.number,
@@ -268,7 +268,7 @@ def _row_facts(row: Row) -> Facts:
     }
 
 
-def _say_row(row: Row) -> None:
+def _say_row(row: ActivityRow) -> None:
     entry = row.entry
     facts = [ago(entry.time), row.project, row.event, entry.host, plural(entry.tokens, "token")]
     facts += [f"{entry.elapsed_ms:.0f} ms", *["too late for the hook"] * (not entry.taken)]

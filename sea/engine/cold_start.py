@@ -22,7 +22,7 @@ from sea.index.terms import split_words
 from sea.models.deadline import in_background
 from sea.routing.pastes import without_pastes
 from sea.skills.cache import ParseCache
-from sea.skills.discovery import Found, Ownership, plan_search
+from sea.skills.discovery import FoundFile, Ownership, plan_search
 from sea.skills.library import Library
 from sea.skills.scanner import Assembly
 from sea.skills.scope import Scope
@@ -99,7 +99,7 @@ def _shortlist(
     return replace(Assembly(search, ownership, settings.exclude).build(readings), roots=())
 
 
-def _texts_of(files: Sequence[Found], deadline: float) -> dict[Found, str]:
+def _texts_of(files: Sequence[FoundFile], deadline: float) -> dict[FoundFile, str]:
     texts = {}
     for done, found in enumerate(files, 1):
         texts[found] = _text_of(found)
@@ -108,19 +108,19 @@ def _texts_of(files: Sequence[Found], deadline: float) -> dict[Found, str]:
     return texts
 
 
-def _text_of(found: Found) -> str:
+def _text_of(found: FoundFile) -> str:
     try:
         return decode(read_skill_file(found.real)).text[:_SEARCHED].lower()
     except SeaError:
         return ""
 
 
-def _names(found: Found, text: str) -> set[str]:
+def _names(found: FoundFile, text: str) -> set[str]:
     folder = found.path.rsplit(os.sep, 2)[-2].lower()
     return {folder, *_NAME.findall(text[:_OPENING])[:1]}
 
 
-def _best(texts: Mapping[Found, str], words: Iterable[str], size: int) -> list[Found]:
+def _best(texts: Mapping[FoundFile, str], words: Iterable[str], size: int) -> list[FoundFile]:
     scores = dict.fromkeys(texts, 0.0)
     for stem in list(dict.fromkeys(word[:_STEM] for word in words))[:_MOST_WORDS]:
         places = {found: at for found, text in texts.items() if (at := text.find(stem)) >= 0}

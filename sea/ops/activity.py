@@ -37,7 +37,7 @@ from sea.text.files import file_stamp, newest_first
 from sea.turns.context import clipped
 from sea.turns.tool_calls import trigger_text
 
-Origin = Literal["daemon", "transcript"]
+TextSource = Literal["daemon", "transcript"]
 _Key = tuple[str | None, str]  # the hashes of a conversation and of a text
 _Marks = Mapping[str, Mapping[str, tuple[Skill, bool]]]  # by a message's hash and a skill's key
 
@@ -82,7 +82,7 @@ _LABELS = {"cold_topic": "cold", "taught_not": "ruled out", "observing": "only o
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class SkillLine:
     """What became of one skill."""
 
     outcome: SkillOutcome
@@ -93,13 +93,13 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ActivityRow:
     entry: LoggedDecision
     project: str  # its name
     event: str
     text: str | None
-    origin: Origin | None
-    lines: Sequence[Line]
+    origin: TextSource | None
+    lines: Sequence[SkillLine]
     others: Mapping[str, bool]  # a person's marks on skills that have no line
     takes_others: bool
 
@@ -146,7 +146,9 @@ class Activity:
                 self._revision += 1
             return self._revision
 
-    def rows(self, entries: Sequence[LoggedDecision], *, with_text: bool = True) -> list[Row]:
+    def rows(
+        self, entries: Sequence[LoggedDecision], *, with_text: bool = True
+    ) -> list[ActivityRow]:
         with self._lock:
             self.revision()
             texts = self._texts(entries) if with_text else {}
@@ -225,19 +227,21 @@ class Activity:
             note = OBSTACLES["manual_only"]
         return Marked(skill.id, useful, entry.time, before != (skill, useful), True, note)
 
-    def _row(self, entry: LoggedDecision, text: str | None, origin: Origin | None) -> Row:
+    def _row(
+        self, entry: LoggedDecision, text: str | None, origin: TextSource | None
+    ) -> ActivityRow:
         tenant, lines = _tenant(entry), []
         for each in _shown(entry):
             marked = self._marked(entry, self._hashes(entry, each)).get(each.key)
             choices = () if tenant else _choices(entry, each)
             skill = self.engine_for(entry).library.get(each.key) if text else None
             why = _why(each, _shared_words(text, skill) if text and skill else [])
-            lines.append(Line(each, _label(each), why, marked and marked[1], choices))
+            lines.append(SkillLine(each, _label(each), why, marked and marked[1], choices))
         hashes = [] if tenant else self._hashes(entry, None)
         listed = {each.outcome.key for each in lines}
         others = [each for key, each in self._marked(entry, hashes).items() if key not in listed]
         project = Path(entry.project_root).name if entry.project_root else "no project"
-        return Row(
+        return ActivityRow(
             entry,
             f"tenant {tenant}" if tenant else project,
             _event(entry),
@@ -272,11 +276,11 @@ class Activity:
         with self._lock:
             return self._texts([entry]).get(entry.number, (None,))[0]
 
-    def _texts(self, entries: Sequence[LoggedDecision]) -> dict[int, tuple[str, Origin]]:
+    def _texts(self, entries: Sequence[LoggedDecision]) -> dict[int, tuple[str, TextSource]]:
         """Only this home's daemon and this user's transcripts are asked."""
         own = [each for each in entries if not _tenant(each)]
         held = zip(own, DaemonClient(self._engine.home).texts_of(own) if own else (), strict=True)
-        found: dict[int, tuple[str, Origin]] = {
+        found: dict[int, tuple[str, TextSource]] = {
             each.number: (text, "daemon") for each, text in held if text is not None
         }
         missing = [each for each in own if each.number not in found]
@@ -307,7 +311,7 @@ class Activity:
                     break
 
     def _beside(self, entries: Sequence[LoggedDecision], pattern: str) -> set[Path]:
-        """Return files of the folders that the log names. In a shared one they may be another's."""
+        """Search the logged transcript folders. A shared log may name other users', so not then."""
         folders = set() if self._engine.shared else {each.transcripts for each in entries}
         return {path for folder in folders if folder for path in Path(folder).glob(pattern)}
 
@@ -323,7 +327,7 @@ class Activity:
         for exchange in host.read_transcript(path, Tally()):
             conversation = conversation_hash(exchange.conversation)
             if not (is_wanted := is_wanted or conversation in wanted):
-                return {}  # the file is one conversation, and another
+                return {}  # this host has a file for each conversation, and it is not wanted
             for text in filter(None, (exchange.message, *(e.text for e in exchange.calls))):
                 texts[conversation, hash_of(text)] = clipped(text)
         self._transcripts[path] = stamp, texts
@@ -331,7 +335,7 @@ class Activity:
 
 
 def _recent_files(paths: set[Path], entries: Sequence[LoggedDecision]) -> list[Path]:
-    """Leave out files that are too old for the decisions. A database's time says nothing."""
+    """Leave out files that are too old for the decisions. A database's mtime is unreliable."""
     oldest = (min(each.time for each in entries) - _WRITTEN_BEFORE).timestamp()
     times = newest_first(paths).items()
     return [path for path, time in times if time >= oldest or path.suffix != ".jsonl"]

@@ -29,7 +29,7 @@ from sea.ops.fetch import Fetched, Offer
 from sea.ops.installed import all_skills, changing_installed, former_place, place_of, put_back
 from sea.ops.sources import same_place
 from sea.routing.overlap import rivals_of
-from sea.skills.discovery import Place, walk_root
+from sea.skills.discovery import ResolvedRoot, walk_root
 from sea.skills.library import Library
 from sea.skills.reader import parse_skill
 from sea.skills.skill import Origin, Skill, read_skill_file
@@ -85,7 +85,7 @@ def add(
                 plans.append(_plan(own, fetched, offer, stage / str(len(plans))))
         plans.sort(key=lambda plan: plan.skill.id)
         for plan in [] if replace else plans:
-            _check_unopposed(plan)
+            _check_place_is_free(plan)
         displaced = [displaced_by(own, plan, plans, replace=replace) for plan in plans]
         added = []
         for done, (plan, others) in enumerate(zip(plans, displaced, strict=True), start=1):
@@ -180,7 +180,7 @@ def _plan(own: Engine, fetched: Fetched, offer: Offer, staged: Path) -> Plan:
 
 def inner_skills(staged: Path, place: Path, outer_id: str) -> list[Skill]:
     """Return the other skills that a scan will find once *staged* is at *place*."""
-    found = walk_root(Place(Root(staged, "home"), str(real(staged)), Origin("home"))).stamps
+    found = walk_root(ResolvedRoot(Root(staged, "home"), str(real(staged)), Origin("home"))).stamps
     skills: dict[str, Skill] = {}
     for file in sorted(found):
         with suppress(StorageError, LimitError):  # the search of the source has warned of it
@@ -233,7 +233,7 @@ def _place_for(own: Engine, skill_id: str) -> tuple[Path, Skill | None]:
     return place, next(iter(inside), None)
 
 
-def _check_unopposed(plan: Plan) -> None:
+def _check_place_is_free(plan: Plan) -> None:
     if plan.present_digest not in (None, plan.provenance.digest) and not plan.is_update:
         raise _taken(plan.skill.folder, plan.earlier)
 

@@ -30,7 +30,7 @@ LONGEST = timedelta(days=36_500)
 
 
 class ControlResult(Struct, frozen=True):
-    """What became of one skill, or of a name that stands for none."""
+    """The result for one skill, or the error for a name that matches none."""
 
     skill: str
     changed: bool = False
@@ -89,7 +89,7 @@ def reset(engine: Engine, names: Iterable[str]) -> list[ControlResult]:
 
 
 def mutes_of(engine: Engine, subject: Subject) -> tuple[Mute, ...]:
-    """Those that have not run out, in any project, with those that it has as a copy."""
+    """Return the skill's unexpired mutes in every project, including those of its copies."""
     if subject.skill is None:
         return subject.entity.state().mutes_in_force
     mutes = engine.store.overrides([subject.skill])[subject.skill.key].mutes
@@ -261,14 +261,14 @@ def _id_of(engine: Engine, written: str) -> str:
 
 
 def _copies(engine: Engine, subject: Subject) -> list[Entity]:
-    """Each host may have its own copy. A namesake that says something else is another skill."""
+    """Return the skill and the hosts' copies of it: those with its name and description."""
     skill, (group,) = subject.skill, with_copies(engine, [subject])
     same = (e for e in group if e.skill and skill and e.skill.description == skill.description)
     return list(dict.fromkeys([subject.entity, *(each.entity for each in same)]))
 
 
 def _pinned(engine: Engine, subject: Subject, *, changed: bool, file: Path | None = None) -> Pinned:
-    """*changed* is for the store."""
+    """*changed* says whether the store changed, and *file* is the project's if that did."""
     if changed:
         engine.store.announce([subject.id])
     pins: tuple[Pin, ...] = ()

@@ -50,8 +50,7 @@ def copy_skill(folder: Path, target: Path, *, source: Path) -> None:
     walk = _contents(real(folder), Path(), source, above=(real(target),))
     target.mkdir()
     for count, (name, path) in enumerate(walk, start=1):
-        status = path.stat()
-        size += status.st_size
+        size += path.stat().st_size
         if count > MAX_FILES or size > MAX_BYTES:
             raise LimitError(
                 f"{folder.name} holds over {MAX_FILES:,} files or {MAX_BYTES // 2**20} MiB, too "
@@ -60,8 +59,13 @@ def copy_skill(folder: Path, target: Path, *, source: Path) -> None:
         if path.is_dir():
             (target / name).mkdir()
         else:
-            (target / name).touch(0o777 if status.st_mode & 0o100 else 0o666)
-            shutil.copyfile(path, target / name)
+            _copy_file(path, target / name)
+
+
+def _copy_file(path: Path, target: Path) -> None:
+    """Of its permissions, only the one to run is copied."""
+    target.touch(0o777 if path.stat().st_mode & 0o100 else 0o666)
+    shutil.copyfile(path, target)
 
 
 class Fingerprint(NamedTuple):
@@ -180,7 +184,7 @@ class _Copier:
             return text
         now = self.copy if variable else file.parent
         if base in self.above and not (variable or is_link or base == original.parent):
-            # It may as well mean the user's project, so the text stays and holds for both.
+            # The path may also mean the user's project, so copy the file and keep the text.
             if _is_markdown(file) and self._place_for(target, Path(path)):
                 return text
             now = self.copy
@@ -236,15 +240,14 @@ class _Copier:
             if is_taken or len(self.shared.copied) >= MAX_SHARED_FILES or size > MAX_SHARED_BYTES:
                 return None
             place.parent.mkdir(parents=True, exist_ok=True)
-            place.touch(0o777 if target.stat().st_mode & 0o100 else 0o666)
-            shutil.copyfile(target, place)
+            _copy_file(target, place)
             self.size = size
             self.shared.copied.append(name)
             self.waiting.append((target, place))
         return place
 
     def _may_copy(self, file: Path) -> bool:
-        """Another skill is installed by its name, and a hidden file may hold secrets."""
+        """Never a file of another skill, nor a hidden one, which may hold secrets."""
         if not (file.is_relative_to(self.source) and os.path.isfile(file)):
             return False
         apart = [each for each in (file, *file.parents) if not self.folder.is_relative_to(each)]

@@ -87,7 +87,7 @@ class DaemonClient:
         return self.home.find_run_folder() / "daemon.log"
 
     def pid(self) -> int | None:
-        """Return the daemon's process id. Its lock, which dies with it, is the proof of life."""
+        """Return the daemon's process id. It is running only if it holds its lock."""
         folder = self.home.find_run_folder()
         if not (folder / "pid").exists():
             return None
@@ -149,7 +149,7 @@ class DaemonClient:
                 if (gave_way or self.pid() == process.pid) and (status := self.status()):
                     return status
             time.sleep(_POLL_S)
-        raise DaemonError(f"The daemon did not start: {self._last_words()} See {self.log_path}.")
+        raise DaemonError(f"The daemon did not start: {self._last_log_line()} See {self.log_path}.")
 
     def stop(self) -> bool:
         """Return once all that the daemon answered is recorded: False if none was running."""
@@ -173,7 +173,7 @@ class DaemonClient:
             raise DaemonError(f"The daemon, process {pid}, cannot be ended. Check who owns it.")
 
     def _own_pid(self) -> int:
-        """Ask a daemon that found the disk full. Raises OSError or ValueError if it cannot say."""
+        """Ask a daemon whose pid file is empty, as on a full disk. Raises OSError or ValueError."""
         address = hook.Address(str(self.home.find_run_folder()))
         with closing(address.connect(ANSWER_TIMEOUT_S)) as link:
             return from_json(address.exchange(link, "/status")[1], DaemonStatus).pid
@@ -185,18 +185,18 @@ class DaemonClient:
 
     def _await_exit(self, pid: int, timeout_s: float) -> bool:
         until = time.monotonic() + timeout_s
-        while self.pid() == pid or self._is_leaving_unnamed():
+        while self.pid() == pid or self._has_empty_pid_file():
             if time.monotonic() > until:
                 return False
             time.sleep(_POLL_S)
         return True
 
-    def _is_leaving_unnamed(self) -> bool:
+    def _has_empty_pid_file(self) -> bool:
         """`pid` deletes the file once the lock is free, so an empty one is a live daemon's."""
         stamp = file_stamp(self.home.find_run_folder() / "pid")
         return stamp is not None and stamp[0] == 0
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         with suppress(OSError, IndexError):
             return self.log_path.read_text("utf-8", "replace").splitlines()[-1]
         return "it left no word."

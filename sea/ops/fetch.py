@@ -106,7 +106,8 @@ class Fetched:
         return next((_offer(file, self.root) for file in sorted(files)), None)
 
     def searched(self) -> Fetched:
-        return _search(self.source, self.root, self.commit)
+        """Return it with its offers."""
+        return replace(self, offers=_search(self.source, self.root))
 
 
 @contextmanager
@@ -114,7 +115,7 @@ def fetched(home: Home, source: Source) -> Iterator[Fetched]:
     """The files last until the block ends."""
     if not (source.is_git or source.is_archive):
         _sweep(home)
-        yield _search(source, Path(source.address), None)
+        yield Fetched(source, Path(source.address), None, ()).searched()
         return
     with scratch_folder(home) as scratch:
         yield fetch_into(scratch, source).searched()
@@ -137,7 +138,7 @@ def fetch_into(scratch: Path, source: Source) -> Fetched:
 
 @contextmanager
 def scratch_folder(home: Home) -> Iterator[Path]:
-    """Its lock tells `_sweep` that it is in use."""
+    """Yield a temporary folder, locked so that `_sweep` leaves it alone."""
     _sweep(home)
     home.ensure()
     with ExitStack() as stack:
@@ -158,7 +159,7 @@ def _sweep(home: Home) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _search(source: Source, root: Path, commit: str | None) -> Fetched:
+def _search(source: Source, root: Path) -> list[Offer]:
     start = real(root / source.path)
     if not start.is_relative_to(root) or not os.path.isdir(start):  # noqa: PTH112 - never raises
         raise NotFoundError(
@@ -178,7 +179,7 @@ def _search(source: Source, root: Path, commit: str | None) -> Fetched:
     if not offers:
         where = f"{source.path} in {source.location}" if source.path else source.location
         raise NotFoundError(f"{where} holds no SKILL.md that can be loaded. Check the source.")
-    return Fetched(source, root, commit, sorted(offers.values(), key=lambda each: each.skill.id))
+    return sorted(offers.values(), key=lambda each: each.skill.id)
 
 
 def _preference(path: Path) -> tuple[bool, int, Path]:
@@ -203,7 +204,7 @@ def _skill_files(start: Path, root: Path) -> Iterator[Path]:
             if in_skill and entry.name.lower() in MATERIAL:
                 continue
             if not (inner := real(entry)).is_relative_to(root):
-                if not in_skill:  # or the copying says so
+                if not in_skill:  # inside a skill, `copy_skill` warns of it
                     log.warning("%s %s", entry.relative_to(root), _LINK_OUT)
             elif inner not in seen and not folder.is_relative_to(inner):
                 seen.add(inner)
@@ -230,7 +231,7 @@ class _Entry(NamedTuple):
 
 
 class _GitError(SeaError):
-    """Git's own words."""
+    """Its text is git's error message."""
 
 
 def export(source: Source, repository: Path, target: Path) -> str:

@@ -17,7 +17,7 @@ from sea.index.library import LibraryIndex
 from sea.index.progress import Progress
 from sea.ops.cases import Case, gather_cases
 from sea.ops.offline_router import OfflineRouting
-from sea.ops.versions import Text, Timeline, timeline
+from sea.ops.versions import Timeline, VersionText, timeline
 from sea.ops.wording import command
 from sea.phrases import plural, series
 from sea.routing.router import Router
@@ -118,7 +118,7 @@ class ImpactAnalyzer:
         self._overrides = engine.store.overrides(library.skills)
         self.cases = gather_cases(library, self._overrides).cases if cases is None else cases
 
-    def impact(self, skill: Skill, old: Text | None, new: Text) -> Impact:
+    def impact(self, skill: Skill, old: VersionText | None, new: VersionText) -> Impact:
         """Compare two texts of *skill*. With no *old*, compare the library without it and with."""
         before = self._route_with(skill, old.data if old else None)
         after = self._route_with(skill, new.data)
@@ -280,7 +280,7 @@ def _of_version(analyzer: ImpactAnalyzer, line: Timeline, name: str) -> Impact |
     version = line.history.find(name)
     place = line.history.versions.index(version)
     if place == 0:
-        skill, text = line.subject.skill, Text(name, line.snapshot(version))
+        skill, text = line.subject.skill, VersionText(name, line.snapshot(version))
         return analyzer.impact(skill, None, text) if skill and analyzer.cases else None
     previous = line.history.versions[place - 1]
     if previous.hash == version.hash:

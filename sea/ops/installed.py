@@ -32,7 +32,7 @@ def installed_only(engine: Engine) -> Engine:
 
 @contextmanager
 def changing_installed(engine: Engine) -> Iterator[Engine]:
-    """Yield the library of <home>/skills alone, with any edit recorded, and keep others out."""
+    """Yield the library of <home>/skills alone, with any edit recorded, under the install lock."""
     home = engine.home
     home.ensure()
     with storage_errors(home.skills, "create"):
@@ -64,7 +64,7 @@ def take_copy(engine: Engine, skill: Skill) -> None:
 
 
 def all_skills(library: Library) -> list[Skill]:
-    """Those that a setting excludes are installed too."""
+    """Return the installed skills, with those that a setting excludes."""
     excluded = (each.skill for each in library.left_out if each.cause != "shadowed")
     return [*library.skills, *filter(None, excluded)]
 
@@ -135,7 +135,7 @@ def remove(engine: Engine, patterns: Sequence[str]) -> Removed:
 
 
 def _published(seen: Library, patterns: Sequence[str]) -> list[Skill]:
-    """Those that this machine has only from a shared store."""
+    """Return the matching skills that this machine has only from a shared store."""
     found = []
     for pattern in patterns:
         with suppress(NotFoundError):

@@ -14,25 +14,25 @@ from typing import NamedTuple, TypeVar
 
 from sea.errors import SeaError
 from sea.ops.copying import Fingerprint, Fingerprints, fingerprints_of
+from sea.skills.lessons import LESSONS_PATH
 from sea.store.stored import hash_text
 from sea.text.files import read_if_present, write_atomically
 from sea.text.git import git_environment
 
 _Value = TypeVar("_Value")
 
-_LESSONS = "evals/lessons.jsonl"
 _MARKER = re.compile(rb"(?m)^(<{7} yours|>{7} upstream)")
 _MOST_CONFLICTS = 127  # git's exit status is their number up to this, and an error above it
 
 
-class Content(NamedTuple):
+class FileContent(NamedTuple):
     data: bytes
     runs: bool
 
 
 class Conflict(NamedTuple):
     reason: str
-    marked: Content | None = None  # None if only a change to the live skill can resolve it
+    marked: FileContent | None = None  # None if only a change to the live skill can resolve it
 
 
 @dataclass(slots=True)
@@ -43,7 +43,7 @@ class Merge:
     theirs: Path
     base: Fingerprints
     read_base: Callable[[str, Fingerprint], bytes | None]  # None if the content is lost
-    changes: dict[str, Content | None] = field(default_factory=dict)  # None deletes
+    changes: dict[str, FileContent | None] = field(default_factory=dict)  # None deletes
     conflicts: dict[str, Conflict] = field(default_factory=dict)
 
     def run(self, ours: Fingerprints, theirs: Fingerprints) -> None:
@@ -65,11 +65,13 @@ class Merge:
         if len(set(hashes)) < 3:  # at most one side changed the content
             winner = _changed_side(*hashes)
             data = ours if winner == hashes[1] else theirs
-            self._change(name, Content(data, runs) if winner else None, mine, ours)
+            self._change(name, FileContent(data, runs) if winner else None, mine, ours)
             return
         old = self.read_base(name, base) if base else b""
-        if f"/{name}".endswith(f"/{_LESSONS}"):
-            self._change(name, Content(_merge_lines(old or b"", ours, theirs), runs), mine, ours)
+        if f"/{name}".endswith(f"/{LESSONS_PATH}"):
+            self._change(
+                name, FileContent(_merge_lines(old or b"", ours, theirs), runs), mine, ours
+            )
         elif not (mine and new) or b"\0" in (old or b"") + ours + theirs:
             reason = (
                 "it is binary, and both changed it"
@@ -82,19 +84,19 @@ class Merge:
                 f"<<<<<<< yours\nThis file conflicts: {reason}.\n=======\nReplace it by the .yours "
                 "or .upstream file beside it, or delete it if one side did.\n>>>>>>> upstream\n"
             )
-            self.conflicts[name] = Conflict(reason, Content(advice.encode(), runs))
+            self.conflicts[name] = Conflict(reason, FileContent(advice.encode(), runs))
         else:
             data, is_clean = _merge_text(old or b"", ours, theirs)
             if is_clean:
-                self._change(name, Content(data, runs), mine, ours)
+                self._change(name, FileContent(data, runs), mine, ours)
             else:
                 reason = "both changed the same lines" if base and old else "the two sides differ"
-                self.conflicts[name] = Conflict(reason, Content(data, runs))
+                self.conflicts[name] = Conflict(reason, FileContent(data, runs))
 
     def _change(
-        self, name: str, content: Content | None, mine: Fingerprint | None, ours: bytes
+        self, name: str, content: FileContent | None, mine: Fingerprint | None, ours: bytes
     ) -> None:
-        if content != (Content(ours, mine.runs) if mine else None):
+        if content != (FileContent(ours, mine.runs) if mine else None):
             self.changes[name] = content
 
     def _obstacle(self, name: str) -> str | None:
@@ -131,7 +133,7 @@ class Merge:
             data, sides = read_if_present(folder / name), self._sides(name)
             was_written = any((folder / f"{name}.{side}").exists() for side in sides)
             if data is not None and not _MARKER.search(data):
-                self.changes[name] = Content(data, marked.runs)
+                self.changes[name] = FileContent(data, marked.runs)
             elif data is None and len(sides) == 1 and was_written:
                 self.changes[name] = None
             else:

@@ -129,7 +129,7 @@ class Report:
         }
 
 
-class Choices:
+class AgentChoices:
     def __init__(self) -> None:
         self._engine: Engine | None = None
         self._waiting: list[tuple[Decision, Skill]] = []
@@ -168,7 +168,7 @@ class Selection:
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class ReplayedMessage:
     """One message, with the work that followed it, in which SEA or the agent chose a skill."""
 
     host: str
@@ -184,7 +184,7 @@ def replay(
     selection: Selection,
     *,
     learn: bool = False,
-    observer: Callable[[Moment], None] | None = None,
+    observer: Callable[[ReplayedMessage], None] | None = None,
     report: Report | None = None,
 ) -> Report:
     """Compare SEA with the agent, on today's skills. Only *learn* stores anything.
@@ -192,7 +192,7 @@ def replay(
     A caller that may stop it, by raising from `engine.progress`, gives the *report* to fill.
     """
     report, scope = report or Report(), engine.scope
-    choices = Choices() if learn else None
+    choices = AgentChoices() if learn else None
     for host in (agent_host_named(scope.host),) if scope.host else AGENT_HOSTS:
         if paths := selection.files or host.transcripts(scope.surroundings):
             _HostReplay(engine, host, selection, report, choices, observer).read(paths)
@@ -223,8 +223,8 @@ class _HostReplay:
         host: AgentHost,
         selection: Selection,
         report: Report,
-        choices: Choices | None,
-        observer: Callable[[Moment], None] | None,
+        choices: AgentChoices | None,
+        observer: Callable[[ReplayedMessage], None] | None,
     ) -> None:
         self._engine, self._host, self._selection = engine, host, selection
         self._report, self._choices, self._observer = report, choices, observer
@@ -269,7 +269,7 @@ class _HostReplay:
             self._record.injections += bool(brought)
             if self._observer and (brought or loaded):
                 said = self._host.name, exchange.time, turn.decision.message
-                self._observer(Moment(*said, tuple(brought), tuple(loaded), brought))
+                self._observer(ReplayedMessage(*said, tuple(brought), tuple(loaded), brought))
         for name in state.offered.keys() - state.loaded:
             self._report.note(name, "only_sea", state.offered[name])
 
@@ -353,11 +353,11 @@ class Preview:
     times: Counter[str] = field(default_factory=Counter)  # that each skill would have come
     samples: dict[str, str] = field(default_factory=dict)
 
-    def note(self, moment: Moment) -> None:
-        self.times.update(moment.injected)
-        if sample := shortened(moment.message[: 10 * _LONGEST_SAMPLE], _LONGEST_SAMPLE):
-            for skill in moment.injected:
-                if moment.brought_by[skill] == "message":  # else the message would mislead
+    def note(self, replayed: ReplayedMessage) -> None:
+        self.times.update(replayed.injected)
+        if sample := shortened(replayed.message[: 10 * _LONGEST_SAMPLE], _LONGEST_SAMPLE):
+            for skill in replayed.injected:
+                if replayed.brought_by[skill] == "message":  # else the message would mislead
                     self.samples.setdefault(skill, sample)
 
     @property

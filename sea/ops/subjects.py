@@ -66,15 +66,15 @@ def with_copies(engine: Engine, subjects: Sequence[Subject]) -> list[list[Subjec
     """Return each subject, followed by its copies in every host's folders, offered or not."""
     library = _with_packages(engine, None)
     skills = [*library.skills, *(each.skill for each in library.left_out if each.skill)]
-    by_mark: dict[object, list[Skill]] = {}
+    by_key: dict[object, list[Skill]] = {}
     for skill in skills:
-        for mark in _marks(skill):
-            by_mark.setdefault(mark, []).append(skill)
+        for key in _copy_keys(skill):
+            by_key.setdefault(key, []).append(skill)
     groups = []
     for subject in subjects:
-        known = [*filter(None, [subject.skill]), *by_mark.get(subject.id.casefold(), ())]
-        marks = [mark for each in known for mark in _marks(each)]
-        found = {each.real_path: each for mark in marks for each in by_mark.get(mark, ())}
+        known = [*filter(None, [subject.skill]), *by_key.get(subject.id.casefold(), ())]
+        keys = [key for each in known for key in _copy_keys(each)]
+        found = {each.real_path: each for key in keys for each in by_key.get(key, ())}
         copies = [each for each in found.values() if each.path != subject.path]
         copies = [each for each in copies if not (each.fetch and each.key == subject.entity.key)]
         groups.append([subject, *map(Subject, engine.store.of_each(copies), copies)])
@@ -94,7 +94,7 @@ def _with_packages(engine: Engine, host: str | None) -> Library:
     return engine.within(scope.but(host=host, surroundings=surroundings)).library
 
 
-def _marks(skill: Skill) -> list[object]:
+def _copy_keys(skill: Skill) -> list[object]:
     """Files that share one of these keys are copies. A plugin's copy has another id."""
     names = (skill.id, *skill.aliases)
     return [

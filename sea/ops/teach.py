@@ -189,7 +189,7 @@ def _case_saying(line: bytes, message: str) -> dict[str, object]:
 
 
 def _amended(case: dict[str, object], skill: Skill, example: Example) -> dict[str, object]:
-    """What the case says of other skills stays."""
+    """Return *case* with this skill expected or rejected, and other skills as they were."""
     amended = {"message": example.message, **case}
     for field, holds_it in (("expect", example.wanted), ("reject", not example.wanted)):
         written = case.get(field) or []
@@ -206,7 +206,7 @@ class Marked:
     skill: str
     useful: bool | None  # None if the mark was taken back
     activated_at: datetime
-    changed: bool  # False if it already bore this mark, or a person's against an agent's
+    changed: bool  # False if it had this mark, or if an agent tried to replace a person's
     learned: bool  # False if only the log and the counter know of it
     note: str = ""  # why not
 
@@ -337,7 +337,7 @@ def _marks_on(entity: Entity, hashes: Collection[str]) -> dict[str, list[Event]]
 
 
 def _activation_in(entity: Entity, entry: LoggedDecision) -> Event | None:
-    """It was logged just after the decision. What came before a reset no longer counts."""
+    """Return the activation that was logged for *entry*, unless a reset came after it."""
     found = None
     if any(each.activated for each in entry.skills if each.key == entity.key):
         for event in entity.events("activation", "reset", newest_first=True):
@@ -379,7 +379,7 @@ def _learn(engine: Engine, skill: Skill, message_hash: str, *, useful: bool, by:
 def _last_activation(
     entity: Entity, project: str | None, *, anywhere: bool
 ) -> tuple[Event, Event | None]:
-    """Return it with its latest mark. What came before a reset no longer counts."""
+    """Return the last activation since any reset, with its latest mark."""
     marks: dict[object, Event] = {}
     found = None
     for event in entity.events("activation", "feedback", "reset", newest_first=True):

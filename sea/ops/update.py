@@ -29,7 +29,7 @@ from sea.ops.copying import (
 from sea.ops.fetch import Fetched, Offer, fetch_into, scratch_folder
 from sea.ops.impact import MOST_AT_ONCE, Impact, record_impacts, topic_impact
 from sea.ops.installed import all_skills, changing_installed, installed_only, take_copy
-from sea.ops.merging import Content, Merge
+from sea.ops.merging import FileContent, Merge
 from sea.ops.sources import STARTERS, Source, parse_source, same_place
 from sea.ops.versions import diff_lines, is_comparable
 from sea.ops.wording import command
@@ -389,7 +389,7 @@ class _Updater:
         return next((it for it in texts if hashlib.sha256(it).hexdigest() == file.sha256), None)
 
     def _keep_base(self, merge: Merge, ours: Fingerprints, theirs: Fingerprints) -> None:
-        """No version will hold upstream's side of an edited file, and the next merge needs it."""
+        """Store upstream's side of each edited file, as the base of the next merge."""
         edited = {
             name: File("file", each.sha256)
             for name, each in theirs.items()
@@ -403,7 +403,7 @@ class _Updater:
         for name, new in sorted(merge.changes.items()):
             old = None
             if name in ours and name not in merge.conflicts:
-                old = Content((merge.ours / name).read_bytes(), ours[name].runs)
+                old = FileContent((merge.ours / name).read_bytes(), ours[name].runs)
             if old == new or name in merge.conflicts:
                 continue
             result.files[name] = "changed" if old and new else "added" if new else "deleted"
@@ -413,7 +413,7 @@ class _Updater:
         result.scripts += [
             name
             for name in merge.conflicts.keys() & theirs.keys()
-            if _is_script(name, Content((merge.theirs / name).read_bytes(), theirs[name].runs))
+            if _is_script(name, FileContent((merge.theirs / name).read_bytes(), theirs[name].runs))
         ]
 
     def _check_name(self, new: Skill) -> None:
@@ -476,14 +476,14 @@ def _shares_lines(old: Skill, new: Skill) -> bool:
     return SequenceMatcher(None, before, after).quick_ratio() >= _RENAMED_SIMILARITY
 
 
-def _is_script(name: str, content: Content) -> bool:
+def _is_script(name: str, content: FileContent) -> bool:
     path = PurePosixPath(name.lower())
     by_place = not _SCRIPT_FOLDERS.isdisjoint(path.parts[:-1]) and path.suffix != ".md"
     by_type = path.suffix[1:] in _SCRIPT_TYPES or content.data.startswith(b"#!")
     return content.runs or by_place or by_type
 
 
-def _diff(name: str, old: Content | None, new: Content | None) -> Sequence[str]:
+def _diff(name: str, old: FileContent | None, new: FileContent | None) -> Sequence[str]:
     labels = [
         f"{name} ({side}{', executable' * each.runs if each else ', absent'})"
         for side, each in (("before", old), ("after", new))

@@ -44,7 +44,7 @@ def suggest_next(
     if conversation:
         in_use += graph.used_in(conversation_hash(conversation))
     distinct = list({skill.key: skill for skill in in_use}.values())
-    return suggest(graph, distinct, muted=muted_keys(engine), limit=limit)
+    return suggest(graph, distinct, muted=muted_and_pinned(engine)[0], limit=limit)
 
 
 def listed_skills(engine: Engine, *, ranked: bool) -> list[dict[str, Any]]:
@@ -66,10 +66,6 @@ def _entry(skill: Skill, muted: set[str], pins: Pins) -> dict[str, Any]:
     }
 
 
-def muted_keys(engine: Engine) -> set[str]:
-    return muted_and_pinned(engine)[0]
-
-
 def library_pins(engine: Engine, skills: Sequence[Skill] | None = None) -> Pins:
     """With *skills*, the answer holds only for those, and is quicker."""
     library = engine.library
@@ -85,5 +81,5 @@ def muted_and_pinned(engine: Engine) -> tuple[set[str], Pins]:
 
 
 def library_warnings(engine: Engine) -> tuple[Problem, ...]:
-    """Those of the skills' files, and of the project's pins."""
+    """Return the warnings about the skills' files and the project's pins."""
     return (*library_pins(engine, ()).problems, *engine.library.warnings)

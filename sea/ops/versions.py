@@ -37,7 +37,7 @@ _DELETED = "deleted"
 _LARGEST_COMPARED = 2**20
 
 
-class Text(NamedTuple):
+class VersionText(NamedTuple):
     version: str
     data: bytes
 
@@ -61,7 +61,7 @@ class Timeline:
 
     @property
     def text(self) -> bytes | None:
-        """Of SKILL.md; None if it is deleted."""
+        """The bytes of SKILL.md, or None if it is deleted."""
         return self.copy.text
 
     def files(self, name: str) -> Files | None:
@@ -80,14 +80,18 @@ class Timeline:
             return self.text
         return self.subject.entity.versions.snapshot(version)
 
-    def pair(self, old: str | None, new: str | None) -> tuple[Text, Text]:
+    def pair(self, old: str | None, new: str | None) -> tuple[VersionText, VersionText]:
         """Return two versions' texts: by default, the one before and the file as it is now."""
         first = self.history.find(old) if old else self.before()
         if second := self.history.find(new) if new else self.at:
-            after = Text(second.version, self.snapshot(second))
+            after = VersionText(second.version, self.snapshot(second))
         else:
-            after = Text(_DELETED, b"") if self.text is None else Text(UNRECORDED, self.text)
-        return Text(first.version, self.snapshot(first)), after
+            after = (
+                VersionText(_DELETED, b"")
+                if self.text is None
+                else VersionText(UNRECORDED, self.text)
+            )
+        return VersionText(first.version, self.snapshot(first)), after
 
     def before(self) -> Version:
         """The last other version that this copy held. Never another branch's or worktree's."""
@@ -156,7 +160,7 @@ class Timeline:
         return [version for _, version in sorted(found, key=lambda each: each[0])]
 
     def _other_contents(self, version: Version) -> list[bytes]:
-        """Those of *version*'s files that the folder lacks. None at all, if one is lost."""
+        """Return the contents in *version* that the folder lacks, or [] if one is unreadable."""
         files, content = self.files(version.version) or {}, self.subject.entity.versions.content
         try:
             text = self.snapshot(version)
@@ -181,7 +185,7 @@ class Rollback:
     path: Path
     restored: Version
     made: Version | None  # None if the file had that text already
-    replaced: Version | None  # the way back; None if the file was deleted
+    replaced: Version | None  # to roll back to, to undo this; None if the file was deleted
     files: tuple[str, ...] = ()  # beside SKILL.md, and written or deleted
     skipped: tuple[str, ...] = ()  # over the limit, and left as they are
     text_only: bool = False  # the version is older than format 2, and the other files stay
@@ -307,7 +311,7 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
 
 
 def _restore_source(entity: Entity, version: Version) -> None:
-    """`sea update` merges from what that version was built on."""
+    """Restore the version's provenance, which `sea update` takes as its merge base."""
     if (source := provenance_at(entity, version)) != read_provenance(entity):
         change_provenance(entity, source)
 

@@ -21,7 +21,7 @@ from typing import NamedTuple
 from msgspec import json
 
 from sea.errors import LimitError, StorageError
-from sea.skills.discovery import Found, Walk
+from sea.skills.discovery import FoundFile, Walk
 from sea.skills.profile import PROFILE_VERSION, Profile
 from sea.skills.reader import (
     POLICY_FILE,
@@ -41,7 +41,7 @@ MAX_IDLE_DAYS = 30
 _ROWS_A_LINE = 200  # parsing a line holds the GIL, and would stall the daemon if long
 _DAY_S = 24 * 60 * 60
 
-Report = Callable[[str, int, int], None]  # a label, how many are done, and of how many
+ProgressCallback = Callable[[str, int, int], None]  # a label, how many are done, and of how many
 _ENTRIES_A_CHANGE = 2000  # a cache is written again once one in this many has changed
 _STAMP_LENGTH = 4
 _SECOND_NS = 10**9
@@ -132,7 +132,7 @@ class ParseCache:
         """To read a few files again at the next start costs less than to write a large cache."""
         return self._changes * _ENTRIES_A_CHANGE > len(self._entries or ())
 
-    def read(self, walk: Walk, progress: Report | None = None) -> list[ParsedSkill]:
+    def read(self, walk: Walk, progress: ProgressCallback | None = None) -> list[ParsedSkill]:
         """Return a reading for each file of *walk*: last time's object, if it still holds."""
         with self._lock:
             if self._entries is None:
@@ -152,7 +152,7 @@ class ParseCache:
                 self._changes += len(entries) - len(walk.stamps)
             return [entries[found.path].reading for found in walk.stamps]
 
-    def read_one(self, found: Found, stamp: tuple[int, ...]) -> ParsedSkill:
+    def read_one(self, found: FoundFile, stamp: tuple[int, ...]) -> ParsedSkill:
         with self._lock:
             self._entries = entries = self._entries or {}
             if entries.get(found.path, _UNREAD).stamp != stamp:
@@ -165,7 +165,7 @@ class ParseCache:
         _save_entries(self._file, entries)
 
     def _refresh(
-        self, entries: dict[str, CacheEntry], found: Found, stamp: tuple[int, ...]
+        self, entries: dict[str, CacheEntry], found: FoundFile, stamp: tuple[int, ...]
     ) -> None:
         before = entries.get(found.path, _UNREAD)
         settled = _has_settled(stamp)  # before the file is read, or an edit could slip between
@@ -189,7 +189,7 @@ def _has_settled(stamp: tuple[int, ...]) -> bool:
     return bool(stamp) and all(abs(now - each) > tick for each in times)
 
 
-def _read(found: Found, known: Content | None, *, has_policy: bool) -> ParsedSkill:
+def _read(found: FoundFile, known: Content | None, *, has_policy: bool) -> ParsedSkill:
     folder = Path(found.path).parent
     try:
         data = read_skill_file(found.real)

@@ -51,8 +51,8 @@ _ENTERED_IF_A_SKILL = frozenset({"venv", "virtualenv", "archive", "archives", "a
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
 
-class Place(Struct, frozen=True):
-    """A root, resolved as it stands now."""
+class ResolvedRoot(Struct, frozen=True):
+    """A root with its real path and its origin."""
 
     root: Root
     real: str
@@ -64,8 +64,10 @@ class Place(Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    places: tuple[Place, ...]  # the winning one first
-    known: tuple[Place, ...]  # all that give an origin, searched or not, in an order that is fixed
+    places: tuple[ResolvedRoot, ...]  # the winning one first
+    known: tuple[
+        ResolvedRoot, ...
+    ]  # all that give an origin, searched or not, in an order that is fixed
     project_folders: tuple[str, ...]
     host: str | None
     rules: Mapping[str, SkillSearch] = field(compare=False)
@@ -88,7 +90,9 @@ def plan_search(home: Home, scope: Scope, extra_roots: Iterable[str]) -> Search:
         for root in search.roots
         if project or root.kind != "project"
     ]
-    own = [Place(Root(home.skills, "home"), os.path.realpath(home.skills), Origin("home"), host)]
+    own = [
+        ResolvedRoot(Root(home.skills, "home"), os.path.realpath(home.skills), Origin("home"), host)
+    ]
     own += [
         _named_place(absolute(each, scope.surroundings, home.config.parent), host)
         for each in extra_roots
@@ -111,7 +115,7 @@ def _lies_in(path: str, folders: Iterable[str]) -> bool:
     return any(path == each or path.startswith(each.rstrip(os.sep) + os.sep) for each in folders)
 
 
-def _places_at_the_top(scope: Scope) -> list[Place]:
+def _places_at_the_top(scope: Scope) -> list[ResolvedRoot]:
     """Not every host looks upwards from a subfolder, but what lies there is still the project's."""
     project = scope.project
     if project is None or project.root == scope.surroundings.cwd:
@@ -125,50 +129,52 @@ def _places_at_the_top(scope: Scope) -> list[Place]:
     ]
 
 
-def _host_place(root: Root, host: str, project: Project | None) -> Place:
+def _host_place(root: Root, host: str, project: Project | None) -> ResolvedRoot:
     real = os.path.realpath(root.path)
     if project and root.kind == "project":
-        return Place(root, real, Origin("project", project.key), host, confined=True)
-    return Place(root, real, Origin(root.kind, root.name), host)
+        return ResolvedRoot(root, real, Origin("project", project.key), host, confined=True)
+    return ResolvedRoot(root, real, Origin(root.kind, root.name), host)
 
 
-def _named_place(path: Path, host: str | None) -> Place:
+def _named_place(path: Path, host: str | None) -> ResolvedRoot:
     real = os.path.realpath(path)
-    return Place(Root(path, "root"), real, Origin("root", folder_key(Path(real))), host, named=True)
+    return ResolvedRoot(
+        Root(path, "root"), real, Origin("root", folder_key(Path(real))), host, named=True
+    )
 
 
 def _given_place(
     path: Path, host: str | None, scope: Scope, project: tuple[str, ...], home: Home
-) -> Place:
+) -> ResolvedRoot:
     """A root in a repository is that project's from any working folder, so its state is too."""
     place = _named_place(path, host)
     owner = Project.in_git(Path(place.real), scope.surroundings.user_home, home)
     origin = Origin("project", owner.key) if owner else place.origin
     confined = bool(owner) and _lies_in(place.real, project)
-    return Place(place.root, place.real, origin, host, named=True, confined=confined)
+    return ResolvedRoot(place.root, place.real, origin, host, named=True, confined=confined)
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     parts: tuple[str, ...]  # the path below the root; first, since it gives the order
     path: str
     real: str
 
 
 class Walk(Struct):
-    stamps: dict[Found, tuple[int, ...]] = {}  # then its policy file's
+    stamps: dict[FoundFile, tuple[int, ...]] = {}  # a file's stamp, then its policy file's
     folders: list[str] = []
     problems: list[Problem] = []
     exists: bool = True
     complete: bool = True
 
 
-def walk_root(place: Place, may_follow: Callable[[str], bool] | None = None) -> Walk:
+def walk_root(place: ResolvedRoot, may_follow: Callable[[str], bool] | None = None) -> Walk:
     """*may_follow* is asked about the real path behind each link."""
     return _Walker(place, may_follow).run()
 
 
 class _Walker:
-    def __init__(self, place: Place, may_follow: Callable[[str], bool] | None) -> None:
+    def __init__(self, place: ResolvedRoot, may_follow: Callable[[str], bool] | None) -> None:
         self.place = place
         self.may_follow = may_follow
         self.walk = Walk()
@@ -180,7 +186,7 @@ class _Walker:
         path = str(self.place.root.path)
         if self.place.root.commands and os.path.isfile(path):
             if self._allowed(path, real := self.place.real):
-                self.walk.stamps[Found((), path, real)] = file_stamp(real) or ()
+                self.walk.stamps[FoundFile((), path, real)] = file_stamp(real) or ()
                 self.walk.folders.append(os.path.dirname(real))
         elif not os.path.isdir(path):
             self._note_absent(path)
@@ -203,7 +209,7 @@ class _Walker:
         if self.place.root.commands:
             if not (parts and is_skill):  # the root is never one skill's folder
                 files, is_skill, has_policy = _commands_among(entries), False, False
-        elif parts and not files and _is_set_apart(parts[-1], entries):
+        elif parts and not files and _is_archive_or_environment(parts[-1], entries):
             return
         for name in files:
             self._add_file(parts, entries.pop(name), real, has_policy=has_policy)
@@ -226,7 +232,7 @@ class _Walker:
                 stamp += file_stamp(os.path.join(folder, *POLICY_FILE)) or ()
             # Equal strings are shared, since a large library holds these for good.
             real = entry.path if real == entry.path else real
-            self.walk.stamps[Found((*parts, sys.intern(entry.name)), entry.path, real)] = stamp
+            self.walk.stamps[FoundFile((*parts, sys.intern(entry.name)), entry.path, real)] = stamp
 
     def _look_at(
         self, parts: tuple[str, ...], entry: os.DirEntry[str], folder: str, in_skill: bool
@@ -326,7 +332,7 @@ def _commands_among(entries: dict[str, os.DirEntry[str]]) -> list[str]:
     return [name for name in named if is_single_file(name) and not os.path.isdir(entries[name])]
 
 
-def _is_set_apart(name: str, entries: dict[str, os.DirEntry[str]]) -> bool:
+def _is_archive_or_environment(name: str, entries: dict[str, os.DirEntry[str]]) -> bool:
     return name.lower() in _ENTERED_IF_A_SKILL or not _ENVIRONMENT_MARKS.isdisjoint(entries)
 
 
@@ -354,13 +360,13 @@ class Ownership:
         self._trusted = (*search.project_folders, *(place.real for place in self._personal))
         self.looked_at_links = False
 
-    def walk(self, place: Place) -> Walk:
+    def walk(self, place: ResolvedRoot) -> Walk:
         key = str(place.root.path), place.confined, place.root.commands
         if key not in self._walks:
             self._walks[key] = walk_root(place, self._may_follow if place.confined else None)
         return self._walks[key]
 
-    def owner(self, place: Place, found: Found) -> tuple[Place, str]:
+    def owner(self, place: ResolvedRoot, found: FoundFile) -> tuple[ResolvedRoot, str]:
         """Return the root that gives *found* its origin, and the file's path as seen from there.
 
         That is the known root in which it really lies; else the first of the user's that links
@@ -376,20 +382,20 @@ class Ownership:
         return place, found.path
 
     @cached_property
-    def links(self) -> dict[str, tuple[Place, str]]:
+    def links(self) -> dict[str, tuple[ResolvedRoot, str]]:
         """For each file that the user's own roots lead to, the first of them that does."""
-        links: dict[str, tuple[Place, str]] = {}
+        links: dict[str, tuple[ResolvedRoot, str]] = {}
         for place in self._linking:
             for found in self.walk(place).stamps:
                 links.setdefault(found.real, (place, found.path))
         return links
 
     @property
-    def _linking(self) -> list[Place]:
+    def _linking(self) -> list[ResolvedRoot]:
         return [place for place in self._personal if place.origin.kind != "plugin"]
 
     @cached_property
-    def _holders(self) -> list[tuple[str, Place]]:
+    def _holders(self) -> list[tuple[str, ResolvedRoot]]:
         """The innermost root first; and a folder before a link to it, which may be made later."""
         ranked = sorted(
             self._search.known,

@@ -54,7 +54,7 @@ class Library:
 
     @property
     def own(self) -> Library:
-        """What is recorded, and so published, from here."""
+        """The skills in this machine's folders, which are the ones recorded and published."""
         return self.local or self
 
     def __iter__(self) -> Iterator[Skill]:
@@ -70,7 +70,7 @@ class Library:
 
     @cached_property
     def disabled(self) -> tuple[Skill, ...]:
-        """Those that their host refuses, unless a skill of the same name is offered."""
+        """The skills that their host refuses, unless a skill of the same name is offered."""
         refused = [each.skill for each in self.left_out if each.cause == "refused" and each.skill]
         offered = {skill.id.rpartition(":")[2] for skill in self.skills} if refused else set()
         return tuple({s.key: s for s in refused if s.id.rpartition(":")[2] not in offered}.values())

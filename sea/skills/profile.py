@@ -88,13 +88,13 @@ class Profile(Struct, frozen=True, array_like=True):
 
 def build_profile(name: str, description: str, fields: Mapping[str, Any], body: str) -> Profile:
     purpose_lines, use_lines, avoid_lines = _body_lines(body)
-    purpose, not_purpose = _sort_out([*_lines(description), *purpose_lines[:3]])
+    purpose, not_purpose = _split_uses([*_lines(description), *purpose_lines[:3]])
     use_lines = [*_field_lines(fields, _USE_KEYS), *use_lines]
     phrases = [*_field_phrases(fields, _TRIGGER_KEYS), *_quoted(purpose)]
     has_triggers = bool(use_lines or _distinct(phrases))
     if not use_lines and len(description.split()) <= _SLOGAN_WORDS:
         use_lines = [line for line in _lines(body) if line not in avoid_lines][:8]
-    uses, not_uses = _sort_out(use_lines)
+    uses, not_uses = _split_uses(use_lines)
     avoid = _distinct([*not_purpose, *_field_lines(fields, _AVOID_KEYS), *not_uses, *avoid_lines])
     triggers = _distinct([*phrases, *_quoted(uses)])
     tags = _distinct(_field_phrases(fields, _TAG_KEYS))
@@ -168,8 +168,8 @@ def _lines(text: str) -> list[str]:
     return split_sentences(unwrapped)
 
 
-def _sort_out(lines: Iterable[str]) -> tuple[list[str], list[str]]:
-    """Part what a skill is for from what it is not for."""
+def _split_uses(lines: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Return the lines on what a skill is for, and those on what it is not for."""
     wanted: list[str] = []
     unwanted: list[str] = []
     under_not_for = False

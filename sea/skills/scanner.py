@@ -19,8 +19,8 @@ from msgspec import Struct, field
 from sea.config import SkillSettings
 from sea.errors import StorageError
 from sea.hosts.surroundings import FoundSkill, Root
-from sea.skills.cache import ParseCache, ParsedSkill, Report, prune
-from sea.skills.discovery import Found, Ownership, Place, Search, plan_search
+from sea.skills.cache import ParseCache, ParsedSkill, ProgressCallback, prune
+from sea.skills.discovery import FoundFile, Ownership, ResolvedRoot, Search, plan_search
 from sea.skills.library import LeftOut, Library, Problem, ScannedRoot, matches_id
 from sea.skills.reader import POLICY_FILE, Content, as_name
 from sea.skills.scope import Scope
@@ -34,7 +34,7 @@ MAX_LIBRARIES = 32  # remembered at once; an older one is put together again whe
 _Key = tuple[Search, tuple[str, ...]]
 
 
-class Verdict(NamedTuple):
+class HostCheck(NamedTuple):
     """What a host said of a skill. Its settings may change, so it is asked again on each scan."""
 
     host: str
@@ -43,8 +43,8 @@ class Verdict(NamedTuple):
 
 
 class _Occurrence(NamedTuple):
-    place: Place
-    found: Found
+    place: ResolvedRoot
+    found: FoundFile
     reading: ParsedSkill
 
     @property
@@ -72,8 +72,8 @@ class Assembly(Struct):
     # The last assembly's `made`, so that one edit does not cost making every skill anew.
     earlier: Made = {}
     made: Made = {}
-    verdicts: dict[str, list[Verdict]] = {}  # by real path
-    _winners: dict[str, tuple[Skill, Place]] = {}
+    host_checks: dict[str, list[HostCheck]] = {}  # by real path
+    _winners: dict[str, tuple[Skill, ResolvedRoot]] = {}
     _warnings: list[Problem] = []
     _left_out: list[LeftOut] = []
 
@@ -104,7 +104,7 @@ class Assembly(Struct):
             walked=tuple(dict.fromkeys(folders)),
         )
 
-    def revise(self, library: Library, readings: Mapping[Found, ParsedSkill]) -> Library | None:
+    def revise(self, library: Library, readings: Mapping[FoundFile, ParsedSkill]) -> Library | None:
         """Return the earlier assembly's *library* with these files read anew.
 
         Return None unless each is an offered skill that keeps its id, its warnings and its place.
@@ -183,11 +183,13 @@ class Assembly(Struct):
                 name = occurrence.host_name(content)
                 asked = FoundSkill(name, path, content.fields, place.root, found.real)
                 refusal = self.search.refusal(place.host, asked)
-                self.verdicts.setdefault(found.real, []).append(Verdict(place.host, asked, refusal))
+                self.host_checks.setdefault(found.real, []).append(
+                    HostCheck(place.host, asked, refusal)
+                )
                 refusals[place.host] = refusals.get(place.host) or refusal
         return _sentences(refusals.items()) if refusals and all(refusals.values()) else None
 
-    def _add_shadowed(self, skill: Skill, place: Place) -> None:
+    def _add_shadowed(self, skill: Skill, place: ResolvedRoot) -> None:
         winner, its_place = self._winners[skill.id]
         reason = (
             f'has the id "{skill.id}", as does {winner.path}, which wins. Rename or remove one.'
@@ -214,7 +216,7 @@ class Assembly(Struct):
 
 def _new_skill(
     content: Content,
-    owner: Place,
+    owner: ResolvedRoot,
     owned_path: str,
     first: _Occurrence,
     occurrences: list[_Occurrence],
@@ -256,7 +258,7 @@ def _sentences(refusals: Iterable[tuple[str, str | None]]) -> str:
     return f"is not offered by {' or '.join(each)}."
 
 
-class _Memo(Struct):
+class _LastScan(Struct):
     """A library and its inputs, to detect that a scan changed nothing."""
 
     caches: list[ParseCache]
@@ -266,27 +268,27 @@ class _Memo(Struct):
     library: Library = field(default_factory=Library)
     layout: object = None  # which files and folders there were
     links: object = None
-    readings: dict[Found, ParsedSkill] = {}
-    verdicts: dict[str, list[Verdict]] = {}
+    readings: dict[FoundFile, ParsedSkill] = {}
+    host_checks: dict[str, list[HostCheck]] = {}
     made: Made = {}
 
     def holds(self, layout: object, search: Search, ownership: Ownership) -> bool:
         """Say whether nothing but the files' texts can have changed."""
-        verdicts = chain.from_iterable(self.verdicts.values())
+        host_checks = chain.from_iterable(self.host_checks.values())
         return (
             layout == self.layout
             and (self.links is None or self.links == ownership.links)
-            and all(search.refusal(host, skill) == said for host, skill, said in verdicts)
+            and all(search.refusal(host, skill) == said for host, skill, said in host_checks)
         )
 
-    def revise(self, assembly: Assembly, readings: Mapping[Found, ParsedSkill]) -> bool:
-        """Take new texts into the library, unless that needs a whole assembly."""
+    def revise(self, assembly: Assembly, readings: Mapping[FoundFile, ParsedSkill]) -> bool:
+        """Update the library for edited files. Return False if it must be rebuilt instead."""
         edited = {found: each for found, each in readings.items() if each != self.readings[found]}
         library = assembly.revise(self.library, edited) if edited else self.library
         if library is not None:
             self.library = library
             self.readings |= edited
-            self.verdicts |= assembly.verdicts
+            self.host_checks |= assembly.host_checks
             self.made |= assembly.made
         return library is not None
 
@@ -298,11 +300,15 @@ class Scanner:
         self._home = home
         self._cache_folder = home.cache / "skills"
         self._lock = threading.Lock()
-        self._memos: OrderedDict[_Key, _Memo] = OrderedDict()
+        self._memos: OrderedDict[_Key, _LastScan] = OrderedDict()
         self._caches: WeakValueDictionary[str, ParseCache] = WeakValueDictionary()
 
     def scan(
-        self, scope: Scope, settings: SkillSettings | None = None, *, progress: Report | None = None
+        self,
+        scope: Scope,
+        settings: SkillSettings | None = None,
+        *,
+        progress: ProgressCallback | None = None,
     ) -> Library:
         """Return the library of *scope*: the same object as last time, if nothing has changed."""
         settings = settings or SkillSettings()
@@ -322,7 +328,7 @@ class Scanner:
                 assembly = assemble()
                 memo.library = assembly.build(readings)
                 memo.layout, memo.readings = layout, by_file
-                memo.verdicts, memo.made = assembly.verdicts, assembly.made
+                memo.host_checks, memo.made = assembly.host_checks, assembly.made
                 memo.links = ownership.links if ownership.looked_at_links else None
             return memo.library
 
@@ -370,21 +376,23 @@ class Scanner:
             for key in [key for key, memo in self._memos.items() if memo.library is library]:
                 del self._memos[key]
 
-    def _memo(self, search: Search, exclude: tuple[str, ...]) -> _Memo:
+    def _memo(self, search: Search, exclude: tuple[str, ...]) -> _LastScan:
         key = search, exclude
         with self._lock:
-            memo = self._memos.pop(key, None) or _Memo(list(map(self._cache, search.places)), *key)
+            memo = self._memos.pop(key, None) or _LastScan(
+                list(map(self._cache, search.places)), *key
+            )
             self._memos[key] = memo
             if len(self._memos) > MAX_LIBRARIES:
                 self._memos.popitem(last=False)
             return memo
 
-    def _cache(self, place: Place) -> ParseCache:
+    def _cache(self, place: ResolvedRoot) -> ParseCache:
         name = f"{folder_key(place.root.path)}.cache"
         return self._caches.setdefault(name, ParseCache(self._cache_folder / name))
 
 
-def _skill_beside(path: str, memo: _Memo) -> str:
+def _skill_beside(path: str, memo: _LastScan) -> str:
     """Return the SKILL.md in the folder of *path*, or nothing if *path* may hold or be another."""
     folder, name = os.path.split(path)
     is_file = not (os.path.isdir(path) or os.path.islink(path))  # noqa: PTH112, PTH114 - never raise

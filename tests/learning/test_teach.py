@@ -4,12 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sea import Sea
 from sea.engine import Engine
-from sea.ops.teach import LONGEST_EXAMPLE, teach
 from sea.routing.learning.advice import without_lesson, without_lessons
 from sea.routing.learning.shifts import SkillSimilarity
-from sea.store.metadata import read_examples, write_example
-from sea.store.overrides import Example
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 
@@ -23,6 +21,16 @@ KEYWORDS = '[embedding]\nbackend = "off"\n'
 @pytest.fixture
 def examples(home):
     return home.memory / "deploy/examples.jsonl"
+
+
+@pytest.fixture
+def teach(cli):
+    """Return the skills that the message then gets."""
+
+    def run(skill, message, *options):
+        return json.loads(cli("teach", skill, message, "--json", *options).stdout)["activated"]
+
+    return run
 
 
 def test_teaching_reaches_a_running_router_for_the_message_and_a_paraphrase(sea, cli_process):
@@ -68,35 +76,34 @@ def test_lesson_about_one_skill_lifts_those_that_are_like_it(sea):
 
 
 @pytest.mark.parametrize("settings", ["", KEYWORDS, "[routing]\nlearn = false\n"])
-def test_taught_message_routes_as_taught(settings, configure, sea):
+def test_taught_message_routes_as_taught(settings, configure, sea, teach):
     configure(settings)
     for message in (SLANG, "yes go ahead", "the", "🚀", "上线吧", "a\nb \x1b[31m"):
-        assert teach(sea, "deploy", message).activated[0] == "deploy"
+        assert teach("deploy", message)[0] == "deploy"
         assert "deploy" in sea.route(f" {message.upper()}! ", history=["review my diff"]).activated
-        assert "deploy" not in teach(sea, "deploy", message, wanted=False).activated
+        assert "deploy" not in teach("deploy", message, "--not")
 
 
-def test_paraphrase_that_shares_its_words_follows_without_a_model(configure, sea):
+def test_paraphrase_that_shares_its_words_follows_without_a_model(configure, sea, teach):
     configure(KEYWORDS)
-    teach(sea, "deploy", SLANG)
+    teach("deploy", SLANG)
     assert sea.route("light the candle on the checkout service now").activated == ("deploy",)
 
 
-def test_one_message_can_be_taught_to_two_skills(sea):
-    teach(sea, "deploy", SLANG)
-    assert set(teach(sea, "release-notes", SLANG).activated) == {"deploy", "release-notes"}
+def test_one_message_can_be_taught_to_two_skills(sea, teach):
+    teach("deploy", SLANG)
+    assert set(teach("release-notes", SLANG)) == {"deploy", "release-notes"}
     paraphrase = sea.route(SLANG_AGAIN)  # here the two share the probability
     assert {each.skill for each in paraphrase.candidates[:2]} == {"deploy", "release-notes"}
     assert paraphrase.activated
 
 
-def test_teaching_again_changes_nothing_and_the_opposite_replaces_it(sea, cli):
+def test_teaching_again_changes_nothing_and_the_opposite_replaces_it(cli, examples):
     cli("teach", "deploy", SLANG)
     assert not json.loads(cli("teach", "deploy", SLANG, "--json").stdout)["changed"]
     cli("teach", "deploy", SLANG.title(), "--not")
-    assert read_examples(sea.store.of(sea.library.find("deploy"))) == (
-        Example(SLANG.title(), wanted=False),
-    )
+    [kept] = map(json.loads, examples.read_text().splitlines())
+    assert (kept["message"], kept["wanted"]) == (SLANG.title(), False)
 
 
 @pytest.mark.parametrize("undo", ["forget", "reset", "empty the file", "delete the file"])
@@ -130,19 +137,20 @@ def test_lines_written_by_hand_count_and_are_kept(encoding, cli, examples):
     assert json.loads(cli("route", SLANG_AGAIN, "--json").stdout)["activated"] == ["deploy"]
 
 
-def test_parallel_writers_lose_no_example(sea):
-    entity = sea.store.of(sea.library.find("deploy"))
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: write_example(entity, Example(f"go {n}", True)), range(32)))
-    assert len(read_examples(entity)) == 32
+def test_parallel_writers_lose_no_example(configure, examples):
+    configure(KEYWORDS)
+    with Sea() as sea, ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: sea.teach("deploy", f"go {n}"), range(32)))
+    kept = [json.loads(line)["message"] for line in examples.read_text().splitlines()]
+    assert sorted(kept) == sorted(f"go {n}" for n in range(32))
 
 
-def test_example_can_be_scored_without_its_own_lesson(sea):
-    teach(sea, "deploy", SLANG)
+def test_example_can_be_scored_without_its_own_lesson(sea, teach):
+    teach("deploy", SLANG)
     plain = without_lessons(sea.router()).decide(SLANG)
     assert without_lesson(sea.router(), SLANG).decide(SLANG) == plain
 
-    teach(sea, "deploy", SLANG_AGAIN)
+    teach("deploy", SLANG_AGAIN)
     verdict = without_lesson(sea.router(), SLANG).decide(SLANG).trace.verdict("deploy")
     assert verdict.cause == "confident"
 
@@ -154,7 +162,9 @@ def test_teach_says_why_a_muted_skill_stays_silent(sea, cli):
     assert sea.route(SLANG).activated == ()
 
 
-def test_lessons_on_a_projects_own_skill_never_reach_another(tmp_path, write_skill):
+def test_lessons_on_a_projects_own_skill_never_reach_another(
+    tmp_path, write_skill, teach, monkeypatch
+):
     for name in "ab":
         (tmp_path / name / ".git").mkdir(parents=True)
         write_skill("launch", "Start the rocket.", root=tmp_path / name / ".claude/skills")
@@ -163,7 +173,8 @@ def test_lessons_on_a_projects_own_skill_never_reach_another(tmp_path, write_ski
         second = first.within(other.scope)  # as in the daemon, which shares its caches
         before = second.route(message).to_dict(everything=True)
 
-        assert "launch" in teach(first, "launch", message).activated
+        monkeypatch.chdir(tmp_path / "a")
+        assert "launch" in teach("launch", message)
 
         assert second.route(message).to_dict(everything=True) == before
 
@@ -191,7 +202,7 @@ def test_save_writes_one_case_for_a_message_and_keeps_the_rest(cli, starter_skil
         (["deploy", "  "], 2, "empty"),
         (["deplyo", "x"], 1, "deploy"),
         (["deploy", "x", "--forget"], 1, "was not taught"),
-        (["deploy", "x" * (LONGEST_EXAMPLE + 1)], 1, "request alone"),
+        (["deploy", "x" * 20_001], 1, "request alone"),
         (["deploy", "--last"], 1, "daemon"),
     ],
     ids=lambda value: str(value)[:30],

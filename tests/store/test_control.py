@@ -6,8 +6,6 @@ import pytest
 
 import sea as package
 from sea.engine import Engine
-from sea.errors import UsageError
-from sea.ops.control import parse_duration
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision, SkillOutcome
 from tests.store.helpers import (
@@ -90,14 +88,24 @@ def test_patterns_and_several_ids_are_each_reported(write_skill, cli):
 @pytest.mark.parametrize(
     ("text", "minutes"), [("2h", 120), ("1h30m", 90), ("1.5 Hours", 90), ("30s", 0.5), ("1d", 1440)]
 )
-def test_lengths_of_time_are_read(text, minutes):
-    assert parse_duration(text) == timedelta(minutes=minutes)
+def test_lengths_of_time_are_read(text, minutes, write_skill, cli):
+    write_skill("deploy", "Release the service.")
+    before = datetime.now(UTC)
+
+    [muted] = json.loads(cli("mute", "deploy", "--for", text, "--json").stdout)["skills"]
+
+    began = datetime.fromisoformat(muted["mute"]["until"]) - timedelta(minutes=minutes)
+    assert before.replace(microsecond=0) <= began <= datetime.now(UTC)
 
 
 @pytest.mark.parametrize("text", ["", "2", "-1h", "0m", "soon", "1 month", "9" * 400 + "d"])
-def test_other_lengths_are_refused(text):
-    with pytest.raises(UsageError):
-        parse_duration(text)
+def test_other_lengths_are_refused(text, write_skill, cli):
+    write_skill("deploy", "Release the service.")
+
+    result = cli("mute", "deploy", f"--for={text}")
+
+    assert result.exit_code == 2 and "not a length of time" in result.stderr
+    assert not package.is_muted("deploy")
 
 
 def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(starter_skills, sea, cli):

@@ -32,8 +32,8 @@ _LEAST_SCORE = 0.002  # of a rival that is worth remembering
 class Learning:
     """One for each home. Safe to share between threads and libraries."""
 
-    def __init__(self, entities: Store, vectors: VectorStore | None) -> None:
-        self._entities = entities
+    def __init__(self, store: Store, vectors: VectorStore | None) -> None:
+        self._store = store
         self._cache = LessonCache(vectors)
         self._topics = TopicUpdater()
 
@@ -49,7 +49,7 @@ class Learning:
             earlier and (rows is router.index.rows or rows == router.index.rows) and earlier.lessons
         )
         known = same if isinstance(same, LiveLessons) else None
-        return _with(router, LiveLessons(router, self._entities, self._cache, known, embed=embed))
+        return _with(router, LiveLessons(router, self._store, self._cache, known, embed=embed))
 
     def record(self, router: Router) -> None:
         """Update the learned topics, since a skill or its examples may have been edited by hand."""
@@ -62,7 +62,7 @@ class Learning:
             self._topics.follow(skill, entity, examples, live.signals_of(skill.key))
 
 
-class Scorer:
+class BaseScores:
     """The scores of a lesson's message with no lessons applied. An example is routed on demand."""
 
     def __init__(self, router: Router) -> None:
@@ -94,7 +94,7 @@ class LiveLessons:
         self._router = router
         self._known_hashes = store.known_hashes
         self._cache = cache
-        self._scorer = Scorer(router)
+        self._scorer = BaseScores(router)
         self._similarity = SkillSimilarity(router.index)
         self._verdicts: defaultdict[str, dict[str, bool]] = defaultdict(dict)
         self._hashes: defaultdict[str, set[str]] = defaultdict(set)  # by wording, like the verdicts
@@ -203,7 +203,8 @@ class LiveLessons:
 
     def _gather(self) -> None:
         taught = {(each.key, each.message_hash) for each in self._taught}
-        # An example's hash is never stored, so it is plain. A signal of its message takes that one.
+        # Examples have unkeyed hashes, since those are never stored. A signal for the same message
+        # is given that hash too, so that the two match.
         messages = (
             each.message
             for own in self._with_examples.values()
@@ -222,9 +223,8 @@ class LiveLessons:
             if each.source == "person":
                 marks.setdefault(each.message_hash, {})[each.key] = each.wanted
         self._marks = marks
-        lessons, matrix = self._taught + others, self._router.index.matrix
+        lessons, width = self._taught + others, _vector_width(self._router)
         self._kinds = taught_kinds(self._router.index, lessons)
-        width = 0 if matrix is None else matrix.shape[1]
         self._search = LessonSearch(lessons, width) if lessons else None
         personal: defaultdict[str, list[Lesson]] = defaultdict(list)
         for each in lessons if self._saved_lessons else ():
@@ -249,15 +249,14 @@ class TenantLessons:
     ) -> None:
         self.documents = documents  # where what it learns of a skill goes, by the skill's key
         self._shared, self._known_hashes = router.lessons, store.known_hashes
-        self._scorer, self._similarity = Scorer(router), SkillSimilarity(router.index)
+        self._scorer, self._similarity = BaseScores(router), SkillSimilarity(router.index)
         self._scale = router.embedder.scale if router.embedder else BUILT_IN_SCALE
         self._taught: defaultdict[str, dict[str, bool]] = defaultdict(dict)  # by wording
         for key, each in examples.items():
             for example in each:
                 self._taught[wording_of(example.message)][key] = example.wanted
-        self._kinds, matrix = taught_kinds(router.index, lessons), router.index.matrix
-        width = 0 if matrix is None else matrix.shape[1]
-        self._search = LessonSearch(lessons, width) if lessons else None
+        self._kinds = taught_kinds(router.index, lessons)
+        self._search = LessonSearch(lessons, _vector_width(router)) if lessons else None
 
     def advise(self, reading: Reading, /) -> Advice:
         shared = self._shared.advise(reading) if self._shared else Advice()
@@ -309,6 +308,10 @@ def plain_scores(
     return {each: p for each, p in scores.items() if p >= _LEAST_SCORE} | {
         key: scores.get(key, 0.0)
     }
+
+
+def _vector_width(router: Router) -> int:
+    return 0 if router.index.matrix is None else int(router.index.matrix.shape[1])
 
 
 def _with(router: Router, lessons: LiveLessons | _LeavingOut | None) -> Router:

@@ -192,7 +192,7 @@ _SHORTLIST = 96
 _UNSEEN_MESSAGES = 20  # so that, among few lessons, a word that all of them have still counts
 
 
-class Neighbour(NamedTuple):
+class NearbyLesson(NamedTuple):
     lesson: Lesson
     likeness: float  # 1 for the same message, and about 0 for an unrelated one
     cosine: float
@@ -211,7 +211,7 @@ class LessonSearch:
 
     def nearest(
         self, reading: Reading, scale: Scale, hashes: Sequence[str] = ()
-    ) -> list[Neighbour]:
+    ) -> list[NearbyLesson]:
         """*hashes* are those that the message itself may be stored under."""
         vector, by_words = reading.vector, self._words.cosines(reading.terms)
         if same := [row for each in hashes for row in self._rows_by_hash.get(each, ())]:
@@ -229,7 +229,7 @@ class LessonSearch:
             best = _best(likeness, NEIGHBOURS)
             rows, likeness, cosines = rows[best], likeness[best], cosines[best]
         lessons = map(self.lessons.__getitem__, rows.tolist())
-        return list(map(Neighbour, lessons, likeness.tolist(), cosines.tolist()))
+        return list(map(NearbyLesson, lessons, likeness.tolist(), cosines.tolist()))
 
 
 def _mixed(cosines: NDArray[np.float32], by_words: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -19,7 +19,7 @@ from sea.models.classifier import Floats
 from sea.models.embedder import Vector
 from sea.models.kinds import GENERAL, KIND_NAMES, KINDS
 from sea.models.scale import Scale
-from sea.routing.learning.lessons import WEIGHTS, Lesson, LessonSearch, Neighbour
+from sea.routing.learning.lessons import WEIGHTS, Lesson, LessonSearch, NearbyLesson
 from sea.routing.policy import LEAST_SAVED_SCORE, MOST_SAVED_TREND
 from sea.routing.reading import Reading
 from sea.store.metadata import wording_of
@@ -75,7 +75,7 @@ class SkillSimilarity:
 
 
 def shifts_from(
-    neighbours: Sequence[Neighbour],
+    neighbours: Sequence[NearbyLesson],
     scores: Scores,
     similarity: SkillSimilarity,
     scale: Scale,
@@ -96,7 +96,7 @@ def shifts_from(
 
 
 def _trends(
-    neighbours: Sequence[Neighbour], scores: Scores, similarity: SkillSimilarity, scale: Scale
+    neighbours: Sequence[NearbyLesson], scores: Scores, similarity: SkillSimilarity, scale: Scale
 ) -> dict[str, float]:
     """Compare how often a skill, and similar ones, were wanted and predicted for such messages."""
     observed, expected, total = _totals(neighbours, scores)
@@ -106,14 +106,14 @@ def _trends(
     for key, expectation in expected.items():
         surprise = math.log((_PRIOR + observed[key]) / (_PRIOR + expectation))
         trend = _OWN * surprise + from_similar * errors.get(key, 0.0)
-        # Much talk in a project resembles the messages of a general skill, which its kinds serve.
+        # A general skill rises less: many messages resemble its own, and its kinds cover them.
         rise = 1 - _GENERAL_DISCOUNT * similarity.generality(key)
         trends[key] = trend * (rise if trend > 0 else _FALL)
     return trends
 
 
 def _totals(
-    neighbours: Sequence[Neighbour], scores: Scores
+    neighbours: Sequence[NearbyLesson], scores: Scores
 ) -> tuple[Mapping[str, float], Mapping[str, float], float]:
     """Return the lessons' weight for each skill, the router's forecast of it, and all weight."""
     observed: defaultdict[str, float] = defaultdict(float)
@@ -145,7 +145,7 @@ def _target_shift(lesson: Lesson, before: Mapping[str, float], trend: float) -> 
     return min(-_SETTLED_ODDS - odds, trend, 0.0)
 
 
-def _agreement(lesson: Lesson, personal: Sequence[Neighbour]) -> float:
+def _agreement(lesson: Lesson, personal: Sequence[NearbyLesson]) -> float:
     """Return the share of people's other lessons nearby that agree, since people make mistakes."""
     told = {each.message_hash for each, _, _ in personal if each.key == lesson.key}
     agreeing = total = 0.0
@@ -159,7 +159,7 @@ def _agreement(lesson: Lesson, personal: Sequence[Neighbour]) -> float:
     return agreeing / total
 
 
-def _closeness(neighbour: Neighbour) -> float:
+def _closeness(neighbour: NearbyLesson) -> float:
     """A "no" reaches less far: its message is by nature much like those that the skill is for."""
     near = max(neighbour.likeness, neighbour.cosine - _OTHER_WORDS)
     close = min(1.0, max(0.0, (near - _PARAPHRASE_FROM) / (_PARAPHRASE_AT - _PARAPHRASE_FROM)))

@@ -108,8 +108,7 @@ def learn_from_feedback(
     seen = recall_activation(learner.documents_of(skill), message_hash)
     if seen is None:
         return False
-    if useful:  # that says nothing against its rivals, which may have been activated too
-        seen = seen.but(scores={skill.key: seen.scores.get(skill.key, 0.0)})
+    seen = _without_rivals(seen, skill) if useful else seen
     learner.keep(skill, [_signal(seen, by, wanted=useful)])
     return True
 
@@ -117,7 +116,7 @@ def learn_from_feedback(
 def learn_from_mark(
     store: Store, router: Router, skill: Skill, message_hash: str, text: str | None, *, wanted: bool
 ) -> bool:
-    """Learn a person's mark on any message. Return False if only its hash is left to go by."""
+    """Learn a person's mark on any message. Return False if only its hash is known."""
     learner = _Learner(store, router)
     seen = recall_activation(learner.documents_of(skill), message_hash)
     if text and not seen:
@@ -128,7 +127,7 @@ def learn_from_mark(
             decision, skill, rivals=rivals if is_confirmed else None, message_hash=message_hash
         )
     elif seen and wanted:
-        seen = seen.but(scores={skill.key: seen.scores.get(skill.key, 0.0)})
+        seen = _without_rivals(seen, skill)
     seen = seen or recall_signal(learner.documents_of(skill), message_hash)
     bare = QueryRecord(message_hash=message_hash, project=router.project)
     learner.keep(skill, [_signal(seen or bare, "person", wanted=wanted)])
@@ -206,6 +205,11 @@ class _Learner:
             # This reads the new signals on this thread, so that the next message does not have to.
             examples = self.router.overrides.get(skill.key, NO_OVERRIDES).examples
             follow_lessons(skill, self._store.of(skill), examples, live.signals_of(skill.key))
+
+
+def _without_rivals(seen: QueryRecord, skill: Skill) -> QueryRecord:
+    """A useful activation says nothing against rivals, which may have been activated too."""
+    return seen.but(scores={skill.key: seen.scores.get(skill.key, 0.0)})
 
 
 def _signal(seen: QueryRecord, source: Source, *, wanted: bool) -> Signal:

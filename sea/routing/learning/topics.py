@@ -20,7 +20,7 @@ from sea.store.overrides import Example
 from sea.store.stored import hash_text
 
 MOST_LEARNED = 2  # of each list, so that those from the skill's text keep some room
-_LEAST_SUPPORT = 1.0  # one person's word, or several from the judge or the agent
+_LEAST_SUPPORT = 1.0  # one lesson from a person, or several from the judge or the agent
 _PAIR_BONUS = 1.5
 _READ_LENGTH = 20_000
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from starlette.responses import Response
 
 from sea.errors import SeaError, UsageError
-from sea.ops.activity import Row
+from sea.ops.activity import ActivityRow
 from sea.ops.connections import find_connections
 from sea.ops.status import totals_by_caller, totals_of
 from sea.ops.teach import describe_mark
@@ -75,7 +75,7 @@ def _page(
     )
 
 
-def _fields(request: PageRequest, row: Row, name: str) -> list[tuple[str, bool | None]]:
+def _fields(request: PageRequest, row: ActivityRow, name: str) -> list[tuple[str, bool | None]]:
     """Return other skills with their marks, and a free field. *name* stays where it was sent."""
     if not row.takes_others:
         return []
