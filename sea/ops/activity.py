@@ -235,7 +235,7 @@ class Activity:
             marked = self._marked(entry, self._hashes(entry, each)).get(each.key)
             choices = () if tenant else _choices(entry, each)
             skill = self.engine_for(entry).library.get(each.key) if text else None
-            why = _why(each, _shared_words(text, skill) if text and skill else [])
+            why = _why(entry, each, _shared_words(text, skill) if text and skill else [])
             lines.append(SkillLine(each, _label(each), why, marked and marked[1], choices))
         hashes = [] if tenant else self._hashes(entry, None)
         listed = {each.outcome.key for each in lines}
@@ -417,7 +417,7 @@ def _shared_words(text: str, skill: Skill) -> list[str]:
     return [word for word in words if term_of(word) in own]
 
 
-def _why(outcome: SkillOutcome, words: Sequence[str]) -> str:
+def _why(entry: LoggedDecision, outcome: SkillOutcome, words: Sequence[str]) -> str:
     why = _BY_VERDICT.get(outcome.verdict or "", "a task that goes on or another skill needs it")
     if outcome.brought_by == "pin":
         why = "it is pinned"
@@ -430,6 +430,8 @@ def _why(outcome: SkillOutcome, words: Sequence[str]) -> str:
     elif outcome.verdict in ("confident", "pointer"):
         if outcome.hot:
             why = "the message raises one of its hot topics"
+        elif entry.small_talk:
+            why = "the message accepts an offer in the agent's last reply"
         elif outcome.kind:
             why = f"the message asks for {KINDS.get(outcome.kind, outcome.kind)}, which it is for"
         elif words:

@@ -140,6 +140,7 @@ def test_no_mark_makes_a_rule_of_yes(gets, recent, cli, serve):
 
     offer = "The parser has no tests. Shall I write unit tests for it?"
     assert gets("yes", reply=offer) == ["write-tests"]
+    assert "accepts an offer" in recent()[0]["outcomes"][0]["why"]
     gets("continue")
     goes_on, accepts = (each["row"] for each in recent()[:2])
 
