@@ -119,23 +119,24 @@ class Sea:
         *,
         event: Literal["message", "tool", "compact", "end"] = "message",
         conversation: str | int | None = None,
-        reply: str = "",
+        reply: str | None = "",
         reads_files: bool = False,
         keeps_context: bool = True,
         cwd: str | os.PathLike[str] | None = None,
         agent: str | None = None,
-        paths: Iterable[str | os.PathLike[str]] = (),
-        command: str = "",
-        task: str = "",
+        paths: Iterable[str | os.PathLike[str]] | None = (),
+        command: str | None = "",
+        task: str | None = "",
         failed: bool = False,
     ) -> Turn:
         """Do all that `sea-hook json` does with these fields, recording included."""
         from sea.ops.answering import agent_of
 
-        _check_texts("The message, reply, command and task", message, reply, command, task)
+        texts = (each for each in (reply, command, task) if each is not None)
+        _check_texts("The message, reply, command and task", message, *texts)
         if not isinstance(conversation, str | int | None):
             raise TypeError(f"conversation must be a str, and not {type(conversation).__name__}.")
-        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths or ()
         parsed = event_from(
             {
                 "message": message,
@@ -192,11 +193,12 @@ class Sea:
             gateway.recorder.flush()
         feedback(self._app, skill, useful=bool(useful))
 
-    def mute(self, skill: str, *, reason: str = "", duration: timedelta | None = None) -> None:
+    def mute(
+        self, skill: str, *, reason: str = "", duration: timedelta | str | float | None = None
+    ) -> None:
         """Keep a skill, or all that match a pattern, from firing in any project."""
         _check_texts("The skill and the reason", skill, reason)
-        if duration is not None and not timedelta() < duration <= control.LONGEST:
-            raise UsageError(f"A mute cannot last {duration}. Leave it out for one with no end.")
+        duration = control.duration_of(duration)
         raise_first_error(control.mute(self._app, [skill], reason=reason, duration=duration))
 
     def unmute(self, skill: str) -> None:

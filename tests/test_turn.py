@@ -86,7 +86,9 @@ def test_a_mute_and_a_lesson_count_on_the_very_next_turn(library):
     library.mute("rollback", reason="broken", duration=timedelta(hours=1))
     assert library.turn(ODD).activated == library.turn(ROLLBACK).activated == ()
     library.unmute("rollback")
-    assert library.turn(ROLLBACK).activated == ("rollback",)
+    assert library.turn(ROLLBACK, reply=None).activated == ("rollback",)
+    library.mute("rollback", duration="2h")
+    assert library.turn(ROLLBACK).activated == ()
 
 
 def test_feedback_marks_the_turn_just_before_it(library):

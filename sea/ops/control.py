@@ -49,6 +49,18 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def duration_of(value: timedelta | str | float | None) -> timedelta | None:
+    """Read a program's length of time. A number counts seconds, and None has no end."""
+    if isinstance(value, str):
+        return parse_duration(value)
+    if value is None:
+        return None
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not 0 < seconds <= LONGEST.total_seconds():
+        raise UsageError(f"A mute cannot last {value}. Leave it out for one with no end.")
+    return timedelta(seconds=seconds)
+
+
 def mute(
     engine: Engine,
     names: Iterable[str],

@@ -299,8 +299,7 @@ class Api:
 
         def work(engine: Engine) -> Muted:
             skill, reason = tenant_requests.find_skill(engine, body.skill), encodable(body.reason)
-            written = f"{body.duration:f}s" if isinstance(body.duration, float) else body.duration
-            duration = control.parse_duration(written) if written else None
+            duration = control.duration_of(body.duration)
             if engine.tenant:
                 tenant_requests.mute(engine, engine.tenant, skill, reason=reason, duration=duration)
             else:

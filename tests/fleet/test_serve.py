@@ -151,7 +151,7 @@ def test_a_wrong_command_names_its_fault(cli, arguments, complaint):
         ("teach", b'{"skill": "debug", "message": "x", "wnated": false}', 400, '"wnated"'),
         ("teach", b'{"skill": "debgu", "message": "x"}', 404, 'Did you mean "debug"'),
         ("mute", b'{"skill": "debug", "duration": "soon"}', 400, "length of time"),
-        ("mute", b'{"skill": "debug", "duration": 0}', 400, "length of time"),
+        ("mute", b'{"skill": "debug", "duration": 0}', 400, "cannot last"),
         ("feedback", b'{"skill": "debug", "useful": true}', 404, "nothing to mark"),
         ("notes", b'{"title": "No text"}', 400, "needs a title"),
     ],
