@@ -1,5 +1,8 @@
 """docs/commands.md, made from what `--help` prints."""
 
+import textwrap
+from itertools import groupby
+
 from sea import hook
 from sea.cli.main import GROUPS
 from tests.surface.declared import contexts, is_flag, is_shared, path_of
@@ -10,8 +13,9 @@ _OPENING = """\
 <!-- Made from --help by `scripts/test --update`. Edit the commands, not this page. -->
 
 Results go to stdout, and progress and warnings to stderr. Exit status 0 is success, 1 a failure or
-a failed check, and 2 wrong usage. Each command but `completion` also takes the five options from
-`--home` to `--agent`, which [settings.md](settings.md) explains.
+a failed check, and 2 wrong usage. `sea --version` prints the version, and `-h` or `--help` the help.
+Each command but `completion` also takes [five shared options](settings.md#flags-and-variables). An
+option in square brackets means what it did for an earlier command, and `--json` prints JSON.
 """
 _HOOK = f"""\
 ## sea-hook
@@ -26,33 +30,32 @@ The program that a host runs on each message. It always exits 0. See [hosts.md](
 
 
 def commands_page():
-    root, *below = contexts()
-    parts = [_OPENING, f"```text\n{_options(root, root.command.get_params(root))}```\n"]
+    _, *below = contexts()
     first_of_group = {f"sea {next(iter(names))}": title for title, names in GROUPS.items()}
-    for context in below:
-        if title := first_of_group.get(path_of(context)):
+    parts, said = [_OPENING], {("--json", "Print JSON.")}
+    for name, family in groupby(below, lambda each: " ".join(path_of(each).split()[:2])):
+        if title := first_of_group.get(name):
             parts.append(f"## {title}\n")
-        parts.append(f"### {path_of(context)}\n\n```text\n{_help(context)}\n```\n")
+        helps = "\n\n".join(_help(context, said) for context in family)
+        parts.append(f"### {name}\n\n```text\n{helps}\n```\n")
     return "\n".join([*parts, _HOOK])
 
 
-def _help(context):
-    """As `--help`, less the options that every command has, and with `--json` in the first line."""
+def _help(context, said):
+    """As `--help`, less the shared options and what is in *said*, to which it adds the rest."""
     command, page = context.command, context.make_formatter()
     own = [each for each in command.params if is_flag(each) and not is_shared(each)]
-    listed = [each for each in own if each.help != "Print JSON."]
+    rows = list(filter(None, (each.get_help_record(context) for each in own)))
     usage = [each for each in command.collect_usage_pieces(context) if each != "[OPTIONS]"]
-    page.write(" ".join([path_of(context), *usage, *["[--json]"] * (listed != own)]) + "\n")
+    usage += [f"[{row[0]}]" for row in rows if row in said]
+    line = " ".join([path_of(context), *usage])
+    page.write(textwrap.fill(line, 100, subsequent_indent="    ", break_on_hyphens=False) + "\n")
     command.format_help_text(context, page)
-    page.write_paragraph()
-    page.write(_options(context, listed))
-    command.format_epilog(context, page)
-    return page.getvalue().rstrip()
-
-
-def _options(context, options):
-    page = context.make_formatter()
-    if rows := list(filter(None, (each.get_help_record(context) for each in options))):
+    if new := [row for row in rows if row not in said]:
+        page.write_paragraph()
         with page.indentation():
-            page.write_dl(rows)
-    return page.getvalue()
+            page.write_dl(new)
+    if command.epilog not in said:
+        command.format_epilog(context, page)
+    said.update([*rows, command.epilog])
+    return page.getvalue().rstrip()
