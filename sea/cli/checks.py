@@ -51,10 +51,10 @@ _PAIRS_SHOWN = 20
     "--min-recall",
     type=_SHARE,
     metavar="SHARE",
-    help="Fail if less of what is expected is activated.",
+    help="Fail if recall is below this.",
 )
 @click.option(
-    "--max-false", type=_SHARE, metavar="SHARE", help="Fail if more of the forbidding cases fire."
+    "--max-false", type=_SHARE, metavar="SHARE", help="Fail if the false rate is above this."
 )
 @click.option("--against", metavar="REF", help="Fail on cases that passed at this git ref.")
 @click.option(

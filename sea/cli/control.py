@@ -24,7 +24,7 @@ _skills = skill_argument("names", metavar="SKILL...", nargs=-1, required=True)
 @click.command()
 @_skills
 @click.option("--reason", default="", metavar="TEXT", help="Why; `sea status` shows it.")
-@click.option("--for", "length", metavar="TIME", help="Only for so long, such as 30m, 2h or 3d.")
+@click.option("--for", "length", metavar="TIME", help="For how long, such as 30m, 2h or 3d.")
 @click.option("--here", is_flag=True, help="Only in this project.")
 @json_option
 @with_sea
@@ -76,8 +76,8 @@ def _pin_options(command: Decorated) -> Decorated:
         json_option,
         click.option("--save", is_flag=True, help="In the project's .sea/pins.toml, to commit."),
         click.option("--here", is_flag=True, help="Only in this project."),
-        several("--command", "commands", metavar="PREFIX", help="With a command that begins so."),
-        several("--files", metavar="GLOB", help="With such a file. Quote it, as in '*.tf'."),
+        several("--command", "commands", metavar="PREFIX", help="When a command begins with this."),
+        several("--files", metavar="GLOB", help="When a file matches. Quote it: '*.tf'."),
         skill_argument("name", metavar="SKILL"),
     ):
         command = add(command)

@@ -55,7 +55,7 @@ _MOST_FILES_NAMED = 8
 @click.option("--path", metavar="DIR", help="Look only in this folder of the source.")
 @click.option("--all", "everything", is_flag=True, help="Take every skill that the source has.")
 @click.option("--list", "only_list", is_flag=True, help="Show what it has, and install nothing.")
-@click.option("--replace", is_flag=True, help="Displace a skill of that name from elsewhere.")
+@click.option("--replace", is_flag=True, help="Overwrite a skill from another source.")
 @json_option
 @with_sea
 def add(
@@ -119,7 +119,7 @@ def remove(
 ) -> None:
     """Move skills from the SEA home to its trash. Their state and versions stay.
 
-    Of a link, only the link is moved. Skills in other roots are never touched.
+    If a skill is a link, only the link is moved. Skills in other roots are never touched.
     """
     if only_list == bool(names):
         raise UsageError("Name the skills, or give --list alone to see the trash.")
@@ -247,7 +247,7 @@ def enrich(
     """Have the judge's model write triggers and tags for skills that have no trigger.
 
     A very short description gets a fuller one too. The result is kept beside the skill's state,
-    and counts in routing at once. A run that is stopped goes on from there the next time.
+    and counts in routing at once. An interrupted run resumes.
     """
     skills = sea.library.select(names) if names else sea.library.skills
     outcomes, stopped = [], None

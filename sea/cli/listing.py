@@ -131,11 +131,11 @@ def _summary(skill: Skill, muted: Collection[str], pins: Pins) -> object:
 
 @click.command()
 @skill_argument("name", metavar="SKILL")
-@click.option("--all", "everything", is_flag=True, help="Do not stop at the closest 15 of a kind.")
+@click.option("--all", "everything", is_flag=True, help="List more than 15 of each kind.")
 @json_option
 @with_sea
 def related(sea: Engine, name: str, *, everything: bool, as_json: bool) -> None:
-    """List the skills, notes, tools and files that SKILL is joined to, and why."""
+    """List the skills, notes, tools and files that SKILL is connected to, and why."""
     from sea.memory.graph import neighbourhood
 
     graph = sea.graph()
@@ -185,7 +185,7 @@ def _show_related(around: Neighbourhood, limit: int | None) -> None:
             if len(rows) > len(shown):
                 say(f"  and {len(rows) - len(shown)} more, which --all shows", "dim")
     if not any(sections.values()):
-        say("Nothing is joined to it yet. Links come from its text, from notes, and from use.")
+        say("Nothing is connected to it yet. Links come from its text, from notes, and from use.")
 
 
 @click.command()

@@ -72,7 +72,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Memory": {
         "recall": ("memory:recall", "Get the passages of skills and notes that answer a question."),
         "search": ("memory:search", "Find skills and notes by their words."),
-        "related": ("listing:related", "List what a skill is joined to, and why."),
+        "related": ("listing:related", "List what a skill is connected to, and why."),
         "note": ("memory:note", "Write and read the project's notes."),
     },
     "Set-up": {

@@ -263,7 +263,7 @@ def list_notes(
 @json_option
 @with_sea
 def confirm(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
-    """Say that a note is still true: date it today."""
+    """Mark a note as still true, with today's date."""
     confirmed = sea.notes.writer(_place(is_global)).confirm(slug)
     _report(sea.notes.notebook.view(confirmed), "Confirmed", as_json)
 

@@ -123,7 +123,7 @@ skill_versioner = click.Group(
 def scripts(sea: Engine, folder: Path | None, *, as_json: bool) -> None:
     """Write the original SEA's six scripts into DIR, by default <home>/scripts/sea.
 
-    They take the command lines of old, and run this SEA. The files that they replace are backed up.
+    They take the same arguments, and run this SEA. The files that they replace are backed up.
     """
     written = write_scripts(sea, folder)
     if as_json:

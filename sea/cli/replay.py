@@ -31,7 +31,7 @@ _MOST_DAYS = 36_500
     "files", metavar="[FILE]...", nargs=-1, type=click.Path(True, dir_okay=False, path_type=Path)
 )
 @click.option(
-    "--days", type=click.IntRange(1, _MOST_DAYS), metavar="N", help="Only the last so many days."
+    "--days", type=click.IntRange(1, _MOST_DAYS), metavar="N", help="Only the last N days."
 )
 @click.option("--each", is_flag=True, help="Also print each message that got or loaded a skill.")
 @click.option("--learn", is_flag=True, help="Learn from the skills that the agent loaded.")

@@ -49,7 +49,7 @@ _SENTENCE_SHOWN = 100
     "--threshold",
     type=click.FloatRange(0, 1),
     metavar="SCORE",
-    help="For fast_pass: 0.6, unless config.toml sets it.",
+    help="Override routing.threshold (0.6).",
 )
 @click.option(
     "--scoring", type=click.Choice(get_args(Scoring)), help="cosine is the original rule."

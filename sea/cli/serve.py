@@ -105,7 +105,7 @@ def list_tokens(sea: Engine, as_json: bool) -> None:
 @json_option
 @with_sea
 def revoke(sea: Engine, name: str, as_json: bool) -> None:
-    """End the token of NAME, on every server. Its data stays, for a new token of that name."""
+    """Revoke NAME's token on every server. The tenant's data stays, for a new token."""
     _refuse_shared_options()
     revoke_token(sea.store, name)
     if as_json:

@@ -32,7 +32,7 @@ WEB_PORT = 7320  # clear of OpenClaw, whose ports run upwards from 18789
 def daemon() -> None:
     """Control the process that answers the hook.
 
-    It starts by itself on the first message, and leaves when it has long been idle.
+    It starts by itself on the first message, and exits when it has long been idle.
     """
 
 
@@ -50,7 +50,7 @@ def start(as_json: bool) -> None:
 @json_option
 @shared_options
 def stop(as_json: bool) -> None:
-    """Stop it, and return once all that it answered is recorded."""
+    """Stop it, once it has recorded its answers."""
     stopped = DaemonClient(_home_to_change()).stop()
     if as_json:
         print_json({"running": False, "stopped": stopped})
