@@ -20,9 +20,10 @@ from benchmarks.common import Row, Suite
 from sea.config import RoutingSettings
 from sea.engine import Engine
 from sea.index.progress import no_progress
-from sea.ops.doctor import Finding, check_duplicates, check_skill, library_findings
+from sea.ops.doctor import check_skill, library_findings
 from sea.ops.impact import ImpactAnalyzer, record_impacts
 from sea.ops.offline_router import OfflineRouting
+from sea.ops.skill_checks import Finding, check_duplicates
 from sea.ops.versions import VersionText
 from sea.skills.skill import Skill
 from sea.text.frontmatter import set_keys

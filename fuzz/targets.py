@@ -38,8 +38,8 @@ from sea.models.chat import AnswerError, extract_object
 from sea.models.kinds import read_intent
 from sea.ops.cases import read_case_file
 from sea.ops.control import parse_duration
-from sea.ops.doctor import check_links
 from sea.ops.enrich import checked
+from sea.ops.skill_checks import check_links
 from sea.ops.sources import parse_source
 from sea.routing.judge import Brief, read_answer
 from sea.routing.pastes import without_pastes

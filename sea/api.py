@@ -186,7 +186,7 @@ class Sea:
 
     def feedback(self, skill: str, *, useful: bool) -> None:
         """Mark the last activation of *skill*. Routing learns from it."""
-        from sea.ops.teach import feedback
+        from sea.ops.feedback import feedback
 
         _check_texts("The skill", skill)
         if gateway := self._gateway:

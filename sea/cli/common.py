@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 import click
 
-from sea.cli.options import given_options, refuse_misleading_options, shared_options
+from sea.cli.narrowing import refuse_misleading_options
+from sea.cli.options import given_options, shared_options
 from sea.engine import Engine
 from sea.phrases import with_tilde
 from sea.text.encoding import encodable, printable

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import Decorated, skill_argument
 from sea.engine import Engine
-from sea.ops import control
+from sea.ops import control, pins
 from sea.ops.control import ControlResult
 from sea.ops.usage import library_pins
 from sea.ops.wording import describe_mute, describe_pin
@@ -93,7 +93,7 @@ def pin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
     Give --files and --command as often as needed; any one of them brings the skill. It arrives
     once in a conversation, and again after compaction. A mute outranks a pin.
     """
-    pinned = control.pin(sea, name, control.PinChoice(**which))
+    pinned = pins.pin(sea, name, pins.PinChoice(**which))
     _report_pins(sea, pinned, as_json, "is pinned" if pinned.changed else "was already pinned")
 
 
@@ -105,12 +105,12 @@ def unpin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
 
     With the options of `sea pin`, only those pins are removed.
     """
-    pinned = control.unpin(sea, name, control.PinChoice(**which))
+    pinned = pins.unpin(sea, name, pins.PinChoice(**which))
     done = "is unpinned" if pinned.changed else "had no such pin"
     _report_pins(sea, pinned, as_json, f"{done}, and stays pinned" if pinned.pins else done)
 
 
-def _report_pins(sea: Engine, pinned: control.Pinned, as_json: bool, state: str) -> None:
+def _report_pins(sea: Engine, pinned: pins.Pinned, as_json: bool, state: str) -> None:
     for problem in library_pins(sea, ()).problems:
         say(f"Warning: {short_path(problem.path)} {problem.message}", stderr=True)
     if as_json:

@@ -18,7 +18,8 @@ from sea.config import Scoring
 from sea.engine import Engine
 from sea.errors import LimitError, UsageError
 from sea.ops import why as explaining
-from sea.ops.why import Explanation, LastDecision, why_last
+from sea.ops.explanation import Explanation
+from sea.ops.why import LastDecision, why_last
 from sea.ops.wording import ago, quote
 from sea.phrases import shortened
 from sea.text.jsonlines import Line, read_json_lines

@@ -7,7 +7,8 @@ import os
 import click
 
 from sea.cli.common import json_option, print_json, print_table, say, with_sea
-from sea.cli.options import given_options, misleading, shared_options
+from sea.cli.narrowing import misleading
+from sea.cli.options import given_options, shared_options
 from sea.engine import Engine
 from sea.errors import UsageError
 from sea.index.progress import no_progress

@@ -11,7 +11,8 @@ from contextlib import suppress
 import click
 
 from sea.cli.common import json_option, print_json, print_table, say, short_path, with_sea
-from sea.cli.options import given_options, misleading, shared_options
+from sea.cli.narrowing import misleading
+from sea.cli.options import given_options, shared_options
 from sea.config import load_settings
 from sea.engine import Engine
 from sea.errors import UsageError

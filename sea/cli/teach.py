@@ -10,8 +10,10 @@ from sea.cli.common import json_option, print_json, say, short_path, with_sea
 from sea.cli.options import ProseCommand, given_options, skill_argument, text_or_stdin
 from sea.engine import Engine
 from sea.errors import UsageError
+from sea.ops import feedback as marking
 from sea.ops import teach as teaching
-from sea.ops.teach import Marked, Taught, describe_mark
+from sea.ops.feedback import Marked, describe_mark
+from sea.ops.teach import Taught
 from sea.phrases import shortened
 
 _SHOWN_LENGTH = 80
@@ -93,9 +95,9 @@ def feedback(
 
         marked = Activity(sea).correct(row, name, None if forget else useful)
     elif forget:
-        marked = teaching.forget_feedback(sea, name, here=here)
+        marked = marking.forget_feedback(sea, name, here=here)
     else:
-        marked = teaching.feedback(sea, name, useful=useful, here=here)
+        marked = marking.feedback(sea, name, useful=useful, here=here)
     if as_json:
         print_json(asdict(marked))
     elif forget or row is not None:

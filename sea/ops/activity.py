@@ -24,7 +24,8 @@ from sea.hosts.transcripts import Tally, first_prompt
 from sea.index.terms import split_words, term_of, terms_of
 from sea.models.kinds import KINDS
 from sea.ops.daemon_client import DaemonClient
-from sea.ops.teach import OBSTACLES, Marked, await_recording, mark, unmark
+from sea.ops.feedback import Marked, await_recording, mark, unmark
+from sea.ops.teach import OBSTACLES
 from sea.ops.wording import command, quoted_series
 from sea.skills.scope import Scope
 from sea.skills.skill import Skill

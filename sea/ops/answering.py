@@ -100,7 +100,7 @@ def record(recorder: Recorder, engine: Engine, turn: Turn, *first: Callable[[], 
     def removed() -> int:
         if not isinstance(turn.request.host, AgentHost):
             return 0
-        from sea.ops.status import tokens_removed  # here, so that a start does not wait for it
+        from sea.ops.totals import tokens_removed  # here, so that a start does not wait for it
 
         return tokens_removed(engine, turn)
 

@@ -1,10 +1,9 @@
-"""Mute, pin and reset. Each holds from the next event on, in every running process."""
+"""Mute, unmute and reset. Each holds from the next event on, in every running process."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -15,13 +14,9 @@ from sea.engine import Engine
 from sea.errors import NotFoundError, StorageError, UsageError
 from sea.ops.connections import find_connections
 from sea.ops.subjects import Subject, find_subject, select_subjects, with_copies
-from sea.ops.usage import library_pins
-from sea.skills.pins import PINS_PATH, checked_pin, read_saved_pins, remove_pins, save_pins
 from sea.skills.scope import Project
 from sea.store.entity import Entity, is_personal
-from sea.store.metadata import read_pins, set_pins
-from sea.store.overrides import Mute, Pin
-from sea.text.records import Record
+from sea.store.overrides import Mute
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _UNITS = "s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
@@ -69,7 +64,7 @@ def mute(
     duration: timedelta | None = None,
     here: bool = False,
 ) -> list[ControlResult]:
-    project = _project(engine).key if here else None
+    project = required_project(engine).key if here else None
     until = datetime.now(UTC) + duration if duration else None
 
     def act(entities: Sequence[Entity]) -> tuple[bool, str]:
@@ -82,7 +77,7 @@ def mute(
 
 def unmute(engine: Engine, names: Iterable[str], *, here: bool = False) -> list[ControlResult]:
     """Lift every mute, in any project; or, with *here*, only this project's own."""
-    lift = _lifter(engine, _project(engine).key if here else None)
+    lift = _lifter(engine, required_project(engine).key if here else None)
     return _apply(engine, names, lambda entities: (lift(entities), ""))
 
 
@@ -126,7 +121,7 @@ def is_muted(engine: Engine, name: str) -> bool:
         return False
 
 
-def _project(engine: Engine, option: str = "--here") -> Project:
+def required_project(engine: Engine, option: str = "--here") -> Project:
     if engine.scope.project is None:
         raise UsageError(
             f"{option} needs a project, and your home folder is not one. "
@@ -181,113 +176,3 @@ def _apply(
     if changed_ids := [each.skill for each in outcomes if each.changed]:
         engine.store.announce(changed_ids)
     return outcomes
-
-
-class PinChoice(Record, frozen=True):
-    files: Sequence[str] = ()
-    commands: Sequence[str] = ()
-    here: bool = False
-    save: bool = False  # in the project's file
-
-    def pins(self) -> list[Pin]:
-        given = [*(("files", e) for e in self.files), *(("command", e) for e in self.commands)]
-        try:
-            return list(dict.fromkeys(checked_pin(key, text) for key, text in given))
-        except ValueError as error:
-            raise UsageError(f"Nothing was changed: {error}.") from None
-
-    def project(self, engine: Engine) -> Project | None:
-        """Return the project that it is limited to, if it is."""
-        if not (self.here or self.save):
-            return None
-        return _project(engine, "--save" if self.save else "--here")
-
-
-class Pinned(Record, frozen=True):
-    skill: str
-    changed: bool
-    pins: tuple[Pin, ...]  # those that hold here afterwards
-    file: Path | None = None  # the project's, if it was written
-    note: str = ""  # what keeps the pins from working
-
-
-def pin(engine: Engine, name: str, which: PinChoice) -> Pinned:
-    pins, project = which.pins() or [Pin()], which.project(engine)
-    engine.record()
-    skill = engine.library.find(name)
-    subject = Subject(engine.store.of(skill), skill)
-    if not (which.save and project):
-        pins = [each.but(project=project.key if project else None) for each in pins]
-        changes = [set_pins(entity, pins, pinned=True) for entity in _copies(engine, subject)]
-        return _pinned(engine, subject, changed=any(changes))
-    if not skill.automatic:
-        raise UsageError(
-            f"{skill.id} is manual-only, and a project's file cannot release it. "
-            "Use --here in place of --save, to pin it for yourself."
-        )
-    with engine.home.lock("pins"):
-        saved = read_saved_pins(project.root).pins
-        held = [each for written, each in saved if _id_of(engine, written) == skill.id]
-        if new := [each for each in pins if each not in held]:
-            save_pins(project.root, skill.id, new)
-    return _pinned(engine, subject, changed=False, file=project.root / PINS_PATH if new else None)
-
-
-def unpin(engine: Engine, name: str, which: PinChoice) -> Pinned:
-    """Remove every pin of the skill, in the store and in this project's file, or those named."""
-    named, project = which.pins(), which.project(engine) or engine.scope.project
-
-    def is_named(each: Pin) -> bool:
-        return not named or each.but(project=None) in named
-
-    engine.record()
-    saved = read_saved_pins(project.root).pins if project else ()
-    try:
-        subject = find_subject(engine, name)
-    except NotFoundError:  # a project may pin a skill that this user does not have
-        if name not in dict(saved):
-            raise
-        subject = None
-    skill_id, file = subject.id if subject else name, None
-
-    def is_removed(written: str, each: Pin) -> bool:
-        return _id_of(engine, written) == skill_id and is_named(each)
-
-    if project and any(is_removed(*each) for each in saved):
-        with engine.home.lock("pins"):
-            remove_pins(project.root, is_removed)
-        file = project.root / PINS_PATH
-    if subject is None:
-        return Pinned(name, bool(file), (), file)
-    changed = False
-    for entity in () if which.save else _copies(engine, subject):
-        own = [p for p in read_pins(entity) if not which.here or p.project == engine.project_key]
-        changed |= set_pins(entity, filter(is_named, own), pinned=False)
-    return _pinned(engine, subject, changed=changed, file=file)
-
-
-def _id_of(engine: Engine, written: str) -> str:
-    with suppress(NotFoundError):
-        return engine.library.find(written).id
-    return written
-
-
-def _copies(engine: Engine, subject: Subject) -> list[Entity]:
-    """Return the skill and the hosts' copies of it: those with its name and description."""
-    skill, (group,) = subject.skill, with_copies(engine, [subject])
-    same = (e for e in group if e.skill and skill and e.skill.description == skill.description)
-    return list(dict.fromkeys([subject.entity, *(each.entity for each in same)]))
-
-
-def _pinned(engine: Engine, subject: Subject, *, changed: bool, file: Path | None = None) -> Pinned:
-    """*changed* says whether the store changed, and *file* is the project's if that did."""
-    if changed:
-        engine.store.announce([subject.id])
-    pins: tuple[Pin, ...] = ()
-    note = ""
-    if (skill := subject.skill) and (pins := library_pins(engine, [skill]).of(skill)):
-        if engine.store.overrides([skill])[skill.key].is_muted(engine.project_key):
-            note = "It is muted, and a mute outranks a pin."
-        elif engine.settings.routing.inject == "off":
-            note = 'Nothing arrives while [routing] inject is "off".'
-    return Pinned(subject.id, changed or bool(file), pins, file, note)

@@ -28,7 +28,7 @@ from sea.memory.proposals import NotePreview
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
 from sea.ops import control
-from sea.ops.teach import feedback
+from sea.ops.feedback import feedback
 from sea.routing.decision import Decision
 from sea.server.http import LOOPBACK, Server, check_bearer, lasting_token, listen
 from sea.skills.skill import Skill

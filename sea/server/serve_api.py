@@ -35,6 +35,7 @@ from sea.memory.note import Category, Draft, Note, Place
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.related_files import path_in
 from sea.ops import control, tenant_requests
+from sea.ops import feedback as marking
 from sea.ops import teach as teaching
 from sea.ops.answering import GatewayService, agent_of
 from sea.server.launch import installed_version
@@ -288,7 +289,7 @@ class Api:
             if engine.tenant:
                 tenant_requests.feedback(engine, engine.tenant, skill, useful=body.useful)
             else:
-                learned = teaching.feedback(engine, skill.id, useful=body.useful).learned
+                learned = marking.feedback(engine, skill.id, useful=body.useful).learned
             return Marked(skill.id, body.useful, learned)
 
         await asyncio.sleep(_RECORDING_S)

@@ -7,7 +7,8 @@ from typing import get_args
 import pytest
 
 from sea.config import RoutingSettings
-from sea.ops.why import Explanation, explain, with_delivery
+from sea.ops.explanation import Explanation, with_delivery
+from sea.ops.why import explain
 from sea.routing.decision import ScoreResult
 from sea.routing.router import Router
 from sea.turns import injection

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from sea.ops.daemon_client import DaemonClient
-from sea.ops.teach import feedback
+from sea.ops.feedback import feedback
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision
 from tests.daemon.conftest import KEYWORDS, PATIENT, Hook

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sea.ops.status import totals_of
+from sea.ops.totals import totals_of
 
 BROKE_PROD = "the release broke prod, back it out"
 

@@ -5,7 +5,7 @@ import pytest
 
 from sea.errors import NotFoundError
 from sea.ops.daemon_client import DaemonClient
-from sea.ops.teach import feedback
+from sea.ops.feedback import feedback
 from sea.store.lessons import read_signals
 from tests.daemon.conftest import PATIENT, Hook, eventually
 

@@ -7,7 +7,8 @@ import pytest
 from sea.engine import Engine
 from sea.index.terms import terms_of
 from sea.models.scale import BUILT_IN_SCALE
-from sea.ops.teach import feedback, teach
+from sea.ops.feedback import feedback
+from sea.ops.teach import teach
 from sea.routing.learning.lessons import Lesson, LessonSearch, pack
 from sea.routing.learning.shifts import MOST_TREND
 from sea.routing.learning.signals import learn_from_choices, learn_from_load

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.ops.status import totals_of
+from sea.ops.totals import totals_of
 
 pytestmark = pytest.mark.usefixtures("keywords")
 

@@ -7,8 +7,8 @@ from starlette.responses import Response
 from sea.errors import SeaError, UsageError
 from sea.ops.activity import ActivityRow
 from sea.ops.connections import find_connections
-from sea.ops.status import totals_by_caller, totals_of
-from sea.ops.teach import describe_mark
+from sea.ops.feedback import describe_mark
+from sea.ops.totals import totals_by_caller, totals_of
 from sea.server.dashboard.page import Notice, PageRequest, page_of, status_of
 from sea.store.stored import hash_text
 

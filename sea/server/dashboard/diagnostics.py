@@ -18,15 +18,9 @@ from sea.index.library import LibraryIndex
 from sea.index.progress import no_progress
 from sea.memory.catalogue import Step
 from sea.memory.graph import Graph
-from sea.ops.doctor import (
-    Finding,
-    check_files,
-    check_links,
-    check_skill,
-    library_findings,
-    worst_first,
-)
+from sea.ops.doctor import check_skill, library_findings
 from sea.ops.offline_router import OfflineRouting
+from sea.ops.skill_checks import Finding, check_files, check_links, worst_first
 from sea.routing.overlap import Overlap, competing_pairs, rivals_of
 from sea.routing.router import Router
 from sea.server.dashboard.clusters import ALIKE, Edge, SkillMap

@@ -10,7 +10,7 @@ from typing import Any
 
 from sea.engine import Engine
 from sea.ops.control import mute_on, mutes_of
-from sea.ops.doctor import Finding, check_warnings
+from sea.ops.skill_checks import Finding, check_warnings
 from sea.ops.subjects import Subject
 from sea.skills.scope import name_in_key
 from sea.skills.skill import Skill

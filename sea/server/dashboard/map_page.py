@@ -11,7 +11,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 from starlette.responses import Response
 
-from sea.ops.doctor import DUPLICATE
+from sea.ops.skill_checks import DUPLICATE
 from sea.server.dashboard.clusters import Cluster, Link, MapNode, MapPage
 from sea.server.dashboard.page import PageRequest, Renderer, page_of
 

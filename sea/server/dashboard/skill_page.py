@@ -12,9 +12,9 @@ from sea.memory.graph import Neighbourhood, neighbourhood
 from sea.ops import versions
 from sea.ops.control import mutes_of
 from sea.ops.impact import StoredImpact, impact_of, stored_impacts
-from sea.ops.status import daily_use
 from sea.ops.subjects import Subject, edit_topics, find_subject, state_shown
 from sea.ops.teach import forget
+from sea.ops.totals import daily_use
 from sea.ops.usage import library_pins
 from sea.ops.versions import UNRECORDED, Timeline
 from sea.ops.wording import quote, quoted_series

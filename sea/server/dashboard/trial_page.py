@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from starlette.responses import RedirectResponse, Response
 
 from sea.errors import ConflictError, NotFoundError, SeaError
+from sea.ops.explanation import Explanation
 from sea.ops.teach import forget, teach
-from sea.ops.why import Explanation, explain, explain_named
+from sea.ops.why import explain, explain_named
 from sea.routing.trace import Verdict
 from sea.server.dashboard.page import Notice, PageRequest, TriedMessage, status_of
 from sea.store.metadata import read_examples, wording_of
