@@ -13,7 +13,7 @@ from sea.cli.common import (
     short_path,
     with_sea,
 )
-from sea.cli.listing import GET_STARTERS
+from sea.cli.listing import GET_STARTERS, warn_of_long_skills
 from sea.cli.options import complete_host
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
@@ -65,6 +65,8 @@ def connect(
     if not as_json:
         _print_connection(outcome)
     works = outcome.trial and not outcome.trial.problem
+    if works and not as_json:
+        warn_of_long_skills(sea)
     past = preview(sea, outcome) if works else None
     if as_json:
         print_json(outcome.to_dict() | {"preview": past and past.to_dict()})

@@ -21,6 +21,7 @@ from sea.cli.common import (
     styled,
     with_sea,
 )
+from sea.cli.listing import warn_of_long_skills
 from sea.cli.options import ANY_PATH, skill_argument
 from sea.cli.versions import show_impact
 from sea.engine import Engine
@@ -106,6 +107,7 @@ def add(
     else:
         for result in results:
             _show_post_install(result)
+        warn_of_long_skills(sea, {each.skill.id for each in added})
 
 
 @click.command()

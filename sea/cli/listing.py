@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Collection, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 GET_STARTERS = "To begin with SEA's starter skills, run: sea add --starters"
+_LONG_SKILLS_NAMED = 5
 _WARNINGS_IN_PASSING = 3
 
 
@@ -67,6 +68,14 @@ def mention_starters(sea: Engine) -> None:
     """Suggest the starter skills. Not with --skills, where the home is not searched."""
     if not (sea.library.skills or sea.library.left_out or sea.scope.roots):
         log.info("%s", GET_STARTERS)
+
+
+def warn_of_long_skills(sea: Engine, only: Collection[str] | None = None) -> None:
+    from sea.ops.skill_checks import check_lengths
+
+    found = (each for each in check_lengths(sea) if only is None or each.skills[0] in only)
+    for finding in islice(found, _LONG_SKILLS_NAMED):
+        log.warning("%s %s", finding.problem, finding.fix.text)
 
 
 def _explain_empty(sea: Engine) -> None:

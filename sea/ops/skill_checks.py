@@ -198,7 +198,7 @@ def check_lengths(engine: Engine, given: Library | None = None) -> Iterator[Find
             stamp = file_stamp(skill.real_path)
             if skill.key in named or not stamp or stamp[0] < host.cap // 2:  # avoids most reads
                 continue
-            if host.length(as_whole(skill).text) > host.cap and not recipient.how_to_load(skill):
+            if not recipient.how_to_load(skill) and host.length(as_whole(skill).text) > host.cap:
                 named.add(skill.key)
                 where = (
                     host.title if isinstance(host, AgentHost) else "a gateway without reads_files"
@@ -208,7 +208,7 @@ def check_lengths(engine: Engine, given: Library | None = None) -> Iterator[Find
                     f"{host.cap // 1000} kB. The agent cannot load it from {skill.folder} either, "
                     "so it gets only a pointer."
                 )
-                fix = Fix("Shorten SKILL.md, or move the skill to a folder that the host reads.")
+                fix = Fix("Link it into the host's own folder of skills, or shorten SKILL.md.")
                 yield Finding("warning", "too_long", problem, fix, (skill.id,), skill.path)
 
 

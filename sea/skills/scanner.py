@@ -238,6 +238,7 @@ def _new_skill(
         path,
         real_path=path if first.found.real == first.found.path else Path(first.found.real),
         host_name=host_names[occurrences.index(first)],
+        in_host_root=first.place.root.kind not in ("home", "root"),
         aliases=tuple(name for name in dict.fromkeys(names) if name and name != skill_id),
         manual=any(each.reading.manual for each in occurrences),
         package=first.place.root.package,

@@ -94,6 +94,7 @@ class Skill:
     details: bytes = field(hash=False, repr=False)  # as `Details.packed` gives them
     automatic: bool = True  # if not, it is activated only when asked for by name
     host_name: str = ""  # what the asking host calls it
+    in_host_root: bool = False  # a host finds it, if only by a link to another origin
     aliases: tuple[str, ...] = ()  # other names that it answers to
     host_acts: bool = False  # pasting its body would bypass what a host does on loading it
     paths: tuple[str, ...] = ()  # it is meant only for work on files that match these

@@ -150,7 +150,7 @@ class Recipient:
 
 
 def is_hosts_own(skill: Skill) -> bool:
-    return skill.origin.kind in ("user", "plugin", "project")
+    return skill.in_host_root or skill.origin.kind in ("user", "plugin", "project")
 
 
 def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list[Delivery]:

@@ -60,6 +60,17 @@ def test_ending_is_safe_to_print_and_stores_no_message(cli, talk, home):
     assert not any(b"zanzibar" in each for each in stored)
 
 
+def test_connect_and_add_name_a_skill_that_cannot_arrive_whole(cli, write_skill, tmp_path):
+    body = "Do this step.\n" * 900
+    write_skill("manual", "A manual.", body)
+    tome = write_skill("tome", "A tome.", body, root=tmp_path / "elsewhere")
+
+    assert "manual is too long for the hook" in cli("connect", "claude-code").stderr
+    warned = cli("add", tome.parent).stderr
+    assert "tome is too long for the hook" in warned
+    assert "manual" not in warned
+
+
 def test_no_history_says_how_to_try_a_message(cli):
     assert "sea route --host codex" in cli("connect", "codex").stdout.splitlines()[-1]
 

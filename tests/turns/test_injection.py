@@ -76,6 +76,16 @@ def test_skill_past_the_cap_gets_a_pointer_and_doctor_names_it(desk, write_skill
     assert too_long("--host", "codex") == []
 
 
+def test_installed_skill_that_is_linked_into_the_hosts_folder_is_the_hosts_own(
+    desk, write_skill, user_home
+):
+    folder = write_skill("manual", "A manual.", steps(12_000)).parent
+    (user_home / ".claude/skills").mkdir(parents=True, exist_ok=True)
+    (user_home / ".claude/skills/manual").symlink_to(folder)
+
+    assert desk.prompt("claude-code", "use the manual skill").count("with the Skill tool") == 1
+
+
 def test_skill_that_cannot_be_loaded_gets_the_cap_before_others_and_notes(
     desk, write_skill, user_home, cli
 ):
