@@ -115,7 +115,7 @@ def _show_host(record: HostRecord) -> None:
     if record.messages:
         tokens = plural(record.tokens_injected, "token")
         say(f"  SEA would have injected on {record.injections:,} of them, {tokens} in all")
-    for condition in record.tokens_saved:
+    for condition in +record.tokens_saved:  # those above zero
         saved = plural(record.saved_on_a_request(condition), "token")
         say(f"  --slim would save about {saved} on each request to the model {condition}".rstrip())
     say()

@@ -242,6 +242,8 @@ class Activity:
         listed = {each.outcome.key for each in lines}
         others = [each for key, each in self._marked(entry, hashes).items() if key not in listed]
         project = Path(entry.project_root).name if entry.project_root else "no project"
+        if text and entry.event == "tool" and entry.project_root:
+            text = text.removeprefix(f"{entry.project_root}/")
         return ActivityRow(
             entry,
             f"tenant {tenant}" if tenant else project,

@@ -295,7 +295,7 @@ class _HostReplay:
             if each.form:
                 brought[name] = source
             if (each.form or each.cause == "host_loads") and name not in state.offered:
-                state.offered[name] = message
+                state.offered[name] = turn.request.event.text if turn.is_tool_call else message
                 self._report.skills.setdefault(name, SkillRecord()).brought_by[source] += 1
             if each.cause == "host_loads" and name not in state.loaded:
                 state.loaded.add(name)

@@ -173,4 +173,6 @@ def test_tool_calls_bring_skills_in_their_order(cli, report, talk, write_skill):
         ("commit", {}),
         ("xlsx", {"file": 1}),
     ]
-    assert "SEA: xlsx by a file  agent: xlsx, commit" in cli("replay", "--each").stdout
+    shown = cli("replay", "--each").stdout
+    assert "SEA: xlsx by a file  agent: xlsx, commit" in shown
+    assert "--slim" not in shown  # the host lists neither skill

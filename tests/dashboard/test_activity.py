@@ -3,8 +3,10 @@
 import html
 import json
 import re
+import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -177,6 +179,14 @@ def test_each_hosts_transcript_gives_its_message(
     assert {each["host"]: (each["text"], each["text_from"]) for each in recent()} == {
         host: (f"a zebra for {host}", "transcript") for host in AGENT_HOSTS
     }
+
+
+def test_a_file_of_the_project_is_shown_from_its_root(gets, recent, cli):
+    subprocess.run(["git", "init", "-q"], check=True)
+    cli("pin", "deploy", "--files", "*.tf")
+
+    assert gets("", event="tool", paths=[str(Path.cwd() / "infra/main.tf")]) == ["deploy"]
+    assert recent()[0]["text"] == "infra/main.tf"
 
 
 def test_a_tool_calls_row_is_corrected_for_calls_like_it(gets, recent, cli):
