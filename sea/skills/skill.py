@@ -122,7 +122,7 @@ class Skill:
 
     def on_disk(self) -> Path:
         """Return `path`, for a caller that will open it."""
-        if self.fetch:
+        if self.fetch and not self.path.exists():
             self.fetch()
         return self.path
 

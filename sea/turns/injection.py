@@ -54,6 +54,7 @@ Cause = Literal[
 BYTES_A_TOKEN = 4
 _BETWEEN = "\n\n"
 _FITS = "fits the user's message"
+_ANY_PLACEHOLDER = re.compile(r"basedir|(?:skill|plugin)[_-]?(?:dir|folder|path|root)")
 # What Claude Code and OpenClaw replace with the skill's folder.
 _HOST_PLACEHOLDER = re.compile(r"\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b|(?<![${])\{baseDir\}")
 # Authors' own, such as <skill-dir> and ${PLUGIN_ROOT}, with the next part of the path.
@@ -229,6 +230,8 @@ def _with_folder(body: str, skill: Skill) -> str:
             else found[0]
         )
 
+    if not _ANY_PLACEHOLDER.search(body.lower()):  # most have none, and this is much quicker
+        return body
     return _PLACEHOLDER.sub(filled, _HOST_PLACEHOLDER.sub(lambda _: skill.folder.as_posix(), body))
 
 
