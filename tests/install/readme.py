@@ -20,6 +20,7 @@ def _blocks(language):
 FIRST_SCREEN, (INSTALL,), *_rest = (block.splitlines() for block in _blocks("sh"))
 TOUR = [line for block in _rest for line in block]
 (FIRST_OUTPUT,) = _blocks("text")
+(PROGRAM,) = _blocks("python")
 
 
 def assert_is_first_output(printed):
