@@ -169,7 +169,7 @@ def test_a_store_that_is_closed_while_it_catches_up_stays_closed(database, home,
     closed.set()
     listeners[0].join()
 
-    sql = "SELECT FROM pg_stat_activity WHERE application_name = 'sea'"
+    sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'sea'"
     eventually(lambda: not query(database, f"{sql} AND datname = current_database()"))
 
 
