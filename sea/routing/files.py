@@ -55,7 +55,8 @@ _WORKS_ON = re.compile(
     r"(?i)\b(?:read(?:s|ing)?|open(?:s|ing)?|edit(?:s|ing)?|modif(?:y|ies|ying)|pars(?:e|es|ing)"
     r"|inspect(?:s|ing)?|analy[sz](?:e|es|ing)|process(?:es|ing)?|manipulat\w+|handl(?:e|es|ing)"
     r"|fill(?:s|ing)?|pull(?:s|ing)?|updat(?:e|es|ing)|(?:has|gives|shares) an?"
-    r"|extract\w*|(?:work\w*|anything|interact\w*|deal\w*) (?:with|on|in)|any ?time|whenever"
+    r"|extract\w*|(?:work\w*|anything(?: to do)?|interact\w*|deal\w*) (?:with|on|in)"
+    r"|any ?time|whenever"
     r"|references?|mentions?|involv\w+|touch\w*|(?:use|skill|toolkit|conventions|guidance) for)\b"
     r"|\b(?:for|when (?:writ|creat|review)\w+)(?=(?: \w+){0,2} \*?\.\w)"
 )
@@ -153,7 +154,9 @@ def _best_for(
     """One file needs one skill. A skill with `paths` has said itself which files it is for."""
     words, name = _NAMES.get(extension, (extension, ""))
     in_prose = (
-        rf"|(?<![\w.])(?:{name})s?\b" if name else rf"|\b(?-i:{extension.upper()})(?= files?\b)"
+        rf"|(?<![\w.])(?:{name})s?\b"
+        if name
+        else rf"|\b(?-i:{extension.upper()})(?=(?: \w+)? files?\b)"
     )
     mention = re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w){in_prose}")
     weights = index.postings.scores(as_terms(terms_of(words)))

@@ -151,7 +151,9 @@ class Recipient:
 
 
 def is_hosts_own(skill: Skill) -> bool:
-    return skill.in_host_root or skill.origin.kind in ("user", "plugin", "project")
+    """A version from a shared store is not: the host would load its own file, which differs."""
+    is_in_root = skill.in_host_root or skill.origin.kind in ("user", "plugin", "project")
+    return is_in_root and not skill.fetch
 
 
 def fit(wants: Sequence[Want], recipient: Recipient, earlier: Injection) -> list[Delivery]:

@@ -9,7 +9,7 @@ import pytest
 
 from sea import Sea
 from sea.models.onnx import OnnxEmbedder
-from tests.daemon.conftest import Hook, daemon  # noqa: F401
+from tests.daemon.conftest import PATIENT, Hook, daemon  # noqa: F401
 from tests.dashboard.conftest import serve  # noqa: F401
 from tests.fleet.fixtures import PASSWORD, query
 from tests.store.helpers import BREAD, DEPLOY, LOAF, SHIP, append, eventually, git
@@ -70,6 +70,33 @@ def test_a_rollback_elsewhere_leaves_the_publishers_file_and_is_not_undone(
     edit(publisher, "And tell everyone.\n")
     assert elsewhere.read("deploy") == file.read_text()
     assert publisher("status", "deploy")["superseded"] == []
+
+
+def test_a_host_is_not_ordered_to_load_its_own_file_after_a_rollback_elsewhere(
+    machine,
+    database,
+    write_skill,
+    user_home,
+    home,
+    configure,
+    daemon,  # noqa: F811
+):
+    steps = "Build, and check each step.\n" * 320  # over the budget, and under the host's cap
+    path = write_skill("deploy", DEPLOY, steps, root=user_home / ".claude/skills")
+    first, hook = machine("home"), Hook(home)
+    configure(PATIENT)
+    first("index")
+    append(path, "Then test.\n")
+    first("index")
+    path.rename(away := user_home / "away")  # the other machine has no such file
+    machine("elsewhere")("rollback", "deploy")
+    away.rename(path)
+    hook.set_deadline(60_000)
+    prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "use the deploy skill"}
+
+    answer = hook.run(json.dumps(prompt).encode(), "claude-code").decode()
+
+    assert "[SEA skill deploy" in answer and "Then test." not in answer
 
 
 def test_a_rollback_restores_the_other_files_too(publisher, elsewhere):

@@ -141,6 +141,7 @@ def test_two_hooks_count_a_failure_once(desk):
         ("xlsx", "ocr", "OCR scanned PDF documents.", {"paths": ["w9.pdf"]}),
         ("xlsx", "infra", "Write and review Terraform (.tf) modules.", {"paths": ["main.tf"]}),
         ("xlsx", "meshes", "Repair STL files for printing.", {"paths": ["gear.stl"]}),
+        ("xlsx", "ebooks", "Anything to do with .epub books.", {"paths": ["a.epub"]}),
         ("xlsx", "decks", "Build PowerPoint decks and edit old ones.", {"paths": ["a.pptx"]}),
         ("xlsx", "pdf-forms", "Fill in PDF forms.", {"paths": ["w9.pdf"]}),
     ],
