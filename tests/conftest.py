@@ -134,6 +134,21 @@ def sea(home):
 
 
 @pytest.fixture
+def library():
+    """A `Sea` on the scratch home, which stays open through the test."""
+    from sea import Sea
+
+    with Sea() as opened:
+        yield opened
+
+
+@pytest.fixture
+def ask(cli):
+    """Return what `sea ARGUMENTS --json` prints."""
+    return lambda *arguments: json.loads(cli(*arguments, "--json").stdout)
+
+
+@pytest.fixture
 def cli(monkeypatch):
     """Run `sea ARGUMENTS` in this process. The result has exit_code, stdout and stderr."""
     from click.testing import CliRunner

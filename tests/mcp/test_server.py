@@ -6,6 +6,7 @@ import re
 import stat
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import httpx2
@@ -13,7 +14,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.store.helpers import record
+from tests.store.helpers import files_under, record
 
 TASK = "roll back the last release, it broke production"
 
@@ -78,6 +79,8 @@ def test_agent_finds_reads_rates_and_mutes_skills(home, write_skill, cli):
 
     over_stdio(home, scenario)
     assert '"useful_activations": 1' in (home.memory / "rollback/state.json").read_text()
+    stored = b"".join(files_under(home.root).values())
+    assert sha256(TASK.encode()).hexdigest()[:16].encode() not in stored
 
 
 def test_skill_announced_without_vectors_is_found_by_its_meaning(home, write_skill):

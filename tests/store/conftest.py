@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from sea import Sea
+
 
 @pytest.fixture
 def install_plugin(user_home, write_skill):
@@ -24,3 +26,21 @@ def install_plugin(user_home, write_skill):
 def keywords_only(configure):
     """For tests of files, which need not wait for the model."""
     configure('[embedding]\nbackend = "off"\n')
+
+
+@pytest.fixture
+def record(ask):
+    """Record what has changed in the skills, and return the changes."""
+    return lambda *options: ask("watch", "--check", *options)["changes"]
+
+
+@pytest.fixture
+def use():
+    """Ask for a skill by name, each time in a new conversation."""
+
+    def run(skill, times=1, **scope):
+        with Sea(**scope) as library:
+            for _ in range(times):
+                assert library.turn(f"/{skill}").activated == (skill,)
+
+    return run

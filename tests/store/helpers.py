@@ -1,3 +1,4 @@
+import gzip
 import itertools
 import json
 import shutil
@@ -44,6 +45,17 @@ for line in sys.stdin:
 
 def read_json(path):
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def events_in(folder):
+    """Read a skill's log as docs/formats.md says to: rotated parts first."""
+    paths = sorted(folder.glob("activation-log*.jsonl*"))
+    parts = [(gzip.decompress if p.suffix == ".gz" else bytes)(p.read_bytes()) for p in paths]
+    return [json.loads(line) for part in parts for line in part.splitlines()]
 
 
 def edit_json(path, /, **fields):

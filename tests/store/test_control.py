@@ -1,44 +1,48 @@
 import json
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import sea as package
-from sea.engine import Engine
-from sea.store import open_store
-from sea.store.decisions import LoggedDecision, SkillOutcome
 from tests.store.helpers import (
     DEPLOY,
     SHIP,
-    activate,
     append,
     edit_json,
-    entity_of,
+    events_in,
     files_under,
     read_json,
     version_names,
 )
 
 
-def ranked(sea, top_k=3):
-    return [each.skill for each in sea.route(SHIP, top_k=top_k).ranked]
+def offered(library):
+    return [each.skill for each in library.route(SHIP).candidates]
 
 
-def test_a_mute_holds_from_the_next_message_and_frees_its_place(starter_skills, sea, cli_process):
-    assert ranked(sea)[0] == "deploy"
+@pytest.fixture
+def ranked(ask):
+    return lambda *options: [
+        each["skill"] for each in ask("route", SHIP, "--all", "--top-k", 3, *options)["candidates"]
+    ]
+
+
+def test_a_mute_holds_from_the_next_message_and_frees_its_place(
+    starter_skills, library, ranked, cli_process
+):
+    assert offered(library)[0] == "deploy"
 
     assert cli_process("mute", "deploy").returncode == 0
-    assert "deploy" not in ranked(sea)
-    assert len(ranked(sea)) == 3
+    assert "deploy" not in offered(library) + ranked()
+    assert len(ranked()) == 3
 
     assert cli_process("unmute", "deploy").returncode == 0
-    assert ranked(sea)[0] == "deploy"
+    assert offered(library)[0] == "deploy"
 
 
-def test_a_timed_mute_runs_out_in_a_running_router(starter_skills, sea, cli, monkeypatch):
+def test_a_timed_mute_runs_out_in_a_running_router(starter_skills, library, cli, monkeypatch):
     cli("mute", "deploy", "--for", "2h")
-    assert "deploy" not in ranked(sea)
+    assert "deploy" not in offered(library)
 
     class Later(datetime):
         @classmethod
@@ -47,16 +51,16 @@ def test_a_timed_mute_runs_out_in_a_running_router(starter_skills, sea, cli, mon
 
     monkeypatch.setattr("sea.store.overrides.datetime", Later)
 
-    assert ranked(sea)[0] == "deploy"
+    assert offered(library)[0] == "deploy"
 
 
-def test_a_mute_here_leaves_other_projects_alone(starter_skills, cli, tmp_path):
+def test_a_mute_here_leaves_other_projects_alone(starter_skills, cli, ranked, tmp_path):
     (tmp_path / "other").mkdir()
 
     cli("mute", "deploy", "--here")
 
-    assert "deploy" not in ranked(Engine())
-    assert "deploy" in ranked(Engine(project=tmp_path / "other"))
+    assert "deploy" not in ranked()
+    assert "deploy" in ranked("--project", tmp_path / "other")
 
 
 def test_unmute_here_says_that_a_wider_mute_remains(starter_skills, cli):
@@ -108,33 +112,36 @@ def test_other_lengths_are_refused(text, write_skill, cli):
     assert not package.is_muted("deploy")
 
 
-def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(starter_skills, sea, cli):
+def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(
+    starter_skills, cli, ask, use, home
+):
+    folder = home.memory / "deploy"
     append(starter_skills / "deploy/SKILL.md", "More.\n")
+    use("deploy", 2)
+    topics = ask("status", "deploy")["hot_topics"]
+    cli("teach", "deploy", "light the candle")
     cli("mute", "deploy")
-    entity = entity_of(sea, "deploy")
-    topics = entity.state().hot_topics
-    activate(entity, 2)
-    entity.learn_topics(hot=["learned"], cold=[])
-    entity.update("learned.npz", lambda _: b"vectors")
-    entity.update("examples.jsonl", lambda _: b'{"message": "go", "wanted": true}\n')
-    edit_json(entity.folder / "state.json", confidence_calibration=0.8)
+    (folder / "learned.npz").write_bytes(b"vectors")
+    edit_json(folder / "state.json", confidence_calibration=0.8)
+    used = ask("status", "deploy")
+    assert used["total_activations"] == 2 and used["hot_topics"] != topics
 
     assert "examples were moved to" in cli("reset", "deploy").stdout
 
-    state = entity.state()
-    assert (state.total_activations, state.last_activated, state.mutes) == (0, None, ())
-    assert (state.hot_topics, state.confidence_calibration) == (topics, 0.8)
-    assert entity.read("learned.npz") is None
-    assert entity.read("examples.jsonl") == b""
-    assert b'"go"' in next(entity.folder.glob("examples.jsonl.reset-*")).read_bytes()
-    events = [event.event_type for event in entity.log.events()]
-    assert events == ["mute", "activation", "activation", "reset"]
-    assert version_names(entity.folder) == ["1.0.0"]
+    state = ask("status", "deploy")
+    assert (state["total_activations"], state["last_activated"], state["mutes"]) == (0, None, [])
+    assert (state["hot_topics"], state["confidence_calibration"]) == (topics, 0.8)
+    assert not (folder / "learned.npz").exists()
+    assert (folder / "examples.jsonl").read_bytes() == b""
+    assert "light the candle" in next(folder.glob("examples.jsonl.reset-*")).read_text()
+    events = [each["event_type"] for each in events_in(folder)]
+    assert events == [*["activation", "injection"] * 2, "teach", "mute", "reset"]
+    assert version_names(folder) == ["1.0.0"]
 
 
-def test_status_shows_the_library_at_a_glance(starter_skills, sea, cli, home):
+def test_status_shows_the_library_at_a_glance(starter_skills, cli, use, home):
     cli("index")
-    activate(entity_of(sea, "debug"), 3)
+    use("debug", 3)
     cli("mute", "deploy", "--reason", "a \x1b[2Jfreeze")
     append(starter_skills / "debug/SKILL.md", "More.\n")
 
@@ -167,22 +174,16 @@ def test_commands_that_only_look_record_nothing(starter_skills, cli, home):
     assert files_under(home.memory) == {}
 
 
-def test_status_shows_the_hooks_last_decisions_and_failures(starter_skills, cli, home):
-    near = SkillOutcome(skill="debug", key="debug", score=0.2, tier="tier2_review")
-    given = SkillOutcome(
-        skill="deploy", key="deploy", score=0.9, tier="fast_pass", activated=True, form="whole"
-    )
-    with closing(open_store(home).decisions) as journal:
-        for skill in (near, given):
-            fields = {"agent": "a", "message_hash": "0", "mode": "hybrid", "relation": "new"}
-            journal.add(
-                LoggedDecision(time=datetime.now(UTC), host="codex", skills=[skill], **fields)
-            )
-    home.note_failure("codex", "the deadline passed")
+def test_status_shows_the_hooks_last_decisions_and_failures(starter_skills, cli, ask, home):
+    with package.Sea() as library:
+        library.turn("is the build any good")
+        library.turn(SHIP)
+    home.note_failure("json", "the deadline passed")
+    given, near = (each["skills"][0] for each in ask("status", "--recent")["recent"])
 
-    recent, glance = cli("status", "--recent").stdout, cli("status").stdout
+    recent, summary = cli("status", "--recent").stdout, cli("status").stdout
 
-    assert "deploy 0.90 (whole)" in recent
-    assert "nothing (nearest: debug 0.20)" in recent
-    assert "codex: last message" in glance
-    assert "the deadline passed" in glance
+    assert f"deploy {given['score']:.2f} (whole)" in recent
+    assert f"nothing (nearest: {near['skill']} {near['score']:.2f})" in recent
+    assert "json: last message" in summary
+    assert "the deadline passed" in summary

@@ -43,13 +43,13 @@ def test_an_encoded_name_is_plain_ascii(name):
 def test_no_two_ids_share_a_folder_and_each_finds_its_own_again(names):
     names = list(dict.fromkeys([*map(encoded, names[:2]), *names]))  # one may look like another's
     with tempfile.TemporaryDirectory() as memory:
-        shelf, folders = OriginFolder(Path(memory), ""), []
+        origin, folders = OriginFolder(Path(memory), ""), []
         for name in OWN_FILES:
             Path(memory, name).touch()
         for name in names:
-            folders.append(folder := shelf.find(name))
+            folders.append(folder := origin.find(name))
             folder.mkdir()
-            shelf.take(folder)
+            origin.take(folder)
             owner = {"skill": name, "origin": "", "path": "skills/any/SKILL.md"}
             (folder / "state.json").write_bytes(format_object(owner))
 

@@ -5,21 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from sea.text.files import write_atomically
 from tests.store.helpers import read_json, start_python
 
 pytestmark = pytest.mark.usefixtures("keywords_only")
 
 KILLED_AT = """
-import os, signal, sys
-from sea.cli.main import main
+import os, runpy, signal, sys
 
 name, left = sys.argv[1], iter(range(int(sys.argv[2])))
 def kill(event, arguments):
     if event == "os.rename" and arguments[1].endswith(name) and next(left, None) is None:
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(kill)
-main(sys.argv[3:])
+del sys.argv[1:3]
+runpy.run_module("sea", run_name="__main__")
 """
 
 
@@ -67,14 +66,14 @@ def test_disconnect_restores_the_settings_after_a_killed_connect(cli, user_home,
     assert read_json(settings) == {"skillListingBudgetFraction": 0.05}
 
 
-def test_a_write_deletes_old_drafts_and_no_other_file(tmp_path):
+def test_a_write_deletes_old_drafts_and_no_other_file(cli):
     names = [".a.0123abcd.tmp", ".b.0123abcd.tmp", ".mine.tmp"]
-    folder = tmp_path / "work"
+    folder = Path.cwd()
     for name in names:
         (folder / name).touch()
     for name in names[::2]:
         os.utime(folder / name, (1, 1))
 
-    write_atomically(folder / "c", b"")
+    assert cli("scripts", folder).exit_code == 0
 
-    assert sorted(each.name for each in folder.iterdir()) == [*names[1:], "c"]
+    assert sorted(each.name for each in folder.glob(".*")) == names[1:]

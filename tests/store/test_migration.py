@@ -4,7 +4,7 @@ format-1-project/ was made by the first release's own commands, less the caches.
 Its names are percent-encoded, and what depends on where it lies is in braces.
 """
 
-import json
+import hmac
 import subprocess
 from hashlib import sha256
 from pathlib import Path
@@ -12,16 +12,14 @@ from urllib.parse import unquote
 
 import pytest
 
-from sea.routing.learning.signals import learn_from_choices
-from sea.server.mcp import Tools
-from sea.store.lessons import read_signals
+from sea import Sea
+from tests.hosts.samples import write_transcript
 from tests.store.helpers import (
-    entity_of,
     files_under,
     git,
     killed_at_each_write,
     read_json,
-    record,
+    read_lines,
 )
 
 STORED = Path(__file__).with_name("format-1-project")
@@ -52,9 +50,8 @@ def released(tmp_path):
     git("init -b main")
 
 
-@pytest.fixture
-def ask(cli):
-    return lambda *arguments: json.loads(cli(*arguments, "--json").stdout)
+def keyed(home, message):
+    return hmac.digest((home.keys / "message").read_bytes(), message.encode(), "sha256").hex()
 
 
 def staged_with(home, text):
@@ -64,7 +61,7 @@ def staged_with(home, text):
 
 
 def test_everything_is_there_after_the_migration(released, ask, cli, home, tmp_path, user_home):
-    record()
+    cli("index")
 
     assert read_json(home.memory / "format.json") == {"format": 2}
     assert [each["id"] for each in ask("list")["skills"] if each["muted"]] == ["portal"]
@@ -93,31 +90,34 @@ def test_an_old_version_that_is_only_text_leaves_the_scripts_and_says_so(release
     assert (home.skills / "backup/scripts/new.sh").exists()
 
 
-def test_feedback_marks_an_old_activation(released, ask, sea):
+def test_feedback_marks_an_old_activation(released, ask, home):
     assert ask("feedback", "backup", "--wrong")["learned"]
 
-    (signal,) = read_signals(entity_of(sea, "backup"))
-    assert (signal.wanted, signal.message_hash) == (False, digest(BACKUP))
+    (signal,) = read_lines(home.memory / "backup/learned.jsonl")
+    assert (signal["wanted"], signal["message_hash"]) == (False, digest(BACKUP))
 
 
-def test_feedback_on_the_same_message_overrules_an_old_lesson(released, ask, sea):
-    Tools(sea).find_skills(BACKUP)
+def test_feedback_on_the_same_message_overrules_an_old_lesson(released, ask, home):
+    with Sea() as library:
+        library.turn(BACKUP)
 
     ask("feedback", "backup", "--wrong")
 
-    (signal,) = read_signals(entity_of(sea, "backup"))
-    assert (signal.wanted, signal.message_hash) == (False, sea.store.hash_message(BACKUP))
+    (signal,) = read_lines(home.memory / "backup/learned.jsonl")
+    assert (signal["wanted"], signal["message_hash"]) == (False, keyed(home, BACKUP))
     assert "backup" not in ask("route", BACKUP)["activated"]
 
 
-def test_a_killed_migration_is_finished_by_the_next_command(released, home, tmp_path, ask):
+def test_a_killed_migration_is_finished_by_the_next_command(
+    released, keywords_only, home, tmp_path, ask, cli
+):
     git(f"init {home.root}")
     assert staged_with(home, "CLIENT-SECRET")
     before = files_under(home.memory) | files_under(home.trash) | files_under(home.backups)
     del before[home.memory / "format.json"], before[home.memory / "reload-signal.json"]
 
     for _ in killed_at_each_write(home, tmp_path, "bump", "backup", "minor"):
-        record()
+        cli("watch", "--check")
 
         assert read_json(home.memory / "format.json") == {"format": 2}
         assert not staged_with(home, "portal")
@@ -150,17 +150,17 @@ def test_the_homes_git_gets_no_projects_text_and_no_key(
     assert not own_rules or (home.root / ".gitignore").read_text() == own_rules
 
 
-def test_no_stored_hash_confirms_a_guess_at_a_message(write_skill, cli, sea, home):
-    write_skill("backup", "Back up the database. Use when the user asks for a backup.")
-    sea.refresh(record=True)
-    assert "- backup" in Tools(sea).find_skills(BACKUP)
+def test_no_stored_hash_confirms_a_guess_at_a_message(write_skill, cli, ask, home, user_home):
+    path = write_skill("backup", "Back up the database. Use when the user asks for a backup.")
+    write_transcript("claude-code", user_home, Path.cwd(), [("dump it", path)], "s1")
+    cli("index")
+    with Sea() as library:
+        assert library.turn(BACKUP).activated == ("backup",)
     cli("feedback", "backup", "--useful")
-    assert learn_from_choices(
-        sea.store, sea.router(), [(sea.route("dump it"), sea.library.find("backup"))]
-    )
+    assert ask("replay", "--learn")["learned"] == 1
     cli("teach", "backup", "save it")
 
     stored = b"".join(files_under(home.root).values())
-    assert sea.store.hash_message(BACKUP).encode() in stored
+    assert keyed(home, BACKUP).encode() in stored
     assert not any(digest(each)[:16].encode() in stored for each in (BACKUP, "dump it", "save it"))
     assert (home.keys / "message").stat().st_mode & 0o077 == 0

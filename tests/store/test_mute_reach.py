@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.engine import Engine
+from sea import Sea
 from tests.store.helpers import files_under
 
 HOSTS = (None, "claude-code", "codex", "gemini", "openclaw")
@@ -19,7 +19,7 @@ def deploy(keywords_only, write_skill):
 
 
 def fires(name="deploy", **scope):
-    with Engine(**scope) as sea:
+    with Sea(**scope) as sea:
         return bool(sea.route(f"/{name}").activated)
 
 

@@ -9,15 +9,11 @@ import numpy as np
 import pytest
 
 import sea as package
-from sea.config import load_settings
-from sea.engine import Engine
-from sea.store.files.layout import Layout
 from tests.store.helpers import (
     BREAD,
     REPOSITORY,
     append,
     edit_json,
-    entity_of,
     read_json,
     version_names,
 )
@@ -57,7 +53,7 @@ OLD_LOG = """\
 @pytest.fixture
 def old(user_home, monkeypatch):
     monkeypatch.delenv("SEA_HOME")
-    home = Layout(user_home / ".clawdbot")
+    home = user_home / ".clawdbot"
     versions = {"versions": [{"version": "1.0.0", "hash": "TODO", "by": "me"}]}
     files = {
         "skills/pwr:power/SKILL.md": POWER,
@@ -72,9 +68,9 @@ def old(user_home, monkeypatch):
         "scripts/sea/tier2_scorer.py": OLD_SCORER,
     }
     for name, text in files.items():
-        (home.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (home.root / name).write_text(text)
-    np.savez(home.memory / "embedding-cache.npz", names=np.array([{}], dtype=object))
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+    np.savez(home / "skill-memory/embedding-cache.npz", names=np.array([{}], dtype=object))
     return home
 
 
@@ -84,42 +80,42 @@ def script(name, *arguments, python=sys.executable):
 
 
 def test_an_original_home_loses_nothing(old, cli):
-    cache = (old.memory / "embedding-cache.npz").read_bytes()
+    cache = (old / "skill-memory/embedding-cache.npz").read_bytes()
 
     assert cli("index").exit_code == 0
 
-    power = old.memory / "pwr:power"
+    power = old / "skill-memory/pwr:power"
     assert read_json(power / "state.json").items() >= OLD_STATE.items()
     assert read_json(power / "state.json")["context_window"] == 20
     assert read_json(power / "versions.json")["versions"] == [
         {"version": "1.0.0", "hash": "TODO", "by": "me"}
     ]
-    assert (old.memory / "art:bread/activation-log.jsonl").read_text() == OLD_LOG
-    assert [each.read_bytes() for each in old.memory.glob("embedding-cache.npz.*")] == [cache]
+    assert (old / "skill-memory/art:bread/activation-log.jsonl").read_text() == OLD_LOG
+    assert [each.read_bytes() for each in old.glob("skill-memory/embedding-cache.npz.*")] == [cache]
 
 
-def test_a_mute_found_only_in_the_log_holds_before_and_after_recording(old, cli):
+def test_a_mute_found_only_in_the_log_holds_before_and_after_recording(old, cli, ask):
     assert package.is_muted("Baker")
 
     cli("index")
 
-    assert entity_of(Engine(), "Baker").folder == old.memory / "art:bread"
+    assert ask("status", "Baker")["folder"] == str(old / "skill-memory/art:bread")
     assert "too chatty" in cli("status", "art:bread").stdout
     cli("unmute", "Baker")
     assert not package.is_muted("Baker")
 
 
 def test_skills_added_to_the_old_lists_by_later_statements_count(old, cli):
-    append(old.root / "scripts/sea/embedding_indexer.py", '\nSEA_SKILLS.append("zen:still")')
+    append(old / "scripts/sea/embedding_indexer.py", '\nSEA_SKILLS.append("zen:still")')
     append(
-        old.root / "scripts/sea/tier2_scorer.py",
+        old / "scripts/sea/tier2_scorer.py",
         'SKILL_DESCRIPTIONS.update({"zen:still": {"purpose": "Calm"}})\n'
         'SKILL_DESCRIPTIONS |= {"art:bread": {"purpose": "Loaves"}}\n',
     )
 
     assert "not in SEA_SKILLS" not in cli("watch", "--check").stderr
-    assert read_json(old.memory / "zen:still/profile.json")["purpose"] == "Calm"
-    assert read_json(old.memory / "art:bread/profile.json")["purpose"] == "Loaves"
+    assert read_json(old / "skill-memory/zen:still/profile.json")["purpose"] == "Calm"
+    assert read_json(old / "skill-memory/art:bread/profile.json")["purpose"] == "Loaves"
 
 
 def test_a_description_of_a_skill_that_never_was_is_not_called_a_deleted_skill(old, cli):
@@ -129,7 +125,7 @@ def test_a_description_of_a_skill_that_never_was_is_not_called_a_deleted_skill(o
 
 
 def test_blank_fields_and_a_list_of_changes_are_not_damage(old, cli):
-    power = old.memory / "pwr:power"
+    power = old / "skill-memory/pwr:power"
     edit_json(power / "state.json", last_activated="", useful_activations=None)
     entry = {"version": "1.0.0", "timestamp": "2026-03-01", "changes": ["Wrote it", "Tuned it"]}
     edit_json(power / "versions.json", skill=None, versions=[entry])
@@ -141,32 +137,32 @@ def test_blank_fields_and_a_list_of_changes_are_not_damage(old, cli):
     assert "Wrote it; Tuned it" in cli("history", "pwr:power").stdout
 
 
-def test_descriptions_are_parsed_into_profiles_that_stay_a_persons(old):
+def test_descriptions_are_parsed_into_profiles_that_stay_a_persons(old, ask, record):
     def drawn(message):
-        return "pwr:power" in Engine().route(message).activated
+        return "pwr:power" in ask("route", message)["activated"]
 
-    before = Engine().route("help with my stage fright").ranked
-    Engine().record()
+    before = ask("route", "help with my stage fright", "--all")
+    record()
 
-    profile = old.memory / "pwr:power/profile.json"
+    profile = old / "skill-memory/pwr:power/profile.json"
     assert read_json(profile) == {
         "name": "Power",
         "purpose": "Self-empowerment",
         "activates_for": ["marathon training", "stage fright"],
         "suppresses_for": ["power supplies", "electricity"],
     }
-    assert not (old.root / "scripts/sea/was-run").exists()
-    assert not (old.root / "out").exists()
-    assert Engine().route("help with my stage fright").ranked == before
+    assert not (old / "scripts/sea/was-run").exists()
+    assert not (old / "out").exists()
+    assert ask("route", "help with my stage fright", "--all") == before
     assert drawn("help with my stage fright")
 
     edit_json(profile, activates_for=["cold showers"])
-    Engine().record()
+    record()
     assert drawn("I dread cold showers")
     assert not drawn("help with my stage fright")
 
 
-def test_the_user_is_told_once(old, cli, tmp_path):
+def test_the_user_is_told_once(old, cli, ask):
     notice = cli("index").stderr
 
     assert "profile.json" in notice
@@ -174,19 +170,20 @@ def test_the_user_is_told_once(old, cli, tmp_path):
     assert "line 10, is not plain data" in notice
     assert " ".join(notice.split()).count("stops one): zen:still -") == 1
     assert "original" not in cli("index").stderr
-    old.config.write_text(notice[notice.index("[embedding]") : notice.index("This is said")])
-    settings = load_settings(old.config)
-    assert (settings.embedding.backend, settings.judge.model) == ("ollama", "MiniMax-M2.5")
+    settings = notice[notice.index("[embedding]") : notice.index("This is said")]
+    (old / "config.toml").write_text(settings)
+    status = ask("status")
+    assert (status["model"]["backend"], status["judge"]["model"]) == ("ollama", "MiniMax-M2.5")
 
 
 def test_an_old_script_that_does_not_parse_is_reported(old, cli):
-    (old.root / "scripts/sea/tier2_scorer.py").write_text('print "hello"')
+    (old / "scripts/sea/tier2_scorer.py").write_text('print "hello"')
 
     assert "tier2_scorer.py does not parse" in cli("mute", "pwr:power").stderr
     assert package.is_muted("pwr:power")
 
 
-def test_the_original_migration_from_end_to_end(starter_skills, home):
+def test_the_original_migration_from_end_to_end(starter_skills, home, ask):
     def candidates(message):
         answer = json.loads(script("tier1_router", "--message", message, "--json").stdout)
         assert answer == package.route_message(message)
@@ -204,7 +201,7 @@ def test_the_original_migration_from_end_to_end(starter_skills, home):
     assert "testing" in script("skill_controller", "status", "pwr:power").stdout
     assert "pwr:power" not in candidates(MOTIVATE)
     script("skill_controller", "unmute", "pwr:power")
-    assert "pwr:power" in Engine().route(MOTIVATE).activated
+    assert "pwr:power" in ask("route", MOTIVATE)["activated"]
 
     append(path, "\n## Mantra\nOne more step.\n")
     assert 'pwr:power 1.0.1: Added "Mantra"' in script("skill_watcher", "--check").stdout

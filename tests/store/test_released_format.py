@@ -6,18 +6,14 @@ out, and "{root}" stands for the folder that it is in.
 """
 
 import json
-from contextlib import closing
+from base64 import b64decode
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
-from sea.index.terms import terms_of
-from sea.store import open_store
-from sea.store.lessons import read_signals, recall_activation
-from sea.store.metadata import read_provenance
-from tests.store.helpers import SHIP, entity_of, files_under, git
+from tests.store.helpers import SHIP, events_in, files_under, git, read_lines
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -46,15 +42,20 @@ def ask(cli):
     return run
 
 
-def test_state_and_logs_are_read(ask, sea):
+def test_state_and_logs_are_read(ask, home):
     status = ask("status", "deploy")
-    events = [each.event_type for each in entity_of(sea, "deploy").log.events()]
 
     assert (status["total_activations"], status["useful_activations"]) == (2, 1)
     assert (status["hot_topics"][0], status["confidence_calibration"]) == ("friday train", 0.75)
+    assert [each["agent"] for each in ask("status", "--recent")["recent"]] == ["main"] * 3
+
+    (home.memory / "deploy/state.json").unlink()
+    ask("index")
+
+    from_log = ask("status", "deploy")
+    assert (from_log["total_activations"], from_log["useful_activations"]) == (2, 1)
+    events = [each["event_type"] for each in events_in(home.memory / "deploy")]
     assert events == ["activation", "injection", "feedback", "teach", "teach", "activation"]
-    with closing(open_store(sea.home).decisions) as journal:
-        assert [each.agent for each in journal.recent()] == ["main"] * 3
 
 
 def test_mutes_hold_under_an_encoded_id_and_in_another_origin(ask):
@@ -77,34 +78,56 @@ def test_versions_go_on_from_where_they_were(ask, home):
     assert (home.skills / "deploy/SKILL.md").read_text().endswith("Watch the canary.\n")
 
 
-def test_lessons_still_count(ask, sea):
-    entity = entity_of(sea, "deploy")
-    (signal,) = read_signals(entity)
-
+def test_lessons_still_count(ask, library, home):
     assert ask("route", "let the kraken loose")["activated"] == ["deploy"]
     assert "deploy" not in ask("route", "ship a parcel to Lima")["activated"]
-    assert (signal.wanted, signal.source, len(signal.vector)) == (True, "person", 384)
-    assert signal.model == sea.vectors.embedder.name, "the lesson would be dropped"
-    assert signal.message_hash == sha256(SHIP.encode()).hexdigest()
-    assert signal.terms and set(signal.terms) <= set(terms_of(SHIP))
-    assert recall_activation(entity, signal.message_hash)
+    assert ask("status", "deploy")["learned_signals"] == 1
+
+    # A new lesson has SEA read both files and write them back.
+    library.turn(f"please {SHIP}")
+    library.feedback("deploy", useful=True)
+
+    old, new = read_lines(home.memory / "deploy/learned.jsonl")
+    vector = b64decode(old["vector"], b"-_")
+    assert (old["wanted"], old["source"], len(vector)) == (True, "person", 384)
+    assert old["model"] == new["model"], "the lesson would be dropped"
+    assert old["message_hash"] == sha256(SHIP.encode()).hexdigest()
+    assert old["terms"] and set(old["terms"]) <= set(new["terms"])
+    earlier, _ = read_lines(home.memory / "deploy/learned-recent.jsonl")
+    assert earlier["message_hash"] == old["message_hash"]
 
 
-def test_profile_enrichment_and_source_are_read(sea, tmp_path):
-    overrides = sea.store.overrides(sea.library.skills)
+@pytest.mark.parametrize(
+    ("skill", "file", "phrase"),
+    [
+        ("deploy", "profile.json", "going live"),
+        ("tidy", "enrichment.json", "clean up this file"),
+        ("tidy", "enrichment.json", "cleanup"),
+    ],
+)
+def test_profile_and_enrichment_are_read(keywords_only, ask, home, skill, file, phrase):
+    score = ask("why", skill, phrase)["score"]
 
-    assert overrides["deploy"].uses == ("going live",)
-    assert overrides["deploy"].hot_topics == ("friday train",)
-    assert overrides["tidy"].uses == ("clean up this file", "cleanup")
-    assert read_provenance(entity_of(sea, "tidy")).location == f"{tmp_path}/user/src/tidy"
+    (home.memory / skill / file).unlink()
+
+    assert ask("why", skill, phrase)["score"] < score - 0.25
 
 
-def test_notes_and_settings_are_read(ask, sea):
+def test_topics_and_source_are_read(ask, cli, tmp_path):
+    (checked,) = json.loads(cli("update", "tidy", "--check", "--json").stdout)["skills"]
+
+    assert checked["source"]["location"] == f"{tmp_path}/user/src/tidy"
+    assert ask("status", "deploy")["your_topics"]["hot"] == ["friday train"]
+
+
+def test_notes_and_settings_are_read(ask, write_skill):
     note = ask("note", "show", "canaries-need-ten-minutes")
 
     assert (note["category"], note["tags"], note["place"]) == ("gotchas", ["ops"], "global")
     assert note["text"] == "Errors show only once the cache has turned over."
-    assert sea.settings.routing.max_skills == 2
+    write_skill("paint", "Paint a wall.")
+    given = [ask("teach", name, "do it all")["activated"] for name in ("deploy", "tidy", "paint")]
+    assert list(map(len, given)) == [1, 2, 2], "max_skills is 2"
 
 
 def test_indexing_rewrites_no_history(ask, home):

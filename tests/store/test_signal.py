@@ -1,20 +1,23 @@
 import pytest
 
-from sea.store import open_store
+from tests.store.helpers import DEPLOY, read_json
 
 
 @pytest.mark.parametrize(
     "generation", ["1e300", "18446744073709551615", "-1", '"soon"', "null", "{torn"]
 )
-def test_a_change_is_heard_after_the_signal_was_damaged(home, generation):
-    writer, reader = open_store(home), open_store(home)
-    writer.announce(["garden"])
-    sound = reader.changes().cursor
-    (home.memory / "reload-signal.json").write_text(f'{{"generation": {generation}}}')
-    damaged = reader.changes(sound)
+def test_a_change_is_heard_after_the_signal_was_damaged(
+    keywords_only, write_skill, library, cli, ask, home, generation
+):
+    write_skill("deploy", DEPLOY)
+    signal = home.memory / "reload-signal.json"
+    cli("index")
+    assert library.route("/deploy").activated == ("deploy",)
+    cli("mute", "deploy")
+    signal.write_text(f'{{"generation": {generation}}}')
+    assert library.route("/deploy").activated == ()
 
-    writer.announce(["garden"])
+    cli("unmute", "deploy")
 
-    assert damaged.skills
-    assert reader.changes(damaged.cursor).skills
-    assert reader.status().generation == writer.status().generation > 0
+    assert library.route("/deploy").activated == ("deploy",)
+    assert ask("status")["index"]["generation"] == read_json(signal)["generation"] > 0

@@ -6,11 +6,13 @@ import shutil
 import subprocess
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
+from sea import Sea, SeaError
 from sea.engine import Engine
-from sea.errors import ConfigError, ConflictError
+from sea.errors import ConflictError
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision
 from sea.store.state import Caller, topics_revision
@@ -36,14 +38,20 @@ def deploy(sea, write_skill):
     return entity_of(sea, "deploy")
 
 
+@pytest.fixture
+def folder(keywords_only, write_skill, record, home):
+    write_skill("deploy", DEPLOY, "Tag the release.\n")
+    record()
+    return home.memory / "deploy"
+
+
 def score(message, skill):
     with Engine() as sea:
         return {each.skill: each.score for each in sea.route(message).ranked}.get(skill, 0)
 
 
-def test_first_record_writes_every_file_of_the_format(deploy, home):
+def test_first_record_writes_every_file_of_the_format(folder, home):
     data = (home.skills / "deploy/SKILL.md").read_bytes()
-    folder = home.memory / "deploy"
 
     state = read_json(folder / "state.json")
     defaults = {
@@ -68,11 +76,11 @@ def test_first_record_writes_every_file_of_the_format(deploy, home):
     assert (folder / "activation-log.jsonl").read_bytes() == b""
 
 
-def test_the_repositorys_skill_memory_is_what_sea_writes(starter_skills, home, sea):
-    sea.record()
+def test_the_repositorys_skill_memory_is_what_sea_writes(starter_skills, home, record, ask):
+    record()
 
     kept = REPOSITORY / "skill-memory"
-    assert {each.name for each in kept.glob("*/")} == {s.id for s in sea.library.skills}
+    assert {each.name for each in kept.glob("*/")} == {s["id"] for s in ask("list")["skills"]}
     for path, data in files_under(kept).items():
         written = home.memory / path.relative_to(kept)
         if path.name == "versions.json":
@@ -91,10 +99,10 @@ def without_topics(state):
     return {key: type(value) if "topics" in key else value for key, value in state.items()}
 
 
-def test_the_repositorys_skill_memory_opens_with_no_new_version(starter_skills, home, sea):
+def test_the_repositorys_skill_memory_opens_with_no_new_version(starter_skills, home, record):
     shutil.copytree(REPOSITORY / "skill-memory", home.memory, dirs_exist_ok=True)
 
-    assert sea.record() == []
+    assert record() == []
 
 
 def test_an_activation_is_counted_and_logged_without_its_text(deploy):
@@ -128,13 +136,13 @@ def test_useful_feedback_and_suppressions_are_counted(deploy):
     assert (deploy.state().useful_activations, deploy.state().suppressed_count) == (1, 1)
 
 
-def test_counters_never_raise_the_signal(deploy, sea):
-    generation = sea.store.status().generation
+def test_counters_never_raise_the_signal(folder, record, use, ask):
+    generation = ask("status")["index"]["generation"]
 
-    activate(deploy)
+    use("deploy")
 
-    assert sea.record() == []
-    assert sea.store.status().generation == generation
+    assert record() == []
+    assert ask("status")["index"]["generation"] == generation
 
 
 def test_recording_changes_no_score(starter_skills, sea):
@@ -145,27 +153,27 @@ def test_recording_changes_no_score(starter_skills, sea):
     assert sea.route(SHIP).ranked == before
 
 
-def test_a_hot_topic_draws_its_messages(starter_skills, sea, home):
+def test_a_hot_topic_draws_its_messages(starter_skills, home, record, library):
     message = "time for the friday train"
-    sea.record()
-    assert "deploy" not in sea.route(message).activated
+    record()
+    assert "deploy" not in library.route(message).activated
 
     edit_json(home.memory / "deploy/state.json", hot_topics=["friday train"])
 
-    assert [change.kind for change in Engine().record()] == ["guidance"]
-    assert "deploy" in sea.route(message).activated
+    assert [change["kind"] for change in record()] == ["guidance"]
+    assert "deploy" in library.route(message).activated
 
 
-def test_a_cold_topic_outweighs_the_same_word_in_the_body(starter_skills, sea, home):
+def test_a_cold_topic_outweighs_the_same_word_in_the_body(starter_skills, home, record, library):
     message = "deploy the kubernetes build to production"
     append(home.skills / "deploy/SKILL.md", "\n## Kubernetes\nDeploy kubernetes builds too.\n")
-    sea.record()
-    assert "deploy" in sea.route(message).activated
+    record()
+    assert "deploy" in library.route(message).activated
 
     edit_json(home.memory / "deploy/state.json", cold_topics=["kubernetes"])
-    sea.record()
+    record()
 
-    assert "deploy" not in sea.route(message).activated
+    assert "deploy" not in library.route(message).activated
 
 
 def test_calibration_moves_the_cut(starter_skills, sea, home):
@@ -207,23 +215,23 @@ def test_topics_set_against_an_old_revision_are_refused(deploy):
     assert deploy.state().hot_topics == ("first",)
 
 
-def test_unknown_fields_and_wrong_values_are_written_back_as_they_were(deploy, caplog):
-    path = deploy.folder / "state.json"
+def test_unknown_fields_and_wrong_values_are_written_back_as_they_were(folder, caplog, use, ask):
+    path = folder / "state.json"
     edit_json(path, owner={"team": "é"}, confidence_calibration="high", cold_topics="a, b")
 
-    activate(deploy)
+    use("deploy")
 
-    state = read_json(path)
+    state, shown = read_json(path), ask("status", "deploy")
     assert (state["owner"], state["confidence_calibration"]) == ({"team": "é"}, "high")
-    assert (deploy.state().confidence_calibration, deploy.state().cold_topics) == (0.7, ("a", "b"))
+    assert (shown["confidence_calibration"], shown["cold_topics"]) == (0.7, ["a", "b"])
     assert '"confidence_calibration" is ignored' in caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_state_saved_by_a_windows_editor_is_read(deploy, encoding):
-    (deploy.folder / "state.json").write_text('{"total_activations": 7}\r\n', encoding=encoding)
+def test_state_saved_by_a_windows_editor_is_read(folder, encoding, ask):
+    (folder / "state.json").write_text('{"total_activations": 7}\r\n', encoding=encoding)
 
-    assert deploy.state().total_activations == 7
+    assert ask("status", "deploy")["total_activations"] == 7
 
 
 @pytest.mark.parametrize("name", ["../x", "..", "a/b", "a\\b", "x" * 300, "@user", "format.json"])
@@ -239,56 +247,62 @@ def test_an_unsafe_id_writes_only_in_a_folder_of_its_own(name, write_skill, sea,
     assert [each.id for each in sea.store.all()] == [sea.library.skills[0].id]
 
 
-def test_ids_that_differ_only_in_case_get_folders_that_differ_in_more(write_skill, sea, home):
+def test_ids_that_differ_only_in_case_get_folders_that_differ_in_more(
+    keywords_only, write_skill, home, record
+):
     write_skill("Deploy", DEPLOY, folder="one")
     write_skill("deploy", BREAD, folder="two")
 
-    sea.record()
+    record()
 
     assert len({folder.name.casefold() for folder in home.memory.glob("*/")}) == 2
-    assert Engine().record() == []
+    assert record() == []
 
 
-def test_a_folder_named_for_one_skill_is_not_adopted_by_another(write_skill, sea, home):
+def test_a_folder_named_for_one_skill_is_not_adopted_by_another(
+    keywords_only, write_skill, home, record, ask
+):
     write_skill("bread", BREAD, folder="deploy")
     write_skill("deploy", DEPLOY, folder="release")
     (home.memory / "deploy").mkdir(parents=True)
     (home.memory / "deploy/state.json").write_text('{"skill": "deploy", "total_activations": 4}')
 
-    sea.record()
+    record()
 
-    assert entity_of(sea, "deploy").state().total_activations == 4
-    assert entity_of(sea, "bread").state().total_activations == 0
+    assert ask("status", "deploy")["total_activations"] == 4
+    assert ask("status", "bread")["total_activations"] == 0
 
 
-def test_state_follows_a_change_of_name_and_then_of_folder(deploy, write_skill, sea, home):
-    activate(deploy)
+def test_state_follows_a_change_of_name_and_then_of_folder(
+    folder, write_skill, home, record, use, ask
+):
+    use("deploy")
 
     write_skill("release", DEPLOY, folder="deploy")
-    sea.record()
+    record()
     (home.skills / "deploy").rename(home.skills / "elsewhere")
-    sea.record()
+    record()
 
-    assert entity_of(Engine(), "release").state().total_activations == 1
+    assert ask("status", "release")["total_activations"] == 1
 
 
-def test_state_survives_a_plugins_update(install_plugin, home):
+def test_state_survives_a_plugins_update(keywords_only, install_plugin, home, record, use, ask):
     install_plugin("1.0", DEPLOY)
-    with Engine() as sea:
-        sea.record()
-        activate(entity_of(sea, "ops:deploy"))
+    record()
+    use("ops:deploy")
 
     install_plugin("2.0", DEPLOY + " Now faster.")
-    with Engine() as sea:
-        sea.record()
-        entity = entity_of(sea, "ops:deploy")
+    record()
+    status = ask("status", "ops:deploy")
 
-    assert entity.folder.parent.name.startswith("@plugin:")
-    assert entity.state().total_activations == 1
-    assert version_names(entity.folder) == ["1.0.0", "1.0.1"]
+    assert Path(status["folder"]).parent.name.startswith("@plugin:")
+    assert status["total_activations"] == 1
+    assert version_names(Path(status["folder"])) == ["1.0.0", "1.0.1"]
 
 
-def test_worktrees_share_state_and_do_not_take_turns_at_versions(write_skill, tmp_path):
+def test_worktrees_share_state_and_do_not_take_turns_at_versions(
+    keywords_only, write_skill, tmp_path, record, use, ask
+):
     main, other = tmp_path / "main", tmp_path / "other"
     write_skill("deploy", DEPLOY, root=main / ".claude/skills")
     for command in ("init", "add .", "commit -m one", f"worktree add {other}"):
@@ -297,21 +311,20 @@ def test_worktrees_share_state_and_do_not_take_turns_at_versions(write_skill, tm
     append(other / ".claude/skills/deploy/SKILL.md", "On a branch.\n")
 
     for project in (main, other) * 3:
-        with Engine(project=project) as sea:
-            sea.record()
-            entity = entity_of(sea, "deploy")
-            activate(entity)
+        record("--project", project)
+        use("deploy", project=project)
 
-    assert entity.state().total_activations == 6
-    assert version_names(entity.folder) == ["1.0.0", "1.0.1"]
+    status = ask("status", "deploy", "--project", main)
+    assert status["total_activations"] == 6
+    assert version_names(Path(status["folder"])) == ["1.0.0", "1.0.1"]
 
 
-def test_a_newer_home_is_refused_untouched(deploy, home, cli):
+def test_a_newer_home_is_refused_untouched(folder, home, cli):
     edit_json(home.memory / "format.json", format=3)
     before = files_under(home.root)
 
-    with pytest.raises(ConfigError, match="Upgrade SEA"):
-        Engine()
+    with pytest.raises(SeaError, match="Upgrade SEA"):
+        Sea()
     assert cli("mute", "deploy").exit_code == 1
     assert files_under(home.root) == before
 
@@ -327,48 +340,48 @@ def test_a_new_process_passes_over_skills_that_are_recorded_already(starter_skil
 @pytest.mark.parametrize(
     "name", ["state.json", "versions.json", "activation-log.jsonl", "snapshots/v1.0.0.md"]
 )
-def test_a_file_deleted_since_the_last_recording_comes_back(deploy, name):
-    (deploy.folder / name).unlink()
+def test_a_file_deleted_since_the_last_recording_comes_back(folder, name, record):
+    (folder / name).unlink()
 
-    Engine().record()
+    record()
 
-    assert (deploy.folder / name).exists()
+    assert (folder / name).exists()
 
 
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Lima"])
-def test_the_first_and_last_year_can_stand_for_never_and_always(deploy, cli_process, zone):
+def test_the_first_and_last_year_can_stand_for_never_and_always(folder, cli_process, zone):
     mutes = [{"until": "9999-12-31T23:59:59"}]
-    edit_json(deploy.folder / "state.json", mutes=mutes, last_activated="0001-01-01T00:00:00")
+    edit_json(folder / "state.json", mutes=mutes, last_activated="0001-01-01T00:00:00")
 
     shown = cli_process("status", "deploy", env=os.environ | {"TZ": zone})
 
     assert (shown.returncode, "9999-12" in shown.stdout) == (0, True)
 
 
-def test_a_number_too_large_for_json_costs_only_its_field(deploy, caplog):
-    edit_json(deploy.folder / "state.json", serial=10**30)
+def test_a_number_too_large_for_json_costs_only_its_field(folder, caplog, use, ask):
+    edit_json(folder / "state.json", serial=10**30)
 
-    activate(deploy)
+    use("deploy")
 
-    assert deploy.state().total_activations == 1
+    assert ask("status", "deploy")["total_activations"] == 1
     assert '"serial" is ignored' in caplog.text
 
 
-def test_a_comma_left_after_the_last_item_costs_nothing(deploy, caplog):
-    path = deploy.folder / "state.json"
+def test_a_comma_left_after_the_last_item_costs_nothing(folder, caplog, use, ask):
+    path = folder / "state.json"
     path.write_text('{"hot_topics": ["a, ]", "b",\n], "context_window": 3, }')
 
-    activate(deploy)
+    use("deploy")
 
     assert read_json(path)["hot_topics"] == ["a, ]", "b"]
-    assert (deploy.state().context_window, caplog.text) == (3, "")
+    assert (ask("status", "deploy")["context_window"], caplog.text) == (3, "")
 
 
-def test_reset_also_deletes_what_a_killed_writer_left_of_its_lessons(deploy):
-    draft = deploy.folder / ".learned-recent.jsonl.0e736636.tmp"
+def test_reset_also_deletes_what_a_killed_writer_left_of_its_lessons(folder, cli):
+    draft = folder / ".learned-recent.jsonl.0e736636.tmp"
     draft.write_text("{}")
 
-    deploy.reset()
+    cli("reset", "deploy")
 
     assert not draft.exists()
 
@@ -393,17 +406,17 @@ def test_decision_log_is_bounded_and_keeps_each_hosts_last_message(home, monkeyp
 @pytest.mark.parametrize(
     "until", ["2999-01-01", "2999-01-01 00:00", "2999-01-01t00:00:00z", 32472144000000]
 )
-def test_a_mute_written_by_hand_is_read_and_keeps_its_unknown_keys(deploy, cli, until):
-    edit_json(deploy.folder / "state.json", mutes=[{"until": until, "reason": 404, "by": "al"}])
+def test_a_mute_written_by_hand_is_read_and_keeps_its_unknown_keys(folder, cli, until):
+    edit_json(folder / "state.json", mutes=[{"until": until, "reason": 404, "by": "al"}])
 
     (mute,) = json.loads(cli("status", "deploy", "--json").stdout)["mutes"]
     cli("index")
 
     assert (mute["until"], mute["reason"]) == ("2999-01-01T00:00:00+00:00", "404")
-    assert read_json(deploy.folder / "state.json")["mutes"][0]["by"] == "al"
+    assert read_json(folder / "state.json")["mutes"][0]["by"] == "al"
 
 
-def test_a_wrong_value_inside_a_list_is_named_with_its_place(deploy, cli):
-    edit_json(deploy.folder / "state.json", mutes=[{"until": "soon"}])
+def test_a_wrong_value_inside_a_list_is_named_with_its_place(folder, cli):
+    edit_json(folder / "state.json", mutes=[{"until": "soon"}])
 
     assert '"mutes.0.until" should be a time' in cli("status", "deploy").stderr

@@ -4,20 +4,20 @@ import shutil
 
 import pytest
 
-from sea.engine import Engine
 from sea.errors import ConflictError
 from sea.ops.subjects import find_subject
 from sea.ops.versions import write_skill as write_version
-from sea.store.versions import summarize_edit
 from tests.store.helpers import BREAD, DEPLOY, append, edit_json, read_json, version_names
 
 BODY = "# Deploy\n\n## Steps\nTag it.\n\n## Notes\nNone.\n"
 
+pytestmark = pytest.mark.usefixtures("keywords_only")
+
 
 @pytest.fixture
-def path(write_skill, sea):
+def path(write_skill, record):
     path = write_skill("deploy", DEPLOY, BODY)
-    sea.record()
+    record()
     return path
 
 
@@ -26,31 +26,33 @@ def folder(home):
     return home.memory / "deploy"
 
 
-def test_an_edit_makes_a_patch_version_that_names_its_sections(path, folder, sea, write_skill):
+def test_an_edit_makes_a_patch_version_that_names_its_sections(path, folder, record, write_skill):
     write_skill("deploy", BREAD, BODY.replace("Tag", "Sign").replace("Notes", "Examples"))
 
-    [change] = sea.record()
+    [change] = record()
 
-    assert change.version == "1.0.1"
-    assert change.summary == 'Changed description, "Steps"; added "Examples"; removed "Notes"'
+    assert change["version"] == "1.0.1"
+    assert change["summary"] == 'Changed description, "Steps"; added "Examples"; removed "Notes"'
     assert (folder / "snapshots/v1.0.1.md").read_bytes() == path.read_bytes()
 
 
-def test_a_summary_is_one_short_line():
+def test_a_summary_is_one_short_line(path, record):
     many = "".join(f"## {number} {'long ' * 50}\ntext\n" for number in range(100))
+    append(path, many)
 
-    summary = summarize_edit(b"", many.encode())
+    summary = record()[0]["summary"]
 
     assert summary.endswith("and 96 more")
     assert len(summary) < 200
-    assert summarize_edit(b"a\n", b"a\r\n") == "Changed only the layout"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert record()[0]["summary"] == "Changed only the layout"
 
 
-def test_touching_the_file_makes_no_version(path, sea):
+def test_touching_the_file_makes_no_version(path, record):
     path.write_bytes(path.read_bytes())
     os.utime(path, (1, 1))
 
-    assert sea.record() == Engine().record() == []
+    assert record() == []
 
 
 def test_bumps_count_on_and_leave_the_file_alone(path, folder, cli):
@@ -65,10 +67,10 @@ def test_bumps_count_on_and_leave_the_file_alone(path, folder, cli):
     assert "Ready" in cli("history", "deploy").stdout
 
 
-def test_diff_compares_any_two_versions_or_the_unrecorded_file(path, sea, cli):
+def test_diff_compares_any_two_versions_or_the_unrecorded_file(path, record, cli):
     for word in ("one", "two"):
         append(path, f"{word}\n")
-        sea.record()
+        record()
 
     def changed(*versions):
         lines = json.loads(cli("diff", "deploy", *versions, "--json").stdout)["diff"].split("\n")
@@ -81,14 +83,16 @@ def test_diff_compares_any_two_versions_or_the_unrecorded_file(path, sea, cli):
     assert changed("1.0.1") == ["+two", "+three"]
 
 
-def test_rollback_restores_exact_bytes_through_a_link_and_keeps_the_mode(home, tmp_path, cli):
+def test_rollback_restores_exact_bytes_through_a_link_and_keeps_the_mode(
+    home, tmp_path, cli, record
+):
     odd = b"\xef\xbb\xbf---\r\nname: deploy\r\ndescription: caf\xe9 releases\r\n---\r\nno end"
     real, link = tmp_path / "dotfiles.md", home.skills / "deploy/SKILL.md"
     real.write_bytes(odd)
     real.chmod(0o640)
     link.parent.mkdir(parents=True)
     link.symlink_to(real)
-    Engine().record()
+    record()
     append(link, "edited")
 
     assert cli("rollback", "deploy").exit_code == 0
@@ -97,14 +101,14 @@ def test_rollback_restores_exact_bytes_through_a_link_and_keeps_the_mode(home, t
     assert (real.read_bytes(), real.stat().st_mode & 0o777) == (odd, 0o640)
 
 
-def test_rollback_keeps_an_unrecorded_edit_and_can_be_undone(path, folder, cli, sea):
+def test_rollback_keeps_an_unrecorded_edit_and_can_be_undone(path, folder, cli, ask):
     first = path.read_bytes()
     append(path, "Not yet recorded.\n")
-    edited, generation = path.read_bytes(), sea.store.status().generation
+    edited, generation = path.read_bytes(), ask("status")["index"]["generation"]
 
     assert "sea rollback deploy 1.0.1" in cli("rollback", "deploy").stdout
     assert path.read_bytes() == first
-    assert sea.store.status().generation > generation
+    assert ask("status")["index"]["generation"] > generation
 
     cli("rollback", "deploy")
     assert path.read_bytes() == edited
@@ -132,9 +136,9 @@ def test_rollback_to_nothing_says_why_and_changes_nothing(path, folder, cli, ver
     assert cause in result.stderr
 
 
-def test_rollback_refuses_a_plugins_skill(install_plugin, cli):
+def test_rollback_refuses_a_plugins_skill(install_plugin, cli, record):
     install_plugin("1.0", DEPLOY)
-    Engine().record()
+    record()
     path = install_plugin("2.0", BREAD)
 
     result = cli("rollback", "ops:deploy")
@@ -145,7 +149,7 @@ def test_rollback_refuses_a_plugins_skill(install_plugin, cli):
 
 
 @pytest.mark.parametrize("lose", [lambda p: shutil.rmtree(p.parent), lambda p: p.write_text("")])
-def test_a_deleted_or_emptied_skill_is_brought_back(path, cli, lose):
+def test_a_deleted_or_emptied_skill_is_brought_back(path, cli, ask, lose):
     text = path.read_bytes()
     lose(path)
 
@@ -153,20 +157,20 @@ def test_a_deleted_or_emptied_skill_is_brought_back(path, cli, lose):
     assert cli("rollback", "deploy").exit_code == 0
 
     assert path.read_bytes() == text
-    assert Engine().library.find("deploy")
+    assert [each["id"] for each in ask("list")["skills"]] == ["deploy"]
 
 
-def test_a_deletion_is_news_once_whichever_process_looks(path):
+def test_a_deletion_is_news_once_whichever_process_looks(path, record):
     shutil.rmtree(path.parent)
 
-    assert [change.kind for change in Engine().record()] == ["removed"]
-    assert Engine().record() == []
+    assert [change["kind"] for change in record()] == ["removed"]
+    assert record() == []
 
 
-def test_a_skill_outside_the_roots_searched_is_not_taken_for_deleted(path, tmp_path):
+def test_a_skill_outside_the_roots_searched_is_not_taken_for_deleted(path, tmp_path, record):
     shutil.rmtree(path.parent)
 
-    assert Engine(skills=tmp_path / "work").record() == []
+    assert record("--skills", tmp_path / "work") == []
 
 
 def test_rollback_writes_nowhere_that_an_edited_state_points(path, folder, cli, tmp_path):
