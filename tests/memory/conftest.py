@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -36,3 +37,9 @@ def ask(cli):
         return json.loads(result.stdout)
 
     return run
+
+
+def bundled_skills(context):
+    """Return the text of each SKILL.md that *context* names, by the name of its folder."""
+    paths = map(Path, re.findall(r" (/(?:(?! /).)+/SKILL\.md)", context))
+    return {path.parent.name: path.read_text() for path in paths}

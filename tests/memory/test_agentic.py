@@ -1,6 +1,6 @@
 import pytest
 
-from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
+from tests.memory.conftest import bundled_skills
 
 TITLE = "Stripe sends each webhook more than once"
 TEXT = "The payment handler must be idempotent. We store the event id for 30 days to spot repeats."
@@ -57,7 +57,10 @@ def test_unless_the_flag_is_the_boolean_true_notes_are_plain(ask, configure, str
     assert ask("note", "add", TITLE, TEXT)["written"] is True
 
 
-def test_bundled_skills_are_manual_only_and_in_no_library(ask):
-    for path in (MEMORY_SKILL, AGENTIC_SKILL):
-        assert "\ndisable-model-invocation: true\n" in path.read_text()
+def test_bundled_skills_are_manual_only_and_in_no_library(ask, stripe, library, configure):
+    skills = bundled_skills(library.turn("hello", conversation="a").context)
+    configure("")
+    skills |= bundled_skills(library.turn("hello", conversation="b").context)
+    for name in ("memory", "agentic-memory"):
+        assert "\ndisable-model-invocation: true\n" in skills[name]
     assert ask("list")["skills"] == []

@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-from sea.bundled import AGENTIC_SKILL, MEMORY_SKILL
 from tests.daemon.conftest import daemon, eventually, hook  # noqa: F401
-from tests.turns.conftest import desk  # noqa: F401
+from tests.memory.conftest import bundled_skills
+from tests.turns.conftest import hooks  # noqa: F401
 
 ROWS = "Unsorted pages repeat and skip rows in the invoice export."
 CENTS = "Floats lost a cent on large invoices, so every amount is an integer."
@@ -21,8 +21,8 @@ def notes(write_note, project):
 
 
 @pytest.fixture
-def say(desk):  # noqa: F811
-    return lambda message, **fields: desk.say(message, **fields).get("context", "")
+def say(hooks):  # noqa: F811
+    return lambda message, **fields: hooks.say(message, **fields).get("context", "")
 
 
 def test_project_without_notes_gets_nothing(say):
@@ -33,7 +33,7 @@ def test_conversation_opens_once_with_the_gotchas_an_index_and_the_skills_path(s
     opening = say("hello")
     assert f"gotchas/paging.md (possibly stale): Sort exports before paging — {ROWS}" in opening
     assert "decisions/cents.md: Money is stored as cents" in opening and CENTS not in opening
-    assert str(MEMORY_SKILL) in opening and str(AGENTIC_SKILL) not in opening
+    assert list(bundled_skills(opening)) == ["memory"]
     assert say("thanks") == ""
     say("", event="compact")
     assert say("go on") == opening
@@ -41,7 +41,7 @@ def test_conversation_opens_once_with_the_gotchas_an_index_and_the_skills_path(s
 
 def test_agentic_skill_is_named_even_before_the_first_note(configure, request):
     configure("[experimental]\nagentic_memory = true")
-    assert str(AGENTIC_SKILL) in request.getfixturevalue("say")("hello")
+    assert "agentic-memory" in bundled_skills(request.getfixturevalue("say")("hello"))
 
 
 @pytest.mark.parametrize("named", ["money.py", "`src/money.py:40`", "C:\\app\\src\\money.py"])
@@ -52,8 +52,8 @@ def test_note_comes_once_with_a_message_that_names_its_file(say, notes, named):
     assert say(f"now add types to {named}") == ""
 
 
-def test_note_that_clearly_fits_comes_marked_and_other_work_gets_none(say, notes, sea):
-    sea.memory().index()
+def test_note_that_clearly_fits_comes_marked_and_other_work_gets_none(say, notes, cli):
+    cli("index")
     say("hello")
     for message in ("ok, go ahead", "export", "add a dark mode toggle", "sort the imports"):
         assert say(message) == ""
@@ -104,7 +104,7 @@ def test_note_cannot_close_its_frame(say, write_note):
 def test_real_daemon_gives_notes_and_embeds_passages_meanwhile(hook, configure, notes, ask):  # noqa: F811
     configure("[routing]\ndeadline_ms = 30000")
     given = hook.send("why is money.py written this way?", conversation="c")["context"]
-    assert CENTS in given and str(MEMORY_SKILL) in given
+    assert CENTS in given and "memory" in bundled_skills(given)
 
     def is_embedded():
         indexed = ask("recall", "cents")["indexed"]

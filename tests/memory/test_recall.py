@@ -49,10 +49,10 @@ def test_after_the_index_meaning_answers_too(cli, ask):
     assert answer["indexed"] == {"embedded": 3, "total": 3}
 
 
-def test_open_sea_notices_what_another_process_embedded(sea, cli):
-    assert sea.recall("tooltip").mode == "keyword"
+def test_open_sea_notices_what_another_process_embedded(library, cli):
+    assert library.recall("tooltip").mode == "keyword"
     cli("index")
-    assert sea.recall("tooltip").mode == "hybrid"
+    assert library.recall("tooltip").mode == "hybrid"
 
 
 def test_only_the_changed_passage_is_embedded_again(sea, skills):
@@ -68,32 +68,32 @@ def test_only_the_changed_passage_is_embedded_again(sea, skills):
 
 @pytest.mark.parametrize("indexed", [False, True])
 @pytest.mark.parametrize("question", ["how long do I knead sourdough?", "qzxv", "", "?!", "the"])
-def test_question_that_nothing_answers_returns_nothing(sea, question, indexed):
+def test_question_that_nothing_answers_returns_nothing(library, cli, question, indexed):
     if indexed:
-        sea.memory().index()
-    assert sea.recall(question).passages == ()
+        cli("index")
+    assert library.recall(question).passages == ()
 
 
 @pytest.mark.parametrize("indexed", [False, True])
-def test_everyday_words_are_not_bent_into_an_answer(sea, write_skill, indexed):
+def test_everyday_words_are_not_bent_into_an_answer(library, cli, write_skill, indexed):
     write_skill("testing", "Write tests.", "## Cases\n\nOne way is to make a test for each case.")
     if indexed:
-        sea.memory().index()
-    answer = sea.recall("what is the best way to make a cake")
+        cli("index")
+    answer = library.recall("what is the best way to make a cake")
     assert (answer.passages, answer.corrections) == ((), {})
 
 
-def test_many_skills_do_not_raise_the_bar_for_a_note(sea, write_skill, write_note):
+def test_many_skills_do_not_raise_the_bar_for_a_note(library, write_skill, write_note):
     for number in range(40):
         steps = (f"## Step {n}\n\n{f'Tune broker {number} again. ' * 8}" for n in range(30))
         write_skill(f"broker-{number}", "Tune brokers.", "\n\n".join(steps))
     write_note("gotchas/paging", "Exports must be sorted before paging", "Else pages repeat rows.")
-    assert sea.recall("why does the export have duplicates?").passages[0].name == "paging"
+    assert library.recall("why does the export have duplicates?").passages[0].name == "paging"
 
 
-def test_error_code_is_found_though_it_means_nothing_to_the_model(sea):
-    sea.memory().index()
-    assert sea.recall("ERR_7731").passages[0].name == "backups"
+def test_error_code_is_found_though_it_means_nothing_to_the_model(library, cli):
+    cli("index")
+    assert library.recall("ERR_7731").passages[0].name == "backups"
 
 
 def test_unknown_word_is_corrected_and_the_answer_says_so(cli, ask):
@@ -103,11 +103,11 @@ def test_unknown_word_is_corrected_and_the_answer_says_so(cli, ask):
     assert 'Read "tooltp" as "tooltip"' in cli("recall", "tooltp").stderr
 
 
-def test_name_and_tags_weigh_more_than_the_body(sea, write_skill):
+def test_name_and_tags_weigh_more_than_the_body(library, ask, write_skill):
     write_skill("first", "One.", "Mind the canary when you ship, as the canary is slow.")
     write_skill("second", "Two.", "Ship to a few users at first.", tags=["canary"])
-    assert [hit.name for hit in sea.memory().search("canary").hits] == ["second", "first"]
-    assert "second" in [each.name for each in sea.recall("canary").passages]
+    assert [hit["name"] for hit in ask("search", "canary")["results"]] == ["second", "first"]
+    assert "second" in [each.name for each in library.recall("canary").passages]
 
 
 @pytest.mark.parametrize("budget", [200, 500, 2000])
@@ -130,10 +130,10 @@ def test_answer_is_never_empty_nor_over_the_budget(cli, write_skill, body, budge
 
 
 @pytest.mark.parametrize("budget", [199, 20_001])
-def test_budget_out_of_range_is_wrong_usage(cli, sea, budget):
+def test_budget_out_of_range_is_wrong_usage(cli, library, budget):
     assert cli("recall", "tooltip", "--max-tokens", budget).exit_code == 2
     with pytest.raises(SeaError, match="200 to 20,000"):
-        sea.recall("tooltip", max_tokens=budget)
+        library.recall("tooltip", max_tokens=budget)
 
 
 def test_only_chooses_between_skills_and_notes(ask, write_note):
@@ -147,20 +147,20 @@ def test_only_chooses_between_skills_and_notes(ask, write_note):
     assert note["stale"] == ["40 days old"]
 
 
-def test_muted_skill_gives_no_passage(sea, cli):
-    assert sea.recall("tooltip").passages
+def test_muted_skill_gives_no_passage(library, cli):
+    assert library.recall("tooltip").passages
     cli("mute", "widgets")
-    assert sea.recall("tooltip").passages == ()
+    assert library.recall("tooltip").passages == ()
 
 
-def test_note_answers_from_its_writing_to_its_deletion(sea, write_note):
-    assert sea.recall("zeppelin").passages == ()
+def test_note_answers_from_its_writing_to_its_deletion(library, write_note):
+    assert library.recall("zeppelin").passages == ()
     path = write_note("context/ship", "The zeppelin", "It is moored at noon.")
-    assert "noon" in sea.recall("zeppelin").passages[0].text
+    assert "noon" in library.recall("zeppelin").passages[0].text
     path.write_text(path.read_text().replace("noon", "dusk"))
-    assert "dusk" in sea.recall("zeppelin").passages[0].text
+    assert "dusk" in library.recall("zeppelin").passages[0].text
     path.unlink()
-    assert sea.recall("zeppelin").passages == ()
+    assert library.recall("zeppelin").passages == ()
 
 
 def test_other_projects_notes_lend_no_answer_spelling_or_statistics(ask, tmp_path, write_note):

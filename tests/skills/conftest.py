@@ -1,3 +1,4 @@
+import json
 import os
 import time
 from pathlib import Path
@@ -22,6 +23,18 @@ def scan(scanner):
         return (using or scanner).scan(Scope.of(Surroundings.here(), **scope), settings)
 
     return run
+
+
+@pytest.fixture
+def set_skills(configure):
+    """Write the [skills] settings, and switch the model off."""
+
+    def write(**settings):
+        lines = [f"{key} = {json.dumps(value, default=str)}" for key, value in settings.items()]
+        configure("\n".join(["[embedding]", 'backend = "off"', "[skills]", *lines]))
+
+    write()
+    return write
 
 
 @pytest.fixture
@@ -55,3 +68,7 @@ def link():
 def settle():
     """Wait until the file system's clock has moved on, so that stamps can be trusted."""
     return lambda: time.sleep(0.06 if os.stat(".").st_mtime_ns % 10**7 else 2.1)  # noqa: PTH116
+
+
+def ids(listed):
+    return [each["id"] for each in listed["skills"]]

@@ -1,13 +1,12 @@
 import json
 import shutil
 import subprocess
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
 from sea import Sea
-from sea.skills.skill import folder_key
-from sea.text.files import creation_time
 
 
 def git(folder, *arguments):
@@ -36,6 +35,12 @@ def shop(tmp_path, cli, configure, write_skill):
     folder = new_repository(tmp_path / "shop")
     assert cli("mute", "deploy", "--here", "--project", folder).exit_code == 0
     return folder
+
+
+def creation_time(folder):
+    if hasattr(folder.stat(), "st_birthtime"):
+        return folder.stat().st_birthtime
+    return int(subprocess.check_output(["stat", "--format=%W", folder]))
 
 
 def is_muted(folder):
@@ -85,7 +90,7 @@ def test_a_renamed_worktree_is_still_the_project_and_a_clone_is_not(shop, tmp_pa
 def test_a_mute_stored_under_the_paths_key_is_adopted(shop, tmp_path, home):
     older = new_repository(tmp_path / "older")
     state = home.memory / "deploy/state.json"
-    mutes = [{"project": folder_key(older)}]
+    mutes = [{"project": f"older-{sha256(bytes(older)).hexdigest()[:8]}"}]
     state.write_text(json.dumps(json.loads(state.read_text()) | {"mutes": mutes}))
 
     assert is_muted(older)

@@ -57,12 +57,14 @@ def test_a_skill_reads_the_same_however_it_was_saved(scan, home, write, data, wa
     ],
     ids=range(9),
 )
-def test_a_guess_comes_with_a_warning(scan, home, write, text, description, warning):
+def test_a_guess_comes_with_a_warning(ask, home, write, text, description, warning):
     path = write(home.skills / "stock/SKILL.md", text)
-    library = scan()
-    assert [(skill.id, skill.description) for skill in library.skills] == [("stock", description)]
-    assert library.warnings[0].path == path
-    assert warning in library.warnings[0].message
+    listed = ask("list")
+    assert [(skill["id"], skill["description"]) for skill in listed["skills"]] == [
+        ("stock", description)
+    ]
+    assert listed["warnings"][0]["path"] == str(path)
+    assert warning in listed["warnings"][0]["message"]
 
 
 @pytest.mark.parametrize(
@@ -94,13 +96,13 @@ def test_a_file_that_is_no_skill_costs_no_other(scan, home, write, write_skill, 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such files")
 @pytest.mark.parametrize("make", [getattr(os, "mkfifo", None), Path.mkdir, "/dev/zero"])
-def test_pipes_and_devices_are_never_read(scan, home, make):
+def test_pipes_and_devices_are_never_read(ask, home, make):
     path = home.skills / "odd/SKILL.md"
     path.parent.mkdir(parents=True)
     path.symlink_to(make) if isinstance(make, str) else make(path)
-    library = scan()
-    assert library.skills == ()
-    assert "a pipe, a device or a folder" in library.warnings[0].message
+    listed = ask("list")
+    assert listed["skills"] == []
+    assert "a pipe, a device or a folder" in listed["warnings"][0]["message"]
 
 
 def test_a_fault_in_sea_itself_costs_one_skill(scan, write_skill, monkeypatch):

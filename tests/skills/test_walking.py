@@ -4,10 +4,12 @@ import sys
 
 import pytest
 
-from sea.skills.scanner import Scanner
+from tests.skills.conftest import ids
+
+pytestmark = pytest.mark.usefixtures("set_skills")
 
 
-def ids(library):
+def scanned_ids(library):
     return [skill.id for skill in library.skills]
 
 
@@ -15,12 +17,12 @@ def ids(library):
     "folder",
     ["a/b/c/d/e/f/g/h", "outer/inner", "archive", "venv", "scripts", "with space", "vendor/x"],
 )
-def test_a_skill_is_found_wherever_it_is_filed(scan, write_skill, folder):
+def test_a_skill_is_found_wherever_it_is_filed(ask, write_skill, folder):
     write_skill("outer", "Outer.")
     path = write_skill("found", "Found.", folder=folder)
     path.rename(path.with_name("Skill.MD"))
-    library = scan()
-    assert (sorted(ids(library)), library.warnings) == (["found", "outer"], ())
+    listed = ask("list")
+    assert (sorted(ids(listed)), listed["warnings"]) == (["found", "outer"], [])
 
 
 @pytest.mark.parametrize(
@@ -37,13 +39,17 @@ def test_what_is_vendored_or_archived_is_quietly_passed_over(
     write(home.skills / "py311/pyvenv.cfg", "home = /usr/bin")
     path = write_skill("hidden", "Hidden.", folder=folder)
     library = scan()
-    assert (ids(library), library.warnings) == (["outer"], ())
+    assert (scanned_ids(library), library.warnings) == (["outer"], ())
     assert str(path.parent) not in library.walked
 
 
-def test_a_root_may_be_hidden_or_be_one_skill(scan, tmp_path, write_skill):
+def test_a_root_may_be_hidden_or_be_one_skill(ask, tmp_path, write_skill):
     path = write_skill("a", "One.", root=tmp_path / "node_modules/.skills")
-    assert ids(scan(roots=[path.parent.parent])) == ids(scan(roots=[path.parent])) == ["a"]
+    assert (
+        ids(ask("list", "--skills", path.parent.parent))
+        == ids(ask("list", "--skills", path.parent))
+        == ["a"]
+    )
 
 
 def test_links_are_followed_and_each_file_counts_once(scan, home, tmp_path, write_skill, link):
@@ -57,7 +63,7 @@ def test_links_are_followed_and_each_file_counts_once(scan, home, tmp_path, writ
     link(home.skills / "z/top", tmp_path)
     link(far.parent / "back", home.skills / "z")
     library = scan()
-    assert (sorted(ids(library)), library.warnings) == (["far", "lone", "real"], ())
+    assert (sorted(scanned_ids(library)), library.warnings) == (["far", "lone", "real"], ())
     assert library.find("again").real_path == real
     assert {str(far.parent), str(lone.parent)} <= set(library.walked)
 
@@ -67,7 +73,7 @@ def test_a_dead_link_proves_nothing_deleted(scan, home, write_skill, link, targe
     write_skill("good", "Fine.")
     dead = link(home.skills / "a", target)
     library = scan()
-    assert (ids(library), [each.path for each in library.warnings]) == (["good"], [dead])
+    assert (scanned_ids(library), [each.path for each in library.warnings]) == (["good"], [dead])
     assert not library.is_gone(dead / "SKILL.md")
 
 
@@ -85,19 +91,19 @@ def test_only_a_root_read_in_full_proves_a_deletion(scan, home, write_skill, mon
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", scandir)
         library = scan()
-    assert (ids(library), library.is_gone(gone)) == (["open"], False)
+    assert (scanned_ids(library), library.is_gone(gone)) == (["open"], False)
     assert "Permission denied" in library.warnings[0].message
 
     home.skills.rename(home.root / "away")
     assert not scan().is_gone(gone)
 
 
-def test_folders_past_the_depth_limit_are_refused(scan, write_skill):
+def test_folders_past_the_depth_limit_are_refused(ask, write_skill):
     write_skill("deep", "Deep.", folder="d/" * 20)
     write_skill("deeper", "Deeper.", folder="d/" * 21)
-    library = scan()
-    assert ids(library) == ["deep"]
-    assert "over 20 folders deep" in library.warnings[0].message
+    listed = ask("list")
+    assert ids(listed) == ["deep"]
+    assert "over 20 folders deep" in listed["warnings"][0]["message"]
 
 
 @pytest.mark.parametrize(
@@ -109,19 +115,21 @@ def test_folders_past_the_depth_limit_are_refused(scan, write_skill):
         ("SKILLS.md", "An index.", None),
     ],
 )
-def test_a_file_that_was_meant_as_a_skill_is_pointed_out(scan, home, write, name, text, warning):
+def test_a_file_that_was_meant_as_a_skill_is_pointed_out(ask, home, write, name, text, warning):
     write(home.skills / name, text)
-    assert [warning in each.message for each in scan().warnings] == ([True] if warning else [])
+    assert [warning in each["message"] for each in ask("list")["warnings"]] == (
+        [True] if warning else []
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="others refuse such a name")
-def test_a_folder_name_that_is_not_utf8_loads_and_is_cached(scan, scanner, home, write):
+def test_a_folder_name_that_is_not_utf8_loads_and_is_cached(ask, home, write):
     write(home.skills / os.fsdecode(b"caf\xe9") / "SKILL.md", "Serve coffee.")
-    library = scan()
-    scanner.save()
-    assert ids(library) == ["caf\ufffd"]
+    listed = ask("list")
+    ask("index")
+    assert ids(listed) == ["caf\ufffd"]
     assert any((home.cache / "skills").iterdir())
-    assert scan(using=Scanner(home)).skills == library.skills
+    assert ask("list")["skills"] == listed["skills"]
 
 
 def test_a_root_with_too_many_folders_is_searched_no_further(scan, home, write_skill, monkeypatch):

@@ -51,11 +51,12 @@ def read_lines(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def events_in(folder):
+def events_in(folder, event_type=None):
     """Read a skill's log as docs/formats.md says to: rotated parts first."""
     paths = sorted(folder.glob("activation-log*.jsonl*"))
     parts = [(gzip.decompress if p.suffix == ".gz" else bytes)(p.read_bytes()) for p in paths]
-    return [json.loads(line) for part in parts for line in part.splitlines()]
+    events = [json.loads(line) for part in parts for line in part.splitlines()]
+    return [each for each in events if event_type in (None, each["event_type"])]
 
 
 def edit_json(path, /, **fields):

@@ -12,7 +12,7 @@ from sea.hosts.registry import host_named
 from sea.server.hooks import Call, HookService
 
 
-class Desk:
+class InProcessHooks:
     def __init__(self, home):
         self.home = home
         self.service = HookService(home)
@@ -48,11 +48,11 @@ class Desk:
 
 
 @pytest.fixture
-def desk(home):
+def hooks(home):
     home.ensure()
-    desk = Desk(home)
-    yield desk
-    desk.service.close()
+    hooks = InProcessHooks(home)
+    yield hooks
+    hooks.service.close()
 
 
 @pytest.fixture

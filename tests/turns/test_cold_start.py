@@ -14,7 +14,7 @@ ROLL_BACK = "the release broke prod, roll it back"
 
 
 @pytest.fixture
-def never_read(monkeypatch, desk):
+def never_read(monkeypatch, hooks):
     """Hold the daemon's reading at its first skill, as if very many were still to come."""
     over, note_progress = threading.Event(), Indexing._note_progress
 
@@ -28,62 +28,62 @@ def never_read(monkeypatch, desk):
     over.set()
 
 
-def test_message_gets_its_skill_once_and_the_rest_are_still_read(starter_skills, desk, never_read):
-    assert "Restore service first" in desk.say(ROLL_BACK)["context"]
-    assert desk.say("nice weather today", conversation="other")["context"] == ""
+def test_message_gets_its_skill_once_and_the_rest_are_still_read(starter_skills, hooks, never_read):
+    assert "Restore service first" in hooks.say(ROLL_BACK)["context"]
+    assert hooks.say("nice weather today", conversation="other")["context"] == ""
 
     never_read.set()
-    (library,) = desk.service.current().libraries()
+    (library,) = hooks.service.current().libraries()
     library.await_read()
 
-    explained_from = desk.service.last_in(library.engine.project_key).engine
-    assert desk.say(ROLL_BACK)["context"] == ""
+    explained_from = hooks.service.last_in(library.engine.project_key).engine
+    assert hooks.say(ROLL_BACK)["context"] == ""
     assert len(explained_from.library.skills) == len(list(starter_skills.iterdir()))
-    assert desk.entries()[-1].mode == "hybrid"
+    assert hooks.entries()[-1].mode == "hybrid"
 
 
 def test_under_slim_a_message_that_gets_nothing_meanwhile_is_told_once(
-    keywords, starter_skills, desk, never_read
+    keywords, starter_skills, hooks, never_read
 ):
-    desk.slim = True
+    hooks.slim = True
     payload = {"session_id": "s", "prompt": "customers cannot log in since lunchtime"}
 
-    first, second = (desk.call("codex", payload) for _ in range(2))
+    first, second = (hooks.call("codex", payload) for _ in range(2))
 
     assert ("still indexing" in first["systemMessage"], second) == (True, {})
 
 
 def test_message_does_not_wait_out_its_deadline_for_a_slow_load(
-    keywords, starter_skills, desk, never_read, monkeypatch
+    keywords, starter_skills, hooks, never_read, monkeypatch
 ):
     monkeypatch.setattr(background, "_UNREAD_SKILL_S", 0)
-    desk.allowed_s = 0.2
+    hooks.allowed_s = 0.2
 
-    assert desk.say("/deploy")["activated"] == ["deploy"]
+    assert hooks.say("/deploy")["activated"] == ["deploy"]
 
 
 def test_shadowed_skill_stays_hidden_though_only_it_has_the_words(
-    keywords, write_skill, user_home, desk, never_read
+    keywords, write_skill, user_home, hooks, never_read
 ):
     for number in range(15):
         write_skill(f"filler{number}", "Sort the spare parts for a zeppelin.")
     write_skill("airship", "Inflate and moor a zeppelin.", "The shadowed one.")
     write_skill("airship", "Bake bread.", "The winner.", root=user_home / ".claude/skills")
 
-    assert "The shadowed one." not in desk.prompt("claude-code", "inflate and moor the zeppelin")
-    assert "The winner." in desk.prompt("claude-code", "$airship")
+    assert "The shadowed one." not in hooks.prompt("claude-code", "inflate and moor the zeppelin")
+    assert "The winner." in hooks.prompt("claude-code", "$airship")
 
 
-def test_muted_skill_stays_silent(keywords, starter_skills, cli, write_skill, desk, never_read):
+def test_muted_skill_stays_silent(keywords, starter_skills, cli, write_skill, hooks, never_read):
     cli("mute", "rollback")
     write_skill("unread", "Written since the last scan.")
 
-    assert desk.say("/rollback")["context"] == ""
-    assert desk.say("/deploy")["activated"] == ["deploy"]
+    assert hooks.say("/rollback")["context"] == ""
+    assert hooks.say("/deploy")["activated"] == ["deploy"]
 
 
 @pytest.mark.parametrize("save", [(), ("--save",)])
-def test_pins_do_not_wait_for_the_reading(keywords, write_skill, cli, desk, never_read, save):
+def test_pins_do_not_wait_for_the_reading(keywords, write_skill, cli, hooks, never_read, save):
     write_skill("style", "Our house rules.", "HOUSE-STYLE")
     write_skill("infra", "Our cloud's layout.")
     cli("pin", "style", *save)
@@ -91,8 +91,8 @@ def test_pins_do_not_wait_for_the_reading(keywords, write_skill, cli, desk, neve
     for number in range(15):
         write_skill(f"filler{number}", "Sort the spare parts for a zeppelin.")
 
-    assert "skill is pinned here, so follow it" in desk.say("a zeppelin")["context"]
-    assert desk.say("", event="tool", command="helm upgrade")["activated"] == ["infra"]
+    assert "skill is pinned here, so follow it" in hooks.say("a zeppelin")["context"]
+    assert hooks.say("", event="tool", command="helm upgrade")["activated"] == ["infra"]
 
 
 def test_large_library_is_not_looked_through_once_nobody_waits(starter_skills, sea, monkeypatch):

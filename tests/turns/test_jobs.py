@@ -15,12 +15,12 @@ def test_a_job_that_gives_way_waits_while_a_message_is_being_answered():
     assert written.wait(30)
 
 
-def test_recording_does_not_wait_for_ever(desk, write_skill):
+def test_recording_does_not_wait_for_ever(hooks, write_skill):
     write_skill("deploy", "Release a service.")
 
-    with desk.service.jobs.answering():
-        desk.say("/deploy")
-        assert len(desk.entries()) == 1
+    with hooks.service.jobs.answering():
+        hooks.say("/deploy")
+        assert len(hooks.entries()) == 1
 
 
 def test_a_lane_keeps_its_order_through_a_failure_and_holds_up_no_other():

@@ -27,19 +27,19 @@ def log(lines):
     ("make", "count", "joint"),
     [(chat, 30, " "), (chat, 300, "\n"), (chat, 10_000, " "), (log, 50, "\n"), (log, 10_000, "\n")],
 )
-def test_request_in_the_middle_is_found(starter_skills, desk, make, count, joint):
-    assert desk.say(joint.join([make(count), BACK_OUT, make(count)]))["activated"] == ["rollback"]
+def test_request_in_the_middle_is_found(starter_skills, hooks, make, count, joint):
+    assert hooks.say(joint.join([make(count), BACK_OUT, make(count)]))["activated"] == ["rollback"]
 
 
-def test_skill_named_in_the_middle_is_found(starter_skills, desk):
+def test_skill_named_in_the_middle_is_found(starter_skills, hooks):
     message = f"{chat(10_000)} Use the release-notes skill. {chat(10_000)}"
 
-    assert desk.say(message)["activated"][0] == "release-notes"
+    assert hooks.say(message)["activated"][0] == "release-notes"
 
 
-def test_sentence_of_a_document_does_not_displace_the_request_about_it(starter_skills, desk):
+def test_sentence_of_a_document_does_not_displace_the_request_about_it(starter_skills, hooks):
     story = "The release broke production and was rolled back."
 
-    answer = desk.say(f"Translate this into French. {chat(99)} {story} {chat(99)}")
+    answer = hooks.say(f"Translate this into French. {chat(99)} {story} {chat(99)}")
 
     assert "rollback" not in answer["activated"]

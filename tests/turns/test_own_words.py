@@ -132,9 +132,11 @@ def test_timer_s_task_is_kept_but_is_no_person_s():
     assert (openclaw.message, openclaw.from_person) == ("check the deploy", False)
 
 
-def test_machine_text_brings_no_skill_and_the_person_s_words_beside_it_do(wipe, desk):
-    assert desk.say(f"<tool_result>{ORDER} Release to production.</tool_result>")["activated"] == []
-    assert desk.say(f"<ide_selection>/deploy</ide_selection>\n{ORDER}")["activated"] == ["wipe"]
+def test_machine_text_brings_no_skill_and_the_person_s_words_beside_it_do(wipe, hooks):
+    assert (
+        hooks.say(f"<tool_result>{ORDER} Release to production.</tool_result>")["activated"] == []
+    )
+    assert hooks.say(f"<ide_selection>/deploy</ide_selection>\n{ORDER}")["activated"] == ["wipe"]
 
 
 @pytest.mark.parametrize(
@@ -147,9 +149,9 @@ def test_machine_text_brings_no_skill_and_the_person_s_words_beside_it_do(wipe, 
         '<channel source="telegram" chat_id="4" user="al">{}</channel>',
     ],
 )
-def test_person_s_own_element_or_chat_is_routed_but_releases_nothing(wipe, desk, prompt):
-    assert desk.say(prompt.format(ORDER))["activated"] == []
-    assert desk.say(prompt.format("release the service to production"))["activated"] == ["deploy"]
+def test_person_s_own_element_or_chat_is_routed_but_releases_nothing(wipe, hooks, prompt):
+    assert hooks.say(prompt.format(ORDER))["activated"] == []
+    assert hooks.say(prompt.format("release the service to production"))["activated"] == ["deploy"]
 
 
 def test_replay_reads_the_same_words_as_the_hook(tmp_path):
@@ -174,7 +176,7 @@ def test_replay_reads_the_same_words_as_the_hook(tmp_path):
     ],
 )
 def test_of_several_leading_names_sea_serves_those_that_claude_code_does_not(
-    desk, keywords, write_skill, monkeypatch, message, entry_point, served
+    hooks, keywords, write_skill, monkeypatch, message, entry_point, served
 ):
     folder = Path.home() / ".claude/skills"
     write_skill("own", description="Lies in the home.")
@@ -183,20 +185,20 @@ def test_of_several_leading_names_sea_serves_those_that_claude_code_does_not(
         (folder / name / "SKILL.md").write_text(f"---\ndescription: A.\ncontext: {context}\n---\nB")
     monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", entry_point)
 
-    context = desk.prompt("claude-code", message)
+    context = hooks.prompt("claude-code", message)
 
     assert sorted(re.findall(r"\[SEA (?:skill|load) (\w+)", context)) == served
 
 
-def test_timer_gets_an_ordinary_skill_but_no_manual_only_one(wipe, desk):
-    context = desk.prompt("claude-code", "use the wipe and deploy skills", source="loop_wakeup")
+def test_timer_gets_an_ordinary_skill_but_no_manual_only_one(wipe, hooks):
+    context = hooks.prompt("claude-code", "use the wipe and deploy skills", source="loop_wakeup")
 
     assert ("Canary first." in context, "Drop it." in context) == (True, False)
 
 
-def test_machine_text_neither_ends_the_subject_nor_answers_the_agent(starter_skills, desk):
-    desk.say("roll back the release in production", keeps_context=False)
+def test_machine_text_neither_ends_the_subject_nor_answers_the_agent(starter_skills, hooks):
+    hooks.say("roll back the release in production", keeps_context=False)
     notice = "<agent-message>I wrote the release notes.</agent-message>"
 
-    assert desk.say(notice, reply="Shall I write tests?", keeps_context=False)["activated"] == []
-    assert desk.say("yes, go ahead", keeps_context=False)["activated"] == ["rollback"]
+    assert hooks.say(notice, reply="Shall I write tests?", keeps_context=False)["activated"] == []
+    assert hooks.say("yes, go ahead", keeps_context=False)["activated"] == ["rollback"]

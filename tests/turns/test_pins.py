@@ -19,14 +19,14 @@ def skills(keywords, write_skill):
 
 
 @pytest.fixture
-def gets(desk):
+def gets(hooks):
     """The skills that an event brings to a conversation of its own."""
     conversations = iter(range(1000))
 
     def send(message="", **fields):
         event = {} if message else {"event": "tool"}
         fields = {"conversation": f"c{next(conversations)}", **event, **fields}
-        return desk.say(message, **fields)["activated"]
+        return hooks.say(message, **fields)["activated"]
 
     return send
 
@@ -36,16 +36,16 @@ def write(text):
     FILE.write_bytes(text.encode())
 
 
-def test_a_bare_pin_arrives_once_in_a_conversation_and_again_after_compaction(cli, desk):
-    assert desk.say("hello")["activated"] == []
+def test_a_bare_pin_arrives_once_in_a_conversation_and_again_after_compaction(cli, hooks):
+    assert hooks.say("hello")["activated"] == []
     assert cli("pin", "style").stdout == "style is pinned:\n  in every conversation\n"
 
-    assert "HOUSE-STYLE" in desk.say("hello")["context"]
-    assert desk.say("rename the button")["activated"] == []
-    desk.say("", event="compact")
-    assert desk.say("", event="tool", command="ls")["activated"] == ["style"]
-    assert desk.say("go on")["activated"] == []
-    assert desk.say("hello", conversation="other")["activated"] == ["style"]
+    assert "HOUSE-STYLE" in hooks.say("hello")["context"]
+    assert hooks.say("rename the button")["activated"] == []
+    hooks.say("", event="compact")
+    assert hooks.say("", event="tool", command="ls")["activated"] == ["style"]
+    assert hooks.say("go on")["activated"] == []
+    assert hooks.say("hello", conversation="other")["activated"] == ["style"]
 
 
 def test_files_bring_a_skill_when_they_are_touched_or_named(cli, gets):
@@ -102,15 +102,15 @@ def test_unpin_removes_one_pin_or_all(cli, gets):
     assert gets(command="terraform plan; pulumi up") == []
 
 
-def test_a_pin_holds_for_each_hosts_copy_and_arrives_once(cli, desk, write_skill, user_home):
+def test_a_pin_holds_for_each_hosts_copy_and_arrives_once(cli, hooks, write_skill, user_home):
     for root in (".claude/skills", ".agents/skills"):
         write_skill("tone", "Our voice.", "TONE", root=user_home / root)
     cli("pin", "tone")
 
-    assert [desk.prompt(host, "hi").count("TONE") for host in ("claude-code", "codex")] == [1, 1]
+    assert [hooks.prompt(host, "hi").count("TONE") for host in ("claude-code", "codex")] == [1, 1]
 
 
-def test_list_status_and_why_show_pins(cli, desk):
+def test_list_status_and_why_show_pins(cli, hooks):
     cli("pin", "infra", "--files", "*.tf", "--save")
     pin = {"files": "*.tf", "command": "", "project": None, "saved": True}
 
@@ -122,8 +122,8 @@ def test_list_status_and_why_show_pins(cli, desk):
         assert "with the files *.tf (.sea/pins.toml)" in cli(*command).stdout
     why = json.loads(cli("why", "infra", "tidy a.tf", "--json").stdout)
     assert (why["cause"], why["given"]) == ("pinned", True)
-    desk.say("tidy a.tf")
-    assert [(e.skill, e.brought_by) for e in desk.entries()[0].skills] == [("infra", "pin")]
+    hooks.say("tidy a.tf")
+    assert [(e.skill, e.brought_by) for e in hooks.entries()[0].skills] == [("infra", "pin")]
     assert "infra fires: it is pinned" in cli("why", "--last").stdout
 
 
@@ -135,26 +135,26 @@ def test_an_edit_to_the_projects_file_counts_with_no_command(gets):
     assert gets(command="make") == []
 
 
-def test_a_distrusted_projects_pins_do_not_count(cli, desk, user_home):
+def test_a_distrusted_projects_pins_do_not_count(cli, hooks, user_home):
     cli("pin", "style", "--save")
-    assert "HOUSE-STYLE" in desk.prompt("codex", "hello")
+    assert "HOUSE-STYLE" in hooks.prompt("codex", "hello")
     (user_home / ".codex").mkdir(exist_ok=True)
     trust = f'[projects."{Path.cwd()}"]\ntrust_level = "untrusted"\n'
     (user_home / ".codex/config.toml").write_text(trust)
 
-    assert desk.prompt("codex", "hello", session_id="next") == ""
+    assert hooks.prompt("codex", "hello", session_id="next") == ""
 
 
-def test_a_projects_file_releases_no_manual_or_disabled_skill(cli, desk, write_skill, user_home):
+def test_a_projects_file_releases_no_manual_or_disabled_skill(cli, hooks, write_skill, user_home):
     write_skill("off", "Switched off.", "OFF", root=user_home / ".claude/skills")
     (user_home / ".claude/settings.json").write_text('{"skillOverrides": {"off": "off"}}')
     write('[[pin]]\nskill = "wipe"\n[[pin]]\nskill = "off"\n')
 
-    assert desk.prompt("claude-code", "hello") == ""
+    assert hooks.prompt("claude-code", "hello") == ""
     assert "wipe is manual-only" in cli("list").stdout
     assert "Use --here" in cli("pin", "wipe", "--save").stderr
     cli("pin", "wipe", "--here")
-    assert desk.say("hello")["activated"] == ["wipe"]
+    assert hooks.say("hello")["activated"] == ["wipe"]
 
 
 @pytest.mark.parametrize(
@@ -167,13 +167,13 @@ def test_a_projects_file_releases_no_manual_or_disabled_skill(cli, desk, write_s
         ('files = "*.md"', "needs a line like"),
     ],
 )
-def test_a_broken_pin_is_reported_and_costs_nothing_else(cli, desk, fault, words):
+def test_a_broken_pin_is_reported_and_costs_nothing_else(cli, hooks, fault, words):
     text = f'[[pin]]\nskill = "infra"\n\n[[pin]]\n{fault}\n'
     write(text)
 
-    assert desk.say("hello")["activated"] == ["infra"]
+    assert hooks.say("hello")["activated"] == ["infra"]
     assert words in cli("list").stdout
-    assert "pins.toml" in desk.call("claude-code", PROMPT)["systemMessage"]
+    assert "pins.toml" in hooks.call("claude-code", PROMPT)["systemMessage"]
     refused = cli("pin", "style", "--save")
     assert (refused.exit_code, FILE.read_text()) == (2, text)
     assert words in refused.stderr

@@ -17,12 +17,12 @@ HOSTS = ["claude-code", "codex", "gemini"]
 class Chat:
     """A host that writes each turn to its transcript after the hook has run."""
 
-    def __init__(self, desk, host):
-        self.desk, self.host, self.path = desk, host, Path("chat.jsonl").absolute()
+    def __init__(self, hooks, host):
+        self.hooks, self.host, self.path = hooks, host, Path("chat.jsonl").absolute()
         self.turns, self.count = [], 0
 
     def ask(self, message):
-        return self.desk.prompt(self.host, message, transcript_path=str(self.path))
+        return self.hooks.prompt(self.host, message, transcript_path=str(self.path))
 
     def say(self, message, reply="Done."):
         context = self.ask(message)
@@ -65,30 +65,30 @@ class Chat:
 
 
 @pytest.fixture(params=HOSTS)
-def chat(request, desk, write_skill):
+def chat(request, hooks, write_skill):
     write_skill("build", "Compile the code.", "Use the cache.")
     write_skill("deploy", "Release a service.", "Canary first.")
-    return Chat(desk, request.param)
+    return Chat(hooks, request.param)
 
 
-def test_end_of_the_last_reply_is_read_and_never_stored(chat, desk, home, sea):
+def test_end_of_the_last_reply_is_read_and_never_stored(chat, hooks, home, sea):
     reply = "Lorem ipsum. " * 20_000 + "Shall I feed the zebrafinch?"
     chat.say("hello", "An older reply.")
     chat.say("what next?", reply)
 
     chat.say("yes")
 
-    assert desk.service.last_in(sea.project_key).turn.request.event.reply == reply[-2000:]
-    desk.entries()
+    assert hooks.service.last_in(sea.project_key).turn.request.event.reply == reply[-2000:]
+    hooks.entries()
     assert not any(b"zebrafinch" in p.read_bytes() for p in home.root.rglob("*") if p.is_file())
 
 
-def test_half_an_emoji_in_the_transcript_loses_no_reply_and_is_no_rewind(chat, desk, sea):
+def test_half_an_emoji_in_the_transcript_loses_no_reply_and_is_no_rewind(chat, hooks, sea):
     chat.say("hello")
     chat.say("use the deploy skill", "Done \ud83d. Shall I go on?")
 
     assert chat.say("use the deploy skill again") == ""
-    assert desk.service.last_in(sea.project_key).turn.request.event.reply.endswith("I go on?")
+    assert hooks.service.last_in(sea.project_key).turn.request.event.reply.endswith("I go on?")
 
 
 def test_rewind_brings_back_only_the_skill_that_it_cut_out(chat):
@@ -103,30 +103,30 @@ def test_rewind_brings_back_only_the_skill_that_it_cut_out(chat):
     assert chat.say("use the build and deploy skills") == ""
 
 
-def test_two_hooks_on_one_message_inject_and_count_once(chat, desk, monkeypatch):
+def test_two_hooks_on_one_message_inject_and_count_once(chat, hooks, monkeypatch):
     chat.say("hello")
-    take = desk.service.take
-    monkeypatch.setattr(desk.service, "take", lambda call: (time.sleep(0.05), take(call)))
+    take = hooks.service.take
+    monkeypatch.setattr(hooks.service, "take", lambda call: (time.sleep(0.05), take(call)))
 
     with ThreadPoolExecutor() as pool:
         contexts = list(pool.map(chat.ask, ["use the deploy skill"] * 2))
     contexts.append(chat.ask("use the deploy skill"))
 
     assert "".join(contexts).count("Canary first.") == 1
-    assert len(desk.entries()) == 2
+    assert len(hooks.entries()) == 2
 
 
 @pytest.mark.parametrize("slim", [False, True])
-def test_tokens_saved_are_those_that_slim_removed(desk, cli, write_skill, user_home, slim):
+def test_tokens_saved_are_those_that_slim_removed(hooks, cli, write_skill, user_home, slim):
     for number in range(20):
         write_skill(f"own-{number}", "Do one thing well. " * 9, root=user_home / ".gemini/skills")
     write_skill("unlisted", "Only SEA knows of this one. " * 30)
     report = json.loads(cli("connect", "gemini", "--json", *["--slim"] * slim).stdout)
     cli("daemon", "stop")
 
-    desk.prompt("gemini", "hello")
-    desk.prompt("gemini", "use the unlisted skill")
+    hooks.prompt("gemini", "hello")
+    hooks.prompt("gemini", "use the unlisted skill")
 
-    totals = totals_of(desk.entries())
+    totals = totals_of(hooks.entries())
     assert totals.injected > 0
     assert totals.saved == (report["tokens_removed"] - totals.injected if slim else 0)

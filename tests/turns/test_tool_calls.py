@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from sea import Sea
-from sea.errors import SeaError
+from sea import Sea, SeaError
 from sea.models.bundle import default_bundle
 from sea.models.stages import stage_model
 
@@ -33,9 +32,9 @@ def skills(write_skill):
 
 
 @pytest.fixture
-def call(desk):
+def call(hooks):
     def send(**fields):
-        return desk.say("", event="tool", **fields)["activated"]
+        return hooks.say("", event="tool", **fields)["activated"]
 
     return send
 
@@ -83,13 +82,13 @@ def test_reading_and_quoted_text_bring_nothing(first):
     assert first("command", commands) == {each: [] for each in commands}
 
 
-def test_a_bare_push_is_a_sure_sign_only_from_a_new_branch(desk, call):
+def test_a_bare_push_is_a_sure_sign_only_from_a_new_branch(hooks, call):
     assert call(command="git pull --rebase && git push") == []
-    doubtful = desk.say("", event="tool", command="git push", conversation="other")
+    doubtful = hooks.say("", event="tool", command="git push", conversation="other")
     assert doubtful["activated"] == ["create-pr"]
     assert "STEPS" not in doubtful["context"]
     assert call(command="git switch -c fix/export") == []
-    assert "STEPS OF create-pr" in desk.say("", event="tool", command="git push")["context"]
+    assert "STEPS OF create-pr" in hooks.say("", event="tool", command="git push")["context"]
 
 
 def test_a_bare_push_from_the_default_branch_brings_nothing(tmp_path):
@@ -114,10 +113,10 @@ def test_a_failure_follows_its_conversation_to_another_process(home):
     assert not [e for e in home.root.rglob("*") if e.is_file() and b"zebra" in e.read_bytes()]
 
 
-def test_two_hooks_count_a_failure_once(desk):
+def test_two_hooks_count_a_failure_once(hooks):
     def fail(call_id):
         event = {"hook_event_name": "PostToolUseFailure", "tool_use_id": call_id}
-        return desk.prompt(
+        return hooks.prompt(
             "claude-code", **event, tool_name="Bash", tool_input={"command": "pytest"}
         )
 
@@ -207,17 +206,17 @@ def test_a_file_brings_the_skill_that_is_for_it(first):
     assert first("command", ["python x.py q3.xlsx"]) == {"python x.py q3.xlsx": ["xlsx"]}
 
 
-def test_paths_that_many_skills_share_only_put_them_in_play(desk, call, write_skill):
+def test_paths_that_many_skills_share_only_put_them_in_play(hooks, call, write_skill):
     topics = "goroutines and channels", "logging with slog", "gRPC servers", "code generation"
     for number, topic in enumerate(topics):
         write_skill(f"go-{number}", f"Go code: {topic}.", paths="**/*.go")
     write_skill("go-auth", "Our rules for sign-in.", paths="**/auth/**")
     question = "how should these goroutines share channels?"
 
-    assert desk.say(question)["activated"] == []
+    assert hooks.say(question)["activated"] == []
     assert call(paths=["cmd/main.go"]) == []
     assert call(paths=["pkg/auth/token.go"]) == ["go-auth"]
-    assert desk.say(question)["activated"] == ["go-0"]
+    assert hooks.say(question)["activated"] == ["go-0"]
 
 
 def test_a_path_is_never_opened(call):
@@ -237,19 +236,19 @@ def test_a_files_name_in_a_message_does_the_same(cli):
     assert "names a .xlsm file" in why["summary"]
 
 
-def test_a_skill_arrives_once_and_again_after_compaction(desk, call):
-    context = desk.say("", event="tool", command="git add .")["context"]
+def test_a_skill_arrives_once_and_again_after_compaction(hooks, call):
+    context = hooks.say("", event="tool", command="git add .")["context"]
     assert "[SEA skill commit #" in context
     assert "STEPS OF commit" in context
     assert call(command="git add -u") == call(task="Commit the fix") == []
-    assert desk.say("commit these changes")["activated"] == []
-    desk.say("", event="compact")
+    assert hooks.say("commit these changes")["activated"] == []
+    hooks.say("", event="compact")
     assert call(command="git add .") == ["commit"]
 
 
-def test_a_long_skill_comes_as_an_order_to_load_it(desk, write_skill):
+def test_a_long_skill_comes_as_an_order_to_load_it(hooks, write_skill):
     path = write_skill("xlsx", SKILLS["xlsx"], "A long step. " * 3000)
-    context = desk.say("", event="tool", paths=["a.xlsx"], reads_files=True)["context"]
+    context = hooks.say("", event="tool", paths=["a.xlsx"], reads_files=True)["context"]
     assert context.startswith(f"[SEA load xlsx] Read {path}")
 
 
@@ -266,7 +265,7 @@ def test_a_silenced_skill_hands_nothing_to_a_neighbour(how, call, cli, write_ski
     assert call(task="Use the commit skill to commit") == []
 
 
-def test_a_skill_that_its_host_disabled_hands_nothing_on(desk, write_skill, home, user_home):
+def test_a_skill_that_its_host_disabled_hands_nothing_on(hooks, write_skill, home, user_home):
     for name in "commit", "xlsx":
         (home.skills / name / "SKILL.md").unlink()
         write_skill(name, SKILLS[name], root=user_home / ".claude/skills")
@@ -277,7 +276,7 @@ def test_a_skill_that_its_host_disabled_hands_nothing_on(desk, write_skill, home
 
     def after(tool, **given):
         event = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": given}
-        return desk.prompt("claude-code", **event)
+        return hooks.prompt("claude-code", **event)
 
     assert after("Bash", command="git add .") == after("Read", file_path="a.xlsx") == ""
     assert "protobuf-style" in after("Read", file_path="a.proto")
@@ -289,21 +288,21 @@ def test_a_skill_for_another_product_stays_away(call, home):
     assert call(task="Deploy to staging") == ["vercel-deploy"]
 
 
-def test_calls_leave_the_subject_alone(desk, call):
-    assert desk.say("commit these changes", keeps_context=False)["activated"] == ["commit"]
+def test_calls_leave_the_subject_alone(hooks, call):
+    assert hooks.say("commit these changes", keeps_context=False)["activated"] == ["commit"]
     assert call(paths=["a.xlsx"], keeps_context=False) == ["xlsx"]
     assert call(paths=["b.xlsx"], keeps_context=False) == []
-    assert desk.say("yes, go ahead", keeps_context=False)["activated"] == ["commit"]
+    assert hooks.say("yes, go ahead", keeps_context=False)["activated"] == ["commit"]
 
 
-def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(desk, call, cli, home):
+def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(hooks, call, cli, home):
     call(command="git add zebra.py")
     call(paths=["zebra.xlsx"])
     call(task="Open a pull request for zebra")
     call(command="pytest zebra.py", failed=True)
     call(command="git add zebra.py")
     call(paths=["zebra.py"])
-    desk.entries()
+    hooks.entries()
 
     recent = json.loads(cli("status", "--recent", "--json").stdout)["recent"]
     assert [(e["event"], s["skill"], s["brought_by"]) for e in recent for s in e["skills"]] == [
@@ -315,10 +314,10 @@ def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(desk, call
     assert not [e for e in home.root.rglob("*") if e.is_file() and b"zebra" in e.read_bytes()]
 
 
-def test_an_observing_hook_logs_a_skill_once(desk):
+def test_an_observing_hook_logs_a_skill_once(hooks):
     event = {"event": "tool", "conversation": "c", "command": "git add ."}
-    assert [desk.call("json", event, observe=True)["activated"] for _ in range(3)] == [[]] * 3
-    assert len(desk.entries()) == 1
+    assert [hooks.call("json", event, observe=True)["activated"] for _ in range(3)] == [[]] * 3
+    assert len(hooks.entries()) == 1
 
 
 def test_it_works_without_the_model(keywords, call):
