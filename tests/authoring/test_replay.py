@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sea.store.state import Caller
+from sea import Sea
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE
 from tests.hosts.real import fixtures
 from tests.hosts.real.fixtures import pdf_skill, real_host, transcribed_host  # noqa: F401
@@ -128,10 +128,10 @@ def test_learning_raises_the_agents_choice_once_and_keeps_no_text(report, talk, 
     assert not any(b"quarterly" in p.read_bytes() for p in home.root.rglob("*") if p.is_file())
 
 
-def test_load_that_followed_an_offer_of_sea_teaches_nothing(report, sea, talk, pdf):
+def test_load_that_followed_an_offer_of_sea_teaches_nothing(report, talk, pdf):
     talk((UNLIKELY, pdf))
-    sea.record()
-    sea.store.of(sea.library.find("papers")).log_event("injection", Caller(conversation="s1"))
+    with Sea() as library:
+        library.turn("/papers", conversation="s1")
 
     assert report("replay", "--learn")["learned"] == 0
 

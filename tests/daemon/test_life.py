@@ -7,21 +7,17 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import httpx
 import pytest
 
-from sea.errors import NotFoundError
-from sea.hook import ATTEMPTS, PROBE
-from sea.skills.scope import Project
-from sea.store import open_store
-from sea.store.files.layout import Layout
+from sea.hook import ATTEMPTS, locate_home
 from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT, eventually
+from tests.store.helpers import events_in
 
 
-def test_first_message_starts_the_daemon_and_gets_its_skill(hook, starter_skills, configure):
+def test_first_message_starts_the_daemon_and_gets_its_skill(hook, starter_skills, configure, ask):
     configure(PATIENT)
 
     answer = hook.send("the release broke prod, roll it back")
@@ -29,10 +25,10 @@ def test_first_message_starts_the_daemon_and_gets_its_skill(hook, starter_skills
     assert answer["activated"][0] == "rollback"
     assert "Restore service first" in answer["context"]
     assert hook.send("nice weather today") == NOTHING
-    with closing(open_store(hook.home).decisions) as journal:
-        eventually(lambda: len(journal.recent()) == 2)
-        silent, first = journal.recent()
-    assert (first.mode, first.given[0].skill, silent.given) == ("hybrid", "rollback", [])
+    eventually(lambda: len(ask("status", "--recent")["recent"]) == 2)
+    entries = ask("status", "--recent")["recent"]
+    silent, first = ([s["skill"] for s in each["skills"] if s["form"]] for each in entries)
+    assert (entries[1]["mode"], first[0], silent) == ("hybrid", "rollback", [])
 
 
 def test_racing_hooks_start_one_daemon_and_get_no_one_elses_context(hook, daemon, write_skill):
@@ -54,15 +50,14 @@ def test_racing_hooks_start_one_daemon_and_get_no_one_elses_context(hook, daemon
     assert hook.failure() is None
 
 
-def test_stop_returns_with_all_recorded_and_gifts_outlive_it(hook, daemon, sea):
+def test_stop_returns_with_all_recorded_and_conversations_outlive_it(hook, daemon, ask, home):
     for number in range(10):
         hook.send("/deploy", conversation=number)
 
     assert daemon.stop()
 
-    entity = sea.store.of(sea.library.find("deploy"))
-    assert entity.state().total_activations == 10
-    assert len(list(entity.log.events("injection"))) == 10
+    assert ask("status", "deploy")["total_activations"] == 10
+    assert len(events_in(home.memory / "deploy", "injection")) == 10
     assert hook.send("/deploy", conversation=3) == NOTHING
     assert hook.send("/deploy", conversation=11)["activated"] == ["deploy"]
 
@@ -81,22 +76,20 @@ def test_two_projects_with_a_skill_of_one_name_each_get_their_own(hook, write_sk
         assert answer["systemMessage"] == "SEA: ship"
 
 
-def test_no_word_of_a_message_is_stored(hook, daemon, starter_skills, configure, user_home):
+def test_no_word_of_a_message_is_stored(hook, daemon, starter_skills, configure, ask, cli):
     configure(PATIENT)
     marker = "zanzibarquokka"
     for said in (f"/deploy the {marker} api", f"and the same for {marker}?", marker):
         hook.send(said, conversation=f"talk-{marker}")
     hook.run(f'{{"message": "{marker}'.encode())
-    project = Project.around(Path.cwd(), user_home).key
 
-    assert daemon.last_turn(project).message == marker
+    assert ask("why", "--last")["message"] == marker
     daemon.stop()
 
     files = [path for path in hook.home.root.rglob("*") if path.is_file()]
     assert {"journal.sqlite", "conversations.sqlite", "daemon.log"} <= {f.name for f in files}
     assert [path for path in files if marker.encode() in path.read_bytes().lower()] == []
-    with pytest.raises(NotFoundError, match="no message"):
-        daemon.last_turn(project)
+    assert "no message" in cli("teach", "deploy", "--last").stderr
 
 
 def test_running_daemon_follows_edits_mutes_and_settings(hook, daemon, write_skill, configure, cli):
@@ -118,7 +111,7 @@ def test_running_daemon_follows_edits_mutes_and_settings(hook, daemon, write_ski
     assert daemon.pid() == pid
 
 
-def test_daemon_takes_roots_and_agent_from_each_request(hook, daemon, write_skill, tmp_path):
+def test_daemon_takes_roots_and_agent_from_each_request(hook, daemon, write_skill, tmp_path, ask):
     write_skill("private", "Only in that root.", "Hush.", root=tmp_path / "elsewhere")
     starter = {**os.environ, "SEA_SKILLS": str(tmp_path / "elsewhere"), "SEA_AGENT": "first"}
 
@@ -126,8 +119,7 @@ def test_daemon_takes_roots_and_agent_from_each_request(hook, daemon, write_skil
     assert hook.send("/private") == NOTHING
     daemon.stop()
 
-    with closing(open_store(hook.home).decisions) as journal:
-        assert [entry.agent for entry in journal.recent()] == ["default", "first"]
+    assert [entry["agent"] for entry in ask("status", "--recent")["recent"]] == ["default", "first"]
 
 
 def test_socket_is_private_and_tcp_is_opt_in_with_a_token(hook, daemon, configure):
@@ -152,7 +144,7 @@ def test_probe_starts_a_daemon_after_a_start_that_was_killed(hook, daemon, monke
     attempts = hook.home.run / ATTEMPTS
     attempts.write_text(".")
     os.utime(attempts, (0, 0))
-    monkeypatch.setenv(PROBE, "1")
+    monkeypatch.setenv("SEA_PROBE", "1")
 
     assert hook.send("/deploy")["activated"] == ["deploy"]
 
@@ -210,7 +202,7 @@ def test_commands_start_show_and_stop_it(hook, cli):
     assert "was not running" in cli("daemon", "stop").stdout
 
 
-def test_run_stays_in_the_foreground_until_a_signal(hook, daemon, cli_process):
+def test_run_stays_in_the_foreground_until_a_signal(hook, daemon, cli_process, ask):
     command = [sys.executable, "-I", "-m", "sea", "daemon", "run"]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         try:
@@ -222,8 +214,7 @@ def test_run_stays_in_the_foreground_until_a_signal(hook, daemon, cli_process):
 
     assert (process.returncode, second.returncode) == (0, 1)
     assert "already serves" in second.stderr
-    with closing(open_store(hook.home).decisions) as journal:
-        assert len(journal.recent()) == 1
+    assert len(ask("status", "--recent")["recent"]) == 1
 
 
 def test_hook_imports_nothing_of_seas_and_nothing_slow(hook):
@@ -261,14 +252,12 @@ def test_hook_does_nothing_inside_seas_own_children(hook, daemon):
 @pytest.mark.parametrize(
     "present", [(), (".clawdbot/skill-memory",), (".clawdbot/skill-memory", ".sea")]
 )
-def test_hook_finds_the_home_that_the_commands_do(user_home, monkeypatch, given, present):
-    from sea.hook import locate_home
-
+def test_hook_finds_the_home_that_the_commands_do(user_home, monkeypatch, ask, given, present):
     monkeypatch.delenv("SEA_HOME")
     for folder in present:
         (user_home / folder).mkdir(parents=True)
 
-    assert locate_home(given) == str(Layout.locate(given).root)
+    assert locate_home(given) == ask("status", *["--home", given] * bool(given))["home"]
 
 
 def test_a_pulled_lesson_routes_in_a_running_daemon(hook, home):

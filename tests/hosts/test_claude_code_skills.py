@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from sea import hook
-from sea.ops.daemon_client import DaemonClient
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST
 
@@ -44,20 +42,20 @@ def seen(run):
 
 
 @pytest.fixture
-def send(home, configure, monkeypatch):
+def send(cli, configure, monkeypatch):
     """Send an event through the hook of a session that began in the working folder."""
     configure("[routing]\ndeadline_ms = 30000\n")
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(Path.cwd()))
-    DaemonClient(home).start()
+    assert cli("daemon", "start").exit_code == 0
 
     def send(prompt=REQUEST, session="s", cwd=".", **fields):
         event = {"prompt": prompt, "session_id": session, "cwd": str(Path.cwd() / cwd)} | fields
-        command = [sys.executable, hook.__file__, "claude-code"]
+        command = [Path(sys.executable).with_name("sea-hook"), "claude-code"]
         answer = subprocess.check_output(command, input=json.dumps(event).encode())
         return json.loads(answer or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
 
     yield send
-    DaemonClient(home).stop()
+    cli("daemon", "stop")
 
 
 def test_commands_are_named_by_their_paths_and_lose_to_skills(claude, seen, run, write_skill):

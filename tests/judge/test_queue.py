@@ -4,8 +4,6 @@ import threading
 import pytest
 
 from sea.engine import judging
-from sea.ops.daemon_client import DaemonClient
-from sea.routing.judge_stats import judge_status
 from tests.daemon.conftest import Hook, eventually
 from tests.servers.mock import Raw
 
@@ -24,15 +22,16 @@ def open_queue(sea, monkeypatch):
 
 
 @pytest.fixture
-def hook(home):
+def hook(home, cli):
     hook = Hook(home)
     hook.set_deadline(60_000)
     yield hook
-    DaemonClient(home).stop()
+    cli("daemon", "stop")
 
 
-def counted(sea, result):
-    return judge_status(sea.store, sea.settings.judge)[result]
+@pytest.fixture
+def counted(ask):
+    return lambda result: ask("status")["judge"][result]
 
 
 def test_verdicts_reach_the_learning(sea, open_queue):
@@ -43,15 +42,17 @@ def test_verdicts_reach_the_learning(sea, open_queue):
     assert [each.skill for each in judged if each.judge.inject] == ["incident"]
 
 
-def test_failure_is_counted_and_teaches_nothing(sea, open_queue, model_server, events):
+def test_failure_is_counted_and_teaches_nothing(sea, open_queue, counted, model_server, events):
     model_server.answer = Raw(500)
     queue, lessons = open_queue()
     queue.after(sea, sea.route(MESSAGE))
-    eventually(lambda: counted(sea, "failed"))
+    eventually(lambda: counted("failed"))
     assert (lessons, events("incident")) == ([], [])
 
 
-def test_full_queue_drops_the_oldest(sea, open_queue, model_server, set_judge, monkeypatch):
+def test_full_queue_drops_the_oldest(
+    sea, open_queue, counted, model_server, set_judge, monkeypatch
+):
     set_judge(timeout_s=120)
     monkeypatch.setattr(judging, "QUEUE_LENGTH", 2)
     go_on = threading.Event()
@@ -64,9 +65,9 @@ def test_full_queue_drops_the_oldest(sea, open_queue, model_server, set_judge, m
         eventually(lambda: model_server.requests)
     go_on.set()
 
-    eventually(lambda: counted(sea, "judged") == 3)
+    eventually(lambda: counted("judged") == 3)
     assert [told[1].message[-1] for told in lessons] == ["0", "4", "5"]
-    assert counted(sea, "dropped") == 3
+    assert counted("dropped") == 3
 
 
 def test_a_sample_of_fast_pass_is_judged(sea, set_judge, open_queue):
@@ -98,13 +99,13 @@ def test_hook_answers_while_the_judge_thinks_and_nothing_private_is_kept(
     [verdict] = eventually(lambda: events("incident"))
     assert (verdict["score"], verdict["inject"], verdict["when"]) == (0.9, True, "after")
     assert "the daemon can see the key" in cli("status").stdout
-    DaemonClient(home).stop()
+    cli("daemon", "stop")
     stored = b"".join(path.read_bytes() for path in home.root.rglob("*") if path.is_file())
     assert b"Zanzibar" not in stored and KEY.encode() not in stored
 
 
 def test_hook_injects_on_the_judges_word_and_falls_back_when_it_stalls(
-    hook, set_judge, model_server, events, cli, sea
+    hook, set_judge, model_server, events, cli, counted
 ):
     set_judge(when="before", timeout_s=3)
     answer = hook.send(MESSAGE, conversation="c")
@@ -118,7 +119,7 @@ def test_hook_injects_on_the_judges_word_and_falls_back_when_it_stalls(
     assert hook.send("plan my journey to Porto", conversation="c")["activated"] == []
 
     assert model_server.requests[-1].data["earlier"] == [{"user": MESSAGE}]
-    eventually(lambda: counted(sea, "timed_out"))
+    eventually(lambda: counted("timed_out"))
     assert "1 of 2 messages fell back to Tier 1 (1 out of time)" in cli("status").stdout
 
 

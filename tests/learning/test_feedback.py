@@ -3,17 +3,24 @@ from types import SimpleNamespace
 
 import pytest
 
+from sea import Sea
 from sea.errors import NotFoundError
 from sea.ops.daemon_client import DaemonClient
 from sea.ops.feedback import feedback
-from sea.store.lessons import read_signals
 from tests.daemon.conftest import PATIENT, Hook, eventually
+from tests.store.helpers import read_lines
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 
 NOTES = "release-notes"
 ALBUM = "write release notes for my band's new album"
 ALBUM_AGAIN = "draft the release notes for the new album by my band"
+
+
+def activated(message):
+    """Take a turn, and return once it is recorded."""
+    with Sea() as library:
+        return library.turn(message).activated
 
 
 @pytest.fixture
@@ -25,27 +32,27 @@ def hook(home):
 
 
 @pytest.mark.parametrize("settings", ["", '[embedding]\nbackend = "off"\n'])
-def test_wrong_keeps_the_skill_from_that_message(settings, configure, sea, cli, activate):
+def test_wrong_keeps_the_skill_from_that_message(settings, configure, library, cli):
     configure(settings)
-    assert NOTES in activate(ALBUM)
+    assert NOTES in activated(ALBUM)
 
     assert "marked wrong" in cli("feedback", NOTES, "--wrong").stdout
 
-    assert NOTES not in sea.route(ALBUM).activated
-    assert NOTES in sea.route("write the changelog and release notes for version 2.3").activated
+    assert NOTES not in library.route(ALBUM).activated
+    assert NOTES in library.route("write the changelog and release notes for version 2.3").activated
 
 
-def test_activation_is_counted_once_and_its_mark_can_be_changed(sea, cli, activate, state):
-    activate(ALBUM)
+def test_activation_is_counted_once_and_its_mark_can_be_changed(library, cli, ask, state):
+    activated(ALBUM)
     counts = []
     for mark in ("--useful", "--useful", "--wrong", "--useful"):
         cli("feedback", NOTES, mark)
         counts.append(state(NOTES)["useful_activations"])
     assert counts == [1, 1, 0, 1]
-    assert NOTES in sea.route(ALBUM).activated
+    assert NOTES in library.route(ALBUM).activated
 
-    activate(ALBUM)
-    assert feedback(sea, NOTES, useful=True).changed
+    activated(ALBUM)
+    assert ask("feedback", NOTES, "--useful")["changed"]
     assert state(NOTES)["useful_activations"] == 2
 
 
@@ -75,9 +82,9 @@ def test_this_projects_activation_is_marked_and_an_agent_marks_no_other(sea, act
     assert NOTES in sea.route("write the changelog for version 2.3").activated
 
 
-def test_mark_that_contradicts_a_taught_example_says_that_the_example_stands(cli, activate):
+def test_mark_that_contradicts_a_taught_example_says_that_the_example_stands(cli):
     cli("teach", NOTES, ALBUM)
-    activate(ALBUM)
+    activated(ALBUM)
     assert "was taught" in cli("feedback", NOTES, "--wrong").stdout
 
 
@@ -117,21 +124,22 @@ def test_hooks_next_message_follows_feedback_and_teach_last(configure, hook, cli
 
 
 def test_daemon_learns_from_the_judge_and_from_a_skill_that_it_missed(
-    sea,
+    cli,
+    home,
     configure,
     hook,
     model_server,
 ):
     configure(PATIENT + "threshold = 1.0\n" + model_server.settings())  # so nothing is sure
-    sea.refresh(record=True)
+    cli("index")
 
     def send(event, **fields):
         payload = {"hook_event_name": event, "session_id": "one", "cwd": ".", **fields}
         hook.run(json.dumps(payload).encode(), "claude-code")
 
     def sources():
-        entities = sea.store.of_each(sea.library.skills)
-        return {(each.id, s.source) for each in entities for s in read_signals(each)}
+        files = home.memory.glob("*/learned.jsonl")
+        return {(path.parent.name, each["source"]) for path in files for each in read_lines(path)}
 
     send("UserPromptSubmit", prompt="upgrade our packages to the new major version")
     eventually(lambda: any(source == "judge" for _, source in sources()))

@@ -33,36 +33,40 @@ def teach(cli):
     return run
 
 
-def test_teaching_reaches_a_running_router_for_the_message_and_a_paraphrase(sea, cli_process):
-    assert "deploy" not in sea.route(SLANG).activated + sea.route(SLANG_AGAIN).activated
+def test_teaching_reaches_a_running_router_for_the_message_and_a_paraphrase(library, cli_process):
+    assert "deploy" not in library.route(SLANG).activated + library.route(SLANG_AGAIN).activated
 
     assert cli_process("teach", "deploy", SLANG).returncode == 0
 
-    assert sea.route(SLANG).candidates[0].tier == "fast_pass"
-    assert sea.route(SLANG).activated == sea.route(SLANG_AGAIN).activated == ("deploy",)
+    assert library.route(SLANG).candidates[0].tier == "fast_pass"
+    assert library.route(SLANG).activated == library.route(SLANG_AGAIN).activated == ("deploy",)
 
 
-def test_not_silences_a_paraphrase_without_promoting_a_rival_or_costing_the_skill_its_job(sea, cli):
-    assert "release-notes" in sea.route(ALBUM_AGAIN).activated
+def test_not_silences_a_paraphrase_without_promoting_a_rival_or_costing_the_skill_its_job(
+    library, cli
+):
+    assert "release-notes" in library.route(ALBUM_AGAIN).activated
 
     cli("teach", "release-notes", ALBUM, "--not")
 
-    assert sea.route(ALBUM).activated == sea.route(ALBUM_AGAIN).activated == ()
-    assert "release-notes" in sea.route("write the release notes for version 2.3").activated
+    assert library.route(ALBUM).activated == library.route(ALBUM_AGAIN).activated == ()
+    assert "release-notes" in library.route("write the release notes for version 2.3").activated
 
 
-def test_judge_is_not_asked_about_a_paraphrase_that_a_person_has_ruled_out(sea, cli):
+def test_judge_is_not_asked_about_a_paraphrase_that_a_person_has_ruled_out(library, cli):
     cli("teach", "release-notes", ALBUM, "--not")
-    assert "release-notes" not in [each.skill for each in sea.route(ALBUM_AGAIN).candidates]
+    assert "release-notes" not in [each.skill for each in library.route(ALBUM_AGAIN).candidates]
 
 
 @pytest.mark.parametrize("message", ["what is the capital of Peru", "why does this test flake"])
-def test_lesson_leaves_unrelated_messages_as_they_were(message, sea, cli):
-    before = sea.route(message)
+def test_lesson_leaves_unrelated_messages_as_they_were(message, ask, cli):
+    before = ask("route", message, "--all")
     cli("teach", "deploy", SLANG)
-    after = sea.route(message)
-    assert after.activated == before.activated
-    assert after.ranked[0].score == pytest.approx(before.ranked[0].score, abs=0.01)
+    after = ask("route", message, "--all")
+    assert after["activated"] == before["activated"]
+    assert after["candidates"][0]["score"] == pytest.approx(
+        before["candidates"][0]["score"], abs=0.01
+    )
 
 
 def test_lesson_about_one_skill_lifts_those_that_are_like_it(sea):
@@ -76,24 +80,26 @@ def test_lesson_about_one_skill_lifts_those_that_are_like_it(sea):
 
 
 @pytest.mark.parametrize("settings", ["", KEYWORDS, "[routing]\nlearn = false\n"])
-def test_taught_message_routes_as_taught(settings, configure, sea, teach):
+def test_taught_message_routes_as_taught(settings, configure, library, teach):
     configure(settings)
     for message in (SLANG, "yes go ahead", "the", "🚀", "上线吧", "a\nb \x1b[31m"):
         assert teach("deploy", message)[0] == "deploy"
-        assert "deploy" in sea.route(f" {message.upper()}! ", history=["review my diff"]).activated
+        assert (
+            "deploy" in library.route(f" {message.upper()}! ", history=["review my diff"]).activated
+        )
         assert "deploy" not in teach("deploy", message, "--not")
 
 
-def test_paraphrase_that_shares_its_words_follows_without_a_model(configure, sea, teach):
+def test_paraphrase_that_shares_its_words_follows_without_a_model(configure, library, teach):
     configure(KEYWORDS)
     teach("deploy", SLANG)
-    assert sea.route("light the candle on the checkout service now").activated == ("deploy",)
+    assert library.route("light the candle on the checkout service now").activated == ("deploy",)
 
 
-def test_one_message_can_be_taught_to_two_skills(sea, teach):
+def test_one_message_can_be_taught_to_two_skills(library, teach):
     teach("deploy", SLANG)
     assert set(teach("release-notes", SLANG)) == {"deploy", "release-notes"}
-    paraphrase = sea.route(SLANG_AGAIN)  # here the two share the probability
+    paraphrase = library.route(SLANG_AGAIN)  # here the two share the probability
     assert {each.skill for each in paraphrase.candidates[:2]} == {"deploy", "release-notes"}
     assert paraphrase.activated
 
@@ -155,11 +161,11 @@ def test_example_can_be_scored_without_its_own_lesson(sea, teach):
     assert verdict.cause == "confident"
 
 
-def test_teach_says_why_a_muted_skill_stays_silent(sea, cli):
+def test_teach_says_why_a_muted_skill_stays_silent(library, cli):
     cli("mute", "deploy")
 
     assert "muted" in cli("teach", "deploy", SLANG).stdout
-    assert sea.route(SLANG).activated == ()
+    assert library.route(SLANG).activated == ()
 
 
 def test_lessons_on_a_projects_own_skill_never_reach_another(

@@ -28,11 +28,11 @@ def test_removed_skill_goes_whole_to_the_trash_and_comes_back(write_skill, cli, 
     assert json.loads(cli("remove", "--list", "--json").stdout) == {"trash": []}
 
 
-def test_removed_skill_stops_firing_in_a_running_router(write_skill, cli, sea):
+def test_removed_skill_stops_firing_in_a_running_router(write_skill, cli, library):
     write_skill("deploy", "Release a service.")
-    assert list(sea.route("/deploy").activated) == ["deploy"]
+    assert list(library.route("/deploy").activated) == ["deploy"]
     cli("remove", "deploy")
-    assert not sea.route("/deploy").activated
+    assert not library.route("/deploy").activated
 
 
 def test_of_a_link_only_the_link_is_removed(write_skill, cli, home, tmp_path, listed):
