@@ -12,10 +12,10 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from sea.ops.daemon_client import DaemonClient
 from sea.store.files.layout import Layout
 from tests.daemon.conftest import KEYWORDS, NOTHING, PACKAGE, PATIENT, Hook, eventually
 
@@ -133,14 +133,14 @@ def test_connect_replaces_an_older_release_of_the_same_protocol(hook, daemon, cl
     assert daemon.status().version != "0.0.1"
 
 
-def test_copied_home_gets_a_daemon_of_its_own(hook, daemon, tmp_path):
+def test_copied_home_gets_a_daemon_of_its_own(hook, daemon, cli, tmp_path):
     assert works(hook)
     copy = Layout(tmp_path / "copy")
     shutil.copytree(hook.home.root, copy.root, ignore=shutil.ignore_patterns("*.sock", "cache"))
     try:
         assert str(copy.skills) in Hook(copy).send("/deploy")["context"]
     finally:
-        DaemonClient(copy).stop()
+        cli("daemon", "stop", "--home", copy.root)
 
     assert daemon.status().messages == 1
 
@@ -174,14 +174,14 @@ def test_daemon_that_cannot_start_is_not_tried_on_every_message(hook, daemon, tm
     assert works(hook)
 
 
-def test_home_too_deep_for_a_socket_still_routes(hook, tmp_path):
+def test_home_too_deep_for_a_socket_still_routes(hook, cli, ask, tmp_path):
     deep = Layout(tmp_path / ("deep " * 30) / "home")
     shutil.copytree(hook.home.root, deep.root)
     try:
         assert works(Hook(deep))
-        socket_path = DaemonClient(deep).status().socket
+        socket_path = Path(ask("daemon", "status", "--home", deep.root)["socket"])
     finally:
-        DaemonClient(deep).stop()
+        cli("daemon", "stop", "--home", deep.root)
     assert not socket_path.parent.exists()
 
 

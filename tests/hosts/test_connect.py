@@ -14,7 +14,6 @@ from sea.hosts.settings import parse_loosely, read_settings
 from sea.hosts.wiring import Handlers, HookCommand, Site, sea_handlers
 from sea.ops import connect as connecting
 from sea.ops.connect_check import Answer, check_connections
-from sea.ops.daemon_client import DaemonClient
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST, SMALL_TALK
 from tests.hosts.samples import AGENT_HOSTS, message_payload
@@ -46,10 +45,10 @@ def snapshot(folder):
 
 
 @pytest.fixture
-def daemon(home, configure):
+def daemon(cli, configure):
     configure("[routing]\ndeadline_ms = 30000\n")
     yield
-    DaemonClient(home).stop()
+    cli("daemon", "stop")
 
 
 @pytest.fixture
@@ -63,6 +62,17 @@ def run(cli, monkeypatch):
         return result.stdout
 
     return run
+
+
+@pytest.fixture
+def problem(ask):
+    """Return what `sea status` finds wrong with the only connection."""
+
+    def find():
+        [connection] = ask("status")["connections"]
+        return connection["problem"]
+
+    return find
 
 
 @pytest.fixture
@@ -275,14 +285,14 @@ def test_another_home_can_disconnect(host, run, user_home, tmp_path):
     }
 
 
-def test_moved_install_is_reported_and_replaced_where_it_stands(run, sea, user_home):
+def test_moved_install_is_reported_and_replaced_where_it_stands(run, problem, user_home):
     path = user_home / FILES["codex"]
     run("connect", "codex")
     settings = json.loads(path.read_text().replace("/sea/run_hook.py", "/old/sea/run_hook.py"))
     settings["hooks"]["UserPromptSubmit"].append({"hooks": [{"command": "theirs"}]})
     write(path, settings)
 
-    assert "sea connect codex" in check_connections(sea.home, sea.scope)[0].problem
+    assert "sea connect codex" in problem()
 
     run("connect", "codex")
 
@@ -293,7 +303,8 @@ def test_moved_install_is_reported_and_replaced_where_it_stands(run, sea, user_h
     assert json.loads(path.read_text()) == {"hooks": {"UserPromptSubmit": [theirs]}}
 
 
-def test_codex_s_lapsed_trust_is_noticed(sea, user_home):
+def test_codex_s_lapsed_trust_is_noticed(problem, user_home, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     file, config = user_home / FILES["codex"], user_home / ".codex/config.toml"
 
     def obstacle(timeout, more=""):
@@ -301,7 +312,7 @@ def test_codex_s_lapsed_trust_is_noticed(sea, user_home):
         write(file, {"hooks": {"UserPromptSubmit": [{"hooks": [handler]}]}})
         key = f"{file}:user_prompt_submit:0:0"
         write(config, f"[hooks.state.'{key}']\ntrusted_hash = '{CODEX_S_HASH}'\n{more}")
-        return agent_host_named("codex").obstacle(Site(sea.scope.surroundings))
+        return problem()
 
     assert obstacle(15) is None
     assert "changed since you trusted them" in obstacle(20)
@@ -310,7 +321,7 @@ def test_codex_s_lapsed_trust_is_noticed(sea, user_home):
 
 @every_host
 def test_older_connection_is_noticed_upgraded_and_undone(
-    host, run, sea, their_settings, user_home, monkeypatch
+    host, run, their_settings, user_home, monkeypatch
 ):
     """The last release had one group of tools, and another plugin."""
     before, kind = snapshot(user_home), type(agent_host_named(host))
@@ -375,14 +386,14 @@ def test_mcp_server_is_told_what_its_client_would_not_pass_on(run, user_home, mo
     assert openclaw["args"][-2:] == ["--project", str(Path.cwd())]
 
 
-def test_check_does_not_run_a_program_that_a_project_names(sea, tmp_path):
+def test_check_does_not_run_a_program_that_a_project_names(problem, tmp_path):
     program = tmp_path / "program"
     program.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
     program.chmod(0o755)
     handler = {"command": f"{program} -I -S /x/sea/run_hook.py claude-code"}
     write(Path(FILES["claude-code"]), {"hooks": {"UserPromptSubmit": [{"hooks": [handler]}]}})
 
-    assert "was not run" in check_connections(sea.home, sea.scope)[0].problem
+    assert "was not run" in problem()
     assert not (tmp_path / "ran").exists()
 
 
@@ -519,7 +530,7 @@ def test_disconnect_keeps_a_line_that_also_runs_the_user_s_program(users_hook, r
 )
 def test_user_s_broken_command_is_named_and_replaced(written, named, users_hook, run, sea):
     users_hook("claude-code", written)
-    assert named in check_connections(sea.home, sea.scope)[0].problem
+    assert named in problem()
 
     assert "was replaced" in run("connect", "claude-code")
 

@@ -114,11 +114,11 @@ def test_muted_skill_is_not_judged(sea, cli, model_server, events):
     assert len(events("incident", "suppression")) == 1
 
 
-def test_five_candidates_are_judged_at_once(sea, model_server, set_judge):
+def test_five_candidates_are_judged_at_once(ask, model_server, set_judge):
     set_judge(timeout_s=120)
     all_asked = threading.Barrier(5, timeout=60)
     model_server.answer = lambda _: {"score": all_asked.wait() / 4}
-    assert len(review(sea, sea.route(MESSAGE)).judged) == 5
+    assert sum("judge" in each for each in ask("route", MESSAGE, "--judge")["candidates"]) == 5
 
 
 def test_verdicts_replace_pointers_and_a_failure_leaves_one(sea, model_server):
@@ -132,10 +132,10 @@ def test_verdicts_replace_pointers_and_a_failure_leaves_one(sea, model_server):
 
 
 @pytest.mark.parametrize(("setting", "count"), [("max_skills = 2", 2), ('inject = "off"', 0)])
-def test_judge_keeps_to_the_routing_settings(sea, set_judge, model_server, setting, count):
+def test_judge_keeps_to_the_routing_settings(ask, set_judge, model_server, setting, count):
     set_judge(f'scoring = "cosine"\nthreshold = 0.99\n{setting}')
     model_server.answer = {"score": 1}
-    assert len(review(sea, sea.route(MESSAGE)).decision.activated) == count
+    assert len(ask("route", MESSAGE, "--judge")["activated"]) == count
 
 
 def test_route_shows_verdicts_and_records_none(cli, events):

@@ -1,6 +1,5 @@
 """What comes with SEA: `sea add --starters` and `sea scripts`."""
 
-import dataclasses
 import json
 import os
 import shutil
@@ -10,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from sea.bundled import ORIGINAL_SCRIPTS, STARTER_SKILLS
-from sea.cli import install
+from tests.conftest import REPOSITORY
 
+STARTER_SKILLS, ORIGINAL_SCRIPTS = REPOSITORY / "skills", REPOSITORY / "scripts"
 OLD_SCORER = 'SKILL_DESCRIPTIONS = {"deploy": {"purpose": "Written long ago"}}'
 
 
@@ -44,14 +43,17 @@ def test_all_the_starters_are_installed_unless_some_are_named(cli):
     assert ids(cli("list", "--json")) == sorted(each.name for each in STARTER_SKILLS.iterdir())
 
 
-def test_a_later_sea_in_another_place_updates_its_starters(cli, tmp_path, monkeypatch):
+def test_a_later_sea_in_another_place_updates_its_starters(cli, tmp_path):
     cli("add", "--starters", "deploy")
-    later = shutil.copytree(STARTER_SKILLS, tmp_path / "later")
-    (later / "deploy/checklist.md").write_text("New in this release.")
-    moved = dataclasses.replace(install.STARTERS, address=str(later))
-    monkeypatch.setattr(install, "STARTERS", moved)
+    later = tmp_path / "later"
+    for folder in ("sea", "skills"):
+        shutil.copytree(REPOSITORY / folder, later / folder)
+    (later / "skills/deploy/checklist.md").write_text("New in this release.")
 
-    assert "Updated deploy" in cli("add", "--starters", "deploy").stdout
+    command = [sys.executable, "-m", "sea", "add", "--starters", "deploy"]
+    said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(later)}, text=True)
+
+    assert "Updated deploy" in said
 
 
 @pytest.mark.parametrize("arguments", ["", "--starters --ref main", "--starters deploy --all"])

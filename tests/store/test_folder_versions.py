@@ -73,15 +73,17 @@ def test_rollback_restores_the_folder_and_a_second_one_undoes_it(folder, cli):
     assert tree(folder) == second
 
 
-def test_a_script_or_its_run_bit_alone_makes_a_version(folder, sea, cli):
-    sea.record()
+def test_a_script_or_its_run_bit_alone_makes_a_version(folder, ask, cli):
+    ask("watch", "--check")
     put(folder / "scripts/old.sh", "bad\n", 0o755)
     assert "-old\n+bad" in cli("diff", "deploy").stdout
-    assert [each.summary for each in sea.record()] == ["Changed scripts/old.sh"]
+    assert [each["summary"] for each in ask("watch", "--check")["changes"]] == [
+        "Changed scripts/old.sh"
+    ]
 
     (folder / "scripts/old.sh").chmod(0o644)
 
-    assert [each.version for each in record()] == ["1.0.2"]
+    assert [each["version"] for each in ask("watch", "--check")["changes"]] == ["1.0.2"]
 
 
 def test_a_watcher_follows_scripts_and_records_a_change(folder, sea, home):

@@ -98,14 +98,14 @@ def about_bread(path):
 
 @pytest.mark.parametrize("options", [[], ["--interval", "0.1"]])
 def test_a_router_in_another_process_answers_from_the_new_text(
-    path, sea, home, start_watch, options
+    path, library, home, start_watch, options
 ):
     reports = start_watch(*options)
-    assert not fires(sea)
+    assert not fires(library)
 
     path.write_text(about_bread(path))
 
-    eventually(lambda: fires(sea) and reports)
+    eventually(lambda: fires(library) and reports)
     assert [(each["skill"], each["version"]) for each in reports] == [("helper", "1.0.1")]
     assert versions(home) == ["1.0.0", "1.0.1"]
 
@@ -175,16 +175,20 @@ def test_a_text_that_only_looks_unfinished_is_routed_on_at_once_and_kept_later(p
     assert versions(home) == ["1.0.0", "1.0.1"]
 
 
-def test_two_edits_in_a_row_end_at_the_second(path, sea, home, start_watcher):
+def test_two_edits_in_a_row_end_at_the_second(path, library, home, start_watcher):
     start_watcher(Engine())
-    assert not fires(sea)
+    assert not fires(library)
 
     append(path, "First.\n")
     time.sleep(0.05)
     path.write_text(about_bread(path))
 
-    entity = entity_of(Engine(), "helper")
-    eventually(lambda: fires(sea) and entity.history().holding(path.read_bytes()))
+    snapshots = home.memory / "helper/snapshots"
+    eventually(
+        lambda: (
+            fires(library) and path.read_bytes() in map(Path.read_bytes, snapshots.glob("v*.md"))
+        )
+    )
     assert len(versions(home)) <= 3
 
 
