@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -12,7 +13,7 @@ import pytest
 import sea
 from sea.store import open_store
 from tests.conftest import REPOSITORY
-from tests.store.helpers import eventually
+from tests.store.helpers import append, eventually, files_under
 
 ROLLBACK = "the release broke prod, back it out"
 ODD = "the zebra crossing protocol is due"
@@ -76,6 +77,21 @@ def test_threads_and_processes_give_each_conversation_a_skill_once(library, home
     assert given == list(range(6))
     library.__exit__()
     assert len(open_store(home).decisions.recent(100)) == len(calls)
+
+
+def test_no_work_on_an_edit_outlives_the_with_block(starter_skills, home, cli):
+    """A thread that is inside the model when Python exits aborts the process."""
+    cli("index")
+    append(starter_skills / "rollback/SKILL.md", "Tell the team.\n")
+    earlier = set(threading.enumerate())
+    with sea.Sea() as library:
+        library.turn(ROLLBACK)
+        eventually((home.memory / "rollback/snapshots/v1.0.1.md").exists)
+    stored = files_under(home.memory)
+
+    eventually(lambda: all(each.name != "sea" for each in set(threading.enumerate()) - earlier))
+
+    assert files_under(home.memory) == stored
 
 
 def test_a_mute_and_a_lesson_count_on_the_very_next_turn(library):

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 MAX_LIBRARIES = 16
 IDLE_LIBRARY_S = 3600.0
+IMPACTS_LANE = "impacts"  # of the jobs that work out what an edit did to routing
 _QUIET_S = 0.3  # since the last message, before idle work goes on
 _LONGEST_IDLE_WAIT_S = 3600.0
 _RETRY_S = 30.0  # after a job has failed, or an index has ended without vectors
@@ -199,6 +200,8 @@ class Background:
     def await_quiet(self, *step: object) -> None:
         """Hold idle work until no message has come for a moment. It can serve as a `Progress`."""
         self._jobs.give_way(_LONGEST_IDLE_WAIT_S, quiet_s=_QUIET_S)
+        if self.closed.is_set():
+            raise Cancelled
 
     def unload_idle(self) -> None:
         """The one used last stays, so that the first message after a break is as quick as any."""
@@ -217,7 +220,8 @@ class Background:
         libraries, until = self.libraries(), time.monotonic() + wait_s
         for library in libraries:
             library.is_dropped = True
-        for lane in (self._watcher, self, *libraries):
+        # Python aborts if it exits while a thread is inside the model.
+        for lane in (self._watcher, self, *libraries, IMPACTS_LANE):
             self._jobs.wait(lane, until - time.monotonic())
 
     def _read(self, library: Indexing) -> None:

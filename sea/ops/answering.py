@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from sea.engine import Engine
-from sea.engine.background import Background
+from sea.engine.background import IMPACTS_LANE, Background
 from sea.engine.recording import Recorder
 from sea.errors import DaemonError
 from sea.hosts.events import HookEvent
@@ -46,7 +46,7 @@ def _queue_impacts(engine: Engine, changes: Sequence[Change]) -> None:
         from sea.ops.impact import record_impacts
 
         work = partial(record_impacts, engine, changes, engine.background.await_quiet)
-        engine.jobs.submit("impacts", work, failure="Cannot work out the impact of an edit.")
+        engine.jobs.submit(IMPACTS_LANE, work, failure="Cannot work out the impact of an edit.")
 
 
 def agent_of(event: HookEvent, usual: str | None) -> str:
