@@ -81,7 +81,7 @@ def test_threads_and_processes_give_each_conversation_a_skill_once(library, home
 
 def test_no_work_on_an_edit_outlives_the_with_block(starter_skills, home, cli):
     """A thread that is inside the model when Python exits aborts the process."""
-    cli("index")
+    cli("watch", "--check")
     append(starter_skills / "rollback/SKILL.md", "Tell the team.\n")
     earlier = set(threading.enumerate())
     with sea.Sea() as library:

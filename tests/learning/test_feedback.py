@@ -111,7 +111,7 @@ def test_feedback_waits_for_an_activation_that_the_daemon_has_yet_to_record(
 
 def test_hooks_next_message_follows_feedback_and_teach_last(configure, hook, cli):
     configure(PATIENT)
-    cli("index")
+    cli("watch", "--check")
     eventually(lambda: NOTES in hook.send(ALBUM)["activated"])
 
     assert json.loads(cli("feedback", NOTES, "--wrong", "--json").stdout)["learned"]
@@ -131,7 +131,7 @@ def test_daemon_learns_from_the_judge_and_from_a_skill_that_it_missed(
     model_server,
 ):
     configure(PATIENT + "threshold = 1.0\n" + model_server.settings())  # so nothing is sure
-    cli("index")
+    cli("watch", "--check")
 
     def send(event, **fields):
         payload = {"hook_event_name": event, "session_id": "one", "cwd": ".", **fields}

@@ -124,7 +124,7 @@ def test_lesson_and_its_topic_can_be_undone(undo, sea, cli, examples, state):
         cli("reset", "deploy")
     else:
         examples.write_text("") if undo == "empty the file" else examples.unlink()
-        cli("index")
+        cli("watch", "--check")
 
     assert sea.route(SLANG_AGAIN).to_dict(everything=True) == before
     assert not state("deploy")["learned_topics"]["hot"]

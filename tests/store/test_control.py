@@ -140,7 +140,7 @@ def test_reset_undoes_use_and_teaching_but_keeps_the_log_and_versions(
 
 
 def test_status_shows_the_library_at_a_glance(starter_skills, cli, use, home):
-    cli("index")
+    cli("watch", "--check")
     use("debug", 3)
     cli("mute", "deploy", "--reason", "a \x1b[2Jfreeze")
     append(starter_skills / "debug/SKILL.md", "More.\n")
