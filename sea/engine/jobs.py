@@ -66,13 +66,18 @@ class Jobs:
 
     def give_way(self, longest_s: float, *, quiet_s: float = 0, to: Hashable = "message") -> None:
         """Return once nothing has been `answering` for *quiet_s*, or after *longest_s*."""
+        if not quiet_s:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._answering[to], longest_s)
+            return
+        # This sleeps, since waking it after each answer would slow that answer's way back.
         until = time.monotonic() + longest_s
-        with self._changed:
-            while True:
-                end = until if self._answering[to] else min(until, self._answered_at + quiet_s)
-                if (left_s := end - time.monotonic()) <= 0:
-                    return
-                self._changed.wait(left_s)
+        while True:
+            now = time.monotonic()
+            end = min(until, (now if self._answering[to] else self._answered_at) + quiet_s)
+            if end <= now:
+                return
+            time.sleep(end - now)
 
     def _work(self, lane: Hashable) -> None:
         waiting = self._lanes[lane]
