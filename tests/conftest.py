@@ -30,6 +30,16 @@ def pytest_addoption(parser):
     parser.addoption("--update", action="store_true", help="Rewrite what tests/surface generates.")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A logged file name may hold a lone surrogate, and xdist ends the run if it must send one."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
+    ]
+    return report
+
+
 @pytest.fixture(scope="session")
 def install_cache():
     """A lasting folder for the programs that the opt-in tests install."""
