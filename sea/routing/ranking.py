@@ -35,9 +35,10 @@ _SMALL_TALK_SHARE = 0.04  # of its score, which is then under every cut
 _BY_KIND = 3  # places on the shortlist for the skills that best serve what the message asks for
 _LEAST_MATCH, _CLEAR_MATCH = 0.02, 0.3  # between a skill's kind and the one that is asked for
 _LIKELY_TOPIC = 0.5
-# No rival takes a lone skill's near misses. When a message is this near to what the skill is not
-# for, it is unwanted about half the time, so the skill gets a pointer at most.
-_NEAR_NOT_FOR, _IN_DOUBT = 0.1, 0.5
+# No rival takes a lone skill's near misses. This near to what the skill is not for, a third to
+# a half of messages are unwanted, so the skill gets a pointer at most.
+_NEAR_NOT_FOR, _REST_NEAR_NOT_FOR, _IN_DOUBT = 0.1, 0.25, 0.5
+_RIDGE = 0.1  # a skill's lines often repeat each other
 _WORTH_CHECKING = 0.1  # a lower topic score activates nothing, whatever the wording says
 _HALF_CHARACTERS = 200  # a request shows its subject early
 _HALF_OF_WHOLE = 0.6  # of what the whole has in common with one half, how much is that half's alone
@@ -73,7 +74,7 @@ def rank(
         )
     by_topic, by_kind = (dict(zip(inputs.rows, each.tolist(), strict=True)) for each in found)
     either = {row: 1 - (1 - by_topic[row]) * (1 - by_kind[row]) for row in inputs.rows}
-    if len(either) == 1 and topics.not_for.get(inputs.rows[0], (0, 0))[0] > _NEAR_NOT_FOR:
+    if len(either) == 1 and _is_near_not_for(candidates, topics, reading.vector):
         either = {row: min(score, _IN_DOUBT) for row, score in either.items()}
     kind_of = {row: KIND_NAMES[at] for row, at in zip(inputs.rows, inputs.kinds, strict=True)}
     kinds = {row: kind_of[row] for row in either if by_kind[row] > max(by_topic[row], _LEAST_MATCH)}
@@ -86,6 +87,28 @@ def rank(
         scores[row] *= by_topic[row] / max(either[row], 1e-9)
         kinds.pop(row, None)
     return Ranking(best_first(scores), topics.first_pass, topics.terms, kinds)
+
+
+def _is_near_not_for(candidates: CandidateSet, topics: TopicScores, vector: Vector | None) -> bool:
+    """Compare the message with the lone skill's unwanted lines.
+
+    A word that it shares with a wanted line can hide the likeness, so they are compared again
+    without the part of each vector that the wanted lines explain.
+    """
+    (row,) = topics.scores
+    if vector is None or candidates.index.matrix is None:
+        return False
+    if topics.not_for.get(row, (0, 0))[0] > _NEAR_NOT_FOR:
+        return True
+    (entry,) = candidates.index.entries.take([row], facets=True)
+    if not (entry.facets and entry.facets.unwanted):
+        return False
+    wanted, unwanted = entry.facets.vectors()
+    rests = np.vstack([vector, unwanted])
+    gram = wanted @ wanted.T + _RIDGE * np.eye(len(wanted))
+    rests = rests - rests @ wanted.T @ np.linalg.solve(gram, wanted)
+    rests /= np.linalg.norm(rests, axis=1, keepdims=True)
+    return float((rests[1:] @ rests[0]).max()) > _REST_NEAR_NOT_FOR
 
 
 def _second_for_a_kind(

@@ -54,6 +54,8 @@ def test_skill_that_the_host_has_disabled_does_too(starter_skills, user_home, cl
         "ship version 2.4 to production",
         "release the service to production",
         "discard my local edits",
+        "push the new version live",
+        "revert my changes to this file",
     ],
 )
 def test_lone_skill_is_not_pressed_on_what_it_says_it_is_not_for(starter_skills, message):
