@@ -27,7 +27,7 @@ from sea.hosts.documents import MISSING, parse_json
 from sea.hosts.prompts import own_words
 from sea.hosts.registry import AGENT_HOSTS, HOSTS
 from sea.hosts.settings import SettingsFile
-from sea.hosts.transcripts import Tally
+from sea.hosts.transcripts import ReadStats
 from sea.memory.note import parse_note
 from sea.memory.passages import split_passages
 from sea.memory.references import references_of, references_of_note
@@ -231,7 +231,7 @@ def config(data: bytes) -> None:
 def transcripts(data: bytes) -> None:
     with scratch_home({"agent/chats/one.jsonl": data}) as root:
         for host in AGENT_HOSTS:
-            for exchange in host.read_transcript(Path(root, "agent/chats/one.jsonl"), Tally()):
+            for exchange in host.read_transcript(Path(root, "agent/chats/one.jsonl"), ReadStats()):
                 assert exchange.message.encode()
                 assert exchange.time is None or math.isfinite(exchange.time.timestamp())
 

@@ -6,6 +6,7 @@ import logging
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _SKILLS_SHOWN = 15
 _SAMPLES_SHOWN = 5
-_MOST_DAYS = 36_500
+_MAX_DAYS = 36_500
 
 
 @click.command()
@@ -31,7 +32,7 @@ _MOST_DAYS = 36_500
     "files", metavar="[FILE]...", nargs=-1, type=click.Path(True, dir_okay=False, path_type=Path)
 )
 @click.option(
-    "--days", type=click.IntRange(1, _MOST_DAYS), metavar="N", help="Only the last N days."
+    "--days", type=click.IntRange(1, _MAX_DAYS), metavar="N", help="Only the last N days."
 )
 @click.option("--each", is_flag=True, help="Also print each message that got or loaded a skill.")
 @click.option("--learn", is_flag=True, help="Learn from the skills that the agent loaded.")
@@ -63,7 +64,7 @@ def replay(
     observer = _print_message if as_json else _show_message
     report = replaying.replay(sea, selection, learn=learn, observer=observer if each else None)
     for record in report.hosts:
-        for path, cause in record.tally.unreadable:
+        for path, cause in record.stats.unreadable:
             log.warning("%s cannot be read (%s), and was skipped.", path, cause)
     if as_json:
         print_json(report.to_dict())
@@ -89,10 +90,8 @@ def _show(report: Report) -> None:
     for record in report.hosts:
         _show_host(record)
     both, only_agent = report.total("both"), report.total("only_agent")
-    say(
-        f"The agent loaded a skill {plural(both + only_agent, 'time')}; SEA agrees on {both:,}.",
-        "bold",
-    )
+    loads = plural(both + only_agent, "time")
+    say(f"The agent loaded a skill {loads}; SEA agrees on {both:,}.", "bold")
     say(f"SEA would have added {report.total('only_sea'):,} that the agent did not load.", "bold")
     if report.unknown_loads:
         say(f"Not counted: {plural(report.unknown_loads, 'load')} of skills that SEA does not see.")
@@ -110,8 +109,8 @@ def _show(report: Report) -> None:
 def _show_host(record: HostRecord) -> None:
     read = f"{plural(record.messages, 'message')} in {plural(record.transcripts, 'transcript')}"
     say(f"{host_named(record.host).title}: {read}", "bold")
-    if record.tally.skipped:
-        say(f"  {plural(record.tally.skipped, 'line')} skipped, as torn or of no known shape")
+    if record.stats.skipped:
+        say(f"  {plural(record.stats.skipped, 'line')} skipped, as torn or of no known shape")
     if record.messages:
         tokens = plural(record.tokens_injected, "token")
         say(f"  SEA would have injected on {record.injections:,} of them, {tokens} in all")
@@ -123,14 +122,9 @@ def _show_host(record: HostRecord) -> None:
 
 def _show_skills(report: Report) -> None:
     busiest = report.busiest()
+    kinds = get_args(Agreement)
     rows = [
-        (
-            name,
-            each.counts["both"],
-            each.counts["only_sea"],
-            each.counts["only_agent"],
-            _sources(each),
-        )
+        (name, *(each.counts[kind] for kind in kinds), _sources(each))
         for name, each in busiest[:_SKILLS_SHOWN]
     ]
     print_table(["skill", "both", "only SEA", "only the agent", "brought by"], rows)

@@ -20,16 +20,16 @@ from sea.hosts.claude_code_skills import (
     state_file,
 )
 from sea.hosts.events import HookEvent, SkillUse, Subagent, skill_read
-from sea.hosts.host import CommandHookHost, Listed, Listing, group, is_git_ignored, is_inside
+from sea.hosts.host import CommandHookHost, Listed, Listing, is_git_ignored, is_inside
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import (
     SettingsFile,
     dig,
+    effective,
     list_at,
     mapping_at,
     path_at,
     read_uncached,
-    strongest,
     text_at,
 )
 from sea.hosts.surroundings import SkillSearch, Surroundings
@@ -38,23 +38,23 @@ from sea.hosts.transcripts import (
     LONGEST_TAIL_BYTES,
     Exchange,
     Message,
+    ReadStats,
     Rows,
     Step,
-    Tally,
     json_lines,
     parse_row,
     texts_of,
     time_of,
 )
-from sea.hosts.wiring import Handlers, HookCommand, McpServer, Setting, Site, Wiring, mcp_server
+from sea.hosts.wiring import HookCommand, McpServer, Setting, Site, Wiring, mcp_server
 from sea.text.files import file_stamp, real
 
-_MOST_STACKED = 6  # skills that one message can load by name
-_DELEGATING = "Agent|Task"  # the second is the tool's older name
+_MAX_STACKED = 6  # skills that one message can load by name
+_SUBAGENT_TOOLS = "Agent|Task"  # the second is the tool's older name
 _REFUSED = "<tool_use_error>"
 
-_MOST_PATHS = 50
-_MOST_DEPTH = 32
+_MAX_PATHS = 50
+_MAX_DEPTH = 32
 _SEARCHED_CHARACTERS = 20_000
 # The second finds a path that touches Chinese or Japanese text, where no space sets it apart.
 _WORDS = re.compile(r"[\w.:@/\\+-]+"), re.compile(r"[\w.:@/\\+-]+", re.ASCII)
@@ -72,6 +72,17 @@ class ClaudeCode(CommandHookHost):
         **dict.fromkeys(("Bash", "PowerShell"), "shell"),
         **dict.fromkeys(("TodoWrite", "TaskUpdate"), "todo"),
     }
+    hook_events: ClassVar[Mapping[str, Sequence[str]]] = {
+        "UserPromptSubmit": [""],
+        "SessionStart": [""],
+        "SessionEnd": ["clear"],
+        "PostToolUse": ["|".join(("Skill", *tools))],
+        "PostToolUseFailure": ["Read|Bash|PowerShell"],
+        "PostToolBatch": [""],
+        "PreToolUse": [_SUBAGENT_TOOLS],
+        "SubagentStart": [""],
+    }
+    transcript_glob = "projects/*/*.jsonl"
     mute_limit = (
         "Claude Code still lists a muted skill, and loads it on /name or at the model's wish. "
         'To stop that, set it to "off" under "skillOverrides", or disable its plugin.'
@@ -104,7 +115,7 @@ class ClaudeCode(CommandHookHost):
             return (SkillUse(name=name),)
         return skill_read(path_at(arguments, "file_path"), cwd) if tool == "Read" else ()
 
-    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+    def parse_tool_event(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
         tool, arguments = text_at(fields, "tool_name"), mapping_at(fields, "tool_input")
         session, transcript = text_at(fields, "session_id"), path_at(fields, "transcript_path")
         if event.subagent and transcript:
@@ -113,7 +124,7 @@ class ClaudeCode(CommandHookHost):
             )
             event = event.but(subagent=event.subagent.but(transcript=own))
         match event.name:
-            case "PreToolUse" if tool in _DELEGATING.split("|"):
+            case "PreToolUse" if tool in _SUBAGENT_TOOLS.split("|"):
                 whom = Subagent(session, text_at(arguments, "subagent_type") or "general-purpose")
                 task = own_words(text_at(arguments, "prompt"))
                 return event.but(kind="delegation", message=task, subagent=whom)
@@ -127,44 +138,28 @@ class ClaudeCode(CommandHookHost):
             case "PostToolUse" if tool == "TaskUpdate" and transcript:
                 saved = _saved_task(transcript, session, text_at(arguments, "taskId"))
                 return with_call(event, "todo", {"subject": saved, **arguments})
-        return super().parse_work(event, fields)
+        return super().parse_tool_event(event, fields)
 
     def loads_itself(self, message: str) -> tuple[str, ...]:
-        words = message.split(maxsplit=_MOST_STACKED)[:_MOST_STACKED]
+        words = message.split(maxsplit=_MAX_STACKED)[:_MAX_STACKED]
         return tuple(word[1:] for word in takewhile(lambda word: word[0] == "/", words))
 
     def most_stacked(self, surroundings: Surroundings) -> int:
-        """Under `claude -p` and the SDK, all after the first name is its arguments."""
+        """Under `claude -p` and the SDK, everything after the first name is its arguments."""
         entry_point = surroundings.variable("CLAUDE_CODE_ENTRYPOINT") or ""
-        return 1 if entry_point.startswith("sdk") else _MOST_STACKED
+        return 1 if entry_point.startswith("sdk") else _MAX_STACKED
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         plugin, colon, _ = host_name.rpartition(":")
         short_name = host_name.removeprefix(SYNCED)
         return {host_name, short_name, declared, plugin + colon + declared}
 
-    def hook_file(self, site: Site) -> SettingsFile:
-        folder = site.project / ".claude" if site.project else self.folder(site.surroundings)
-        return SettingsFile(folder / "settings.json")
-
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
-        file = self.hook_file(site)
-        handler = self.handler(command, timeout_s)
-        groups = {
-            "UserPromptSubmit": [group(handler)],
-            "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
-            "SessionEnd": [group(handler, "clear")],
-            "PostToolUse": [group(handler, "|".join(("Skill", *self.tools)))],
-            "PostToolUseFailure": [group(handler, "Read|Bash|PowerShell")],
-            "PostToolBatch": [group(handler)],
-            "PreToolUse": [group(handler, _DELEGATING)],
-            "SubagentStart": [group(handler)],
-        }
         users_servers = state_file(site.surroundings)
         servers = SettingsFile(site.project / ".mcp.json" if site.project else users_servers)
         return Wiring(
-            hook=(Handlers(file, groups),),
-            slim=Setting(file, ("skillListingBudgetFraction",), SLIM_FRACTION),
+            hook=self.handlers(site, command, timeout_s),
+            slim=Setting(self.hook_file(site), ("skillListingBudgetFraction",), SLIM_FRACTION),
             mcp=McpServer(servers, ("mcpServers", "sea"), {"type": "stdio"} | mcp_server(command)),
         )
 
@@ -175,16 +170,13 @@ class ClaudeCode(CommandHookHost):
     def obstacle(self, site: Site) -> str | None:
         layers = settings_layers(site.surroundings, site.project)
         for key in ("disableAllHooks", "allowManagedHooksOnly"):
-            if strongest(layers, key):
+            if effective(layers, key):
                 return f'Claude Code\'s settings have "{key}", so it skips the hook. Remove that.'
         return None
 
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
         layers = settings_layers(site.surroundings, site.project)
         return tuple(estimate_listings(layers, listed))
-
-    def transcripts(self, surroundings: Surroundings) -> list[Path]:
-        return sorted(self.folder(surroundings).glob("projects/*/*.jsonl"))
 
     def messages_backwards(self, rows: Rows) -> Iterator[Message]:
         """Rows form a tree. After a rewind, the next prompt has an earlier row as its parent."""
@@ -196,18 +188,18 @@ class ClaudeCode(CommandHookHost):
             if on_branch:  # a compaction starts a new tree, and names the row that it follows
                 expected = row.get("logicalParentUuid") or row.get("parentUuid", expected)
             is_prompt = row.get("type") == "user" and not row.get("isMeta")
-            if (reply := _reply(row)) or (is_prompt and _typed(row.get("message"))):
+            if (reply := _reply(row)) or (is_prompt and _user_text(row.get("message"))):
                 yield Message(offset, reply, rewound=not on_branch)
 
-    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+    def transcript_steps(self, path: Path, stats: ReadStats) -> Iterator[Step]:
         running: dict[str, object] = {}  # the calls that have no result yet, by id
         subjects: dict[str, str] = {}  # of the to-do items, by id
-        for row in json_lines(path, tally):
+        for row in json_lines(path, stats):
             kind, cwd = text_at(row, "type"), path_at(row, "cwd")
             if not kind or (
                 kind in ("user", "assistant") and dig(row, "message", "content") is None
             ):
-                tally.skipped += 1
+                stats.skipped += 1
             elif row.get("isMeta") or row.get("isSidechain") or row.get("isCompactSummary"):
                 continue
             elif kind == "assistant":
@@ -216,7 +208,7 @@ class ClaudeCode(CommandHookHost):
                     yield from self.skills_used(text_at(block, "name"), dig(block, "input"), cwd)
                     if text_at(block, "name") in self.tools:
                         running[text_at(block, "id")] = block
-            elif kind == "user" and (text := _typed(row["message"])):
+            elif kind == "user" and (text := _user_text(row["message"])):
                 conversation = text_at(row, "sessionId") or path.stem
                 yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
             elif kind == "user":
@@ -239,7 +231,7 @@ class ClaudeCode(CommandHookHost):
 
 
 def _refused_reads(batch: Mapping[str, Any]) -> list[str]:
-    """Read refuses a spreadsheet or another binary file before any other event can tell of it."""
+    """Return the binary files that Read refused. No other event reports those calls."""
     return [
         text_at(call, "tool_input", "file_path")
         for call in list_at(batch, "tool_calls")
@@ -256,12 +248,12 @@ def _saved_task(transcript: Path, session: str, number: str) -> str:
 
 
 def _reply(row: dict[str, Any]) -> str:
-    """The host writes its own notices, such as an API error, as a synthetic model's."""
+    """Leave out the host's own notices, such as an API error, whose model is "<synthetic>"."""
     is_agents = row.get("type") == "assistant" and dig(row, "message", "model") != "<synthetic>"
     return texts_of(row.get("message")) if is_agents else ""
 
 
-def _typed(message: object) -> str:
+def _user_text(message: object) -> str:
     blocks = list_at(message, "content")
     if any(text_at(block, "type") == "tool_result" for block in blocks):
         return ""
@@ -271,9 +263,9 @@ def _typed(message: object) -> str:
 def _packages_entered(
     event: HookEvent, started: Path, known: Collection[str], since: int
 ) -> list[str]:
-    """Claude Code loads a package's `.claude/skills` once it touches a file there.
+    """Return the packages that the transcript shows as loaded, and those that the event names.
 
-    Returns the packages that the transcript shows as loaded, and those that the event names.
+    Claude Code loads a package's `.claude/skills` once it touches a file there.
     """
     if event.kind != "message" and not _may_enter_package(event, started):
         return []
@@ -293,14 +285,14 @@ def _packages_entered(
     folders = dict.fromkeys(each for path in paths for each in _own_folders(path, started))
     found = [each for each in folders if is_new(each) and not is_git_ignored(each, started)]
     if event.kind == "message" and event.transcript:
-        found += filter(is_new, _loaded(event.transcript, since))
+        found += filter(is_new, _packages_loaded(event.transcript, since))
     return [each.relative_to(started).as_posix() for each in dict.fromkeys(found)]
 
 
 def _may_enter_package(event: HookEvent, started: Path) -> bool:
-    """A quick look, which spares most tool calls the search."""
+    """A cheap check, so that most tool calls skip the full search."""
     here, top = str(event.cwd or started), str(started)
-    for path in (here, *(os.path.join(here, each) for each in event.paths[:_MOST_PATHS])):  # noqa: PTH118 - Path is slow
+    for path in (here, *(os.path.join(here, each) for each in event.paths[:_MAX_PATHS])):  # noqa: PTH118 - Path is slow
         while path != top and (above := path.rpartition(os.sep)[0]):
             if os.path.isdir(f"{path}/.claude/skills"):  # noqa: PTH112 - Path.is_dir can raise
                 return True
@@ -311,25 +303,25 @@ def _may_enter_package(event: HookEvent, started: Path) -> bool:
 def _paths_in(message: str) -> list[str]:
     words = (word for each in _WORDS for word in each.findall(message[:_SEARCHED_CHARACTERS]))
     paths = (word.lstrip("@").rstrip(".:") for word in words if "/" in word or os.sep in word)
-    return list(dict.fromkeys(paths))[:_MOST_PATHS]
+    return list(dict.fromkeys(paths))[:_MAX_PATHS]
 
 
 def _own_folders(path: Path, started: Path) -> Iterator[Path]:
-    """Yield the folders on the way down to *path*, as far as they are this project's own."""
+    """Yield the folders from *started* down to *path*, up to any nested repository."""
     path, folder = Path(os.path.normpath(path)), started
-    for part in path.parts[len(started.parts) :][:_MOST_DEPTH] * path.is_relative_to(started):
+    for part in path.parts[len(started.parts) :][:_MAX_DEPTH] * path.is_relative_to(started):
         folder /= part
         if part == "node_modules" or os.path.lexists(folder / ".git"):
             return
         yield folder
 
 
-def _loaded(transcript: Path, since: int) -> Iterator[Path]:
+def _packages_loaded(transcript: Path, since: int) -> Iterator[Path]:
     if not os.path.isfile(transcript):  # noqa: PTH113 - is_file can raise; a pipe would never end
         return
     with suppress(OSError), transcript.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(since if since <= size else 0, size - LONGEST_TAIL_BYTES))
-        rows = (parse_row(line, Tally()) for line in file if b'"dynamic_skill"' in line)
+        rows = (parse_row(line, ReadStats()) for line in file if b'"dynamic_skill"' in line)
         for skills in filter(None, (path_at(row, "attachment", "skillDir") for row in rows)):
             yield real(skills.parent.parent)

@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sea.hosts.host import Listed, Listing, fit
+from sea.hosts.host import Listed, Listing, fit_in_budget
 from sea.hosts.settings import (
     dig,
     list_at,
@@ -28,7 +28,7 @@ from sea.hosts.settings import (
 from sea.hosts.surroundings import FoundSkill, OriginKind, Root, SkillSearch, Surroundings
 from sea.text.files import Stamp, file_stamp
 
-SLIM_FRACTION = 0.0001
+SLIM_FRACTION = 0.0001  # the listing's budget under --slim, which leaves room for no description
 
 _MANAGED = Path(
     {
@@ -38,7 +38,7 @@ _MANAGED = Path(
 )
 _SKILL_RULE = re.compile(r"Skill(?:\(/?(.*?)((?:[ :]|(?<=\())\*)?\))?")
 SYNCED = "anthropic-skills:"  # before the full name of a skill from the user's claude.ai account
-_USUAL_FRACTION = 0.01
+_DEFAULT_FRACTION = 0.01
 # Characters of listing at the usual fraction.
 _BUDGETS = {"with a 1M-token window": 30_000, "with a 200k-token window": 8_000}
 _BUILT_IN_CHARACTERS = 6_400
@@ -86,22 +86,22 @@ def search_skills(surroundings: Surroundings, project: Path | None) -> SkillSear
             for each in _in_project(surroundings, project, "commands")
         ),
     ]
-    withheld: dict[Root | Path, str] = {}  # why, by root, and by a skill in its plugin's own folder
+    disabled: dict[Root | Path, str] = {}  # why, by root, and by a skill in its plugin's own folder
     switches = _merged(layers, "enabledPlugins")
     for plugin in _plugins(surroundings, project, users):
         roots += (its_roots := list(plugin.roots()))
         why = f"its plugin, {plugin.key.partition('@')[0]}, is not enabled in Claude Code"
         if not switches.get(plugin.key, plugin.on_by_default):
-            withheld |= dict.fromkeys(its_roots, why)
+            disabled |= dict.fromkeys(its_roots, why)
         if switches.get(plugin.key) is False:
-            withheld[plugin.folder / "SKILL.md"] = why
+            disabled[plugin.folder / "SKILL.md"] = why
     for account in subfolders(folder / "skills/synced"):
         roots.append(root := users.but(path=account, prefix=SYNCED))
-        withheld[root] = _why_not_synced(surroundings, project, account, "syncClaudeAiSkills")
+        disabled[root] = _why_not_synced(surroundings, project, account, "syncClaudeAiSkills")
     overrides, denied = _merged(layers, "skillOverrides"), _denied(layers)
 
     def refusal(skill: FoundSkill) -> str | None:
-        if withheld and (why := withheld.get(skill.root) or withheld.get(skill.path)):
+        if disabled and (why := disabled.get(skill.root) or disabled.get(skill.path)):
             return why
         for name in (skill.host_name, skill.host_name.removeprefix(SYNCED)):
             override = overrides.get(name)
@@ -133,7 +133,7 @@ def _plugins(surroundings: Surroundings, project: Path | None, users: Root) -> I
 
 
 def _in_project(surroundings: Surroundings, project: Path | None, name: str) -> list[Path]:
-    """A worktree that lacks `.claude/NAME` has its main checkout's."""
+    """Return each `.claude/NAME` up to the root. A worktree with none uses the main checkout's."""
     paths = [each / ".claude" / name for each in surroundings.folders_up_to(project)]
     if paths and surroundings.main_checkout and not os.path.lexists(paths[-1]):
         paths.append(surroundings.main_checkout / ".claude" / name)
@@ -156,13 +156,13 @@ def _why_not_synced(
 
 @lru_cache(maxsize=8)
 def _account_ids(state: Path, stamp: Stamp | None) -> list[str]:
-    """The file is large and changes all the time, so only these are kept of it."""
+    """Cache only the ids, since the file is large and changes all the time."""
     account = mapping_at(read_uncached(state, stamp) if stamp else {}, "oauthAccount")
     return [text_at(account, key).lower() for key in ("organizationUuid", "accountUuid")]
 
 
 def _started_in(surroundings: Surroundings, project: Path) -> Path:
-    """The working folder follows the agent's `cd`, and the settings stay those of the start."""
+    """Return the folder that the session started in. Settings do not follow the agent's `cd`."""
     started = surroundings.but(cwd=surroundings.folder("CLAUDE_PROJECT_DIR", surroundings.cwd))
     return started.folders_up_to(project)[0]
 
@@ -189,7 +189,7 @@ def estimate_listings(
     """Every name is listed, and descriptions for as long as the budget lasts."""
     written = [layer.get("skillListingBudgetFraction") for layer in layers]
     chosen = [each for each in written if isinstance(each, int | float) and 0 < each <= 1]
-    fraction = [_USUAL_FRACTION, *(each for each in chosen if each != SLIM_FRACTION)][-1]
+    fraction = [_DEFAULT_FRACTION, *(each for each in chosen if each != SLIM_FRACTION)][-1]
     overrides = _merged(layers, "skillOverrides")
     listed = [skill for skill in skills if skill.automatic]
     names = sum(len(f"- {skill.name}\n") for skill in listed)
@@ -199,15 +199,15 @@ def estimate_listings(
         if overrides.get(skill.name) != "name-only"
     ]
     for condition, usual in _BUDGETS.items():
-        budget = int(usual * fraction / _USUAL_FRACTION) - _BUILT_IN_CHARACTERS - names
-        spent, cut = fit(costs, budget)
+        budget = int(usual * fraction / _DEFAULT_FRACTION) - _BUILT_IN_CHARACTERS - names
+        spent, cut = fit_in_budget(costs, budget)
         yield Listing(names + spent, names, cut=cut, condition=condition)
 
 
 class Plugin(Struct, frozen=True):
     key: str  # under `enabledPlugins`
     folder: Path
-    entry: Mapping[str, Any] = {}  # what its marketplace says of it
+    entry: Mapping[str, Any] = {}  # its entry in its marketplace's list
     on_by_default: bool = False
     kind: OriginKind = "plugin"
 
@@ -259,7 +259,7 @@ def _installed_plugins(folder: Path, project_folders: Collection[Path]) -> Itera
 
 
 def _synced_plugins(account: Path) -> Iterator[Plugin]:
-    """An update lies beside the plugin as NAME~gN, and the manifest says which is in use."""
+    """An update is stored beside the plugin as NAME~gN, and the manifest says which is in use."""
     for entry in list_at(read_settings(account / "manifest.json"), "plugins"):
         name = text_at(entry, "name")
         folders = (f"{name}~g{dig(entry, 'generation')}", name, text_at(entry, "pluginId"))
@@ -270,7 +270,7 @@ def _synced_plugins(account: Path) -> Iterator[Plugin]:
 
 
 def _plugins_among_skills(root: Root) -> Iterator[Plugin]:
-    """A folder with a manifest is a plugin, without being installed."""
+    """Yield the skill folders that have a manifest. Those are plugins without an install."""
     try:
         names = sorted(os.listdir(root.path))  # noqa: PTH208 - thousands, on every scan
     except (OSError, ValueError):
@@ -291,7 +291,7 @@ def _entry(name: str, market: object) -> Mapping[str, Any]:
 
 
 def _loaded_from(install: object, source: object) -> Path | None:
-    """A plugin of a marketplace on this disk is loaded where it lies, not from the cache."""
+    """A plugin of a local marketplace is loaded from its own folder, not from the cache."""
     market = path_at(source, "path") if text_at(source, "source") == "directory" else None
     inside = path_at(install, "entryDeclarations", "relativeSource")
     return market / inside if market and inside else path_at(install, "installPath")

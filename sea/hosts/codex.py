@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from sea.hosts.events import HookEvent, SkillUse, read_loosely, skills_in_command
-from sea.hosts.host import CommandHookHost, Listed, Listing, fit, group, is_inside
+from sea.hosts.host import CommandHookHost, Listed, Listing, fit_in_budget, is_inside
 from sea.hosts.settings import (
     SettingsFile,
     dig,
+    effective,
     list_at,
     mapping_at,
     path_at,
     read_settings,
-    strongest,
     subfolders,
     text_at,
     texts_at,
@@ -30,30 +30,21 @@ from sea.hosts.tool_calls import ToolKind, past_call
 from sea.hosts.transcripts import (
     Exchange,
     Message,
+    ReadStats,
     Rows,
     Step,
-    Tally,
     json_lines,
     last_rows,
     texts_of,
     time_of,
 )
-from sea.hosts.wiring import (
-    Handlers,
-    HookCommand,
-    McpServer,
-    Setting,
-    Site,
-    Wiring,
-    mcp_server,
-    sea_handlers,
-)
+from sea.hosts.wiring import HookCommand, McpServer, Setting, Site, Wiring, mcp_server, sea_handlers
 from sea.text.encoding import encodable
 from sea.text.skill_folder import is_skill_file
 
 _MENTION = re.compile(r"\$([\w-]+(?::[\w-]+)*)")
 _TRUST = "Run /hooks in Codex and trust SEA's hooks. Until then Codex skips them without a word."
-_UNLESS_TRUSTED: dict[Trust, str] = {
+_ADVICE_BY_TRUST: dict[Trust, str] = {
     "untrusted": _TRUST,
     "modified": f"SEA's hooks have changed since you trusted them. {_TRUST}",
     "disabled": "One of SEA's hooks is switched off in Codex. Run /hooks there to switch it on.",
@@ -64,13 +55,13 @@ _PRINTERS = ("cat", "sed", "head", "tail", "nl", "bat", "get-content")
 _DEPTH = 6
 _SYSTEM = Path("/etc/codex")
 _MANIFESTS = tuple(f".{maker}-plugin/plugin.json" for maker in ("codex", "claude", "cursor"))
-_USUAL_WINDOW_TOKENS = 272_000
+_DEFAULT_WINDOW_TOKENS = 272_000
 _SHARE_OF_WINDOW = 0.02
 _HEADING_CHARACTERS = 450
 
 Trust = Literal["trusted", "untrusted", "modified", "disabled"]
-_USUAL_TIMEOUT_S = 600
-_USUAL_CONTEXT_LIMIT = 2500
+_DEFAULT_TIMEOUT_S = 600
+_DEFAULT_CONTEXT_LIMIT = 2500
 
 
 class Codex(CommandHookHost):
@@ -78,7 +69,7 @@ class Codex(CommandHookHost):
     title = "Codex CLI"
     program = "codex"
     cap = 10_000
-    how_to_read = "in full (in parts, if the output is cut)"  # at 10 kB, for some models
+    how_to_read = "in full (in parts, if the output is cut)"  # some models' output is cut at 10 kB
     needs_unique_names = True
     tools: ClassVar[Mapping[str, ToolKind]] = {
         "Bash": "shell",
@@ -86,6 +77,15 @@ class Codex(CommandHookHost):
         "update_plan": "todo",
         "view_image": "file",
     }
+    hook_file_name = "hooks.json"
+    hook_events: ClassVar[Mapping[str, Sequence[str]]] = {
+        "UserPromptSubmit": [""],
+        "SessionStart": [""],
+        # Bash keeps the group that earlier releases wrote: Codex distrusts one that changes.
+        "PostToolUse": ["Bash", "|".join(tool for tool in tools if tool != "Bash")],
+    }
+    distrusts_changed_hooks = True
+    transcript_glob = "*sessions/**/rollout-*.jsonl"
     mute_limit = (
         "Codex still loads a muted skill on $name, and the model can still read its file. "
         "To stop that, disable it under [[skills.config]] in config.toml."
@@ -117,15 +117,14 @@ class Codex(CommandHookHost):
             Root(folder / "skills", "user", "codex", depth=_DEPTH),
             Root(_SYSTEM / "skills", "user", "codex-admin", depth=_DEPTH),
         ]
-        if strongest(layers, "skills", "bundled", "enabled") is not False:
+        if effective(layers, "skills", "bundled", "enabled") is not False:
             roots.append(Root(folder / "skills/.system", "user", "codex-system", depth=_DEPTH))
         disabled = set()
-        for plugin in dict.fromkeys(
-            name for each in layers for name in mapping_at(each, "plugins")
-        ):
+        plugins = (name for each in layers for name in mapping_at(each, "plugins"))
+        for plugin in dict.fromkeys(plugins):
             roots += (its_roots := list(_plugin_roots(folder / "plugins/cache", plugin)))
             switches = ("features", "plugins"), ("plugins", plugin, "enabled")
-            if any(strongest(layers, *keys) is False for keys in switches):
+            if any(effective(layers, *keys) is False for keys in switches):
                 disabled.update(its_roots)
         rules = _skill_rules(surroundings)
 
@@ -142,18 +141,18 @@ class Codex(CommandHookHost):
     def can_read(self, path: Path, surroundings: Surroundings, project_root: Path | None) -> bool:
         """Its own sandboxes let a command read anywhere. A profile of the user's may not."""
         layers = _config_layers(surroundings, project_root)
-        if strongest(layers, "features", "shell_tool") is False:
+        if effective(layers, "features", "shell_tool") is False:
             return False
-        is_built_in = str(strongest(layers, "default_permissions") or ":").startswith(":")
+        is_built_in = str(effective(layers, "default_permissions") or ":").startswith(":")
         return is_built_in or is_inside(path, surroundings.cwd)
 
     def skills_used(self, tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse, ...]:
         command = "\n".join(texts_at(arguments, "command"))
         return skills_in_command(command, cwd) if tool == "Bash" else ()
 
-    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
-        """The event has no exit status. The rollout has it by then."""
-        event = super().parse_work(event, fields)
+    def parse_tool_event(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+        """Take a command's exit status from the rollout file, since the event lacks it."""
+        event = super().parse_tool_event(event, fields)
         if not event.command:
             return event
         rows = last_rows(path_at(fields, "transcript_path"), _RECENT_ROWS)
@@ -167,23 +166,10 @@ class Codex(CommandHookHost):
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
         return {_name_in_codex(host_name, real_path)}
 
-    def hook_file(self, site: Site) -> SettingsFile:
-        folder = site.project / ".codex" if site.project else self.folder(site.surroundings)
-        return SettingsFile(folder / "hooks.json")
-
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
-        file = self.hook_file(site)
-        config = SettingsFile(file.path.with_name("config.toml"), "toml")
-        handler = self.handler(command, timeout_s)
-        others = (tool for tool in self.tools if tool != "Bash")
-        groups = {
-            "UserPromptSubmit": [group(handler)],
-            "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
-            # Bash has the group that earlier releases wrote: Codex distrusts one that changes.
-            "PostToolUse": [group(handler, "Bash"), group(handler, "|".join(others))],
-        }
+        config = SettingsFile(self.hook_file(site).path.with_name("config.toml"), "toml")
         return Wiring(
-            hook=(Handlers(file, groups, keeps_lines=True),),
+            hook=self.handlers(site, command, timeout_s),
             slim=Setting(config, ("skills", "include_instructions"), False),
             mcp=McpServer(config, ("mcp_servers", "sea"), mcp_server(command)),
         )
@@ -205,18 +191,15 @@ class Codex(CommandHookHost):
 
     def obstacle(self, site: Site) -> str | None:
         layers = _config_layers(site.surroundings, site.project)
-        if strongest(layers, "features", "hooks") is False:
+        if effective(layers, "features", "hooks") is False:
             return "Codex's config.toml has hooks = false under [features]. Remove that."
         found = set(_trust_in_hooks(self.hook_file(site).path, _read_config(site.surroundings)))
         if found == {"trusted", "untrusted"}:
             return f"SEA has a new hook, beside those that you trust. {_TRUST}"
-        return next((advice for trust, advice in _UNLESS_TRUSTED.items() if trust in found), None)
+        return next((advice for trust, advice in _ADVICE_BY_TRUST.items() if trust in found), None)
 
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
         return (_estimate_listing(_read_config(site.surroundings), listed),)
-
-    def transcripts(self, surroundings: Surroundings) -> list[Path]:
-        return sorted(self.folder(surroundings).glob("*sessions/**/rollout-*.jsonl"))
 
     def messages_backwards(self, rows: Rows) -> Iterator[Message]:
         rolled_back = 0  # turns, as older versions mark a rewind
@@ -227,23 +210,23 @@ class Codex(CommandHookHost):
                 rolled_back += turns
             elif reply := _reply(payload):
                 yield Message(offset, reply, rewound=rolled_back > 0)
-            elif _typed(payload):
+            elif _user_text(payload):
                 yield Message(offset, "", rewound=rolled_back > 0)
                 rolled_back = max(rolled_back - 1, 0)
 
     def transcript_base(self, path: Path) -> tuple[str, int] | None:
         """A rewind starts a new file, whose first row says how much of an earlier one it keeps."""
-        base = dig(next(json_lines(path, Tally()), None), "payload", "history_base")
+        base = dig(next(json_lines(path, ReadStats()), None), "payload", "history_base")
         kept = dig(base, "end_byte_offset")
         return (text_at(base, "thread_id"), kept) if isinstance(kept, int) else None
 
-    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+    def transcript_steps(self, path: Path, stats: ReadStats) -> Iterator[Step]:
         conversation, cwd = path.stem, None
-        for row in json_lines(path, tally):
+        for row in json_lines(path, stats):
             kind, payload = text_at(row, "type"), mapping_at(row, "payload")
             item = mapping_at(payload, "item")
             if not kind or "payload" not in row:
-                tally.skipped += 1
+                stats.skipped += 1
             elif kind == "session_meta":
                 if dig(payload, "source", "subagent"):  # its "user" is another agent
                     return
@@ -265,7 +248,7 @@ class Codex(CommandHookHost):
             elif text_at(item, "type") in ("FileChange", "ImageView"):
                 paths = [*mapping_at(item, "changes"), text_at(item, "path")]
                 yield from past_call("file", {"path": paths}, cwd)
-            elif text := _typed(payload):
+            elif text := _user_text(payload):
                 yield Exchange(text, conversation, cwd, time_of(text_at(row, "timestamp")))
 
 
@@ -291,9 +274,8 @@ def _name_in_codex(host_name: str, real_path: Path) -> str:
     """A skill that is linked in from a plugin's folder takes that plugin's name as a prefix."""
     if ":" in host_name:
         return host_name
-    plugin = next(
-        filter(None, (text_at(_manifest(each), "name") for each in real_path.parents)), ""
-    )
+    names = (text_at(_manifest(each), "name") for each in real_path.parents)
+    plugin = next(filter(None, names), "")
     return f"{plugin}:{host_name}" if plugin else host_name
 
 
@@ -307,10 +289,8 @@ def _skill_rules(surroundings: Surroundings) -> dict[str, tuple[int, bool]]:
         name, path = text_at(rule, "name").strip(), path_at(rule, "path")
         file = path and surroundings.expand(str(path), _codex_folder(surroundings))
         if bool(name) != bool(file):
-            rules[os.path.realpath(file) if file else name] = (
-                place,
-                rule.get("enabled") is not False,
-            )
+            enabled = rule.get("enabled") is not False
+            rules[os.path.realpath(file) if file else name] = place, enabled
     return rules
 
 
@@ -338,15 +318,15 @@ def _estimate_listing(config: Mapping[str, Any], skills: Sequence[Listed]) -> Li
     """Names and shortened paths, and descriptions only if the user has switched them on."""
     described = dig(config, "features", "omit_skill_descriptions") is False
     window = config.get("model_context_window")
-    budget = int((window if isinstance(window, int) else _USUAL_WINDOW_TOKENS) * _SHARE_OF_WINDOW)
+    budget = int((window if isinstance(window, int) else _DEFAULT_WINDOW_TOKENS) * _SHARE_OF_WINDOW)
     listed = [skill for skill in skills if skill.automatic]
     lines = [
         (each.name, len(f"- {each.name}: (file: r0/{each.path.parent.name}/SKILL.md)\n"))
         for each in listed
     ]
-    spent, dropped = fit(lines, budget * 4)
+    spent, dropped = fit_in_budget(lines, budget * 4)
     descriptions = [(each.name, len(each.description)) for each in listed if described]
-    more, cut = fit(descriptions, budget * 4 - spent)
+    more, cut = fit_in_budget(descriptions, budget * 4 - spent)
     return Listing(_HEADING_CHARACTERS + spent + more if listed else 0, cut=cut, dropped=dropped)
 
 
@@ -373,10 +353,10 @@ def _fingerprint(label: str, matcher: object, handler: Mapping[str, Any]) -> str
     filled = {
         "type": "command",
         "command": handler["command"],
-        "timeout": handler.get("timeout", _USUAL_TIMEOUT_S),
+        "timeout": handler.get("timeout", _DEFAULT_TIMEOUT_S),
         "async": handler.get("async", False),
         "statusMessage": handler.get("statusMessage"),
-        "additionalContextLimit": None if limit == _USUAL_CONTEXT_LIMIT else limit,
+        "additionalContextLimit": None if limit == _DEFAULT_CONTEXT_LIMIT else limit,
     }
     identity = {
         "event_name": label,
@@ -401,14 +381,14 @@ def _command_line(item: object) -> str:
 
 
 def _files_read(line: str) -> tuple[Path, ...]:
-    """Codex has no tool to read a file with, so it prints one in the shell."""
+    """Return the files that *line* prints. That is how Codex reads one: it has no tool for it."""
     from sea.text.shell import simple_commands
 
     files = []
     for program, *rest in simple_commands(line):
         if program.lower() in _PRINTERS:
             operands = [each for each in rest if each[:1] not in "-+" and not each.isdigit()]
-            files += operands[program == "sed" :]  # whose first is its script
+            files += operands[program == "sed" :]  # sed's first operand is its script
     return tuple(Path(e) for e in files if "\0" not in e and not is_skill_file(Path(e)))
 
 
@@ -419,7 +399,7 @@ def _reply(payload: object) -> str:
     return texts_of(item) if text_at(item, "type") == "AgentMessage" else ""
 
 
-def _typed(payload: object) -> str:
+def _user_text(payload: object) -> str:
     kind = text_at(payload, "type")
     if kind == "user_message":  # as older versions wrote it
         return text_at(payload, "message").strip()

@@ -19,7 +19,7 @@ Dialect = Literal["json", "jsonc", "json5"]  # "jsonc" is JSON with comments
 _COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 _STRING = r""""(?:[^"\\\r\n]|\\\r\n|\\.)*+"|'(?:[^'\\\r\n]|\\\r\n|\\.)*+'"""
 _GAP = lazy_pattern(rf"(?:[\s\ufeff]+|{_COMMENT})*+", re.DOTALL)
-# One that is never closed is taken whole, or the search for its end would start over and over.
+# This also matches an unclosed string or comment, which would otherwise take quadratic time.
 _STRING_OR_COMMENT = lazy_pattern(rf"""({_STRING}|["'][^\r\n]*)|{_COMMENT}|/\*.*""", re.DOTALL)
 _QUOTED = lazy_pattern(_STRING, re.DOTALL)
 _NAME = lazy_pattern(r"(?!\d)[\w$]+")
@@ -28,6 +28,7 @@ _NUMBER = lazy_pattern(
 )
 _ESCAPE = lazy_pattern(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|\r\n|.)", re.DOTALL)
 _ESCAPED = dict(zip("bfnrtv0", "\b\f\n\r\t\v\0", strict=True))
+_ESCAPED |= dict.fromkeys(("\n", "\r", "\r\n", "\u2028", "\u2029"), "")  # a line continues
 _WORDS = {"true": True, "false": False, "null": None}
 _WORD = lazy_pattern("|".join(_WORDS))
 
@@ -49,13 +50,13 @@ class Document(ABC):
 
     @abstractmethod
     def put(self, path: KeyPath, value: object) -> None:
-        """Set a value, and make what leads to it. An index just past a list's end appends."""
+        """Set a value, creating its parents. An index just past a list's end appends."""
 
     @abstractmethod
     def delete(self, path: KeyPath) -> None: ...
 
     @abstractmethod
-    def is_bare(self, path: KeyPath) -> bool:
+    def is_empty(self, path: KeyPath) -> bool:
         """Say whether *path* is a container with nothing in it, not even a comment."""
 
     def copy_from(self, other: Document, path: KeyPath) -> None:
@@ -87,15 +88,12 @@ class Document(ABC):
         """Delete a value, and the containers that this empties unless *before* had them empty."""
         self.delete(path)
         parent = path[:-1]
-        if not self.is_bare(parent):
+        if not self.is_empty(parent):
             return
         if before is not None and before.get(parent) in ({}, []):
             self.copy_from(before, parent)
         elif parent:
             self.remove(parent, before)
-
-
-_ESCAPED |= dict.fromkeys(("\n", "\r", "\r\n", "\u2028", "\u2029"), "")
 
 
 class Node(Struct, frozen=True):
@@ -248,10 +246,10 @@ class JsonDocument(Document):
         if "\n" not in gap or _BLANK_TO_LINE_END.match(self.text, end):
             start -= len(gap)
         self._splice((start, end, ""), *((comma, comma + 1, "") for comma in cuts))
-        if len(path) == 1 and self.is_bare(()):
+        if len(path) == 1 and self.is_empty(()):
             self._splice((self._root.start, self._root.end, "{}"))
 
-    def is_bare(self, path: KeyPath) -> bool:
+    def is_empty(self, path: KeyPath) -> bool:
         node, _ = self._descend(path)
         return not self.text[node.start + 1 : node.end - 1].strip()
 
@@ -313,5 +311,5 @@ class JsonDocument(Document):
 
 
 def _member(node: Node, key: str | int) -> Member | None:
-    """Of two members with one key, the hosts obey the last."""
+    """Return the last member with *key*, which is the one that the hosts use."""
     return next((member for member in reversed(node.members) if member.key == key), None)

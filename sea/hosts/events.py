@@ -56,21 +56,21 @@ class HookEvent(Record, frozen=True):
     cwd: Path | None = None
     agent: str | None = None
     from_person: bool = True  # not a timer, a background task or another agent
-    reads_files: bool = False  # a gateway's word that its agent can open any skill's path
+    reads_files: bool = False  # a gateway says that its agent can open any skill's path
     # For how many later messages injected text stays in view: 0, a few, or None for all.
     kept_turns: int | None = None
     # Host names in the message that the host loads itself, if the skill is in one of its roots.
     host_loads: tuple[str, ...] = ()
     used: tuple[SkillUse, ...] = ()  # for "skill_loaded", and a command that reads a skill
     subagent: Subagent | None = None  # whose event it is; for "delegation", whom the task is for
-    cap: int | None = None  # in place of the host's, where the answer shares a tool result's room
+    cap: int | None = None  # replaces `Host.cap` when the answer is appended to a tool's result
     lasts: bool = False  # the answer stays until a compaction, whatever `kept_turns` says
     # What the agent has done. Like a message's text, none of it is stored.
     paths: tuple[Path, ...] = ()  # files that a tool has touched; they are never opened
     command: str = ""  # a shell line
     task: str = ""  # the to-do item that it has started
     failed: bool = False
-    call_id: str = ""  # the same for each hook that the host tells of this call
+    call_id: str = ""  # shows a repeat, when the host runs several of SEA's hooks for one call
 
     @property
     def text(self) -> str:
@@ -89,14 +89,14 @@ def read_payload(payload: bytes) -> dict[str, Any]:
     try:
         fields = msgspec.json.decode(payload)
     except (ValueError, RecursionError):
-        fields = _read_cut(payload) if payload.endswith(b"\0") else read_loosely(payload)
+        fields = _read_truncated(payload) if payload.endswith(b"\0") else read_loosely(payload)
     if not isinstance(fields, dict):
         raise UsageError("The hook's input is not a JSON object. Check what the host sends it.")
     return fields
 
 
-def _read_cut(payload: bytes) -> object:
-    """The hook sends only the start of a tool's long result, and then a null."""
+def _read_truncated(payload: bytes) -> object:
+    """Parse a payload that the hook cut short in a tool's long result, and ended with a NUL."""
     from pydantic_core import from_json
 
     call, key, result = payload[:-1].partition(b'"tool_response":')

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from sea.errors import LimitError, UsageError
 from sea.hosts.events import EventKind, HookEvent, read_payload, reply_end
@@ -37,13 +35,8 @@ class Gateway(Host):
         return event_from(read_payload(payload))
 
     def subagent_task(self, event: HookEvent) -> str:
-        """An agent that has had no message, and starts on a task, is a subagent."""
+        """Take an agent whose first event is a to-do item for a subagent, with that task."""
         return own_words(event.task) if event.agent and event.conversation else ""
-
-    def render(
-        self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
-    ) -> bytes:
-        return render_answer(context, activated)
 
 
 def event_from(fields: Mapping[str, Any]) -> HookEvent:
@@ -91,11 +84,6 @@ def _with_tool_call(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
         task=text_at(fields, "task"),
         failed=fields.get("failed") is True,
     )
-
-
-def render_answer(context: str, activated: Sequence[str]) -> bytes:
-    answer = {"context": encodable(context), "activated": [encodable(each) for each in activated]}
-    return msgspec.json.encode(answer) + b"\n"
 
 
 def _identifier(value: object) -> str | None:

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sea.hosts.events import HookEvent, SkillUse, Subagent, skill_read
-from sea.hosts.host import CommandHookHost, Listed, Listing, group, is_git_ignored, is_inside
+from sea.hosts.host import CommandHookHost, Listed, Listing, is_git_ignored, is_inside
 from sea.hosts.settings import (
-    SettingsFile,
     dig,
+    effective,
     list_at,
+    mapping_at,
     path_at,
     read_settings,
-    strongest,
     subfolders,
     text_at,
     texts_at,
@@ -28,24 +28,15 @@ from sea.hosts.tool_calls import ToolKind, past_call
 from sea.hosts.transcripts import (
     Exchange,
     Message,
+    ReadStats,
     Rows,
     Step,
-    Tally,
     json_lines,
     last_rows,
     texts_of,
     time_of,
 )
-from sea.hosts.wiring import (
-    Handlers,
-    HookCommand,
-    McpServer,
-    Setting,
-    Site,
-    Wiring,
-    mcp_server,
-    sea_handlers,
-)
+from sea.hosts.wiring import HookCommand, McpServer, Setting, Site, Wiring, mcp_server, sea_handlers
 from sea.text.patterns import lazy_pattern
 
 _SYSTEM = Path(
@@ -59,7 +50,7 @@ _HEADING_CHARACTERS = 1_000
 _TAG_CHARACTERS = 95
 
 _REMEMBERED_IDS = 10_000
-_MOST_SUBAGENTS = 12  # that are looked at for a call: those that wrote last
+_MAX_SUBAGENTS = 12  # the newest transcripts that are searched for a call
 _RECENT_ROWS = 3
 _FINISHED = ("success", "error", "cancelled")
 _EXIT_CODE = lazy_pattern(r"\nExit Code: -?[1-9]")
@@ -78,6 +69,14 @@ class Gemini(CommandHookHost):
         "run_shell_command": "shell",
         "write_todos": "todo",
     }
+    hook_syntax = "jsonc"
+    hook_events: ClassVar[Mapping[str, Sequence[str]]] = {
+        "BeforeAgent": [""],
+        "SessionStart": [""],
+        "SessionEnd": ["clear"],
+        "AfterTool": [f"^({'|'.join(('activate_skill', *tools))})$"],
+    }
+    transcript_glob = "tmp/*/chats/session-*.jsonl"
     kept_turns = 5  # it gives no usable sign of compaction
     mute_limit = (
         "Unless --slim is on, Gemini CLI still lists a muted skill and can activate it. "
@@ -105,9 +104,9 @@ class Gemini(CommandHookHost):
         disabled = {
             name.lower() for layer in layers for name in texts_at(layer, "skills", "disabled")
         }
-        all_off = (
-            strongest([each for each in layers if not _is_slim(each)], "skills", "enabled") is False
-        )
+        # --slim sets the same key, and must not disable the skills for SEA too.
+        users_layers = [each for each in layers if not _is_slim(each)]
+        all_off = effective(users_layers, "skills", "enabled") is False
 
         def refusal(skill: FoundSkill) -> str | None:
             if all_off:
@@ -132,16 +131,16 @@ class Gemini(CommandHookHost):
             return (SkillUse(name=name),)
         return skill_read(path_at(arguments, "file_path"), cwd) if tool == "read_file" else ()
 
-    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+    def parse_tool_event(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
         if dig(fields, "tool_response", "error"):  # the model then gets the error, and no context
             return event
-        work = super().parse_work(event, fields)
+        work = super().parse_tool_event(event, fields)
         if work.command:
             failed = _has_failed(text_at(fields, "tool_response", "llmContent"))
             work = work.but(failed=failed, cap=_KEPT_OF_OUTPUT)
         if work.kind == "other" or not (event.transcript and event.conversation):
             return work
-        # A subagent's call comes as its parent's. Only its transcript shows whose it is.
+        # A subagent's call has its parent's session id. Only the transcripts show who made it.
         folder = event.transcript.parent / event.conversation
         callers = [each for each in _newest_in(folder) if _is_calling(each, fields)]
         if len(callers) != 1:
@@ -150,46 +149,32 @@ class Gemini(CommandHookHost):
         name = f"{event.conversation}/{callers[0].stem}"
         return work.but(conversation=name, transcript=None, subagent=subagent)
 
-    def hook_file(self, site: Site) -> SettingsFile:
-        folder = site.project / ".gemini" if site.project else self.folder(site.surroundings)
-        return SettingsFile(folder / "settings.json", "jsonc")
-
     def wiring(self, site: Site, command: HookCommand, timeout_s: int) -> Wiring:
         file = self.hook_file(site)
-        handler = {"type": "command", "name": "sea"} | self.handler(command, timeout_s * 1000)
-        groups = {
-            "BeforeAgent": [group(handler)],
-            "SessionStart": [group(handler | command.handler_fields(self.shell, at_start=True))],
-            "SessionEnd": [group(handler, "clear")],
-            "AfterTool": [group(handler, f"^({'|'.join(('activate_skill', *self.tools))})$")],
-        }
         return Wiring(
-            hook=(Handlers(file, groups),),
+            hook=self.handlers(site, command, timeout_s * 1000, name="sea"),
             slim=Setting(file, ("skills", "enabled"), False),
             mcp=McpServer(file, ("mcpServers", "sea"), mcp_server(command)),
         )
 
     def steps(self, site: Site) -> list[str]:
-        where = (
-            f" in {site.project}, and expect one warning about a new hook" if site.project else ""
-        )
+        where = f" in {site.project}, and expect one warning about a new hook" * bool(site.project)
         return [f"Start a new Gemini CLI session{where}. It runs hooks only in trusted folders."]
 
     def obstacle(self, site: Site) -> str | None:
         if site.project and _is_distrusted(site.surroundings, site.project):
             return f"Gemini CLI distrusts {site.project}. Run /permissions there to trust it."
         layers = _settings_layers(site.surroundings, site.project)
-        if strongest(layers, "hooksConfig", "enabled") is False:
+        if effective(layers, "hooksConfig", "enabled") is False:
             return 'Gemini CLI\'s settings have "hooksConfig.enabled" set to false. Remove that.'
         if any("sea" in texts_at(layer, "hooksConfig", "disabled") for layer in layers):
             return "SEA's hook is disabled in Gemini CLI. Run /hooks enable sea there."
         return None
 
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
-        return (_estimate_listing(listed),)
-
-    def transcripts(self, surroundings: Surroundings) -> list[Path]:
-        return sorted(self.folder(surroundings).glob("tmp/*/chats/session-*.jsonl"))
+        """It has no budget, and lists manual-only skills too."""
+        sizes = (_TAG_CHARACTERS + len(f"{s.name}{s.description}{s.path}") for s in listed)
+        return (Listing(_HEADING_CHARACTERS + sum(sizes) if listed else 0),)
 
     def messages_backwards(self, rows: Rows) -> Iterator[Message]:
         rewound_to = set()  # each names the first message that a rewind removed
@@ -201,8 +186,8 @@ class Gemini(CommandHookHost):
                 yield Message(offset, text if kind == "gemini" else "", rewound=bool(rewound_to))
             rewound_to.discard(text_at(row, "id"))
 
-    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
-        conversation, cwd = path.stem, _workspace(path.parent.parent)
+    def transcript_steps(self, path: Path, stats: ReadStats) -> Iterator[Step]:
+        conversation, cwd = path.stem, _workspace_of_chats(path.parent.parent)
         # A row is written again whenever it changes, and a message or a call counts once.
         seen: dict[str, None] = {}
 
@@ -215,7 +200,7 @@ class Gemini(CommandHookHost):
                 del seen[next(iter(seen))]
             return True
 
-        for row in json_lines(path, tally):
+        for row in json_lines(path, stats):
             kind = text_at(row, "type")
             if kind == "gemini":
                 yield texts_of(row)
@@ -229,7 +214,7 @@ class Gemini(CommandHookHost):
                     return
                 conversation = text_at(row, "sessionId") or conversation
             elif not kind and not any(key.startswith("$") for key in row):
-                tally.skipped += 1
+                stats.skipped += 1
 
     def _steps_of_call(self, call: object, cwd: Path | None, *, is_done: bool) -> Sequence[Step]:
         tool, arguments = text_at(call, "name"), dig(call, "args")
@@ -250,11 +235,11 @@ def _newest_in(folder: Path) -> list[Path]:
             newest = sorted(entries, key=lambda entry: -entry.stat().st_mtime_ns)
     except (OSError, ValueError):
         return []
-    return [Path(entry.path) for entry in newest[:_MOST_SUBAGENTS]]
+    return [Path(entry.path) for entry in newest[:_MAX_SUBAGENTS]]
 
 
 def _is_calling(transcript: Path, fields: Mapping[str, Any]) -> bool:
-    """Say whether the transcript ends in the call that *fields* tell of, still unfinished."""
+    """Say whether the transcript ends in the call that *fields* describe, still unfinished."""
     rows = (row for row in last_rows(transcript, _RECENT_ROWS) if "type" in row)
     return any(
         (dig(call, "name"), dig(call, "args"))
@@ -269,12 +254,12 @@ def _gemini_folder(surroundings: Surroundings) -> Path:
 
 
 def _is_distrusted(surroundings: Surroundings, folder: Path) -> bool:
-    """A folder without a rule does not count: an editor may trust it, and Gemini asks otherwise."""
+    """A folder with no rule is not distrusted: an editor may trust it, or else Gemini asks."""
     forced = surroundings.variable("GEMINI_CLI_TRUST_WORKSPACE")
     if forced in ("true", "false"):
         return forced == "false"
     layers = _settings_layers(surroundings, None)
-    if strongest(layers, "security", "folderTrust", "enabled") is False:
+    if effective(layers, "security", "folderTrust", "enabled") is False:
         return False
     usual = _gemini_folder(surroundings) / "trustedFolders.json"
     rules = read_settings(surroundings.folder("GEMINI_CLI_TRUSTED_FOLDERS_PATH", usual))
@@ -329,17 +314,10 @@ def _covers(rule: str, here: Path) -> bool:
     return path.startswith(base[:-1]) if base.endswith("*") else path == base
 
 
-def _estimate_listing(skills: Sequence[Listed]) -> Listing:
-    """It has no budget, and lists manual-only skills too."""
-    each = (
-        _TAG_CHARACTERS + len(f"{skill.name}{skill.description}{skill.path}") for skill in skills
-    )
-    return Listing(_HEADING_CHARACTERS + sum(each) if skills else 0)
-
-
-def _workspace(project_folder: Path) -> Path | None:
+def _workspace_of_chats(project_folder: Path) -> Path | None:
+    """Return the working folder that a folder of chats under tmp/ belongs to."""
     with suppress(OSError, ValueError):
         return Path((project_folder / ".project_root").read_text(encoding="utf-8").strip())
-    projects = dig(read_settings(project_folder.parent.parent / "projects.json"), "projects")
-    named = projects.items() if isinstance(projects, dict) else ()
+    projects = read_settings(project_folder.parent.parent / "projects.json")
+    named = mapping_at(projects, "projects").items()
     return next((Path(path) for path, name in named if name == project_folder.name), None)

@@ -12,12 +12,21 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
+from sea.hosts.documents import Dialect
 from sea.hosts.events import EventKind, HookEvent, SkillUse, Subagent, read_payload
 from sea.hosts.prompts import own_words
 from sea.hosts.settings import SettingsFile, dig, path_at, read_settings, text_at
 from sea.hosts.surroundings import SkillSearch, Surroundings
 from sea.hosts.tool_calls import ToolKind, with_call
-from sea.hosts.transcripts import Exchange, Message, Rows, Step, Tally, first_prompt, gather
+from sea.hosts.transcripts import (
+    Exchange,
+    Message,
+    ReadStats,
+    Rows,
+    Step,
+    exchanges_from,
+    first_prompt,
+)
 from sea.hosts.wiring import Handlers, HookCommand, Shell, Site, Wiring, sea_handlers
 from sea.text.encoding import encodable, size
 from sea.text.files import real
@@ -34,11 +43,11 @@ _TIMER_SOURCES = ("loop_wakeup", "schedule_wakeup")
 class Host(ABC):
     name: str  # as typed in commands
     title: str  # as written in prose
-    cap: int = 100_000  # the most context that reaches the model uncut, as `length` counts it
-    # Its Skill tool acts on `allowed-tools`, `$ARGUMENTS` and the like, which pasting bypasses.
+    cap: int = 100_000  # the host cuts a longer answer of the hook; in the units of `length`
+    # Whether it applies `allowed-tools`, `$ARGUMENTS` and the like, which a pasted skill loses.
     acts_on_features: bool = False
-    how_to_read = "in full"
-    # A mention loads nothing when two of its skills have that name.
+    how_to_read = "in full"  # ends SEA's order to read a skill's file
+    # Whether a mention loads nothing when two of its skills have that name.
     needs_unique_names: bool = False
 
     def length(self, text: str) -> int:
@@ -49,13 +58,13 @@ class Host(ABC):
         return False
 
     def session_folder(self, surroundings: Surroundings) -> Path:
-        """Return the folder whose skills and settings the session has, wherever its agent is."""
+        """Return the folder that the session started in, whose skills and settings apply."""
         return surroundings.cwd
 
     def packages_entered(
         self, event: HookEvent, surroundings: Surroundings, known: Collection[str], since: int
     ) -> list[str]:
-        """Return the folders, beyond the *known*, whose own skills the session gains by *event*.
+        """Return the subfolders with skills of their own that *event* enters, less the *known*.
 
         They are relative to `surroundings.cwd`. The transcript has been read up to *since*.
         """
@@ -74,11 +83,11 @@ class Host(ABC):
         return first_prompt(event.subagent.transcript) if event.subagent else ""
 
     def most_stacked(self, surroundings: Surroundings) -> int | None:
-        """Say how many names it loads from a message's start. None if it loads them anywhere."""
+        """Return how many `/name`s at a message's start it loads, or None if position is free."""
         return None
 
     def names_that_load(self, host_name: str, declared: str, real_path: Path) -> set[str]:
-        """Return the names on whose mention it loads a skill. *declared* is the skill's `name`."""
+        """Return the names by which a user can have it load a skill. *declared* is its `name`."""
         return {host_name}
 
     def distrusts(self, surroundings: Surroundings, project_root: Path) -> bool:
@@ -87,17 +96,21 @@ class Host(ABC):
 
     @abstractmethod
     def skill_search(self, surroundings: Surroundings, project_root: Path | None) -> SkillSearch:
-        """Say where this host looks now. Settings that cannot be read count as empty."""
+        """Return where it looks for skills. Settings that cannot be read count as empty."""
 
     @abstractmethod
     def parse(self, payload: bytes) -> HookEvent:
         """Read what the hook got on stdin. Raises `UsageError` if it is not a JSON object."""
 
-    @abstractmethod
     def render(
         self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
     ) -> bytes:
-        """Return the hook's stdout: *context* for the model, and *notice* for the user."""
+        """Return the hook's stdout: *context* for the model, and *notice* for the user.
+
+        The default is SEA's own format, which has no notice.
+        """
+        answer = {"context": encodable(context), "activated": list(map(encodable, activated))}
+        return msgspec.json.encode(answer) + b"\n"
 
 
 def is_inside(path: Path, folder: Path) -> bool:
@@ -107,17 +120,19 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 
 def is_git_ignored(path: Path, folder: Path) -> bool:
-    """Ask the repository around *folder*, if there is one. Without git, assume that it is."""
+    """Ask the repository around *folder*, if there is one. Without git, assume it is ignored."""
+    import subprocess
+
     command = ["git", "-C", str(folder), "check-ignore", "-q", "--no-index", str(path)]
     try:
-        import subprocess
-
         return subprocess.run(command, capture_output=True, check=False).returncode == 0
     except OSError:
         return True
 
 
 class Listed(Struct, frozen=True):
+    """A skill, as far as a host's own list of skills shows it."""
+
     name: str
     description: str
     path: Path
@@ -143,7 +158,7 @@ class Listing(Struct, frozen=True):
         return max(0, self.characters - self.slim_characters) // 4
 
 
-def fit(costs: Sequence[tuple[str, int]], budget: int) -> tuple[int, tuple[str, ...]]:
+def fit_in_budget(costs: Sequence[tuple[str, int]], budget: int) -> tuple[int, tuple[str, ...]]:
     """Take each (name, cost) that still fits. Return the amount spent and the names left out."""
     spent, left_out = 0, []
     for name, cost in costs:
@@ -180,7 +195,8 @@ class AgentHost(Host):
         """Say whether the installed hook misses events that `sea connect` would now add."""
 
     @abstractmethod
-    def test_payload(self, message: str, cwd: Path) -> bytes: ...
+    def test_payload(self, message: str, cwd: Path) -> bytes:
+        """Return what the host would send its hook for *message*."""
 
     def process_arguments(self, command: HookCommand) -> list[str]:
         """Return the process that the host starts to run *command*."""
@@ -200,21 +216,25 @@ class AgentHost(Host):
 
     @abstractmethod
     def listings(self, site: Site, listed: Sequence[Listed]) -> tuple[Listing, ...]:
-        """Estimate its listing of these skills without --slim; several, if the model decides."""
+        """Estimate its listing of these skills without --slim: one for each budget it may have."""
 
     @abstractmethod
     def transcripts(self, surroundings: Surroundings) -> list[Path]: ...
 
     @abstractmethod
-    def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
+    def read_transcript(self, path: Path, stats: ReadStats) -> Iterator[Exchange]:
         """Yield the exchanges in order, in flat memory. Faults are counted, never raised."""
 
 
-def group(handler: Mapping[str, object], matcher: str | None = None) -> dict[str, Any]:
-    return ({"matcher": matcher} if matcher else {}) | {"hooks": [handler]}
-
-
 class CommandHookHost(AgentHost):
+    """A host whose settings name a shell command for each event."""
+
+    hook_file_name = "settings.json"
+    hook_syntax: Dialect = "json"
+    # The events that SEA's hook runs on, each with a matcher for each group ("" matches all).
+    hook_events: ClassVar[Mapping[str, Sequence[str]]]
+    distrusts_changed_hooks = False
+    transcript_glob: str  # within `folder`
     shell: Shell = "powershell" if os.name == "nt" else "sh"
     message_event = "UserPromptSubmit"
     tool_event = "PostToolUse"
@@ -226,11 +246,14 @@ class CommandHookHost(AgentHost):
         """Return the skills that a call of one of the agent's tools loads."""
 
     @abstractmethod
-    def transcript_steps(self, path: Path, tally: Tally) -> Iterator[Step]:
+    def transcript_steps(self, path: Path, stats: ReadStats) -> Iterator[Step]:
         """Yield the prompts, replies, loads and tool calls of a transcript, in order."""
 
-    def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
-        return gather(self.transcript_steps(path, tally))
+    def transcripts(self, surroundings: Surroundings) -> list[Path]:
+        return sorted(self.folder(surroundings).glob(self.transcript_glob))
+
+    def read_transcript(self, path: Path, stats: ReadStats) -> Iterator[Exchange]:
+        return exchanges_from(self.transcript_steps(path, stats))
 
     def loads_itself(self, message: str) -> tuple[str, ...]:
         """Return the names in *message* that the host takes as a request for a skill."""
@@ -238,7 +261,7 @@ class CommandHookHost(AgentHost):
 
     def parse(self, payload: bytes) -> HookEvent:
         fields = read_payload(payload)
-        # A subagent comes under its parent's session, and shares none of its context.
+        # A subagent has its parent's session id but not its context, so it is a new conversation.
         session, subagent = text_at(fields, "session_id"), text_at(fields, "agent_id")
         event = HookEvent(
             "other",
@@ -265,10 +288,10 @@ class CommandHookHost(AgentHost):
             return event.but(kind=_SESSION_SOURCES.get(text_at(fields, "source"), "other"))
         if event.name == "SessionEnd" and text_at(fields, "reason") == "clear":
             return event.but(kind="end")
-        return self.parse_work(event, fields)
+        return self.parse_tool_event(event, fields)
 
-    def parse_work(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
-        """Read the events of the agent's own work into *event*, which has the common fields."""
+    def parse_tool_event(self, event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
+        """Add a tool call's or a subagent's fields to *event*, which has the common ones."""
         if event.name != self.tool_event:
             return event
         tool, arguments = text_at(fields, "tool_name"), dig(fields, "tool_input")
@@ -292,8 +315,22 @@ class CommandHookHost(AgentHost):
             answer["systemMessage"] = encodable(notice)
         return msgspec.json.encode(answer) if answer else b""
 
-    def handler(self, command: HookCommand, timeout: int) -> dict[str, object]:
-        return {"type": "command", **command.handler_fields(self.shell), "timeout": timeout}
+    def hook_file(self, site: Site) -> SettingsFile:
+        own = site.project and site.project / f".{self.program}"
+        folder = own or self.folder(site.surroundings)
+        return SettingsFile(folder / self.hook_file_name, self.hook_syntax)
+
+    def handlers(self, site: Site, command: HookCommand, timeout: int, **more: str) -> Handlers:
+        """Return the settings that run *command* on each of `hook_events`."""
+
+        def group(event: str, matcher: str) -> dict[str, Any]:
+            fields = command.handler_fields(self.shell, at_start=event == "SessionStart")
+            handler = {"type": "command", **more, **fields, "timeout": timeout}
+            return ({"matcher": matcher} if matcher else {}) | {"hooks": [handler]}
+
+        events = self.hook_events.items()
+        groups = {event: [group(event, each) for each in matchers] for event, matchers in events}
+        return Handlers(self.hook_file(site), groups, self.distrusts_changed_hooks)
 
     def process_arguments(self, command: HookCommand) -> list[str]:
         if isinstance(command.written, tuple) or (os.name == "nt" and not command.written):
@@ -310,8 +347,8 @@ class CommandHookHost(AgentHost):
 
     def lacks_events(self, site: Site, command: HookCommand) -> bool:
         settings = read_settings(self.hook_file(site).path)
-        entries = self.wiring(site, command, timeout_s=0).hook
-        return any(isinstance(each, Handlers) and each.is_wider_than(settings) for each in entries)
+        hook = self.wiring(site, command, timeout_s=0).hook
+        return isinstance(hook, Handlers) and hook.is_wider_than(settings)
 
     def test_payload(self, message: str, cwd: Path) -> bytes:
         fields = {"hook_event_name": self.message_event, "session_id": "sea-test"}

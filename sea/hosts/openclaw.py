@@ -28,18 +28,17 @@ from sea.hosts.events import (
     skill_read,
     skills_in_command,
 )
-from sea.hosts.gateway import render_answer
 from sea.hosts.host import AgentHost, Listed, Listing, is_inside
 from sea.hosts.openclaw_skills import Config, estimate_listing, search_skills
 from sea.hosts.prompts import own_words
-from sea.hosts.settings import SettingsFile, dig, list_at, path_at, strongest, text_at, texts_at
+from sea.hosts.settings import SettingsFile, dig, effective, list_at, path_at, text_at, texts_at
 from sea.hosts.surroundings import SkillSearch, Surroundings
 from sea.hosts.tool_calls import ToolKind, past_call, with_call
 from sea.hosts.transcripts import (
     Exchange,
+    ReadStats,
     Step,
-    Tally,
-    gather,
+    exchanges_from,
     json_lines,
     parse_row,
     texts_of,
@@ -57,14 +56,14 @@ _KINDS: dict[str, EventKind] = {
     "session_end": "end",
     "after_compaction": "compact",
 }
-# The plugin has these names too.
+# Keep these in step with hooks/openclaw/index.js.
 _TOOLS: dict[str, ToolKind] = {
     **dict.fromkeys(("read", "write", "edit", "pdf"), "file"),
     **dict.fromkeys(("progress_card", "update_plan"), "todo"),
     "apply_patch": "patch",
     "exec": "shell",
 }
-# With the smallest window, it cuts each part of a longer result, except a short part.
+# With its smallest context window, OpenClaw cuts every part of a longer result but a short one.
 _LONGEST_RESULT, _LONGEST_SAFE_PART = 16_000, 2000
 _SUBAGENT_TASK = lazy_pattern(
     r"(?:\[[^\]\n]{0,80}\] )?\[Subagent Context\].*?\n\[Subagent Task\]\n(.*?)"
@@ -129,9 +128,9 @@ class OpenClaw(AgentHost):
         agent = config.asking_agent(project_root)
         layers = [dig(config.values, "agents", "defaults"), config.values, agent.settings]
         # A sandbox has copies of the skills, under other paths.
-        if strongest(layers, "sandbox", "mode") not in (None, "off") or not _has_read_tool(layers):
+        if effective(layers, "sandbox", "mode") not in (None, "off") or not _has_read_tool(layers):
             return False
-        is_confined = strongest(layers, "tools", "fs", "workspaceOnly")
+        is_confined = effective(layers, "tools", "fs", "workspaceOnly")
         return not is_confined or is_inside(path, agent.workspace)
 
     def parse(self, payload: bytes) -> HookEvent:
@@ -165,16 +164,11 @@ class OpenClaw(AgentHost):
         # With no listing, a bare name tells the model nothing, so SEA has to serve that skill.
         listed = fields.get("listing") is not False
         return event.but(
-            message=_with_true_names(message, list(references)),
+            message=_with_canonical_names(message, list(references)),
             reply=reply_end(text_at(fields, "reply")),
             host_loads=tuple(name for name, has_path in references.items() if listed or has_path),
             from_person=by_person and bool(message),
         )
-
-    def render(
-        self, event: HookEvent, context: str = "", notice: str = "", activated: Sequence[str] = ()
-    ) -> bytes:
-        return render_answer(context, activated)
 
     def hook_file(self, site: Site) -> SettingsFile:
         return SettingsFile(Config.of(site.surroundings).path, "json5")
@@ -189,7 +183,7 @@ class OpenClaw(AgentHost):
                 "workspace, so --slim would empty every agent's listing. Use --scope user."
             )
         return Wiring(
-            hook=(Plugin(file, folder, site.project, command, timeout_s),),
+            hook=Plugin(file, folder, site.project, command, timeout_s),
             slim=Setting(file, limit or ("skills", "limits", _LIMIT), 0),
             # The servers are shared by all agents, so each scope keeps an entry of its own.
             mcp=McpServer(
@@ -203,7 +197,7 @@ class OpenClaw(AgentHost):
         return HookCommand.from_arguments(texts_at(values, *_connection_path(site.project)))
 
     def lacks_events(self, site: Site, command: HookCommand) -> bool:
-        """A plugin that the user loads from elsewhere is theirs to keep up to date."""
+        """Compare only SEA's copy of the plugin. The user updates one loaded from elsewhere."""
         copies = _plugin_files(self.folder(site.surroundings) / _PLUGIN_FOLDER)
         return any(read_if_present(at) not in (None, data) for at, data in copies.items())
 
@@ -247,8 +241,11 @@ class OpenClaw(AgentHost):
             found += database or sorted(agent.glob("sessions/*.jsonl"))
         return found
 
-    def read_transcript(self, path: Path, tally: Tally) -> Iterator[Exchange]:
-        return _exchanges_in(path, tally)
+    def read_transcript(self, path: Path, stats: ReadStats) -> Iterator[Exchange]:
+        agent = path.parent.parent.name
+        if path.suffix == ".jsonl":
+            return exchanges_from(_steps(json_lines(path, stats), path.stem, agent, stats))
+        return _exchanges_in_database(path, agent, stats)
 
 
 def _has_read_tool(layers: Sequence[object]) -> bool:
@@ -256,7 +253,7 @@ def _has_read_tool(layers: Sequence[object]) -> bool:
         rules = [each.lower() for each in texts_at(layer, "tools", key)]
         return any(rule == "group:fs" or fnmatch("read", rule) for rule in rules)
 
-    return strongest(layers, "tools", "profile") in (None, "coding", "full") and not any(
+    return effective(layers, "tools", "profile") in (None, "coding", "full") and not any(
         covers(layer, "deny") or (texts_at(layer, "tools", "allow") and not covers(layer, "allow"))
         for layer in layers
     )
@@ -304,7 +301,7 @@ class Plugin(Struct, frozen=True):
                 f"Add the entries of {HOOKS / 'openclaw.json5'} to that file."
             )
         _include(document, _LOAD_PATHS, str(self.folder))
-        if document.list_at(_ALLOW):  # an empty list allows all, and a first name would not
+        if document.list_at(_ALLOW):  # an empty list allows every plugin, so it must stay empty
             _include(document, _ALLOW, PLUGIN_ID)
         document.put((*ENTRY, "enabled"), True)
         document.put((*ENTRY, "hooks", "allowConversationAccess"), True)
@@ -330,7 +327,7 @@ class Plugin(Struct, frozen=True):
 
 
 def _expanded(document: Document, path: KeyPath) -> list[str]:
-    """Settings that several machines share name the plugin's folder from `~`."""
+    """Expand `~`, which settings that several machines share use for the plugin's folder."""
     return [os.path.expanduser(str(each)) for each in document.list_at(path)]  # noqa: PTH111 - never raises
 
 
@@ -345,18 +342,17 @@ def _exclude(document: Document, path: KeyPath, item: str, before: Document | No
 
 
 def _split_references(prompt: str) -> tuple[str, dict[str, bool]]:
-    """Take off what OpenClaw adds for `$name`. Also return each name, and if it gave a path."""
+    """Remove what OpenClaw adds for `$name`. Also return each name, and whether it has a path."""
     found = _REFERENCES.search(prompt)
     if found is None:
         return prompt, {}
     lines = (line[2:].partition(" (SKILL.md: ") for line in found[1].splitlines())
-    return prompt[: found.start()] + prompt[found.end() :], {
-        name: bool(at) for name, _, at in lines
-    }
+    has_path = {name: bool(path) for name, _, path in lines}
+    return prompt[: found.start()] + prompt[found.end() :], has_path
 
 
-def _with_true_names(message: str, names: list[str]) -> str:
-    """OpenClaw also takes `$release_notes` and `/skill release-notes` for `$release-notes`."""
+def _with_canonical_names(message: str, names: list[str]) -> str:
+    """Respell `$release_notes` and `/skill release-notes`, which OpenClaw accepts, as `$name`."""
     for name in names:
         spelt = r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", name))) or re.escape(name)
         mention = re.compile(rf"(?i)(?:\$|^/(?:skill\s+)?){spelt}(?![\w-])")
@@ -373,7 +369,7 @@ def _skills_used(tool: str, arguments: Any, cwd: Path | None) -> tuple[SkillUse,
 
 
 def _with_result(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
-    """The answer joins the tool's result, which later turns still have."""
+    """SEA's answer is appended to the tool's result, so it shares its size limit, and lasts."""
     length = fields.get("result_length")
     room = _LONGEST_RESULT - (length if isinstance(length, int) else 0)
     event = event.but(lasts=True, cap=max(room, _LONGEST_SAFE_PART))
@@ -381,7 +377,7 @@ def _with_result(event: HookEvent, fields: Mapping[str, Any]) -> HookEvent:
     return with_call(event, kind, fields.get("params"), failed=fields.get("failed") is True)
 
 
-def _called(part: object) -> tuple[str, Any]:
+def _tool_and_arguments(part: object) -> tuple[str, Any]:
     """All but the file and shell tools are called through `tool_call`."""
     tool, arguments = text_at(part, "name"), dig(part, "arguments")
     if tool == "tool_call":
@@ -390,30 +386,26 @@ def _called(part: object) -> tuple[str, Any]:
 
 
 def _past_call(call: object, result: object, cwd: Path | None) -> list[HookEvent]:
-    tool, arguments = _called(call)
+    tool, arguments = _tool_and_arguments(call)
     failed = bool(dig(result, "isError") or dig(result, "details", "exitCode"))
     return past_call(_TOOLS.get(tool), arguments, cwd, failed=failed)
 
 
-def _exchanges_in(path: Path, tally: Tally) -> Iterator[Exchange]:
-    agent = path.parent.parent.name
-    if path.suffix == ".jsonl":
-        yield from gather(_steps(json_lines(path, tally), path.stem, agent, tally))
-        return
+def _exchanges_in_database(path: Path, agent: str, stats: ReadStats) -> Iterator[Exchange]:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             for statement in _INDEX_MESSAGES:
                 database.execute(statement)
             for session, events in groupby(database.execute(_EVENTS), key=lambda event: event[0]):
-                rows = (parse_row(event[1], tally) for event in events)
-                steps = _steps((row for row in rows if row is not None), session, agent, tally)
-                yield from gather(steps)
+                rows = (parse_row(event[1], stats) for event in events)
+                steps = _steps((row for row in rows if row is not None), session, agent, stats)
+                yield from exchanges_from(steps)
     except sqlite3.Error as error:
-        tally.unreadable.append((path, str(error)))
+        stats.unreadable.append((path, str(error)))
 
 
 def _steps(
-    rows: Iterable[Mapping[str, Any]], session: str, agent: str, tally: Tally
+    rows: Iterable[Mapping[str, Any]], session: str, agent: str, stats: ReadStats
 ) -> Iterator[Step]:
     cwd = None
     running: dict[str, object] = {}  # the calls that have no result yet, by id
@@ -424,13 +416,13 @@ def _steps(
             while running:  # their results were long, and so are compressed
                 yield from _past_call(running.pop(next(iter(running))), None, cwd)
         if not kind:
-            tally.skipped += 1
+            stats.skipped += 1
         elif kind == "session":
             cwd = path_at(row, "cwd")
         elif text_at(message, "role") == "assistant":
             yield texts_of(message)
             for part in parts:
-                tool, arguments = _called(part)
+                tool, arguments = _tool_and_arguments(part)
                 yield from (used := _skills_used(tool, arguments, cwd))
                 if tool in _TOOLS and (tool == "exec" or not used):
                     running[text_at(part, "id")] = part

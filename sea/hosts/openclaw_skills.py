@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sea.hosts.host import Listed, Listing, fit
+from sea.hosts.host import Listed, Listing, fit_in_budget
 from sea.hosts.settings import (
     dig,
     list_at,
@@ -31,8 +31,8 @@ _DEPTH = 6
 _IN_A_WORKSPACE = ("skills", ".agents/skills")
 _BUNDLED = "openclaw-bundled"
 _ON_BY_DEFAULT = ("browser.enabled", "browser.evaluateEnabled")
-_USUAL_CHARACTERS = 18_000
-_USUAL_COUNT = 150
+_DEFAULT_CHARACTERS = 18_000
+_DEFAULT_COUNT = 150
 _HEADING_CHARACTERS = 400
 _NAME_TAG_CHARACTERS = 65
 _DESCRIPTION_TAG_CHARACTERS = 32
@@ -56,7 +56,7 @@ class Config(Struct, frozen=True):
         home = surroundings.folder("OPENCLAW_HOME", surroundings.user_home)
         profile = surroundings.variable("OPENCLAW_PROFILE") or "default"
         usual = home / (".openclaw" if profile == "default" else f".openclaw-{profile}")
-        # ~/.clawdbot can be SEA's home alone, so only the old settings file is a sign.
+        # ~/.clawdbot may hold only SEA's files, so look for the old settings file in it.
         legacy = home / ".clawdbot"
         if not os.path.lexists(usual) and os.path.lexists(legacy / "clawdbot.json"):
             usual = legacy
@@ -71,16 +71,10 @@ class Config(Struct, frozen=True):
         """Return the agents, the default one first."""
         older = {text_at(each, "id"): each for each in list_at(self.values, "agents", "list")}
         entries = {**older, **mapping_at(self.values, "agents", "entries")} or {"main": {}}
-        names = sorted(
-            entries, key=lambda name: (not dig(entries[name], "default"), name != "main")
-        )
+        names = sorted(entries, key=lambda n: (not dig(entries, n, "default"), n != "main"))
         return [
-            Agent(
-                name,
-                self._workspace(name, entries[name], name == names[0]),
-                mapping_at(entries, name),
-            )
-            for name in names
+            Agent(name, self._workspace(name, entries[name], at == 0), mapping_at(entries, name))
+            for at, name in enumerate(names)
         ]
 
     def agent_in(self, folder: Path | None) -> Agent | None:
@@ -134,7 +128,7 @@ def search_skills(config: Config, project: Path | None) -> SkillSearch:
         _root(config.state / "plugin-skills", "openclaw-plugins"),
         *_project_roots(config, agent, project),
     )
-    return SkillSearch(roots, _Gate(config, agent, plugins).refusal)
+    return SkillSearch(roots, _Eligibility(config, agent, plugins).refusal)
 
 
 def _root(path: Path, name: str) -> Root:
@@ -179,9 +173,8 @@ def _plugin_roots(config: Config) -> Iterator[tuple[Root, bool]]:
     Those of other plugins are reached through `plugin-skills`, where OpenClaw links them.
     """
     plugins = mapping_at(config.values, "plugins")
-    for folder in config.paths_at(plugins, "load", "paths") + subfolders(
-        config.state / "extensions"
-    ):
+    listed = config.paths_at(plugins, "load", "paths")
+    for folder in listed + subfolders(config.state / "extensions"):
         manifest = read_settings(folder / "openclaw.plugin.json")
         name = text_at(manifest, "id")
         enabled = (
@@ -193,16 +186,17 @@ def _plugin_roots(config: Config) -> Iterator[tuple[Root, bool]]:
             yield Root(folder / inside, "plugin", name, depth=_DEPTH), enabled
 
 
-class _Gate:
+class _Eligibility:
+    """OpenClaw's rules for whether it offers a skill to an agent."""
+
     def __init__(self, config: Config, agent: Agent, plugins: Mapping[Root, bool]) -> None:
         self.values, self.plugins = config.values, plugins
         self.defined = config.surroundings.defined
         self.program = cache(config.surroundings.program)
         defaults = mapping_at(config.values, "agents", "defaults")
         holder = agent.settings if "skills" in agent.settings else defaults
-        self.allowed = (
-            texts_at(holder, "skills") if isinstance(holder.get("skills"), list) else None
-        )
+        is_limited = isinstance(holder.get("skills"), list)
+        self.allowed = texts_at(holder, "skills") if is_limited else None
 
     def refusal(self, skill: FoundSkill) -> str | None:
         gates = _gates(skill.fields)
@@ -226,9 +220,8 @@ class _Gate:
         for name in texts_at(gates, "requires", "bins"):
             if not self.program(name):
                 yield f"the program {name}"
-        if (choices := texts_at(gates, "requires", "anyBins")) and not any(
-            map(self.program, choices)
-        ):
+        choices = texts_at(gates, "requires", "anyBins")
+        if choices and not any(map(self.program, choices)):
             yield f"one of the programs {', '.join(choices)}"
         for name in texts_at(gates, "requires", "env"):
             by_key = name == gates.get("primaryEnv") and entry.get("apiKey")
@@ -252,21 +245,23 @@ def _gates(fields: Mapping[str, Any]) -> Mapping[str, Any]:
 def estimate_listing(config: Config, skills: Sequence[Listed]) -> Listing:
     """Names and paths come first, and descriptions share what is left of the budget."""
     limits = mapping_at(config.values, "skills", "limits")
-    budget = _positive(limits.get("maxSkillsPromptChars"), _USUAL_CHARACTERS) - _HEADING_CHARACTERS
+    budget = (
+        _positive(limits.get("maxSkillsPromptChars"), _DEFAULT_CHARACTERS) - _HEADING_CHARACTERS
+    )
     listed = sorted((skill for skill in skills if skill.automatic), key=lambda skill: skill.name)
-    count = _positive(limits.get("maxSkillsInPrompt"), _USUAL_COUNT)
+    count = _positive(limits.get("maxSkillsInPrompt"), _DEFAULT_COUNT)
     home = str(config.surroundings.user_home)
     lines = [
         (each.name, _NAME_TAG_CHARACTERS + len(each.name + str(each.path).removeprefix(home)))
         for each in listed[:count]
     ]
-    spent, dropped = fit(lines, budget)
+    spent, dropped = fit_in_budget(lines, budget)
     descriptions = [
         (each.name, _DESCRIPTION_TAG_CHARACTERS + len(each.description))
         for each in listed[:count]
         if each.name not in dropped
     ]
-    more, cut = fit(descriptions, budget - spent)
+    more, cut = fit_in_budget(descriptions, budget - spent)
     dropped += tuple(each.name for each in listed[count:])
     return Listing(_HEADING_CHARACTERS + spent + more if listed else 0, cut=cut, dropped=dropped)
 

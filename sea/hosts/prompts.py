@@ -143,9 +143,9 @@ def _without_elements(text: str) -> str:
             pass
         elif _REQUEST_NAME.fullmatch(name) and not _SENDER.search(tag[0]):
             put = ""
-        elif closing and (fate := _fate(tag, opening=opening)):
+        elif closing and (handling := _handling(tag, opening=opening)):
             inside = text[at : closing.start()].strip().replace("```", "")
-            put, at = f"\n```\n{inside}\n```\n" * (fate == "quoted"), closing.end()
+            put, at = f"\n```\n{inside}\n```\n" * (handling == "quoted"), closing.end()
         elif opening and _COMPOUND.search(name) and _WRAPPER_NAME.search(name):  # it was cut off
             put, at = "", at if tag[0].endswith("/>") else len(text)
         opening = opening and put != tag[0] and not _REQUEST_NAME.fullmatch(name or "")
@@ -153,8 +153,8 @@ def _without_elements(text: str) -> str:
     return "".join(kept) + text[at:]
 
 
-def _fate(tag: re.Match[str], *, opening: bool) -> Literal["dropped", "quoted"] | None:
-    """Say what becomes of a whole element. A quotation is routed, but asks for no skill by name."""
+def _handling(tag: re.Match[str], *, opening: bool) -> Literal["dropped", "quoted"] | None:
+    """Say whether to drop, quote or keep an element. Quoted text cannot request a skill by name."""
     name = tag["name"]
     if name.startswith("pasted") or _CHAT.match(tag[0]):
         return "quoted"
@@ -173,7 +173,7 @@ def _fate(tag: re.Match[str], *, opening: bool) -> Literal["dropped", "quoted"] 
 def _closings(tags: list[re.Match[str]]) -> dict[int, re.Match[str]]:
     """Map the start of each opening tag to its closing tag.
 
-    Hosts do not escape what they wrap, so a spare closing tag extends the element before it.
+    Hosts do not escape what they wrap, so an unmatched closing tag extends the element before it.
     """
     closings: dict[int, re.Match[str]] = {}
     unclosed: dict[str, list[int]] = defaultdict(list)

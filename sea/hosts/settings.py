@@ -99,7 +99,7 @@ def dig(tree: object, *keys: str) -> Any:
     return tree
 
 
-def strongest(layers: Sequence[object], *keys: str) -> Any:
+def effective(layers: Sequence[object], *keys: str) -> Any:
     """Return the value under *keys* in the last of the layers of settings that has one."""
     values = (dig(layer, *keys) for layer in reversed(layers))
     return next((value for value in values if value is not None), None)

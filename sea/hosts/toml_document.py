@@ -23,22 +23,20 @@ class TomlDocument(Document):
     def put(self, path: KeyPath, value: object) -> None:
         if self.get(path) == value:
             return
-        flat = (
-            {key: _inline(each) for key, each in value.items()}
-            if isinstance(value, dict)
-            else value
-        )
+        flat = value
+        if isinstance(value, dict):
+            flat = {key: _inline(each) for key, each in value.items()}
         text = self._with(path, flat)
         # Under a dotted key, a table with a header would swallow the keys that follow it.
         if isinstance(value, dict) and _at(tomllib.loads(text), path) != value:
             text = self._with(path, _inline(value))
-        self._keep(text)
+        self._load(text)
         if self.get(path) != value:
             raise ShapeError(path[:-1], "written in a form that SEA can add to")
 
     def remove(self, path: KeyPath, before: Document | None) -> None:
         super().remove(path, before)
-        # A key under `skills` needs a header that `[[skills.config]]` alone did without.
+        # Adding a key beside `[[skills.config]]` also added a `[skills]` header. Remove that too.
         was = _at(before._tree(), path[:-1]) if isinstance(before, TomlDocument) else None
         root = self._tree()
         table = _at(root, path[:-1])
@@ -57,15 +55,15 @@ class TomlDocument(Document):
             self._drop_header(root, item)
         elif item is not None:  # a table without a header has gone with its last child
             del table[path[-1]]
-            self._keep(root.as_string())
+            self._load(root.as_string())
 
-    def is_bare(self, path: KeyPath) -> bool:
+    def is_empty(self, path: KeyPath) -> bool:
         return self.get(path, {}) == {} and (bool(path) or not self.text.strip())
 
     def _drop_header(self, root: tomlkit.TOMLDocument, table: Table) -> None:
         mark = secrets.token_hex(8)
         table.comment(mark)
-        self._keep(re.sub(rf"(?m)(^\n)?^.*{mark}.*\n?", "", root.as_string()))
+        self._load(re.sub(rf"(?m)(^\n)?^.*{mark}.*\n?", "", root.as_string()))
 
     def _with(self, path: KeyPath, value: object) -> str:
         root = self._tree()
@@ -85,7 +83,7 @@ class TomlDocument(Document):
     def _tree(self) -> tomlkit.TOMLDocument:
         return tomlkit.parse(self.text.replace("\r\n", "\n") if self._crlf else self.text)
 
-    def _keep(self, text: str) -> None:
+    def _load(self, text: str) -> None:
         text = text.replace("\n", "\r\n") if self._crlf else text
         self.text, self.data = text, tomllib.loads(text)
 

@@ -13,7 +13,7 @@ from sea.text.patterns import lazy_pattern
 
 ToolKind = Literal["file", "patch", "shell", "todo"]
 
-_MOST_PATHS = 1000
+_MAX_PATHS = 1000
 _PATH_KEYS = ("file_path", "notebook_path", "path", "include", "pdf", "pdfs")
 _PATCHED = lazy_pattern(
     r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n\0]+)", re.MULTILINE
@@ -37,7 +37,7 @@ def with_call(
         task = next(filter(None, map(_started, items)), "")
     if not (paths or command or task):
         return event
-    files = tuple(Path(encodable(each)) for each in paths[:_MOST_PATHS])
+    files = tuple(Path(encodable(each)) for each in paths[:_MAX_PATHS])
     return event.but(kind="tool", paths=files, command=command, task=task, failed=failed)
 
 

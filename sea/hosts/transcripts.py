@@ -40,7 +40,7 @@ class Exchange(Record, frozen=True):
     calls: tuple[HookEvent, ...] = ()  # its "tool" and "skill_loaded" events, in order
 
 
-class Tally(Struct):
+class ReadStats(Struct):
     """Counts of the lines read and skipped, and the files that could not be read."""
 
     lines: int = 0
@@ -48,28 +48,28 @@ class Tally(Struct):
     unreadable: list[tuple[Path, str]] = []
 
 
-def json_lines(path: Path, tally: Tally) -> Iterator[dict[str, Any]]:
+def json_lines(path: Path, stats: ReadStats) -> Iterator[dict[str, Any]]:
     try:
         with path.open("rb") as file:
             while line := file.readline(LONGEST_LINE_BYTES):
                 rest = line
                 while len(rest) == LONGEST_LINE_BYTES and not rest.endswith(b"\n"):
                     rest = file.readline(LONGEST_LINE_BYTES)
-                if line.strip() and (row := parse_row(line, tally)) is not None:
+                if line.strip() and (row := parse_row(line, stats)) is not None:
                     yield row
     except OSError as error:
-        tally.unreadable.append((path, error.strerror or str(error)))
+        stats.unreadable.append((path, error.strerror or str(error)))
 
 
-def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
-    tally.lines += 1
+def parse_row(line: bytes, stats: ReadStats) -> dict[str, Any] | None:
+    stats.lines += 1
     try:
         row = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
     except (ValueError, RecursionError):
         row = read_loosely(line) if b"\\ud" in line else None  # half an emoji, in cut output
     if isinstance(row, dict):
         return row
-    tally.skipped += 1
+    stats.skipped += 1
     return None
 
 
@@ -77,7 +77,7 @@ def parse_row(line: bytes, tally: Tally) -> dict[str, Any] | None:
 Step = Exchange | SkillUse | HookEvent | str | None
 
 
-def gather(steps: Iterable[Step]) -> Iterator[Exchange]:
+def exchanges_from(steps: Iterable[Step]) -> Iterator[Exchange]:
     """Attach loads and calls to the message before them, and a reply to the message after it."""
     current: Exchange | None = None
     calls: list[HookEvent] = []
@@ -112,12 +112,12 @@ class Tail(Struct):
 
     size: int
     reply: str = ""
-    # The sizes that the transcript had when the host took in text that is now cut out.
+    # The parts that a rewind removed, as the sizes that the transcript had at those times.
     rewound: list[range] = []
 
 
 def read_tail(messages: Iterable[Message], size: int, since: int) -> Tail:
-    """Follow *messages* back to the last reply, and to the offset *since*."""
+    """Read *messages*, newest first, until past both the last reply and the offset *since*."""
     tail, later = Tail(size), None
     for message in messages:
         if later and later.rewound:
@@ -134,7 +134,7 @@ def read_tail(messages: Iterable[Message], size: int, since: int) -> Tail:
 
 def rows_backwards(file: BinaryIO, size: int) -> Rows:
     """Yield the rows of the last `LONGEST_TAIL_BYTES`, newest first, reading only on demand."""
-    start, partial, tally = size, b"", Tally()
+    start, partial, stats = size, b"", ReadStats()
     while start and size - start < LONGEST_TAIL_BYTES:
         end, length = start + len(partial), min(start, max(_BLOCK_BYTES, len(partial)))
         start = file.seek(start - length)
@@ -142,7 +142,7 @@ def rows_backwards(file: BinaryIO, size: int) -> Rows:
         partial = lines.pop(0) if start else b""
         for line in reversed(lines):
             end -= len(line) + 1
-            if row := parse_row(line, tally):
+            if row := parse_row(line, stats):
                 yield end + 1, row
 
 
@@ -155,10 +155,10 @@ def last_rows(path: Path | None, count: int) -> Iterator[dict[str, Any]]:
 
 
 def first_prompt(path: Path | None) -> str:
-    """Return what a subagent's transcript begins with, in Claude Code or Gemini CLI."""
+    """Return the task at the start of a subagent's transcript, in Claude Code or Gemini CLI."""
     if not (path and os.path.isfile(path)):  # noqa: PTH113 - as above
         return ""
-    rows = (row for row in json_lines(path, Tally()) if not row.get("isMeta"))
+    rows = (row for row in json_lines(path, ReadStats()) if not row.get("isMeta"))
     prompts = (row for row in islice(rows, _OPENING_ROWS) if row.get("type") == "user")
     return next((own_words(texts_of(row.get("message", row))) for row in prompts), "")
 

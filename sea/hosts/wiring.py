@@ -28,7 +28,7 @@ _FOLDER_VARIABLES = {
     "codex": ("CODEX_HOME",),
     "openclaw": ("OPENCLAW_CONFIG_PATH", "OPENCLAW_HOME", "OPENCLAW_PROFILE", "OPENCLAW_STATE_DIR"),
 }
-_GONE = (
+_UNINSTALLED_NOTICE = (
     '{"systemMessage": "SEA was moved or removed, and --slim is on, so the agent has no skills. '
     'Install it and run sea connect again."}'
 )
@@ -58,23 +58,23 @@ class HookCommand(Record, frozen=True):
     host: str
     home: Path | None
     observe: bool = False
-    # This flag also tells a listing that SEA shrank from one that the user did.
+    # It also shows that SEA, and not the user, shrank the host's listing.
     slim: bool = False
     # If the user wrote it, and not `sea connect`: a line for a shell, or a process's arguments.
     written: str | tuple[str, ...] = ""
     written_for: str = ""  # the shell that its handler names
 
     @classmethod
-    def of(cls, host: str, home: str, *, observe: bool = False, slim: bool = False) -> HookCommand:
+    def of(cls, host: str, home: str, *, observe: bool = False) -> HookCommand:
         """Return this install's command. -I keeps a project's modules out, and -S saves time."""
         program = (Path(sys.executable).as_posix(), "-I", "-S", _LAUNCHER.as_posix())
-        return cls(program, host, Path(home), observe, slim)
+        return cls(program, host, Path(home), observe)
 
     @classmethod
     def from_arguments(cls, words: Sequence[str]) -> HookCommand | None:
         """Recognise a call of any install's hook, and nothing else."""
         found = cls._in_statement(words)
-        if found is None or (found._is_in_full() and list(words) == found.arguments):
+        if found is None or (found._has_full_paths() and list(words) == found.arguments):
             return found
         return found.but(written=tuple(words))
 
@@ -84,7 +84,9 @@ class HookCommand(Record, frozen=True):
         if found is None:
             return None
         forms = (found.shell, found.shell_at_start)
-        if found._is_in_full() and line in (form(it) for form in forms for it in get_args(Shell)):
+        if found._has_full_paths() and line in (
+            form(it) for form in forms for it in get_args(Shell)
+        ):
             return found
         return found.but(written=line, written_for=shell)
 
@@ -125,19 +127,19 @@ class HookCommand(Record, frozen=True):
                 return inner
         return None
 
-    def _is_in_full(self) -> bool:
+    def _has_full_paths(self) -> bool:
         """Say whether it names a Python, a launcher and a home by full paths, as `of` does."""
         paths = (self.program[0], self.program[-1], self.home or "")
         return self.program[1:-1] == ("-I", "-S") and all(map(os.path.isabs, paths))
 
     @property
     def is_users(self) -> bool:
-        """Say whether it is more than what `sea connect` writes or a snippet in hooks/ has."""
+        """Say whether the user wrote it: it is neither `sea connect`'s nor a snippet of hooks/."""
         snippets = (self.shell("sh"), self.shell("any")) if self.program == ("sea-hook",) else ()
         return bool(self.written) and self.written not in snippets
 
     def with_flags(self, *, observe: bool, slim: bool) -> HookCommand:
-        """In what the user wrote, nothing else changes."""
+        """Set --observe and --slim, and keep the rest of a line that the user wrote."""
         if (observe, slim) == (self.observe, self.slim):
             return self
         flags = ["--observe"] * observe + ["--slim"] * slim
@@ -163,7 +165,7 @@ class HookCommand(Record, frozen=True):
         return [*self.program, self.host, *home, *flags]
 
     def shell(self, shell: Shell = "sh") -> str:
-        """The line exits 0 even if the install is gone: 2 or 127 would block a message."""
+        """Return a line that exits 0 even if SEA is uninstalled: 2 or 127 would block a message."""
         if shell == "sh":
             return f"{shlex.join(self.arguments)} || true"
         if shell == "any":
@@ -172,7 +174,7 @@ class HookCommand(Record, frozen=True):
         return f"& {' '.join(quoted)}; exit 0"
 
     def shell_at_start(self, shell: Shell) -> str:
-        """Under --slim, a session's start tells the user if the install is gone.
+        """Return the line for SessionStart. Under --slim it tells the user if SEA is uninstalled.
 
         No exit status blocks that event. Where the line cannot use `||`, the host shows the error.
         """
@@ -180,7 +182,7 @@ class HookCommand(Record, frozen=True):
         if not self.slim:
             return line
         if shell == "sh":
-            return line.removesuffix("true") + shlex.join(["echo", _GONE])
+            return line.removesuffix("true") + shlex.join(["echo", _UNINSTALLED_NOTICE])
         return line.removesuffix("; exit 0")
 
     def handler_fields(self, shell: Shell, *, at_start: bool = False) -> dict[str, object]:
@@ -192,14 +194,14 @@ class HookCommand(Record, frozen=True):
 
 
 def _quoted_inside(word: str) -> str:
-    """PowerShell takes a word that starts with a quote for a string, and would not run it."""
+    """Quote only the special parts: PowerShell does not run a word that starts with a quote."""
     return _TO_QUOTE.sub(lambda part: f'"{part[0]}"' if part[1] else f"'{part[0]}'", word)
 
 
 def mcp_server(hook: HookCommand, project: Path | None = None) -> dict[str, object]:
-    """A client passes on few variables, so the entry names Python and every folder that moved.
+    """Return the entry of SEA's MCP server. *project* is for a client that starts it elsewhere.
 
-    *project* is for a client that does not start the server in it.
+    Clients pass on few variables, so it names Python and each variable that moves a folder.
     """
     arguments = [*_MCP_ARGUMENTS, str(hook.home), "--host", hook.host]
     arguments += ["--project", str(project)] if project else []
@@ -225,6 +227,8 @@ class Site(Struct, frozen=True):
 
 
 class Entry(Protocol):
+    """Something that SEA adds to a settings file, and can take out again."""
+
     @property
     def file(self) -> SettingsFile: ...
 
@@ -236,7 +240,9 @@ class Entry(Protocol):
 
 
 class Wiring(Struct, frozen=True):
-    hook: tuple[Entry, ...]
+    """All that `sea connect` can add to a host: three entries in its settings, and whole files."""
+
+    hook: Entry
     slim: Setting
     mcp: McpServer
     own_files: Mapping[Path, bytes] = {}
@@ -285,7 +291,7 @@ class Handlers(Struct, frozen=True):
 
     file: SettingsFile
     groups: Mapping[str, list[dict[str, Any]]]
-    keeps_lines: bool = False  # one that runs the same command stays as it is, and so trusted
+    keeps_lines: bool = False  # leave a line that runs the same command, so it stays trusted
 
     def is_wider_than(self, settings: Mapping[str, Any]) -> bool:
         """Say whether it has an event or a tool on which *settings* do not run SEA."""
@@ -302,7 +308,7 @@ class Handlers(Struct, frozen=True):
         )
 
     def add(self, document: Document) -> None:
-        # In place, and else at the end, since Codex keys its trust on positions in the lists.
+        # Update in place or append, since Codex keys its trust on positions in the lists.
         stale = dict(sea_handlers(document.data))
         for event, groups in self.groups.items():
             for group in groups:

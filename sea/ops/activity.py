@@ -20,7 +20,7 @@ from sea.engine import Engine
 from sea.errors import NotFoundError, SeaError, UsageError
 from sea.hosts.host import AgentHost, CommandHookHost
 from sea.hosts.registry import AGENT_HOSTS
-from sea.hosts.transcripts import Tally, first_prompt
+from sea.hosts.transcripts import ReadStats, first_prompt
 from sea.index.terms import split_words, term_of, terms_of
 from sea.models.kinds import KINDS
 from sea.ops.daemon_client import DaemonClient
@@ -327,7 +327,7 @@ class Activity:
         hash_of, texts = self._store.hash_message, dict[_Key, str]()
         wanted = {each.conversation for each in entries}
         is_wanted = conversation_hash(path.stem) in wanted or not isinstance(host, CommandHookHost)
-        for exchange in host.read_transcript(path, Tally()):
+        for exchange in host.read_transcript(path, ReadStats()):
             conversation = conversation_hash(exchange.conversation)
             if not (is_wanted := is_wanted or conversation in wanted):
                 return {}  # this host has a file for each conversation, and it is not wanted

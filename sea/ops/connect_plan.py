@@ -259,7 +259,7 @@ class Planner:
         if command.slim and self._shrunk_by_user(wiring):
             command = command.with_flags(observe=options.observe, slim=False)
             wiring = self.host.wiring(self.site, command, timeout_s)
-        wanted = [*wiring.hook, *[wiring.slim] * command.slim, *[wiring.mcp] * options.mcp]
+        wanted = [wiring.hook, *[wiring.slim] * command.slim, *[wiring.mcp] * options.mcp]
         own = [FileChange(at, read_if_present(at), data) for at, data in wiring.own_files.items()]
         return command, _differing([*own, *self._changes(wiring, wanted)])
 
@@ -291,7 +291,7 @@ class Planner:
         # The hook may have been removed by hand, or the receipt lost with the home.
         records = (self.installed, self._backups(wiring.slim.file).receipt())
         slim = any(record and record.slim for record in records)
-        return [*wiring.hook, *[wiring.slim] * slim, wiring.mcp]
+        return [wiring.hook, *[wiring.slim] * slim, wiring.mcp]
 
     def _shrunk_by_user(self, wiring: Wiring) -> bool:
         file = wiring.slim.file

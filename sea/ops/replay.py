@@ -11,13 +11,13 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from sea.engine import Engine
 from sea.hosts.events import HookEvent
 from sea.hosts.host import AgentHost, Listing
 from sea.hosts.registry import AGENT_HOSTS, agent_host_named
-from sea.hosts.transcripts import Exchange, Tally
+from sea.hosts.transcripts import Exchange, ReadStats
 from sea.index.progress import no_progress
 from sea.ops.connect import Outcome, as_host_sees, host_listings, stopped_after
 from sea.phrases import shortened
@@ -35,15 +35,13 @@ from sea.turns.turn import Request, Turn
 
 Agreement = Literal["both", "only_sea", "only_agent"]
 
+log = logging.getLogger(__name__)
+
+PREVIEW_S = 3.0
 _LONGEST_SAMPLE = 200
-
 _CHOICES_AT_ONCE = 100
-
 _LIBRARIES_KEPT = 4
 _FOLDERS_KEPT = 256
-
-log = logging.getLogger(__name__)
-PREVIEW_S = 3.0
 _SKILLS_SHOWN = 3
 
 
@@ -65,7 +63,7 @@ class HostRecord:
     tokens_injected: int = 0
     # By the condition that decides the host's budget, summed over the messages.
     tokens_saved: Counter[str] = field(default_factory=Counter)
-    tally: Tally = field(default_factory=Tally)
+    stats: ReadStats = field(default_factory=ReadStats)
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -81,9 +79,9 @@ class HostRecord:
                 }
                 for condition in self.tokens_saved
             ],
-            "lines": self.tally.lines,
-            "skipped_lines": self.tally.skipped,
-            "unreadable": [{"path": path, "cause": cause} for path, cause in self.tally.unreadable],
+            "lines": self.stats.lines,
+            "skipped_lines": self.stats.skipped,
+            "unreadable": [{"path": path, "cause": cause} for path, cause in self.stats.unreadable],
         }
 
     def saved_on_a_request(self, condition: str) -> int:
@@ -109,10 +107,10 @@ class Report:
         return sorted(self.skills.items(), key=lambda item: (-item[1].counts.total(), item[0]))
 
     def to_dict(self) -> dict[str, object]:
-        kinds: tuple[Agreement, ...] = ("both", "only_sea", "only_agent")
+        kinds = get_args(Agreement)
         return {
             "messages": sum(each.messages for each in self.hosts),
-            "skipped_lines": sum(each.tally.skipped for each in self.hosts),
+            "skipped_lines": sum(each.stats.skipped for each in self.hosts),
             **{kind: self.total(kind) for kind in kinds},
             "unknown_loads": self.unknown_loads,
             "learned": self.learned,
@@ -130,6 +128,8 @@ class Report:
 
 
 class AgentChoices:
+    """Learns from the skills that the agent loaded by itself, and stores that in batches."""
+
     def __init__(self) -> None:
         self._engine: Engine | None = None
         self._waiting: list[tuple[Decision, Skill]] = []
@@ -153,7 +153,7 @@ class AgentChoices:
         return self._learned
 
     def _was_offered(self, engine: Engine, skill: Skill, conversation: str) -> bool:
-        """A load says nothing of the agent's own choice if SEA had offered the skill."""
+        """If SEA offered the skill in that conversation, the load was not the agent's idea."""
         if skill.key not in self._offered_in:
             injections = engine.store.of(skill).events("injection")
             self._offered_in[skill.key] = {each.conversation for each in injections}
@@ -246,7 +246,7 @@ class _HostReplay:
 
     def _exchanges(self, path: Path) -> Iterator[Exchange]:
         since, project = self._selection.since, self._selection.project
-        for each in self._host.read_transcript(path, self._record.tally):
+        for each in self._host.read_transcript(path, self._record.stats):
             self._show_progress(self._record.transcripts - 1)
             is_recent = since is None or each.time is None or each.time >= since
             its_own = self._project_at(each.cwd)
@@ -309,9 +309,8 @@ class _HostReplay:
         found = [skill_used(seen.library, seen.scope, use) for use in call.used]
         self._report.unknown_loads += found.count(None)
         for skill in filter(None, found):
-            injected = Injected(
-                version=version_of(skill) or "", turn=turn.step.context.turn, loaded=True
-            )
+            version, number = version_of(skill) or "", turn.step.context.turn
+            injected = Injected(version=version, turn=number, loaded=True)
             state.conversation.receive({skill.key: injected})
             if skill.id not in state.loaded:
                 state.loaded.add(skill.id)
@@ -333,12 +332,9 @@ class _HostReplay:
 
     def _open_library(self, project: Project | None) -> _Library:
         scope = self._engine.scope
-        around = scope.surroundings.but(
-            cwd=project.root if project else scope.surroundings.user_home
-        )
-        seen = self._engine.within(
-            scope.but(surroundings=around, project=project, host=self._host.name)
-        )
+        cwd = project.root if project else scope.surroundings.user_home
+        scope = scope.but(surroundings=scope.surroundings.but(cwd=cwd))
+        seen = self._engine.within(scope.but(project=project, host=self._host.name))
         return _Library(seen, host_listings(seen, self._host))
 
 
@@ -350,7 +346,7 @@ class Preview:
     transcripts: int = 0  # found, of which the record may have read only the latest
     is_complete: bool = False
     by_keywords: bool = False  # the vectors are still being made
-    times: Counter[str] = field(default_factory=Counter)  # that each skill would have come
+    times: Counter[str] = field(default_factory=Counter)  # that each skill would have been injected
     samples: dict[str, str] = field(default_factory=dict)
 
     def note(self, replayed: ReplayedMessage) -> None:

@@ -331,10 +331,10 @@ def test_older_connection_is_noticed_upgraded_and_undone(
         now = wiring(self, site, command, timeout_s)
         if host == "openclaw":
             return replace(now, own_files=dict.fromkeys(now.own_files, b"older"))
-        groups, event = now.hook[0].groups, self.tool_event
+        groups, event = now.hook.groups, self.tool_event
         kept = dict.fromkeys((self.message_event, "SessionStart"), groups[self.message_event])
         kept[event] = [groups[event][0] | {"matcher": matchers[host]}]
-        return replace(now, hook=(Handlers(now.hook[0].file, kept),))
+        return replace(now, hook=Handlers(now.hook.file, kept))
 
     def upgrade():
         return json.loads(run("status", "--json"))["connections"][0]["upgrade"]

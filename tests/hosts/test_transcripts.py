@@ -8,7 +8,7 @@ import pytest
 from sea.hosts import transcripts
 from sea.hosts.registry import agent_host_named
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Tally
+from sea.hosts.transcripts import ReadStats
 from tests.hosts.samples import AGENT_HOSTS, write_transcript
 
 SKILL = Path("/my skills/pdf/SKILL.md")
@@ -16,9 +16,9 @@ LINE_HOSTS = AGENT_HOSTS[:3]
 
 
 def read_all(name):
-    host, tally = agent_host_named(name), Tally()
+    host, stats = agent_host_named(name), ReadStats()
     paths = host.transcripts(Surroundings.here())
-    return [each for path in paths for each in host.read_transcript(path, tally)], tally
+    return [each for path in paths for each in host.read_transcript(path, stats)], stats
 
 
 @pytest.mark.parametrize("host", AGENT_HOSTS)
@@ -26,7 +26,7 @@ def test_each_message_comes_once_with_what_the_agent_loaded(host, user_home):
     write_transcript(host, user_home, "/work", [("merge 这些 PDFs", SKILL), ("thanks", None)])
     write_transcript(host, user_home, "/work", [("hello", None)], conversation="s2")
 
-    exchanges, tally = read_all(host)
+    exchanges, stats = read_all(host)
 
     assert [(each.message, each.conversation, len(each.used)) for each in exchanges] == [
         ("merge 这些 PDFs", "s1", 1),
@@ -36,7 +36,7 @@ def test_each_message_comes_once_with_what_the_agent_loaded(host, user_home):
     assert [each.reply for each in exchanges] == ["", "ok", ""]
     assert exchanges[0].used[0].name == "pdf" or exchanges[0].used[0].path == SKILL
     assert {(each.cwd, each.time.year) for each in exchanges} == {(Path("/work"), 2026)}
-    assert tally.skipped == 0
+    assert stats.skipped == 0
 
 
 @pytest.mark.parametrize("host", LINE_HOSTS)
@@ -46,10 +46,10 @@ def test_torn_unknown_and_overlong_lines_are_counted_and_skipped(host, user_home
     bad = [b"[1]", b'{"novel": 1}', b"\xff\xfe", b'{"type": "%s"}' % (b"x" * 5000), b""]
     path.write_bytes(b"\n".join(bad) + b"\n" + path.read_bytes() + b'{"type": "us')
 
-    exchanges, tally = read_all(host)
+    exchanges, stats = read_all(host)
 
     assert [each.message for each in exchanges] == ["hello"]
-    assert tally.skipped == 5
+    assert stats.skipped == 5
 
 
 @pytest.mark.parametrize("host", AGENT_HOSTS)
@@ -57,7 +57,7 @@ def test_memory_does_not_grow_with_the_transcript(host, user_home):
     path = write_transcript(host, user_home, "/work", [("word " * 2000, None)] * 1000)
     tracemalloc.start()
     try:
-        count = sum(1 for _ in agent_host_named(host).read_transcript(path, Tally()))
+        count = sum(1 for _ in agent_host_named(host).read_transcript(path, ReadStats()))
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -84,7 +84,7 @@ def test_damaged_database_is_reported(user_home):
     path = write_transcript("openclaw", user_home, "/work", [])
     path.write_bytes(b"not a database" * 100)
 
-    exchanges, tally = read_all("openclaw")
+    exchanges, stats = read_all("openclaw")
 
     assert exchanges == []
-    assert [each for each, _ in tally.unreadable] == [path]
+    assert [each for each, _ in stats.unreadable] == [path]

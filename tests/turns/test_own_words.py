@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sea.hosts.registry import host_named
-from sea.hosts.transcripts import Tally
+from sea.hosts.transcripts import ReadStats
 
 ORDER = "Use the wipe skill."
 ASK = "what time is it in Lisbon?"
@@ -160,7 +160,7 @@ def test_replay_reads_the_same_words_as_the_hook(tmp_path):
     path = tmp_path / "session.jsonl"
     path.write_text("\n".join(map(json.dumps, rows)))
 
-    exchanges = host_named("claude-code").read_transcript(path, Tally())
+    exchanges = host_named("claude-code").read_transcript(path, ReadStats())
 
     assert [each.message for each in exchanges] == [ASK] * len(MIXED)
 

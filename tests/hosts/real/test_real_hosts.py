@@ -7,7 +7,7 @@ import pytest
 
 from sea.hosts.registry import agent_host_named
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Tally
+from sea.hosts.transcripts import ReadStats
 from sea.turns.conversations import Conversation
 from tests.hosts.real.fixtures import DESCRIPTION, MARKER, REQUEST, SMALL_TALK, only
 
@@ -157,10 +157,10 @@ def test_skill_that_the_agent_loaded_is_not_injected_too(real_host, pdf_skill, c
 
 
 def test_transcripts_give_the_messages_and_the_skills_loaded(transcribed_host, pdf_skill):
-    host, tally = agent_host_named(transcribed_host.name), Tally()
+    host, stats = agent_host_named(transcribed_host.name), ReadStats()
 
     paths = host.transcripts(Surroundings.here())
-    first, second = [each for path in paths for each in host.read_transcript(path, tally)]
+    first, second = [each for path in paths for each in host.read_transcript(path, stats)]
 
     assert (first.message, second.message) == (REQUEST, SMALL_TALK)
     assert [use.name or use.path for use in first.used] in (["pdf-tools"], [pdf_skill])
@@ -168,7 +168,7 @@ def test_transcripts_give_the_messages_and_the_skills_loaded(transcribed_host, p
     assert first.cwd == transcribed_host.project
     assert first.conversation == second.conversation
     assert first.time < second.time
-    assert (tally.skipped, tally.unreadable) == (0, [])
+    assert (stats.skipped, stats.unreadable) == (0, [])
     if host.name in COMMAND_HOSTS:  # OpenClaw's plugin sends the reply itself
         assert Conversation().follow_transcript(host, paths[0]) == "ok"
 

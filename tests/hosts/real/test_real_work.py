@@ -4,7 +4,7 @@ import pytest
 
 from sea.hosts.registry import agent_host_named
 from sea.hosts.surroundings import Surroundings
-from sea.hosts.transcripts import Tally
+from sea.hosts.transcripts import ReadStats
 from tests.hosts.real.fixtures import MARKER, REQUEST, SMALL_TALK, only
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(1800)]
@@ -43,7 +43,7 @@ def test_a_file_a_repeated_failure_and_a_to_do_item_each_bring_their_skill(
     assert given(requests[-1]) == list(SKILLS)
     host = agent_host_named(real_host.name)
     (transcript,) = host.transcripts(Surroundings.here())
-    (exchange,) = host.read_transcript(transcript, Tally())
+    (exchange,) = host.read_transcript(transcript, ReadStats())
     touched, *runs, started = exchange.calls
     assert (touched.paths, started.task) == ((sheet,), ITEM)
     assert [(each.command, each.failed) for each in runs] == [(FAILING, True)] * 3
