@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -20,14 +19,14 @@ from sea.cli.common import (
     with_sea,
 )
 from sea.cli.listing import mention_starters, mention_warnings
-from sea.cli.options import Decorated, ProseCommand, shared_options, text_or_stdin
+from sea.cli.options import ProseCommand, combined, shared_options, text_or_stdin
 from sea.engine import Engine
 from sea.memory.catalogue import Only
 from sea.memory.note import CATEGORIES, Draft, Place
 from sea.memory.notebook import NoteView
 from sea.memory.passages import Kind
 from sea.memory.proposals import NotePreview
-from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
+from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, stale_remarks
 from sea.memory.search import MAX_PAGE, Filters, Hit
 from sea.phrases import plural
 from sea.text.encoding import printable
@@ -36,7 +35,8 @@ log = logging.getLogger(__name__)
 _global_option = click.option(
     "--global", "is_global", is_flag=True, help="Your own notes, which every project sees."
 )
-_DRAFT_OPTIONS: tuple[Callable[[Any], Any], ...] = (
+_slug_options = combined(click.argument("slug"), _global_option, json_option)
+_draft_options = combined(
     click.option("--category", metavar="NAME", help=f"One of {', '.join(CATEGORIES)}."),
     click.option("--related", multiple=True, metavar="FILE", help="A file or subject; repeatable."),
     click.option("--context", metavar="TEXT", help="One sentence on where it holds."),
@@ -127,11 +127,8 @@ def search(
         _print_hit(hit)
     if results.total:
         more = f" The next: --page {page + 1}" * (page < results.pages)
-        say(
-            f"{plural(results.total, 'result')}, page {page} of {results.pages}.{more}",
-            "dim",
-            stderr=True,
-        )
+        count = plural(results.total, "result")
+        say(f"{count}, page {page} of {results.pages}.{more}", "dim", stderr=True)
 
 
 def _mention_causes(sea: Engine) -> None:
@@ -145,17 +142,9 @@ def _print_hit(hit: Hit) -> None:
     title += styled("".join(f"  ({mark})" for mark in hit.marks), "yellow")
     snippet = styled("  ")
     for text, found in hit.snippet.parts():
-        # In a pipe there is no colour to show the words by.
-        snippet += styled(
-            f"«{text}»" if found and not sys.stdout.isatty() else text, "bold green" * found
-        )
+        needs_marks = found and not sys.stdout.isatty()  # a pipe has no colour
+        snippet += styled(f"«{text}»" if needs_marks else text, "bold green" * found)
     say(title + "\n" + snippet + "\n")
-
-
-def _draft_options(command: Decorated) -> Decorated:
-    for option in reversed(_DRAFT_OPTIONS):
-        command = option(command)
-    return command
 
 
 @click.group()
@@ -188,9 +177,7 @@ def update(sea: Engine, /, name: str, **given: Any) -> None:
 
 
 @note.command()
-@click.argument("slug")
-@_global_option
-@json_option
+@_slug_options
 @with_sea
 def show(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Print a note, with its links and the notes that link to it."""
@@ -228,9 +215,8 @@ def list_notes(
     """List the notes, newest first, and report broken links."""
     memory = sea.notes
     notebook = memory.notebook
-    filters = Filters(
-        tags=tags, category=category and Draft(category=category).category_or("context")
-    )
+    category = category and Draft(category=category).category_or("context")
+    filters = Filters(tags=tags, category=category)
     notes = sorted(notebook.notes(), key=lambda each: each.written, reverse=True)
     wanted = (
         n for n in notes if filters.admit(n, False) and (n.place == "global" or not is_global)
@@ -258,9 +244,7 @@ def list_notes(
 
 
 @note.command()
-@click.argument("slug")
-@_global_option
-@json_option
+@_slug_options
 @with_sea
 def confirm(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Mark a note as still true, with today's date."""
@@ -269,9 +253,7 @@ def confirm(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
 
 
 @note.command()
-@click.argument("slug")
-@_global_option
-@json_option
+@_slug_options
 @with_sea
 def delete(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Move a note to the trash."""
@@ -288,9 +270,7 @@ def delete(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
 
 
 @note.command()
-@click.argument("slug")
-@_global_option
-@json_option
+@_slug_options
 @with_sea
 def restore(sea: Engine, slug: str, is_global: bool, as_json: bool) -> None:
     """Bring back a note as it was before it was last changed or deleted."""
@@ -343,6 +323,6 @@ def _report_links(view: NoteView) -> None:
 
 def _row(view: NoteView) -> tuple[object, ...]:
     note = view.note
-    stale = f"possibly stale: {'; '.join(view.stale)}" * bool(view.stale)
+    stale = "".join(stale_remarks(view.stale))
     name = note.slug + " (global)" * (note.place == "global")
     return styled(name, "bold"), note.category, note.written, note.summary, styled(stale, "yellow")

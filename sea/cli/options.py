@@ -69,6 +69,17 @@ skill_argument = partial(click.argument, shell_complete=_complete_skill)
 _COMPLETIONS = {"DIR": _complete_folder, "DIRS": _complete_folder, "HOST": complete_host}
 
 
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
+    """Return one decorator that does what these would, written one above the other."""
+
+    def decorate(command: Decorated) -> Decorated:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
 def shared_options(command: Decorated) -> Decorated:
     for flag, metavar, text in reversed(_SHARED):
         option = click.option(
@@ -98,7 +109,7 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 
 
 class ProseCommand(click.Command):
-    """Takes "- a bullet" or "--force is ignored" for text. No option's name holds a space."""
+    """Reads "- a bullet" or "--force is ignored" as text, since no option's name has a space."""
 
     _TEXT_MARK = "\0"  # which no real argument can hold
 
@@ -120,7 +131,7 @@ class ProseCommand(click.Command):
 
 
 def text_or_stdin(argument: str) -> str:
-    """Return the text given, or stdin for "-". An endless one is not read to its end."""
+    """Return the text given, or stdin for "-". Reading stops at the size limit."""
     if argument != "-":
         return argument
     data = sys.stdin.buffer.read(MAX_LINE_BYTES + 1)

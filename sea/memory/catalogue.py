@@ -37,7 +37,6 @@ from sea.memory.ranking import (
     keyword_features,
     likely_typos,
     respelled,
-    with_corrections,
     words_asked,
 )
 from sea.memory.recall import Indexed
@@ -51,10 +50,14 @@ log = logging.getLogger(__name__)
 
 Only = Literal["skills", "notes"]
 Admit = Callable[[Corpus], Flags]
+Step = tuple[str, int, int]  # what is being done, how much is done, and of how much
 
 BATCH = 64  # documents or passages in one step of a foreground run
 _MIN_EMBEDDED = 0.8  # of the passages; below that, vectors would favour the first ones
-EXACT_UP_TO = 25_000  # rows; past that, reading every vector would be most of an answer's time
+EXACT_UP_TO = 25_000  # rows; above that, only a shortlist of documents is scored, to save time
+SHORTLIST = 200  # documents
+_CENTRE_SAMPLE = 1024  # rows sampled to find the mean vector
+_LOADED_AT_ONCE = 2000  # rows, so that their texts are never all in memory
 _MAX_NOTES_IN_HOOK = 10  # with more changed notes, the hook leaves indexing to the daemon
 
 
@@ -66,7 +69,7 @@ class Scored(NamedTuple):
 
 
 class Catalogue:
-    """Its skills are fixed by `Memory.over`. Notes are checked for changes on each call."""
+    """Scores a question against the skills that `Memory.over` set, and the current notes."""
 
     def __init__(
         self, notebook: Notebook, project: str | None, model: LazyVectors, stores: PassageStores
@@ -75,13 +78,13 @@ class Catalogue:
         self.overrides: Mapping[str, Overrides] = {}
         self.progress: Progress = no_progress
         self._notebook, self._project, self._model, self._stores = notebook, project, model, stores
-        self._collections: dict[Only | None, CorpusCache] = {}
+        self._caches: dict[Only | None, CorpusCache] = {}
 
     def corpus(self, only: Only | None = None) -> Corpus:
-        groups, collection = self._groups(only), self._collection(only)
-        for step in collection.index_sources(collection.outdated(groups), BATCH):
+        groups, cache = self._groups(only), self._cache(only)
+        for step in cache.index_sources(cache.outdated(groups), BATCH):
             self.progress(*step)
-        return collection.corpus(groups)
+        return cache.corpus(groups)
 
     def muted(self, corpus: Corpus) -> Flags:
         keys = {
@@ -96,7 +99,7 @@ class Catalogue:
         store = self._model.open()
         if store is None or not has_fts5():
             return None
-        return self._collection(None).vectors(self.corpus(), store).indexed
+        return self._cache(None).vectors(self.corpus(), store).indexed
 
     def score(
         self,
@@ -118,12 +121,13 @@ class Catalogue:
         guesses = {word: meant for word, meant in corrections.items() if word not in sure}
         question, words = respelled(question, sure), [sure.get(word, word) for word in words]
         store = self._model.open()
-        rows = self._collection(only).vectors(corpus, store) if store else None
+        rows = self._cache(only).vectors(corpus, store) if store else None
         vector = None
         is_embedded = rows and np.count_nonzero(rows.present) > _MIN_EMBEDDED * corpus.size
         if store and words and is_embedded:
             try:
-                vector = store.embedder.embed(with_corrections(question, guesses))
+                # The model reads both spellings, since a guess may be wrong.
+                vector = store.embedder.embed(" ".join([question, *guesses.values()]))
             except ModelError as error:
                 log.warning("%s Until then SEA recalls by keywords.", error)
         if not (store and rows) or vector is None:
@@ -138,18 +142,18 @@ class Catalogue:
     def score_for_hook(
         self, notes: Sequence[Note], message: str, vector: Vector | None
     ) -> RowFeatures | None:
-        """Embed nothing, guess no spelling, and give up rather than wait."""
+        """A fast `score` of notes: no embedding or spelling, and None if much needs indexing."""
         if not has_fts5():
             return None
-        collection = self._collection("notes")
-        outdated = collection.outdated([notes])
+        cache = self._cache("notes")
+        outdated = cache.outdated([notes])
         if len(outdated) > _MAX_NOTES_IN_HOOK:
             return None
-        list(collection.index_sources(outdated, _MAX_NOTES_IN_HOOK))
-        corpus = collection.corpus([notes])
+        list(cache.index_sources(outdated, _MAX_NOTES_IN_HOOK))
+        corpus = cache.corpus([notes])
         features = keyword_features(corpus, words_asked(message), {})
         if vector is not None and (store := self._model.open()):
-            rows = collection.vectors(corpus, store)
+            rows = cache.vectors(corpus, store)
             if rows.present.any():
                 return rows.add_to(features, store.embedder, vector)
         return features
@@ -157,27 +161,27 @@ class Catalogue:
     def catch_up(self, only: Only | None, at_once: int) -> Iterator[Step]:
         if not has_fts5():
             return
-        collection, groups = self._collection(only), self._groups(only)
-        if collection.is_finished(groups):
+        cache, groups = self._cache(only), self._groups(only)
+        if cache.is_finished(groups):
             return
-        yield from collection.index_sources(collection.outdated(groups), at_once)
-        collection.store.forget_deleted()
-        corpus = collection.corpus(groups)
+        yield from cache.index_sources(cache.outdated(groups), at_once)
+        cache.store.forget_deleted()
+        corpus = cache.corpus(groups)
         if store := self._model.open():
             yield from embed_missing(corpus, store, at_once)
             if only == "notes":  # loaded now, and not while a hook waits
-                collection.vectors(corpus, store)
-        collection.finished = corpus
+                cache.vectors(corpus, store)
+        cache.finished = corpus
 
     def embed_notes(self) -> None:
         if has_fts5() and (store := self._model.open()):
             list(embed_missing(self.corpus("notes"), store, BATCH))
 
-    def _collection(self, only: Only | None) -> CorpusCache:
-        if only not in self._collections:
+    def _cache(self, only: Only | None) -> CorpusCache:
+        if only not in self._caches:
             store = self._stores.get(only_notes=only == "notes")
-            self._collections.setdefault(only, CorpusCache(store))
-        return self._collections[only]
+            self._caches.setdefault(only, CorpusCache(store))
+        return self._caches[only]
 
     def _groups(self, only: Only | None) -> list[Sequence[Source]]:
         if only not in (None, "skills", "notes"):
@@ -188,10 +192,6 @@ class Catalogue:
         if only != "skills":
             groups.append(self._notebook.notes())
         return groups
-
-
-SHORTLIST = 200  # documents
-_CENTRE_FROM = 1024  # rows
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,7 @@ class RowVectors:
         return replace(features, cosines=cosines(embedder, matrix, vector), embedded=present)
 
     def shortlist(self, by_words: Scores, vector: Vector, allowed: Flags) -> Ids:
-        """Return the likeliest of the *allowed* documents, in the corpus's order."""
+        """Return the best of the *allowed* documents by BM25 and 1-bit vectors, in order."""
         cards = self.corpus.cards
         rough = self._binary.rough_cosines(vector > self._centre)
         rough *= self.present
@@ -228,7 +228,7 @@ class RowVectors:
     @cached_property
     def _centre(self) -> Vector:
         rows = np.flatnonzero(self.present)
-        centre: Vector = self.matrix[rows[:: 1 + len(rows) // _CENTRE_FROM]].mean(axis=0)
+        centre: Vector = self.matrix[rows[:: 1 + len(rows) // _CENTRE_SAMPLE]].mean(axis=0)
         return centre
 
     @cached_property
@@ -237,21 +237,16 @@ class RowVectors:
 
 
 def cosines(embedder: Embedder, matrix: Matrix, vector: Vector) -> Scores:
-    """Return them on the built-in model's scale, which the cuts here were chosen for."""
+    """Return each row's cosine with *vector*, on the scale that the thresholds were set for."""
     # Not `@`: its threads wait for each other, which on a busy machine takes ten times as long.
     plain: Scores = np.einsum("ij,j->i", matrix, vector).astype(np.float64)
     return embedder.scale(plain)
 
 
-Step = tuple[str, int, int]  # what is being done, how much is done, and of how much
-
-_LOADED_AT_ONCE = 2000  # rows, so that their texts are never all in memory
-
-
 class CorpusCache:
     """Keeps a corpus and its vectors up to date, redoing only what has changed.
 
-    Sources come in groups, each of which stays the same object while it is unchanged.
+    Sources come in groups (the skills, the notes). A group that changes is a new object.
     """
 
     def __init__(self, store: PassageStore) -> None:

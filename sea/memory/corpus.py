@@ -49,7 +49,7 @@ class WordScores:
 
 
 class Corpus:
-    """Rows are numbered from 0, a document's together: its card, then its passages."""
+    """Documents as numbered rows: for each, its card (a summary) and then its passages."""
 
     def __init__(
         self, store: PassageStore, documents: Sequence[tuple[Source, StoredDocument]]
@@ -99,7 +99,7 @@ class Corpus:
         return bool(self.postings(word).found_in)
 
     def corrections(self, words: Iterable[str]) -> dict[str, str]:
-        """For each word that is found nowhere, return a known one that it begins, or is near."""
+        """Map each word that no row has to a completion of it, or to the nearest spelling."""
         guesses = {word: self._guess(word) for word in words if not self.knows(word)}
         return {word: known for word, known in guesses.items() if known}
 
@@ -156,7 +156,7 @@ class Corpus:
 
 
 class SubCorpus(Corpus):
-    """Some of a corpus's documents, in its order. Words weigh what they do in the whole."""
+    """Some of a corpus's documents, in its order, with the whole corpus's word statistics."""
 
     def __init__(self, whole: Corpus, documents: Ids) -> None:
         super().__init__(whole._store, [whole._documents[each] for each in documents.tolist()])
@@ -186,7 +186,7 @@ class SubCorpus(Corpus):
 
 
 def is_known(word: str) -> bool:
-    """Whether the shipped word statistics have it, so that it may be no typo."""
+    """Say whether the shipped word statistics have *word*, so it is unlikely to be a typo."""
     return bool(word_facts(term_of(word)).known)
 
 

@@ -32,14 +32,14 @@ _DAY_S = 24 * 3600
 _HALFWAY = 10  # the uses that lift a skill halfway from where it started to 1
 
 # The assumed probability that the other skill is wanted too. For co-use it is measured.
-_WRITTEN: dict[Relation, tuple[float, str]] = {
+_BY_RELATION: dict[Relation, tuple[float, str]] = {
     "requires": (0.9, "required by {}"),
     "required_by": (0.2, "requires {}"),
     "names": (0.25, "named by {}"),
     "named_by": (0.1, "names {}"),
 }
-_SHARED = 0.05
-_MOST_SHARING = 5  # a tool that more skills use than this, such as git, says nothing about them
+_SHARING_STRENGTH = 0.05
+_MAX_SHARING = 5  # a tool that more skills use than this, such as git, says nothing about them
 _BUNDLE_FOLDERS = ("scripts/", "references/", "assets/")
 
 
@@ -82,7 +82,7 @@ class SkillStats:
     importance: float
     uses: int
     last_used: datetime | None
-    links: int  # the skills and notes that it is joined to
+    links: int  # the skills and notes that it has an edge with
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -107,7 +107,7 @@ class _Usage(NamedTuple):
 
 
 class Graph:
-    """Made for one request: it reads each thing once, and fixes the time when it is made."""
+    """A view for one request. It caches what it reads, and measures ages from its creation."""
 
     def __init__(
         self,
@@ -299,7 +299,7 @@ class Neighbourhood:
 def neighbourhood(graph: Graph, skill: Skill) -> Neighbourhood:
     tools, files = graph.targets(skill, "tool"), graph.targets(skill, "file")
     reasons = [
-        *_written(graph, skill),
+        *_from_text(graph, skill),
         *_used_with(graph, skill),
         # A tool with a capital, such as Read, is the host's own, and every skill has it.
         *_sharing(graph, "tool", [tool for tool in tools if not tool[0].isupper()]),
@@ -315,11 +315,11 @@ def neighbourhood(graph: Graph, skill: Skill) -> Neighbourhood:
 
 
 def suggest(
-    graph: Graph, in_use: Sequence[Skill], *, muted: Collection[str] = (), limit: int = 5
+    graph: Graph, in_use: Sequence[Skill], *, muted: Collection[str], limit: int
 ) -> list[Neighbour]:
     """Return what tends to come next. With nothing in use, the most important skills."""
     if in_use:
-        reasons = [each for s in in_use for each in (*_written(graph, s), *_used_after(graph, s))]
+        reasons = [each for s in in_use for each in (*_from_text(graph, s), *_used_after(graph, s))]
         found: Iterable[Neighbour] = _neighbours(graph, reasons, {skill.key for skill in in_use})
     else:
         reason = Reason("important", "among the most important", 1)
@@ -341,12 +341,12 @@ def _neighbours(
     return sorted(neighbours, key=lambda each: (-each.weight, each.skill.id))
 
 
-def _written(graph: Graph, skill: Skill) -> Iterator[tuple[str, Reason]]:
+def _from_text(graph: Graph, skill: Skill) -> Iterator[tuple[str, Reason]]:
     for key, relations in graph.relations(skill).items():
-        # Whoever requires a skill also names it, which adds nothing.
+        # "requires" implies "names", so the weaker relation is not counted too.
         implied = {"names"} if "requires" in relations else set()
         implied |= {"named_by"} if "required_by" in relations else set()
-        for relation, (strength, text) in _WRITTEN.items():
+        for relation, (strength, text) in _BY_RELATION.items():
             if relation in relations and relation not in implied:
                 yield key, Reason(relation, text.format(skill.id), strength)
 
@@ -370,17 +370,17 @@ def _used_after(graph: Graph, skill: Skill) -> Iterator[tuple[str, Reason]]:
 
 
 def _is_bundled(file: str, skill: Skill) -> bool:
-    """Two skills that each have a scripts/run.sh share nothing."""
+    """Say whether *file* is the skill's own. Two skills' own scripts/run.sh are not one file."""
     return file.startswith(_BUNDLE_FOLDERS) or os.path.lexists(skill.folder / file)
 
 
 def _sharing(graph: Graph, kind: Kind, named: list[str]) -> Iterator[tuple[str, Reason]]:
     shared: dict[str, list[str]] = {}
     for target, skills in graph.naming(kind, named).items():
-        for other in skills if len(skills) <= _MOST_SHARING else ():
+        for other in skills if len(skills) <= _MAX_SHARING else ():
             shared.setdefault(other.key, []).append(target)
     for key, targets in shared.items():
-        yield key, Reason(kind, f"also uses {', '.join(targets)}", _SHARED)
+        yield key, Reason(kind, f"also uses {', '.join(targets)}", _SHARING_STRENGTH)
 
 
 def _share(count: int, total: int) -> str:

@@ -243,7 +243,7 @@ def _is_deleted(path: Path) -> bool:
 
 
 def _delete(kind: str, key: str, connection: sqlite3.Connection) -> None:
-    """Its metadata, edges and uses go with it."""
+    """Delete an entity and, by cascade, its metadata, edges and uses."""
     connection.execute("DELETE FROM entities WHERE type = ? AND key = ?", (kind, key))
 
 
@@ -321,14 +321,14 @@ class UseCount:
 @dataclass(slots=True)
 class NewUses:
     cursor: str
-    restarted: bool  # what was counted before no longer holds
+    restarted: bool  # the log was reset or replaced, so earlier counts are dropped
     counts: dict[tuple[str, str], UseCount] = field(default_factory=dict)  # by agent, conversation
 
     def count(self, event: Event) -> None:
         if event.event_type == "reset":
             self.restarted, self.counts = True, {}
             return
-        if event.extra.get("led_by_sea"):  # a load that its activation has already counted
+        if event.extra.get("led_by_sea"):  # a load after an activation, which is counted already
             return
         at = event.timestamp.timestamp()
         who = encodable(event.agent or DEFAULT_AGENT), encodable(event.conversation or "")

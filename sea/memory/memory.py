@@ -23,11 +23,11 @@ from sea.memory.proposals import NotePreview, Proposal, compare, gist, nearest_n
 from sea.memory.ranking import rank
 from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS, Indexed, Mode, Recall, fill
 from sea.memory.search import (
+    MAX_PAGE,
     Filters,
     Hit,
     Results,
     best_snippet,
-    check_paging,
     match_all,
     match_meaning,
     match_words,
@@ -49,7 +49,7 @@ class Memory:
         settings: Settings,
         model: LazyVectors,
         stores: PassageStores,
-        tenants: Notes | None = None,
+        tenants: Notes | None,
     ) -> None:
         self.is_agentic = settings.experimental.agentic_memory
         self.model = model
@@ -60,7 +60,7 @@ class Memory:
     def over(
         self, skills: Sequence[Skill], overrides: Mapping[str, Overrides], progress: Progress
     ) -> Memory:
-        """Return the memory of these skills and the same notes. It shares what has been indexed."""
+        """Return a copy that searches *skills*. It shares this one's notes and caches."""
         other, catalogue = copy.copy(self), copy.copy(self.catalogue)
         catalogue.skills, catalogue.overrides, catalogue.progress = skills, overrides, progress
         other.catalogue = catalogue
@@ -89,8 +89,9 @@ class Memory:
         limit: int = 10,
         by: Literal["words", "meaning"] = "words",
     ) -> Results:
-        """With no *query*, list all that the *filters* admit, if any is set."""
-        check_paging(page, limit)
+        """Return one page of hits. With filters and no *query*, list everything that passes."""
+        if page < 1 or not 1 <= limit <= MAX_PAGE:
+            raise UsageError(f"Pages count from 1, and hold 1 to {MAX_PAGE} results.")
         filters = filters or Filters()
         only: Only | None = "notes" if filters.kind == "note" else None
         if not query.strip() and filters != Filters():
@@ -146,7 +147,7 @@ class Memory:
         return self.catalogue.indexed()
 
     def catch_up(self, *, at_once: int = 1, skills: bool = True) -> Iterator[Step]:
-        """Do `index` in steps of some 15 ms, notes first. With nothing to do, there is no step."""
+        """Do the work of `index` in steps of about 15 ms, notes first, and yield after each."""
         yield from self.catalogue.catch_up("notes", at_once)
         self.notebook.mentions()  # both are built now, and not while a hook waits
         self.notebook.overview()
@@ -168,9 +169,9 @@ class Memory:
 
     def _propose(self, draft: Note) -> Proposal:
         notes = nearest_notes(draft, self.catalogue.score(gist(draft), "notes").features)
-        nearness: Sequence[float | None] = [None] * len(notes)
+        similarities: Sequence[float | None] = [None] * len(notes)
         if notes and (store := self.model.open()):
             with suppress(ModelError):
                 theirs, ours = store.get(list(map(gist, notes))), store.embedder.embed(gist(draft))
-                nearness = cosines(store.embedder, theirs, ours).tolist()
-        return propose([compare(draft, *each) for each in zip(notes, nearness, strict=True)])
+                similarities = cosines(store.embedder, theirs, ours).tolist()
+        return propose([compare(draft, *each) for each in zip(notes, similarities, strict=True)])

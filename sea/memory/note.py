@@ -34,6 +34,7 @@ _TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
 
 Value = str | Sequence[str] | None
 _SLUG_CHARS = 60
+# Windows reserves these file names.
 _DEVICES = {"con", "prn", "aux", "nul", *(f"{n}{d}" for n in ("com", "lpt") for d in range(10))}
 
 _PLAIN = re.compile(r"[^\W\d][\w ./+()'-]*(?<! )|\d{4}-\d\d-\d\d")
@@ -79,7 +80,7 @@ class Note:
 
     @property
     def links(self) -> tuple[str, ...]:
-        """The names in [[double brackets]]. In code, those are a shell test or a nested list."""
+        """The names in [[double brackets]], except in code, where those are not links."""
         if "[[" not in self.body:
             return ()
         names = WIKILINK.findall(_INLINE_CODE.sub("", without_code(self.body)))
@@ -105,7 +106,7 @@ def parse_note(data: bytes, folder: Path, address: str, place: Place, modified: 
     decoded = decode(data)
     document = split_front_matter(decoded.text)
     fields = {str(key).lower(): value for key, value in document.fields.items()}
-    created, doubt = _created(fields)
+    created, warning = _created(fields)
     name = PurePosixPath(address)
     return Note(
         path=folder / address,
@@ -124,7 +125,7 @@ def parse_note(data: bytes, folder: Path, address: str, place: Place, modified: 
         keywords=_items(fields.get("keywords")),
         tags=tuple(tag.removeprefix("#") for tag in _items(fields.get("tags"))),
         body=document.body,
-        warnings=tuple(filter(None, (decoded.warning, *document.warnings, doubt))),
+        warnings=tuple(filter(None, (decoded.warning, *document.warnings, warning))),
     )
 
 
@@ -146,8 +147,8 @@ def _created(fields: Mapping[str, Any]) -> tuple[date | None, str | None]:
     if len(days) == 1 or not written:
         return (days[0] if days else None), None
     if days:  # the earlier reading errs towards calling the note stale
-        doubt = f"can be read in two ways, and was taken as {days[0]}"
-        return days[0], f'has the date "{written}", which {doubt}. Write it as YYYY-MM-DD.'
+        warning = f"can be read in two ways, and was taken as {days[0]}"
+        return days[0], f'has the date "{written}", which {warning}. Write it as YYYY-MM-DD.'
     return None, (
         f'has "{written[:100]}" for a date, so its age is taken from the file. '
         "Write it as YYYY-MM-DD."
@@ -200,7 +201,7 @@ def _year_month_day(text: str) -> list[tuple[int, int, int]]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft:
-    """In an update, None leaves that part as it is, and an empty value removes it."""
+    """A new note, or an update: there None keeps a part, and an empty value removes it."""
 
     title: str | None = None
     text: str | None = None
@@ -254,7 +255,7 @@ def new_note(draft: Draft) -> bytes:
 
 
 def revised_note(note: Note, saved: bytes, draft: Draft) -> bytes:
-    """A new text dates the note today. Any other change leaves it as old as it was."""
+    """Apply *draft* to a note's *saved* bytes. Only a new text sets its date to today."""
     if draft.is_empty:
         raise UsageError("Nothing to change: give a text or an option. Or use `sea note confirm`.")
     title = note.title if draft.title is None else _clean_line(draft.title)

@@ -68,8 +68,8 @@ class NoteReader:
         return ParsedNotes(tuple(parsed.values()), tuple(problems))
 
 
-def project_folder(home: Home, project: Project) -> NoteReader:
-    """Old versions stay with a project that moves, and not with a new project at its old path."""
+def _project_reader(home: Home, project: Project) -> NoteReader:
+    """Open a project's notes. Their old versions follow it if it moves, and not its old path."""
     first_root = project.first_root or project.root
     suffix = "" if project.main else project.key.removeprefix(folder_key(first_root))
     folder = project.root / PROJECT_FOLDER
@@ -135,7 +135,7 @@ class Links:
         return exact.get(written) or loose.get(kebab(written), [])
 
     def follow(self, source: Note, name: str) -> Note | None:
-        """A global note is read in every project, so its links lead only to other global ones."""
+        """Resolve a link. A global note is read in every project, so it links only global ones."""
         reachable = [
             note
             for note in self.named(name)
@@ -252,7 +252,7 @@ class _AllNotes:
 
 
 class Notebook:
-    def __init__(self, store: Store, scope: Scope, tenants: Notes | None = None) -> None:
+    def __init__(self, store: Store, scope: Scope, tenants: Notes | None) -> None:
         """A tenant's notes take the place of a project's, in a scope that has no project."""
         home, project = store.home, scope.project
         self.project, self.cwd, self._scope = project, scope.surroundings.cwd, scope
@@ -260,7 +260,7 @@ class Notebook:
         self.project_folder = project.root / PROJECT_FOLDER if project else None
         self._folders: dict[Place, NoteReader] = {}
         if project:
-            self._folders["project"] = project_folder(home, project)
+            self._folders["project"] = _project_reader(home, project)
         elif tenants:
             self._folders["project"] = NoteReader(tenants, "project")
             self.project_folder = self._folders["project"].root
@@ -270,7 +270,7 @@ class Notebook:
 
     @property
     def is_trusted(self) -> bool:
-        """False also outside a project. It is asked each time, since trust can be withdrawn."""
+        """Whether project notes are used. It is not cached, since trust can be withdrawn."""
         if self.project is None:
             return "project" in self._folders
         return not self._scope.distrusts(self.project.root)
@@ -308,7 +308,7 @@ class Notebook:
         return self._folders[place]
 
     def find(self, name: str, place: Place | None = None) -> Note:
-        """Take a slug, category/slug, a title or a path. With no *place*, the project's wins."""
+        """Find a note by slug, category/slug, title or path. By default a project's note wins."""
         current = self._current()
         named = [note for note in current.notes if str(note.path) == name] or current.links.named(
             name.removeprefix(f"{PROJECT_FOLDER}/")

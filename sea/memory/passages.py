@@ -32,7 +32,7 @@ from sea.store.cache import Database
 from sea.store.home import Home
 from sea.text.encoding import decode, encodable
 from sea.text.frontmatter import split_front_matter
-from sea.text.markdown import Section, code_spans, split_sections
+from sea.text.markdown import Section, split_code, split_sections
 
 MAX_CHARS = 1400  # only a code fence is ever longer, since half of one is of no use
 _TINY_CHARS = 120
@@ -60,12 +60,14 @@ _MIGRATIONS = (
         "CREATE TABLE epoch AS SELECT random() AS number, random() AS lineage",
     ),
 )
-_MOST_LOOKED_UP = 900
+_MAX_LOOKED_UP = 900
 _LISTED = "(SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
+    """The text of one row: a passage, or a document's card."""
+
     heading: tuple[str, ...]
     text: str
 
@@ -74,20 +76,20 @@ def split_passages(body: str) -> list[Piece]:
     """Every word of *body* is in exactly one passage, in order."""
     return [
         Piece(section.path, text)
-        for section in _folded(split_sections(body))
+        for section in _merge_tiny(split_sections(body))
         for part in _packed(_blocks(section.text))
         if (text := part.lstrip("\n").rstrip())
     ]
 
 
-def _folded(sections: list[Section]) -> list[Section]:
+def _merge_tiny(sections: list[Section]) -> list[Section]:
     """Join each tiny section to the one that it leads into, or else to the one before."""
     kept: list[Section] = []
     for section, following in zip(sections, [*sections[1:], None], strict=False):
         last = kept[-1] if kept else None
         leads_on = following is not None and _is_under(following, section)
         if last and (
-            _is_tiny(last) or (_is_tiny(section) and not leads_on and _fit(last, section))
+            _is_tiny(last) or (_is_tiny(section) and not leads_on and _fit_together(last, section))
         ):
             kept[-1] = _joined(last, section)
         else:
@@ -103,7 +105,7 @@ def _is_under(section: Section, above: Section) -> bool:
     return section.path[: len(above.path)] == above.path
 
 
-def _fit(first: Section, second: Section) -> bool:
+def _fit_together(first: Section, second: Section) -> bool:
     return len(first.text) + len(second.text) <= MAX_CHARS
 
 
@@ -116,12 +118,9 @@ def _blocks(text: str) -> Iterator[str]:
     if len(text) <= MAX_CHARS:
         yield text
         return
-    position = 0
-    for start, end in code_spans(text):
-        yield from _cut(text[position:start], _CUTS)
-        yield text[start:end]
-        position = end
-    yield from _cut(text[position:], _CUTS)
+    for prose, code in split_code(text):
+        yield from _cut(prose, _CUTS)
+        yield code
 
 
 def _cut(prose: str, cuts: tuple[re.Pattern[str], ...]) -> Iterator[str]:
@@ -178,7 +177,7 @@ def file_of(source: Source) -> Path:
 
 
 def read_source(source: Source) -> ParsedDocument:
-    """A skill is read as it is now, which may be later than its scan."""
+    """Cut a skill or a note into rows. A skill's file is reread, and may be newer than its scan."""
     if isinstance(source, Note):
         card = "\n".join(filter(None, (source.title, source.context)))
         labels = [source.slug, *tags_of(source), *source.related]
@@ -193,7 +192,7 @@ def read_source(source: Source) -> ParsedDocument:
 
 
 def text_to_embed(source: Source, piece: Piece) -> str:
-    """A passage seldom repeats its subject, so the name and the headings above it go first."""
+    """Put the name and the headings first, since a passage seldom repeats its subject."""
     name = name_of(source).replace("-", " ").replace("_", " ")
     return " > ".join((name, *piece.heading[1:-1])) + "\n" + piece.text
 
@@ -237,9 +236,9 @@ class PassageStore:
         return int(self._database.read("SELECT lineage FROM epoch")[0][0])
 
     def documents(self, wanted: Collection[Path | str]) -> dict[str, StoredDocument]:
-        """Return at least those that are *wanted*. A few are looked up, so no scan is made."""
+        """Return the *wanted* documents by path. If they are many, return all, which is faster."""
         sql, paths = "SELECT path, id, sha256, lengths FROM documents WHERE format = ?", []
-        if len(wanted) <= _MOST_LOOKED_UP:
+        if len(wanted) <= _MAX_LOOKED_UP:
             sql += f" AND path IN ({','.join('?' * len(wanted))})"
             paths = list(map(os.fsencode, wanted))
         rows = self._database.read(sql, (_FORMAT, *paths))
@@ -249,7 +248,7 @@ class PassageStore:
         }
 
     def add(self, documents: Sequence[tuple[Path, ParsedDocument]]) -> None:
-        """Each replaces what was stored for its file."""
+        """Store the documents, each in place of what was stored for its file."""
         prepared = [(os.fsencode(path), each, _words_by_row(each)) for path, each in documents]
         with self._database.transaction() as connection:
             for path, parsed, rows in prepared:
@@ -263,7 +262,7 @@ class PassageStore:
                 _insert(connection, path, parsed, rows)
 
     def forget_deleted(self) -> None:
-        """A note in a database has a name in place of a full path. Only `forget` removes that."""
+        """Remove the documents whose files are gone. A database's note has no file, and stays."""
         rows = self._database.read("SELECT path FROM documents")
         paths = (Path(os.fsdecode(path)) for (path,) in rows)
         self.forget([path for path in paths if path.is_absolute() and not path.exists()])
@@ -342,7 +341,7 @@ def _remove(connection: sqlite3.Connection, document: int) -> None:
 
 
 class PassageStores:
-    """One set for all libraries, so that open files do not grow with the projects seen."""
+    """The two stores that all libraries share, so that more projects open no more files."""
 
     def __init__(self, home: Home) -> None:
         self._home = home

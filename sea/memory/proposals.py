@@ -14,11 +14,11 @@ from sea.memory.writer import NoteEdit
 Action = Literal["create", "link", "update", "skip"]
 
 MAX_NEIGHBOURS = 5
-_NEIGHBOUR, _SAME_SUBJECT = 0.34, 0.58
+_NEIGHBOUR, _SAME_SUBJECT = 0.34, 0.58  # the likeness from which to link, and to update
 _NOTHING_NEW = 0.9  # of the draft's words are in the other note already
 # A correction may differ from the old note only by one of these words, or by a number.
-_DENIALS = frozenset({"not", "no", "never", "nor", "t", "cannot", "without"})
-_ORDER = frozenset({"before", "after", "above", "below", "only", "more", "most", "until"})
+_NEGATIONS = frozenset({"not", "no", "never", "nor", "t", "cannot", "without"})
+_QUALIFIERS = frozenset({"before", "after", "above", "below", "only", "more", "most", "until"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +29,13 @@ class SimilarNote:
 
     def to_dict(self) -> dict[str, Any]:
         note = self.note
-        shown = {
+        return {
             "slug": note.slug,
             "place": note.place,
             "path": str(note.path),
             "title": note.title,
+            "likeness": round(self.likeness, 2),
         }
-        return shown | {"likeness": round(self.likeness, 2)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +110,8 @@ def compare(draft: Note, other: Note, cosine: float | None) -> SimilarNote:
     said = set(map(token_of, content_words(draft.text)))
     nothing_new = len(said & theirs) >= _NOTHING_NEW * len(said)
     ours, others = _decisive_words(draft.text), _decisive_words(gist(other))
-    agrees = ours <= others and bool(ours & _DENIALS) == bool(
-        _decisive_words(other.text) & _DENIALS
-    )
+    same_polarity = bool(ours & _NEGATIONS) == bool(_decisive_words(other.text) & _NEGATIONS)
+    agrees = ours <= others and same_polarity
     return SimilarNote(other, likeness, nothing_new and agrees)
 
 
@@ -130,4 +129,6 @@ def _repeats(neighbour: SimilarNote) -> bool:
 
 
 def _decisive_words(text: str) -> set[str]:
-    return {word for word in words_of(text) if word in _DENIALS | _ORDER or word[0].isdigit()}
+    return {
+        word for word in words_of(text) if word in _NEGATIONS | _QUALIFIERS or word[0].isdigit()
+    }

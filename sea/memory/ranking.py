@@ -18,8 +18,8 @@ from sea.memory.note import Note
 
 _MAX_WORDS = 64  # the rarest; a pasted log would otherwise cost a look-up for each of its words
 _READ_CHARS = 2000  # from each end of a long question
-_GUESSED = 0.7  # what a corrected word counts for: it may be a real word from another field
-_SURE_FROM = 5  # letters
+_GUESS_WEIGHT = 0.7  # a doubtful correction's weight: the word may be a term of another field
+_MIN_SURE_LETTERS = 5
 _PLAIN_ENGLISH = 4e-6  # of running words; a typo such as "runing" has a rarer stem than that
 
 
@@ -47,13 +47,13 @@ def words_asked(question: str) -> list[str]:
 
 
 def likely_typos(words: Sequence[str]) -> list[str]:
-    """Leave out everyday words: "cake" is no typo for "case", though a library lacks it."""
+    """Leave out common English words: "cake" is no typo for "case", even if no skill has it."""
     return [word for word in words if word_facts(term_of(word)).english < _PLAIN_ENGLISH]
 
 
 def is_sure_correction(word: str, meant: str) -> bool:
-    """A known word may be meant as typed, and a short word is one typo away from many."""
-    is_one_typo = len(word) >= _SURE_FROM and abs(len(word) - len(meant)) <= 1
+    """Doubt a correction of a real word, or of a short one, which is one typo away from many."""
+    is_one_typo = len(word) >= _MIN_SURE_LETTERS and abs(len(word) - len(meant)) <= 1
     return not is_known(word) and (is_one_typo or meant.startswith(word))
 
 
@@ -63,15 +63,10 @@ def respelled(question: str, corrections: Mapping[str, str]) -> str:
     return re.sub(r"[^\W_]+", lambda word: corrections.get(word[0].lower(), word[0]), question)
 
 
-def with_corrections(question: str, corrections: Mapping[str, str]) -> str:
-    """The model reads both spellings, since the unknown word may be the one that was meant."""
-    return " ".join([question, *corrections.values()])
-
-
 def keyword_features(
     corpus: Corpus, words: Sequence[str], corrections: Mapping[str, str]
 ) -> RowFeatures:
-    """Leave the cosines at 0, for `RowVectors.add_to` to fill in."""
+    """Match *words* against each row. The cosines stay 0 until `RowVectors.add_to` sets them."""
     weights = _word_weights(corpus, words, corrections)
     row_bm25, coverage, found, subject = np.zeros((4, corpus.size))
     document_bm25, card_coverage, card_found, card_subject = np.zeros((4, len(corpus.sources)))
@@ -124,7 +119,7 @@ def _word_weights(
     corpus: Corpus, words: Sequence[str], corrections: Mapping[str, str]
 ) -> dict[str, float]:
     """Return one form of each word with what it counts for, the rarest first."""
-    weights = dict.fromkeys(corrections.values(), _GUESSED)
+    weights = dict.fromkeys(corrections.values(), _GUESS_WEIGHT)
     weights |= {word: 1.0 for word in words if word not in corrections}
     distinct = {token_of(word): word for word in weights}.values()
     asked = sorted(distinct, key=lambda word: corpus.postings(word).found_in or corpus.whole.size)
@@ -173,13 +168,10 @@ BY_WORDS = AnswerFeatures(
     subject_share=3.91,
     card_subject=1.65,
 )
-_NEAR_AT_SIZE = {
-    10: 0.32,
-    200: 0.45,
-    3000: 0.5,
-}  # the best cosine of unrelated rows rises with size
+# A cosine that answers by itself, by number of rows: chance matches are closer in a large corpus.
+_NEAR_AT_SIZE = {10: 0.32, 200: 0.45, 3000: 0.5}
 _EVERY_WORD = 0.999
-_MOST_ROWS = 8000  # the largest library in the training data
+_MAX_ROWS = 8000  # the largest library in the training data
 
 
 def is_answered(features: RowFeatures, visible: Flags) -> bool:
@@ -187,7 +179,7 @@ def is_answered(features: RowFeatures, visible: Flags) -> bool:
         return True
     with_vector = visible & features.embedded
     with_word = visible & ~features.embedded & (features.found > 0)
-    # Each kind by itself, or installing more skills would raise the bar for the notes.
+    # Skills and notes are judged apart, or more skills would make notes harder to recall.
     for kind in (~features.corpus.of_notes, features.corpus.of_notes):
         for weights, rows in ((BY_MEANING, kind & with_vector), (BY_WORDS, kind & with_word)):
             if rows.any():
@@ -218,7 +210,7 @@ def answer_features(features: RowFeatures, rows: Flags) -> AnswerFeatures:
     return AnswerFeatures(
         bias=1.0,
         notes=float(are_notes),
-        rows=math.log(min(of_kind, _MOST_ROWS)),
+        rows=math.log(min(of_kind, _MAX_ROWS)),
         words=math.log(len(features.words) or 1),
         absent=features.absent,
         subject=math.log1p(subject),
@@ -241,11 +233,11 @@ class FusionWeights(NamedTuple):
 
 WEIGHTS = FusionWeights()
 _SHORTLIST = 400
-_COVERAGE_WORTH, _WORD_WORTH, _WORDS_COUNTED = 0.3, 0.03, 6  # in cosine
+_COVERAGE_BONUS, _WORD_BONUS, _WORDS_COUNTED = 0.3, 0.03, 6  # in cosine
 # The least relevance of a passage, by corpus size: chance matches are better in a large one.
 _RELEVANT_AT_SIZE = {10: 0.2, 200: 0.33, 3000: 0.38}
 _RELEVANT_BY_WORDS = 0.27
-_NEAR_BEST = 0.9  # this share of the best passage's is enough in any case
+_NEAR_BEST = 0.9  # this share of the best passage's relevance is always enough
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,7 +254,7 @@ def rank(features: RowFeatures, allowed: Flags, weights: FusionWeights = WEIGHTS
         return []
     eligible = _relevant(features, visible)
     scores = fused(features, weights)
-    # If only a document's card fits, its best passage stands in for the card.
+    # Cards are never returned. If only its card is relevant, a document gives its best passage.
     lone = eligible[corpus.cards] & (np.add.reduceat(eligible, corpus.cards) == 1)
     eligible[corpus.cards] = False
     scores[corpus.cards] = -np.inf
@@ -287,7 +279,7 @@ def rank(features: RowFeatures, allowed: Flags, weights: FusionWeights = WEIGHTS
 def fused(features: RowFeatures, weights: FusionWeights = WEIGHTS) -> Scores:
     corpus = features.corpus
     words = _share_of_best(features.row_bm25)
-    # A row that is still to be embedded is taken to be as near as its words suggest.
+    # A row with no vector yet gets a cosine estimated from its keyword score.
     meaning = np.where(features.embedded, features.cosines, words * features.cosines.max(initial=0))
     of_document = (
         weights.document_words * _share_of_best(features.document_bm25)
@@ -307,8 +299,8 @@ def estimate_best(by_words: Scores, nearest_row: Scores, card: Scores) -> Scores
 
 def relevance(features: RowFeatures) -> Scores:
     """Score each row independently of the others. Rows with no vector are on another scale."""
-    by_share = np.where(features.embedded, _COVERAGE_WORTH, 1) * features.coverage
-    return features.cosines + by_share + _WORD_WORTH * np.minimum(features.found, _WORDS_COUNTED)
+    by_share = np.where(features.embedded, _COVERAGE_BONUS, 1) * features.coverage
+    return features.cosines + by_share + _WORD_BONUS * np.minimum(features.found, _WORDS_COUNTED)
 
 
 def _relevant(features: RowFeatures, visible: Flags) -> Flags:
@@ -325,20 +317,20 @@ def _share_of_best(scores: Scores) -> Scores:
     return scores / (float(scores.max(initial=0)) or 1)
 
 
-_FITS, _FITS_BY_WORDS = 0.55, 0.6
-_LEAST_WORDS = 2  # that the message and the note share: one is too often chance
+_INJECT_CUT, _INJECT_CUT_BY_WORDS = 0.55, 0.6  # the relevance at which the hook injects a note
+_MIN_WORDS = 2  # that the message and the note share: one is too often chance
 _SURE_COSINE = 0.55  # needs no word in common
-_BEHIND_BEST = 0.15
+_BEHIND_BEST = 0.15  # how much less relevant than the best note another may be
 
 
 def clear_fits(features: RowFeatures) -> list[Note]:
     """Return the notes to inject for a message, best first, by stricter cuts than for recall."""
     corpus = features.corpus
-    if len(features.words) < _LEAST_WORDS or not corpus.size:
+    if len(features.words) < _MIN_WORDS or not corpus.size:
         return []
     fit = relevance(features)
-    clear = fit >= np.where(features.embedded, _FITS, _FITS_BY_WORDS)
-    clear = (clear & (features.found >= _LEAST_WORDS)) | (features.cosines >= _SURE_COSINE)
+    clear = fit >= np.where(features.embedded, _INJECT_CUT, _INJECT_CUT_BY_WORDS)
+    clear = (clear & (features.found >= _MIN_WORDS)) | (features.cosines >= _SURE_COSINE)
     best = corpus.best_of_each_document(fit * clear)
     chosen = np.flatnonzero((best > 0) & (best >= best.max() - _BEHIND_BEST))
     ranked = (corpus.sources[n] for n in chosen[np.argsort(-best[chosen], kind="stable")])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,13 +12,13 @@ from sea.index.terms import token_of, words_of
 from sea.memory.passages import Kind, Source, kind_of, name_of
 from sea.memory.ranking import Ranked, RowFeatures
 from sea.text.encoding import estimate_tokens
-from sea.text.markdown import code_spans
+from sea.text.markdown import code_spans, split_code
 
 Mode = Literal["hybrid", "keyword"]
 
 DEFAULT_TOKENS, MIN_TOKENS, MAX_TOKENS = 2000, 200, 20_000
 _READ_AT_ONCE = 16
-_MOST_SKIPPED = 5  # filling stops after this many passages that are too large
+_MAX_SKIPPED = 5  # filling stops after this many passages that are too large
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +34,7 @@ class Passage:
 
     @property
     def caption(self) -> str:
-        remarks = [f"possibly stale: {'; '.join(self.stale)}"] * bool(self.stale)
-        remarks += ["cut to fit"] * self.truncated
+        remarks = stale_remarks(self.stale) + ["cut to fit"] * self.truncated
         place = " > ".join(filter(None, (str(self.path), self.heading)))
         return f"── {place}" + "".join(f" ({remark})" for remark in remarks)
 
@@ -45,16 +44,8 @@ class Passage:
         return estimate_tokens(f"{self.caption}\n{self.text}\n\n")
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "path": str(self.path),
-            "heading": self.heading,
-            "text": self.text,
-            "kind": self.kind,
-            "name": self.name,
-            "score": round(self.score, 4),
-            "stale": list(self.stale),
-            "truncated": self.truncated,
-        }
+        as_json = {"path": str(self.path), "score": round(self.score, 4), "stale": list(self.stale)}
+        return asdict(self) | as_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +60,7 @@ class Indexed:
 class Recall:
     passages: tuple[Passage, ...]
     mode: Mode
-    corrections: dict[str, str]  # each word that is found nowhere, and what was taken for it
+    corrections: dict[str, str]  # each word that is in no passage, and its corrected spelling
     indexed: Indexed | None  # None with no model
 
     @property
@@ -88,14 +79,17 @@ class Recall:
         return remarks if self.passages else [*remarks, "No skill or note answers that."]
 
     def to_dict(self) -> dict[str, Any]:
-        indexed = self.indexed
         return {
             "passages": [passage.to_dict() for passage in self.passages],
             "mode": self.mode,
             "corrections": self.corrections,
             "tokens": self.tokens,
-            "indexed": indexed and {"embedded": indexed.embedded, "total": indexed.total},
+            "indexed": self.indexed and asdict(self.indexed),
         }
+
+
+def stale_remarks(reasons: Sequence[str]) -> list[str]:
+    return [f"possibly stale: {'; '.join(reasons)}"] if reasons else []
 
 
 def correction_remarks(corrections: dict[str, str]) -> list[str]:
@@ -114,27 +108,25 @@ def fill(
     skipped = 0
     for passage in _passages(features, ranked, stale):
         if not chosen and passage.tokens > budget:
-            passage = cut_down(passage, features.words, budget)
+            caption_only = replace(passage, text="", truncated=True)
+            room = 4 * (budget - caption_only.tokens)
+            passage = replace(caption_only, text=best_part(passage.text, features.words, room))
         if not passage.text or passage.text in chosen:  # skills of one family share boilerplate
             continue
         if passage.tokens <= budget:
             chosen[passage.text] = passage
             budget -= passage.tokens
-        elif (skipped := skipped + 1) > _MOST_SKIPPED:
+        elif (skipped := skipped + 1) > _MAX_SKIPPED:
             break
     return tuple(chosen.values())
 
 
-def cut_down(passage: Passage, words: Sequence[str], budget: int) -> Passage:
-    """Keep the run of lines with most of *words*. Code is kept whole, or not at all."""
-    passage = replace(passage, truncated=True)
-    room = 4 * (budget - replace(passage, text="").tokens)
-    return replace(passage, text=best_part(passage.text, words, room))
-
-
 def best_part(text: str, words: Sequence[str], room: int) -> str:
-    """Return at most *room* bytes of *text*. Code that is too long is cut, and its fence closed."""
-    parts = list(_unbreakable(text))
+    """Return the run of sentences and code blocks, within *room* bytes, with most of *words*.
+
+    If the best part alone is too long, return its start, and close its code fence.
+    """
+    parts = list(_sentences_and_code(text))
     wanted = set(map(token_of, words))
     hits = [wanted.intersection(map(token_of, words_of(part))) for part in parts]
     sizes = [len(part.encode()) for part in parts]
@@ -158,12 +150,10 @@ def _start_of(parts: Sequence[str], hits: Sequence[set[str]], room: int) -> str:
     return f"{whole_lines}\n…\n{fence}" if fence else f"{start}…"
 
 
-def _unbreakable(text: str) -> Iterator[str]:
-    position = 0
-    for start, end in [*code_spans(text), (len(text), len(text))]:
-        yield from text[position:start].replace(". ", ". \0").replace("\n", "\n\0").split("\0")
-        yield text[start:end]
-        position = end
+def _sentences_and_code(text: str) -> Iterator[str]:
+    for prose, code in split_code(text):
+        yield from prose.replace(". ", ". \0").replace("\n", "\n\0").split("\0")
+        yield code
 
 
 def _passages(

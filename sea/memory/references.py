@@ -28,12 +28,15 @@ from sea.text.patterns import lazy_pattern
 
 DEFAULT_ROLE = "utility"
 
+# Metadata in front matter
 _MAX_VALUE_CHARS = 300
 _MAX_ITEMS = 100
 _PERMISSION = re.compile(r"[^\s,()]+(?:\([^()]*\))?")  # such as Read, or Bash(git log:*)
 
 Kind = Literal["requires", "names", "tool", "file"]
 Reference = tuple[Kind, str]
+
+# Files and tools in a skill's text
 _MAX_OF_A_KIND = 400
 _MAX_WORDS_OF_A_NOTE = 2000
 _FILE = lazy_pattern(
@@ -57,6 +60,7 @@ _TOOL_ALLOWED = lazy_pattern(r"[A-Z][A-Za-z]{1,40}(?=\(|$)")
 _PROGRAM_ALLOWED = lazy_pattern(r"Bash\(([\w-]+)")
 _REQUIRING_KEYS = ("requires", "requires_skills", "required_skills", "depends_on")
 
+# Names of skills in prose
 _MAX_NAME_CHARS = 128
 _WORD = r"[^\W_]{1,64}+"
 _NAME = rf"{_WORD}(?:[-_:]{_WORD}){{0,12}}+"
@@ -189,9 +193,10 @@ def references_of(skill: Skill, body: str) -> set[Reference]:
 
 
 def references_of_note(note: Note) -> set[Reference]:
-    """A note is short and about one thing, so there a plain word counts unmarked."""
+    """Take any word of a note for a possible name, since a note is short and on one subject."""
     prose = prose_of(f"{note.title}\n{note.context}", note.body)
-    names = [*map(plain_name, note.related), *marked_names(prose), *all_words(prose)]
+    words = map(plain_name, re.findall(_NAME, prose))
+    names = [*map(plain_name, note.related), *marked_names(prose), *words]
     return set(_of_kind("names", names, most=_MAX_WORDS_OF_A_NOTE))
 
 
@@ -235,7 +240,7 @@ def _files(body: str) -> Iterator[str]:
     ]
     for groups in _FILE.findall(" ".join(likely)):
         path = "".join(groups).removeprefix("./")
-        is_file = "/" in path or path.endswith(_BARE_FILE_ENDINGS)  # `os.path` is not
+        is_file = "/" in path or path.endswith(_BARE_FILE_ENDINGS)  # and not `os.path`
         if is_file and not path.lower().endswith("skill.md"):
             yield path
 
@@ -259,10 +264,6 @@ def marked_names(prose: str) -> Iterator[str]:
     yield from _COMPOUND.findall(" ".join(likely).casefold())
 
 
-def all_words(prose: str) -> Iterator[str]:
-    return map(plain_name, re.findall(_NAME, prose))
-
-
 def _called_a_skill(prose: str) -> Iterator[str]:
     """Yield "deploy" for "the deploy skill", and a title such as "the Code Review skill" whole."""
     for found in _THE_WORD_SKILL.finditer(prose):
@@ -281,11 +282,11 @@ class NameIndex:
     def __init__(self, library: Library) -> None:
         self.by_name: dict[str, list[Skill]] = {}
         for skill in library.skills:
-            for name in names_of(skill):
+            for name in set(map(plain_name, (skill.id, *skill.aliases))):
                 self.by_name.setdefault(name, []).append(skill)
 
     def resolve(self, name: str, writer: Skill | None = None) -> Skill | None:
-        """A plugin's skills call each other by their short names, so the writer's own come first.
+        """Prefer a skill from *writer*'s origin: a plugin's skills use each other's short names.
 
         Return None for a name that is still ambiguous, or is the writer's own.
         """
@@ -307,10 +308,6 @@ def name_index(library: Library) -> NameIndex:
     return _NAME_INDEXES[library]
 
 
-def names_of(skill: Skill) -> set[str]:
-    return set(map(plain_name, (skill.id, *skill.aliases)))
-
-
 def required_by(skill: Skill, library: Library) -> list[Skill]:
     """Return the skills that *skill* requires. It reads no file, so the hook can afford it."""
     found = (name_index(library).resolve(name, skill) for name in required_names(skill))
@@ -318,5 +315,5 @@ def required_by(skill: Skill, library: Library) -> list[Skill]:
 
 
 def missing_for(skill: Skill, library: Library) -> list[str]:
-    """Return what *skill* requires, and no skill of the library is called."""
+    """Return the names that *skill* requires and no skill of the library has."""
     return [name for name in required_names(skill) if name not in name_index(library).by_name]

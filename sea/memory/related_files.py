@@ -11,7 +11,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -19,6 +18,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from cachetools.func import ttl_cache
 from msgspec import Struct
 
 from sea.errors import StorageError
@@ -32,8 +32,9 @@ FRESH_DAYS = 30
 _CHECKOUT_S = 5  # files written this close together came with one clone or checkout
 _HASHED_BYTES = 4_000_000
 _GIT_TIMEOUT_S = 0.3  # the hook may be waiting
-_GIT_REUSED_S = 60
-_MOST_CITED = 20
+_GIT_CACHE_S = 60
+_MAX_CITED = 20
+_READ_CHARS = 8000  # of a note or a message, searched for paths
 
 # What a record holds for a name, in place of a hash.
 _EXISTED, _ABSENT = "existed", "absent"
@@ -44,9 +45,15 @@ _PRODUCT_NAME = re.compile(
     r"[\w-]*\.(?i:net|io|com|org|ai|dev)|[A-Z][\w-]*\.(?i:js)"
     r"|(node|next|nuxt|nest|vue|react|angular|ember|express|three|d3|chart)\.js"
 )
+_PATH = re.compile(r"[A-Za-z0-9_./\\-]+|[^\x00-\x7f]+")
+_WORD_OR_PATH = re.compile(r"[\w./\\-]+")
+
+Parts = tuple[str, ...]
 
 
-class _Seen(Struct):
+class _FileRecord(Struct):
+    """The stored record of a note's files: for each name a hash, `_EXISTED` or `_ABSENT`."""
+
     created: date | None
     files: dict[str, str]
 
@@ -120,7 +127,7 @@ class Staleness:
     def record(self, note: Note, *, earlier: Note | None = None, confirmed: bool = False) -> None:
         """Store the hashes of the note's files. Those stored for *earlier* are kept.
 
-        A *confirmed* note holds without the files that are gone.
+        Once the note is *confirmed*, files that are already gone no longer make it stale.
         """
         seen = self._read(earlier)[1] if earlier else {}
         known = {each.name for each in self._files(earlier)} if earlier else set()
@@ -162,16 +169,15 @@ class Staleness:
         return seen | new
 
     def _was_file(self, note: Note, missing: _Named) -> bool:
-        """Judge a name that was never seen as a file: by git, and failing that by its spelling."""
+        """Guess whether a missing name was once a file: by git, or else by its spelling."""
         name = missing.name
         if _names_a_note(note, name):
             return False
         if self._project and note.place == "project":
-            period = int(time.time() // _GIT_REUSED_S)
-            tracked = _committed_files(self._project, period)
+            tracked = _committed_files(self._project)
             if f"\0{name}\0" in tracked:
                 return True
-            last = (_last_commits(self._project, period) or {}).get(name)
+            last = (_last_commits(self._project) or {}).get(name)
             if last and last.deletes:
                 return last.day >= note.written
             if f"/{name}\0" in tracked:  # it was named from a subfolder
@@ -185,7 +191,7 @@ class Staleness:
         saved = None
         with suppress(StorageError, ValueError):
             saved = read_if_present(_record_of(self._records, note.path)) or b""
-            seen = from_json(saved, _Seen)
+            seen = from_json(saved, _FileRecord)
             if seen.created == note.created:
                 return saved, seen.files
             if (seen.created or date.min) > (note.created or date.min):
@@ -193,7 +199,7 @@ class Staleness:
         return saved, {}
 
     def _write(self, note: Note, seen: dict[str, str], expected: bytes | None = None) -> None:
-        record = to_json(_Seen(created=note.created, files=seen)).encode()
+        record = to_json(_FileRecord(created=note.created, files=seen)).encode()
         with suppress(StorageError):  # file times are the fallback
             path = _record_of(self._records, note.path)
             write_atomically(path, record, expected=expected, durable=False)
@@ -204,24 +210,25 @@ class Staleness:
             return True
         if date.fromtimestamp(modified) <= written:
             return False
-        in_project = self._project if note.place == "project" else None
-        commits = in_project and _last_commits(in_project, int(time.time() // _GIT_REUSED_S))
-        if not isinstance(commits, dict):
+        commits = (
+            _last_commits(self._project) if self._project and note.place == "project" else None
+        )
+        if commits is None:
             return True
         return name in commits and commits[name].day > written
 
 
 @lru_cache(maxsize=4096)
 def _cited(body: str) -> list[str]:
-    """Paths come first, since a bare name with a dot is as likely a method or a host."""
+    """Return the files that *body* names, paths first: a bare a.b may be a method or a host."""
     names = [name for name in dict.fromkeys(_paths(body)) if _is_file(name)]
-    return sorted(names, key=lambda name: "/" not in name)[:_MOST_CITED]
+    return sorted(names, key=lambda name: "/" not in name)[:_MAX_CITED]
 
 
 # A conversation's first message checks some fifty notes, and resolving paths is the main cost.
 @lru_cache(maxsize=4096)
 def _within(project: Path, name: str, stamp: Stamp | None) -> Path | None:
-    """A link that is pointed elsewhere gives another *stamp*, and so is resolved again."""
+    """Resolve *name*, or None if it leaves the project. A new *stamp* makes the cache miss."""
     path = real(project / name)
     return path if path.is_relative_to(project) else None
 
@@ -249,12 +256,9 @@ def _fingerprint(path: Path, stamp: Stamp) -> str:
     return "present"
 
 
-@lru_cache(maxsize=16)
-def _last_commits(project: Path, period: int) -> dict[str, _Commit] | None:
-    """Return the last recent commit that changed or deleted each file. None with no history.
-
-    *period* is only a part of the cache's key, so that an answer goes out of date.
-    """
+@ttl_cache(maxsize=16, ttl=_GIT_CACHE_S)
+def _last_commits(project: Path) -> dict[str, _Commit] | None:
+    """Return the last recent commit that changed or deleted each file. None with no history."""
     listed = _git(
         project,
         *("log", "-z", f"--since={FRESH_DAYS + 1}.days", "--no-show-signature", "--no-renames"),
@@ -272,25 +276,18 @@ def _last_commits(project: Path, period: int) -> dict[str, _Commit] | None:
     return commits
 
 
-@lru_cache(maxsize=4)
-def _committed_files(project: Path, period: int) -> str:
-    """Return their names, each between two NULs."""
+@ttl_cache(maxsize=4, ttl=_GIT_CACHE_S)
+def _committed_files(project: Path) -> str:
+    """Return the names of the files in HEAD, each between two NULs."""
     return "\0" + (_git(project, "ls-tree", "-r", "-z", "--name-only", "HEAD") or "")
 
 
 def _git(project: Path, *arguments: str) -> str | None:
-    """Return None if there is no history, and nothing if git is too slow."""
+    """Return git's output: None if there is no history, and "" if git is too slow."""
     if not (project / ".git").exists():
         return None
     output = git_output(project, *arguments, timeout_s=_GIT_TIMEOUT_S, if_late=b"")
     return None if output is None else os.fsdecode(output)
-
-
-_PATH = re.compile(r"[A-Za-z0-9_./\\-]+|[^\x00-\x7f]+")
-_WORD_OR_PATH = re.compile(r"[\w./\\-]+")
-_READ_CHARS = 8000
-
-Parts = tuple[str, ...]
 
 
 class Mentions:

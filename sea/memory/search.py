@@ -12,13 +12,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sea.errors import UsageError
 from sea.index.terms import find_words, is_unspaced, split_words, token_of, words_of
 from sea.memory.corpus import Corpus, Flags, Scores
 from sea.memory.note import WIKILINK, Note, category_named, without_title
 from sea.memory.passages import Kind, Source, kind_of, name_of, tags_of
 from sea.memory.ranking import RowFeatures, fused, likely_typos, rank
-from sea.memory.recall import correction_remarks
+from sea.memory.recall import correction_remarks, stale_remarks
+from sea.phrases import one_line
 from sea.text.encoding import printable
 from sea.text.patterns import lazy_pattern
 
@@ -30,10 +30,10 @@ _SHORTEST_PREFIX = 3
 
 @dataclass(frozen=True, slots=True)
 class Term:
-    """Words that stand together, such as blue-green or "cold start"."""
+    """Adjacent words, such as blue-green or "cold start"."""
 
     words: tuple[str, ...]
-    prefix: bool = False  # the last word is only a beginning
+    prefix: bool = False  # the last word is a prefix
     quoted: bool = False
 
 
@@ -126,7 +126,7 @@ class _Parser:
 
 MatchKind = Literal["literal", "all", "any", "corrected", "meaning"]
 
-_PHRASE_WORTH = 3.0  # in BM25: a snippet should show the phrase, and not its words apart
+_PHRASE_BONUS = 3.0  # in BM25: a snippet should show the phrase, and not its words apart
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,7 +189,7 @@ def _attempts(
 
 
 def _corrections(corpus: Corpus, unknown: Sequence[str], ends: Set[str]) -> dict[str, str]:
-    """A word that ends a term and begins a known word is a prefix, written "migr*"."""
+    """Correct the *unknown* words. One that ends a term and begins a known word gets a "*"."""
     prefixes = {
         word: f"{word}*"
         for word in unknown
@@ -216,7 +216,7 @@ def _documents(corpus: Corpus, query: Query) -> Flags:
 
 
 def _spellings(corpus: Corpus, term: Term) -> list[tuple[str, ...]]:
-    """Return the phrases that *term* stands for: several, if its last word is only a part."""
+    """Return the phrases that *term* matches: several, if it ends in a prefix or one CJK sign."""
     *start, last = term.words
     endings = [last]
     if term.prefix:
@@ -238,7 +238,7 @@ def _ranked(
         scores[postings.documents] += postings.document_scores
     for phrase in phrases:
         if len(phrase) > 1:
-            row_scores[corpus.rows_with_phrase(phrase)] += _PHRASE_WORTH * len(phrase)
+            row_scores[corpus.rows_with_phrase(phrase)] += _PHRASE_BONUS * len(phrase)
     # Words that stand close together, or in the name, count more than scattered words.
     scores += (corpus.best_of_each_document(row_scores) + row_scores[corpus.cards]) / 2
     documents = np.flatnonzero(found)
@@ -272,7 +272,7 @@ def snippet_of(text: str, tokens: Set[str]) -> Snippet:
     """Show the stretch of *text* that holds most of the different *tokens*."""
     text = WIKILINK.sub(lambda link: link[0][2:-2], _MARKUP.sub("", text))
     text = _TABLE_ROW.sub(lambda row: ", ".join(map(str.strip, row[1].split("|"))) + ";", text)
-    line = printable(" ".join(text.split()))
+    line = printable(one_line(text))
     hits = [(token, a, b) for word, a, b in find_words(line) if (token := token_of(word)) in tokens]
 
     def variety(first: int) -> int:
@@ -310,7 +310,7 @@ class Filters:
         return (
             self.kind in (None, kind_of(source))
             and self.muted in (None, muted)
-            and (not self.tags or _folded(self.tags) <= _folded(tags_of(source)))
+            and (not self.tags or _normalised(self.tags) <= _normalised(tags_of(source)))
             and (self.category is None or _in_category(source, self.category))
         )
 
@@ -333,8 +333,7 @@ class Hit:
 
     @property
     def marks(self) -> list[str]:
-        stale = [f"possibly stale: {'; '.join(self.stale)}"] * bool(self.stale)
-        return ["muted"] * self.muted + stale
+        return ["muted"] * self.muted + stale_remarks(self.stale)
 
     def to_dict(self) -> dict[str, Any]:
         source = self.source
@@ -380,18 +379,13 @@ class Results:
         }
 
 
-def check_paging(page: int, limit: int) -> None:
-    if page < 1 or not 1 <= limit <= MAX_PAGE:
-        raise UsageError(f"Pages count from 1, and hold 1 to {MAX_PAGE} results.")
-
-
 def best_snippet(corpus: Corpus, matches: Matches, document: int) -> tuple[str, Snippet]:
     """Return the heading and the snippet of whichever of the best rows shows most of the words."""
     start, end = corpus.cards[document], corpus.ends[document]
     rows = start + np.argsort(-matches.row_scores[start:end], kind="stable")[:2]
     tokens = set(map(token_of, matches.words))
     source = corpus.sources[document]
-    title = source.title if isinstance(source, Note) and not tokens else ""  # a listing has it
+    title = source.title if isinstance(source, Note) and not tokens else ""  # shown beside it
     shown = [
         (" > ".join(each.heading), snippet_of(without_title(each.text, title), tokens))
         for each in corpus.pieces(rows)
@@ -414,5 +408,5 @@ def _in_category(source: Source, wanted: str) -> bool:
     return (category_of(source) or "").casefold() in (wanted.casefold(), category_named(wanted))
 
 
-def _folded(tags: Sequence[str]) -> set[str]:
+def _normalised(tags: Sequence[str]) -> set[str]:
     return {tag.casefold().removeprefix("#") for tag in tags}

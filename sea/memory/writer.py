@@ -103,8 +103,8 @@ class NoteWriter:
         """Return the note, and where its copy is kept."""
         with self._stored.editing():
             note, saved = self._read(name)
-            with self._contents() as contents:
-                lines = "".join(f"{line}\n" for line in contents.remove(note))
+            with self._editing_index() as index:
+                lines = "".join(f"{line}\n" for line in index.remove(note))
                 kept = self._stored.keep(note.address, saved, lines.encode(errors="replace"))
                 self._stored.delete(note.address)
             return note, kept
@@ -135,7 +135,7 @@ class NoteWriter:
         return replace(draft, related=related)
 
     def _latest_version(self, name: str) -> EarlierNote | None:
-        """Find it by the note's slug or address."""
+        """Return the latest kept version that differs from the note, named by slug or address."""
         wanted, newest = kebab(name.removesuffix(".md")), None
 
         def is_named(address: str) -> bool:
@@ -189,14 +189,14 @@ class NoteWriter:
         return parse_note(saved, self._folder.root, note.address, self._place, note.modified), saved
 
     def _folder_for(self, category: Category) -> str:
-        """Join the notes of that category where they are, as in Gotchas/."""
+        """Use the folder that the category's notes are already in, which may be spelt Gotchas/."""
         tops = (PurePosixPath(note.address).parts[0] for note in self._folder.scan().notes)
         return max((top for top in tops if category_named(top) == category), default=category)
 
     def _apply(self, edit: NoteEdit, *, confirmed: bool, entry: bytes | None = None) -> Note:
         note, old = edit.note, edit.old
         moved = old is not None and old.address != note.address
-        with self._contents() as contents:
+        with self._editing_index() as index:
             if edit.data != edit.old_data:
                 if old:
                     self._stored.keep(note.address, edit.old_data)
@@ -208,23 +208,23 @@ class NoteWriter:
             if old and moved:
                 self._stored.delete(old.address)
             if old:
-                contents.revise(old, note)
+                index.revise(old, note)
             elif entry:
-                contents.add(note.category, decode(entry).text.splitlines())
+                index.add(note.category, decode(entry).text.splitlines())
         earlier = None if confirmed else old or note
         self._notebook.staleness.record(note, earlier=earlier, confirmed=confirmed and bool(old))
         return note
 
     @contextmanager
-    def _contents(self) -> Iterator[IndexFile]:
+    def _editing_index(self) -> Iterator[IndexFile]:
         """Save index.md after the block, with a line for each note that lacks one."""
         saved = self._stored.read(INDEX) or b""
-        contents = IndexFile(saved)
-        yield contents
-        contents.include(self._folder.scan().notes)
+        index = IndexFile(saved)
+        yield index
+        index.include(self._folder.scan().notes)
         try:
-            if contents.to_bytes() != saved:
-                self._stored.write(INDEX, contents.to_bytes(), expected=saved)
+            if index.to_bytes() != saved:
+                self._stored.write(INDEX, index.to_bytes(), expected=saved)
         except StorageError as error:
             log.warning("The note is changed, but not its index. %s", error)
 
@@ -263,7 +263,7 @@ class IndexFile:
             self.add(category, entries)
 
     def revise(self, old: Note, new: Note) -> None:
-        """Follow a note's new title or place. A summary that a person wrote is kept."""
+        """Update a note's line for a new title or address. A summary that a person wrote stays."""
         places = [n for n, line in enumerate(self._lines) if _target(line) == old.address]
         if not places:
             return

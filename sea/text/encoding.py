@@ -10,14 +10,14 @@ from msgspec import Struct
 from sea.text.patterns import lazy_pattern
 
 # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
+_BOMS = (
     (codecs.BOM_UTF32_LE, "UTF-32"),
     (codecs.BOM_UTF32_BE, "UTF-32"),
     (codecs.BOM_UTF16_LE, "UTF-16"),
     (codecs.BOM_UTF16_BE, "UTF-16"),
 )
 _SURROGATE = lazy_pattern("[\ud800-\udfff]")
-# Terminal controls, and the marks that reorder what a line appears to say.
+# Terminal controls, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -28,7 +28,7 @@ class Decoded(Struct, frozen=True):
 
 def decode(data: bytes) -> Decoded:
     """Decode *data* and normalise line ends. A guessed encoding comes with a warning."""
-    if 0 not in data[:2]:  # UTF-16 with no mark can pass for UTF-8
+    if 0 not in data[:2]:  # UTF-16 with no byte order mark can be valid UTF-8
         with suppress(UnicodeDecodeError):
             return Decoded(_plain(data.decode()))
     import chardet  # slow to load, and seldom needed
@@ -48,7 +48,7 @@ def _plain(text: str) -> str:
 
 def marked_encoding(data: bytes) -> str | None:
     """Return UTF-16 or UTF-32, if *data* begins with its byte order mark."""
-    return next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
+    return next((encoding for mark, encoding in _BOMS if data.startswith(mark)), None)
 
 
 def encodable(text: str) -> str:
@@ -57,7 +57,7 @@ def encodable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that a terminal shows them and does not obey them."""
+    """Escape control characters, so that a terminal shows them and does not act on them."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

@@ -40,7 +40,7 @@ def file_stamp(path: Path | str) -> Stamp | None:
 
 
 def creation_time(path: Path) -> int:
-    """Return it in nanoseconds, or 0 where the file system keeps none."""
+    """Return when *path* was created, in nanoseconds, or 0 if the file system does not say."""
     if sys.platform == "linux":  # Python's stat leaves it out there
         import ctypes
         import struct
@@ -125,7 +125,7 @@ def _remove_old_temp_files(folder: Path, _period: int) -> None:
 
 
 def time_after(earlier: Iterable[str], pattern: str) -> str:
-    """Format the time as a name that sorts after *earlier*, whatever the clock says."""
+    """Format the time as a name that sorts after *earlier*, even if the clock was set back."""
     moments = [datetime.now(UTC)]
     for name in earlier:
         with suppress(ValueError, OverflowError):
@@ -167,7 +167,7 @@ def locked(lock_path: Path, *, timeout_s: float = LOCK_TIMEOUT_S) -> Iterator[No
 
 
 def _lock_at_once(path: Path) -> Callable[[], None] | None:
-    """Take the `flock` that filelock would, if it is free. Its import is a tenth of `sea mute`."""
+    """Take filelock's `flock` if it is free. Importing filelock would slow `sea mute` by 10%."""
     if sys.platform == "win32":
         return None
     import fcntl

@@ -22,9 +22,9 @@ MAX_FRONT_MATTER_CHARS = 64 * 1024
 
 _FENCE = lazy_pattern(r"^-{3,}[^\S\n]*$\n?", re.MULTILINE)
 # What editors, chat windows and hand-typing make of the three dashes.
-_ODD_FENCE = lazy_pattern(r"^[^\S\n]*+(?:[-–—]{2,}+|[–—]|\.\.\.)[^\S\n]*+$\n?", re.MULTILINE)
+_MISSPELT_FENCE = lazy_pattern(r"^[^\S\n]*+(?:[-–—]{2,}+|[–—]|\.\.\.)[^\S\n]*+$\n?", re.MULTILINE)
 _UNDERLINED_TITLE = lazy_pattern(r"[^\n]++\n-++[^\S\n]*+\n\s*(?=^---)", re.MULTILINE)
-_UNSEEN = lazy_pattern(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+", re.DOTALL)
+_INVISIBLE = lazy_pattern(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+", re.DOTALL)
 _KEY = lazy_pattern(r"""^[^\S\n]*+["']?\w[\w.-]*+["']?[^\S\n]*+[:：]""", re.MULTILINE)
 _SKILL_KEY = lazy_pattern(r"^[^\S\n]*+(?:name|description)[^\S\n]*+:", re.MULTILINE | re.IGNORECASE)
 _CODE_FENCE = lazy_pattern(r"^[^\S\n]*+(?:```|~~~)", re.MULTILINE)
@@ -52,8 +52,8 @@ class _Block(Struct, frozen=True):
 
 
 def split_front_matter(text: str) -> Document:
-    """Split decoded *text*, repairing what can be. Only a limit raises: LimitError."""
-    top = _skip_unseen(text)
+    """Split decoded *text*, and repair malformed front matter. It raises only LimitError."""
+    top = found.end() if (found := _INVISIBLE.match(text)) else 0
     block = _fenced_block(text, top) or _unfenced_block(text, top)
     if block is None:
         return Document({}, text)
@@ -72,20 +72,17 @@ def split_front_matter(text: str) -> Document:
     return Document(fields, body, warnings, bool(warnings), span)
 
 
-def _skip_unseen(text: str) -> int:
-    unseen = _UNSEEN.match(text)
-    return unseen.end() if unseen else 0
-
-
 def _fenced_block(text: str, top: int) -> _Block | None:
     rest = text[top:]
     title = _UNDERLINED_TITLE.match(rest)
     below_title = title.end() if title else 0
-    opening = _FENCE.match(rest) or _ODD_FENCE.search(rest, below_title, MAX_FRONT_MATTER_CHARS)
+    opening = _FENCE.match(rest) or _MISSPELT_FENCE.search(
+        rest, below_title, MAX_FRONT_MATTER_CHARS
+    )
     if opening is None:
         return None
     above, inside = rest[: opening.start()], rest[opening.end() :]
-    if not _may_stand_above(above):
+    if not _may_precede_front_matter(above):
         return None
     length, closing = _find_end(inside)
     if not _holds_fields(inside[:length], strict=bool(above) or not closing):
@@ -102,8 +99,8 @@ def _fenced_block(text: str, top: int) -> _Block | None:
     return _Block(top + opening.start(), start, end, end + len(closing), tuple(faults))
 
 
-def _may_stand_above(text: str) -> bool:
-    """Allow a title, a note, or the code fence of a pasted answer; but not an example's lead-in."""
+def _may_precede_front_matter(text: str) -> bool:
+    """Allow a title, a remark or a pasted answer's code fence, but no sign of an example."""
     if _WRAPPER.fullmatch(text):
         return True
     short = text.count("\n") <= _MAX_LINES_ABOVE
@@ -116,7 +113,7 @@ def _find_end(inside: str) -> tuple[int, str]:
     limit = closing.start() if closing else len(inside)
     keys = _first_paragraph_length(inside[:limit])
     last_key = max((key.start() for key in _SKILL_KEY.finditer(inside, 0, limit)), default=-1)
-    for odd in _ODD_FENCE.finditer(inside, 0, min(keys, MAX_FRONT_MATTER_CHARS)):
+    for odd in _MISSPELT_FENCE.finditer(inside, 0, min(keys, MAX_FRONT_MATTER_CHARS)):
         in_a_value = closing and (odd[0][0].isspace() or last_key >= odd.end())
         if not in_a_value:
             return odd.start(), odd[0]
@@ -170,7 +167,7 @@ Value = str | Sequence[str]
 
 _LINE = lazy_pattern(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = lazy_pattern(r"\r\n|\r|\n")
-# JSON's strings are YAML's too, but for these, which YAML forbids or takes for line ends.
+# A JSON string is valid YAML except for these, which YAML forbids or reads as line ends.
 _TO_ESCAPE = lazy_pattern("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sea.text.files import real
+
 _TIMEOUT_S = 30
 # Set inside a git hook, these would point git at another repository.
 _REDIRECTING = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|.*OBJECT_DIR.*)")
@@ -51,9 +53,9 @@ class Checkout(Struct, frozen=True):
 
     @classmethod
     def around(cls, folder: Path) -> Checkout | None:
-        """It reads two small files, and starts no process."""
-        real = Path(os.path.realpath(folder))
-        for top in (real, *real.parents):
+        """Find the checkout that holds *folder*. It reads two small files, and runs no git."""
+        folder = real(folder)
+        for top in (folder, *folder.parents):
             with suppress(OSError):
                 found = top / ".git"
                 if found.is_file():
@@ -64,7 +66,7 @@ class Checkout(Struct, frozen=True):
 
     @property
     def worktree(self) -> str:
-        """The name of a linked worktree, which lasts when it is moved. The first one has none."""
+        """A linked worktree's name, which survives a move. It is empty for the main checkout."""
         return self.git_folder.name if self.git_folder.parent.name == "worktrees" else ""
 
     @property
@@ -81,9 +83,9 @@ class Commits:
     """Which contents the files under a folder have had in the commits that lead to HEAD."""
 
     def __init__(self, folder: Path) -> None:
-        real = Path(os.path.realpath(folder))
-        self._folder = next(each for each in (real, *real.parents) if each.is_dir())
-        path = f":(literal){real.relative_to(self._folder).as_posix()}"
+        folder = real(folder)
+        self._folder = next(each for each in (folder, *folder.parents) if each.is_dir())
+        path = f":(literal){folder.relative_to(self._folder).as_posix()}"
         listed = git_output(self._folder, "rev-list", "--objects", "HEAD", "--", path) or b""
         self._ages = {line.split()[0].decode(): n for n, line in enumerate(listed.splitlines())}
 
@@ -100,6 +102,6 @@ class Commits:
 
 
 def _blob_ids(data: bytes) -> list[str]:
-    """Git may have changed the line ends, and a repository uses either hash."""
+    """Return each id that git may have for *data*: with either line end, and either hash."""
     blobs = {b"blob %d\0%b" % (len(each), each) for each in (data, data.replace(b"\r\n", b"\n"))}
     return [hashlib.new(name, blob).hexdigest() for blob in blobs for name in ("sha1", "sha256")]

@@ -45,7 +45,7 @@ def _texts(stream: IO[bytes]) -> Iterator[str | None]:
 
 
 def _wide_texts(chunk: bytes, stream: IO[bytes], encoding: str) -> Iterator[str | None]:
-    """Here a line's end is more than one byte, so lines are found after decoding."""
+    """Split UTF-16 or UTF-32 after decoding, since their line ends are more than one byte."""
     decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
     begun, too_long = "", False
     while chunk:
@@ -72,10 +72,10 @@ def _parse(number: int, text: str) -> Line:
 
 
 def split_lines(data: bytes) -> list[bytes]:
-    """Return the lines with their ends. Another encoding becomes UTF-8, so one can be added."""
+    """Return the lines with their ends, as UTF-8, so that a new line can be appended."""
     if 0 in data[:4]:  # in UTF-16, a line's end is not one byte
         data = decode(data).text.encode()
-    lines = data.splitlines(keepends=True)  # each by itself, as another program may have added one
+    lines = data.splitlines(keepends=True)  # decoded singly, since a file can mix encodings
     return [read.text.encode() if (read := decode(line)).warning else line for line in lines]
 
 

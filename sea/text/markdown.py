@@ -78,10 +78,14 @@ def code_spans(body: str) -> list[tuple[int, int]]:
     return [(mark.start, mark.end) for mark in _marks(body) if mark.is_code]
 
 
+def split_code(body: str) -> Iterator[tuple[str, str]]:
+    """Yield each stretch of prose with the fenced code that follows it. The last has none."""
+    return _split_at(body, (mark for mark in _marks(body) if mark.is_code))
+
+
 def without_code(body: str) -> str:
-    """Put a line's end in the place of each block of fenced code."""
-    cuts = [0, *(edge for span in code_spans(body) for edge in span), len(body)]
-    return "\n".join(body[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    """Replace each block of fenced code with a line break."""
+    return "\n".join(prose for prose, _ in split_code(body))
 
 
 def unclosed_fence(body: str) -> str:
@@ -93,7 +97,7 @@ def unclosed_fence(body: str) -> str:
 
 def first_paragraph(body: str) -> str:
     """Return, on one line, the first words that are not a heading, code, a comment or a picture."""
-    for text in _between(body, _marks(body)):
+    for text, _ in _split_at(body, _marks(body)):
         for block in _BLANK_LINE.split(_COMMENT.sub("", text)):
             if any(map(str.isalnum, _PICTURE_OR_TAG.sub("", block))):
                 return " ".join(word for line in block.split("\n") for word in _words(line))
@@ -104,12 +108,12 @@ def _words(line: str) -> list[str]:
     return line.lstrip("> \t").split() if any(map(str.isalnum, line)) else []
 
 
-def _between(body: str, marks: Iterator[_Mark]) -> Iterator[str]:
+def _split_at(body: str, marks: Iterator[_Mark]) -> Iterator[tuple[str, str]]:
     position = 0
     for mark in marks:
-        yield body[position : mark.start]
+        yield body[position : mark.start], body[mark.start : mark.end]
         position = mark.end
-    yield body[position:]
+    yield body[position:], ""
 
 
 def _marks(body: str) -> Iterator[_Mark]:
@@ -139,7 +143,7 @@ def _title(text: str) -> str:
 
 def _end_of_code(body: str, opening: re.Match[str]) -> int:
     lead = len(opening["lead"])
-    deepest = 3 if lead < 2 else lead + 3  # an indented fence is, as a rule, in a list
+    deepest = 3 if lead < 2 else lead + 3  # an indented fence is usually in a list
     for closing in _CLOSING_FENCE.finditer(body, opening.end()):
         if closing["fence"].startswith(opening["fence"]) and len(closing["indent"]) <= deepest:
             return closing.end()
@@ -147,7 +151,7 @@ def _end_of_code(body: str, opening: re.Match[str]) -> int:
 
 
 def _underlined(body: str, underline: re.Match[str], last_end: int) -> _Mark | None:
-    """Take one line alone for a title. Under a longer paragraph, dashes are meant as a rule."""
+    """Read an underlined heading of one line. Under a longer paragraph, dashes are a rule."""
     end = underline.start() - 1
     if end <= last_end:
         return None

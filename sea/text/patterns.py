@@ -17,5 +17,5 @@ class _Lazy:
 
 
 def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Call its methods. The functions of `re` do not take it."""
+    """Return a stand-in that has a pattern's methods. It cannot be passed to `re`'s functions."""
     return cast("re.Pattern[str]", _Lazy(pattern, flags))

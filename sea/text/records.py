@@ -57,7 +57,7 @@ class Record(msgspec.Struct, frozen=True):
 
     @classmethod
     def faults(cls, written: dict[str, Any]) -> Iterator[Fault]:
-        with suppress(ValueError):  # there is seldom one, and this is the quick way to know
+        with suppress(ValueError):  # the fast path, since most input has no fault
             msgspec.convert(cls.converted(written), cls, strict=False)
             return
         for name, kind in cls.field_types().items():
@@ -66,7 +66,7 @@ class Record(msgspec.Struct, frozen=True):
 
     @classmethod
     def converted(cls, written: dict[str, Any]) -> dict[str, Any]:
-        """Return the known fields, as msgspec is to check them."""
+        """Drop the unknown fields, and run each converter on its field."""
         known = _fields(cls)
         return {name: known[name][1](value) for name, value in written.items() if name in known}
 
@@ -87,7 +87,7 @@ class Record(msgspec.Struct, frozen=True):
 
 
 def to_json(value: object) -> str:
-    """For a struct that only SEA writes, and so needs none of `parse`'s leniency when read."""
+    """Encode a value that only SEA writes, and that `from_json` reads back strictly."""
     return msgspec.json.encode(value, enc_hook=_builtin).decode()
 
 

@@ -1,4 +1,4 @@
-"""The commands that a shell line runs, told apart from the text that it only carries."""
+"""Finding the commands that a shell line runs, leaving out quoted text and here-documents."""
 
 from __future__ import annotations
 

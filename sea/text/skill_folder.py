@@ -3,7 +3,7 @@
 import os
 from pathlib import PurePath
 
-# Inside a skill these hold its material, and a SKILL.md among that is a sample.
+# These subfolders hold a skill's own files, so a SKILL.md in one is a sample and not a skill.
 MATERIAL = frozenset(
     {"assets", "references", "scripts", "templates", "examples", "tests", "fixtures", "vendor"}
 )

@@ -33,7 +33,7 @@ _MERGE_KEY = "<<"
 
 
 class NotYamlError(Exception):
-    """The text breaks YAML's rules, or keeps them in a way that loses what its author wrote."""
+    """The text is not valid YAML, or YAML would drop a part of what its author wrote."""
 
 
 def load_mapping(source: str) -> dict[str, Any]:
@@ -54,6 +54,8 @@ def check_nesting(depth: int) -> None:
 
 
 class _Builder(Struct):
+    """Builds values from the parser's events, within the limits on depth and aliases."""
+
     source: str
     events: Iterator[Any]
     anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
@@ -76,7 +78,7 @@ class _Builder(Struct):
             return self._alias(event.anchor, depth)
         size_before, deepest_before = self.size, self.deepest
         self.deepest = depth
-        self._reach(depth)
+        self._record_depth(depth)
         self.size += 1
         value: Any
         if isinstance(event, yaml.ScalarEvent):
@@ -88,7 +90,7 @@ class _Builder(Struct):
             value = self._mapping(depth + 1)
         if event.anchor:
             self.anchors[event.anchor] = value, self.size - size_before, self.deepest - depth
-        self._reach(deepest_before)
+        self._record_depth(deepest_before)
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -119,11 +121,11 @@ class _Builder(Struct):
                 raise NotYamlError("has brackets that YAML does not take as text")
             return value
         if key in _PROSE_KEYS and not event.style:
-            self._check_whole(event)
+            self._check_nothing_dropped(event)
         is_text = key == "name" or (key in _PROSE_KEYS and value is not None)
         return event.value if is_text and event.value else value
 
-    def _check_whole(self, event: Any) -> None:
+    def _check_nothing_dropped(self, event: Any) -> None:
         if _COMMENT.match(self.source, event.end_mark.index):
             raise NotYamlError('has a "#" at which YAML would cut it short')
         stray_tag = event.tag and not event.tag.startswith("tag:")
@@ -134,7 +136,7 @@ class _Builder(Struct):
         if name not in self.anchors:
             raise NotYamlError("is not valid YAML")
         value, size, height = self.anchors[name]
-        self._reach(depth + height)
+        self._record_depth(depth + height)
         self.size += size
         self.repeated += size
         if self.repeated > MAX_ALIAS_CHARS:
@@ -144,7 +146,7 @@ class _Builder(Struct):
             )
         return value
 
-    def _reach(self, depth: int) -> None:
+    def _record_depth(self, depth: int) -> None:
         self.deepest = max(self.deepest, depth)
         check_nesting(depth)
 
@@ -176,7 +178,7 @@ class _RawField(Struct):
 
 
 def read_fields(source: str, *, first_line: int = 1) -> tuple[dict[str, Any], list[str]]:
-    """Return the fields and a warning for each repair. Only a limit raises: LimitError."""
+    """Return the fields and a warning for each repair. It raises only LimitError."""
     with suppress(NotYamlError):
         return load_mapping(source), []
     fields: dict[str, Any] = {}
@@ -206,7 +208,7 @@ def _with_plain_indents(source: str) -> str:
 def _entries(source: str, first_line: int) -> Iterator[_RawField]:
     entry = None
     for number, line in enumerate(source.split("\n"), first_line):
-        if entry and _has_slipped(line, entry):
+        if entry and _is_misindented(line, entry):
             line = line.lstrip()
         start = _ENTRY.match(line)
         if start and not (entry and _continues(entry, start["key"])):
@@ -219,8 +221,8 @@ def _entries(source: str, first_line: int) -> Iterator[_RawField]:
         yield entry
 
 
-def _has_slipped(line: str, above: _RawField) -> bool:
-    """A well-known key that is indented below a finished value can only be meant for the top."""
+def _is_misindented(line: str, above: _RawField) -> bool:
+    """Say whether *line* is a top-level key that was indented by mistake, below a whole value."""
     finished = above.rest and above.rest[0] not in "|>[{&"
     return bool(finished and _WELL_KNOWN_KEY.match(line))
 
@@ -236,13 +238,13 @@ def _read_entry(entry: _RawField) -> tuple[Any, str | None]:
     try:
         (value,) = load_mapping("\n".join(entry.lines) + "\n").values()
     except NotYamlError as fault:
-        return _as_meant(entry), str(fault)
+        return _repaired_value(entry), str(fault)
     except ValueError:  # more than one key, so the unindented lines were prose
-        return _as_meant(entry), "runs on without an indent"
+        return _repaired_value(entry), "runs on without an indent"
     return value, None
 
 
-def _as_meant(entry: _RawField) -> Any:
+def _repaired_value(entry: _RawField) -> Any:
     below = [line for line in entry.lines[1:] if not line.startswith("#")]
     if entry.key not in _TEXT_KEYS:
         if entry.rest.startswith(("[", "{")) or not entry.rest:
