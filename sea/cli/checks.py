@@ -18,17 +18,7 @@ from sea.cli.options import ANY_PATH, skill_argument
 from sea.engine import Engine
 from sea.errors import SeaError, UsageError
 from sea.ops.doctor import DoctorReport, examine
-from sea.ops.testing import (
-    Limits,
-    Result,
-    Run,
-    confusions,
-    false_share,
-    precision,
-    recall,
-    run_folder,
-    run_installed,
-)
+from sea.ops.testing import Limits, Result, Run, run_folder, run_installed
 from sea.ops.wording import quote
 from sea.phrases import plural
 from sea.routing.overlap import competing_pairs, rivals_of
@@ -37,22 +27,15 @@ log = logging.getLogger(__name__)
 
 _MISSES_SHOWN = 20
 _CONFUSIONS_SHOWN = 10
-_SHARE = click.FloatRange(0, 1)
-
-_SHOWN_OF_A_KIND = 3
-_STYLES = {"error": "red", "warning": "yellow", "advice": ""}
-
 _PAIRS_SHOWN = 20
+_SHOWN_OF_A_KIND = 3  # findings
+_SHARE = click.FloatRange(0, 1)
+_STYLES = {"error": "red", "warning": "yellow", "advice": ""}
 
 
 @click.command()
 @click.argument("path", required=False, type=ANY_PATH)
-@click.option(
-    "--min-recall",
-    type=_SHARE,
-    metavar="SHARE",
-    help="Fail if recall is below this.",
-)
+@click.option("--min-recall", type=_SHARE, metavar="SHARE", help="Fail if recall is below this.")
 @click.option(
     "--max-false", type=_SHARE, metavar="SHARE", help="Fail if the false rate is above this."
 )
@@ -87,7 +70,7 @@ def test(
     try:
         run = run_folder(sea, path, limits, against) if path else run_installed(sea, limits)
     except SeaError as error:
-        _report(junit, (), [str(error)])  # so that no older report stands in for this run
+        _write_junit(junit, (), [str(error)])  # or CI would read an older run's report
         raise
     for warning in run.warnings:
         log.warning("%s", warning)
@@ -95,12 +78,12 @@ def test(
         print_json(run.to_dict())
     else:
         _show_run(run, everything)
-    _report(junit, run.results, run.failures)
+    _write_junit(junit, run.results, run.failures)
     if run.failures:
         raise click.exceptions.Exit(1)
 
 
-def _report(path: Path | None, results: Sequence[Result], failures: Sequence[str]) -> None:
+def _write_junit(path: Path | None, results: Sequence[Result], failures: Sequence[str]) -> None:
     if path:
         from sea.ops.junit import write_junit
 
@@ -117,7 +100,7 @@ def _show_run(run: Run, everything: bool) -> None:
         _show_miss(result, "", "yellow")
     if rest := len(others) - len(shown):
         say(f"and {rest:,} more, which --all lists", "dim")
-    if pairs := confusions(run.results):
+    if pairs := run.confusions:
         say()
         print_table(["wanted", "got", "cases"], pairs if everything else pairs[:_CONFUSIONS_SHOWN])
     if failed:
@@ -125,8 +108,7 @@ def _show_run(run: Run, everything: bool) -> None:
     if results := run.results:
         passed = f"{len(results) - len(failed):,} of {plural(len(results), 'case')} pass"
         say(f"{passed}, with {plural(run.skills, 'skill')} and {run.model or 'no model'}.", "bold")
-        shares = f"Recall {recall(results)}, precision {precision(results)}"
-        say(f"{shares}, false {false_share(results)}.")
+        say(f"Recall {run.recall}, precision {run.precision}, false {run.false_share}.")
     for failure in run.failures:
         say(f"Failed: {failure}", "red")
 
@@ -148,35 +130,32 @@ def doctor(sea: Engine, path: str | None, *, everything: bool, as_json: bool) ->
 
     It exits 1 if there is an error, which is something that does not work at all.
     """
-    checkup = examine(sea, path)
+    report = examine(sea, path)
     if as_json:
-        print_json(asdict(checkup))
+        print_json(asdict(report))
     else:
-        _show_checkup(checkup, everything)
-    if checkup.has_errors:
+        _show_report(report, everything)
+    if report.has_errors:
         raise click.exceptions.Exit(1)
 
 
-def _show_checkup(checkup: DoctorReport, everything: bool) -> None:
-    for (severity, _), group in groupby(checkup.findings, lambda f: (f.severity, f.kind)):
+def _show_report(report: DoctorReport, everything: bool) -> None:
+    for (severity, _), group in groupby(report.findings, lambda f: (f.severity, f.kind)):
         findings = list(group)
-        shown = (
-            findings
-            if everything or len(findings) <= _SHOWN_OF_A_KIND + 1
-            else findings[:_SHOWN_OF_A_KIND]
-        )
+        shows_all = everything or len(findings) <= _SHOWN_OF_A_KIND + 1
+        shown = findings if shows_all else findings[:_SHOWN_OF_A_KIND]
         for each in shown:
             say(f"{severity}: {each.problem}", _STYLES[severity])
             say(f"  → {each.fix}")
         if rest := len(findings) - len(shown):
             say(f"  and {rest:,} more like these, which --all lists", "dim")
         say()
-    if checkup.sound:
-        say(f"Set-up: {'; '.join(checkup.sound)}.", "dim")
-    counts = Counter(each.severity for each in checkup.findings)
+    if report.sound:
+        say(f"Set-up: {'; '.join(report.sound)}.", "dim")
+    counts = Counter(each.severity for each in report.findings)
     faults = [plural(counts[name], name) for name in ("error", "warning") if counts[name]]
     verdict = ", ".join(faults) or "no problems"
-    say(f"{plural(checkup.skills, 'skill')}: {verdict}.", "bold" if faults else "green")
+    say(f"{plural(report.skills, 'skill')}: {verdict}.", "bold" if faults else "green")
 
 
 @click.command()

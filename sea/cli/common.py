@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 
-# JSON lets these through, but terminals obey them or readers end a line at them.
+# JSON allows these unescaped, but terminals act on them, or readers take them for line ends.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _CODE_OR_CHARACTER = re.compile(r"\x1b\[\d+m|.")
 _GAP = "  "
-_LEAST_CLIPPED = 10  # columns
+_MIN_CLIPPED = 10  # columns
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -43,7 +43,7 @@ _LINE_EVERY_S = 5.0
 
 
 def with_sea(command: Callable[Concatenate[Engine, Arguments], None]) -> Callable[Arguments, None]:
-    """Give *command* the shared options and the `Engine` that they describe. Goes next to `def`."""
+    """Give *command* the shared options and the `Engine` that they describe. Apply it first."""
 
     @functools.wraps(command)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
@@ -107,7 +107,7 @@ def print_table(
     widths = [max(map(_width, column)) for column in zip_longest(*table, fillvalue="")]
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     room = columns - sum(widths[:-1]) - len(_GAP) * len(widths[:-1])
-    if clip == headings[-1] and room >= _LEAST_CLIPPED:
+    if clip == headings[-1] and room >= _MIN_CLIPPED:
         table = [[*row[:-1], _clipped(row[-1], room)] for row in table]
     elif table and (widths[-1] > room or any("\n" in cell for row in table for cell in row)):
         _print_wrapped(table, min(columns, 10_000), clip=clip == headings[-1])

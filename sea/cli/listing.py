@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 GET_STARTERS = "To begin with SEA's starter skills, run: sea add --starters"
 _LONG_SKILLS_NAMED = 5
-_WARNINGS_IN_PASSING = 3
+_WARNINGS_SHOWN = 3
 
 
 @click.command("list")
@@ -58,9 +58,9 @@ def mention_problems(sea: Engine) -> None:
 
 def mention_warnings(sea: Engine) -> None:
     warnings = library_warnings(sea)
-    for problem in warnings[:_WARNINGS_IN_PASSING]:
+    for problem in warnings[:_WARNINGS_SHOWN]:
         log.warning("%s %s", short_path(problem.path), problem.message)
-    if more := len(warnings[_WARNINGS_IN_PASSING:]):
+    if more := len(warnings[_WARNINGS_SHOWN:]):
         log.warning("`sea list` shows %s more.", more)
 
 
@@ -122,9 +122,8 @@ def _show(library: Library, muted: set[str], pins: Pins) -> None:
             say(title, "bold" if lines is pinned else "bold yellow")
             say("".join(f"  {line}\n" for line in lines))
     if library.skills:
-        say(
-            plural(len(library.skills), "skill") + (f", {len(absent)} not loaded" if absent else "")
-        )
+        not_loaded = f", {len(absent)} not loaded" if absent else ""
+        say(plural(len(library.skills), "skill") + not_loaded)
 
 
 def _root_of(skill: Skill, library: Library) -> Path:

@@ -1,4 +1,4 @@
-"""Refusing an option that seems to narrow what a command changes, and does not."""
+"""Refusing options such as `sea mute --host codex`, which seem to limit a change and do not."""
 
 from __future__ import annotations
 
@@ -21,10 +21,7 @@ Check = Callable[["Engine", str, dict[str, Any]], str | None]
 
 
 def refuse_misleading_options(sea: Engine) -> None:
-    """Refuse a shared option that seems to limit a change and does not.
-
-    The shared options only choose how the library is seen. Most changes hold for every view.
-    """
+    """The shared options only choose which skills are seen. Most changes apply everywhere."""
     context = click.get_current_context()
     in_group = context.parent and context.parent.command.name == "note"
     check = _CHECKS.get("note " * bool(in_group) + str(context.command.name))

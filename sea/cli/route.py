@@ -17,9 +17,8 @@ from sea.cli.options import ProseCommand, skill_argument, text_or_stdin
 from sea.config import Scoring
 from sea.engine import Engine
 from sea.errors import LimitError, UsageError
-from sea.ops import why as explaining
 from sea.ops.explanation import Explanation
-from sea.ops.why import LastDecision, why_last
+from sea.ops.why import LastDecision, explain_named, why_last
 from sea.ops.wording import ago, quote
 from sea.phrases import shortened
 from sea.text.jsonlines import Line, read_json_lines
@@ -95,12 +94,12 @@ def route(
         answered = [_answer(line, decide, everything) for line in read_json_lines(batch)]
         if failed := answered.count(False):
             raise click.ClickException(f'{failed} of {len(answered)} lines got an "error".')
-    elif as_json:
-        print_json(decide(text_or_stdin(message or "")).to_dict(everything))
     else:
-        _show_decision(
-            decide(text_or_stdin(message or "")), everything, any_skills=bool(sea.library.skills)
-        )
+        decision = decide(text_or_stdin(message or ""))
+        if as_json:
+            print_json(decision.to_dict(everything))
+        else:
+            _show_decision(decision, everything, any_skills=bool(sea.library.skills))
     if failures:
         raise click.exceptions.Exit(1)
 
@@ -190,7 +189,7 @@ def why(sea: Engine, name: str | None, message: str | None, *, last: bool, as_js
         else:
             _show_last(decided)
     elif name and message is not None and not last:
-        explained = explaining.why(sea, name, text_or_stdin(message))
+        explained = explain_named(sea, sea.preview(text_or_stdin(message)), name)
         if as_json:
             print_json(asdict(explained))
         else:

@@ -1,4 +1,4 @@
-"""All that was fitted, under one version: the encoder's identity, the weights and the cuts.
+"""The router's trained weights and thresholds, with the identity of the encoder that they fit.
 
 `python -m training` writes bundle.npz.
 """
@@ -47,7 +47,7 @@ class Weights:
 
 @dataclass(frozen=True, slots=True)
 class Network:
-    """One hidden layer, beside a linear model. Its inputs end in a row of ones."""
+    """A linear model plus one hidden layer. The last row of its inputs is ones, for the bias."""
 
     hidden: Floats  # a row of weights for each unit
     direct: Floats  # the same inputs, straight to the output
@@ -77,10 +77,10 @@ class Gate:
 
 @dataclass(frozen=True, slots=True)
 class Situations:
-    """Two directions for each situation that perspective skills are written for."""
+    """Two vectors for each situation that perspective skills address."""
 
-    described: Floats
-    said: Floats
+    described: Floats  # as a skill describes it
+    said: Floats  # as a person in it writes
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -124,7 +124,7 @@ class AnswerError(ModelError):
 def extract_object(text: str, required: Collection[str], *, model: str) -> dict[str, Any]:
     """Return the first JSON object with the *required* keys, in fences, prose or neither.
 
-    Whatever the model wrote while thinking is a draft, and never counts as its answer.
+    Text inside <think> tags is ignored.
     """
     answer = text if _is_json(text) else _after_thoughts(text)
     if not answer.strip():

@@ -1,6 +1,6 @@
 """A multi-label text classifier over n-grams and, if there is one, the text's vector.
 
-N-grams of characters read every script and survive typos, so it also works with no encoder.
+Character n-grams work in every script and tolerate typos, so it also works with no encoder.
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ class NgramVocabulary:
     rarity: Floats  # each one's inverse document frequency
 
     def weigh(self, fields: Fields) -> tuple[NDArray[np.intp], Floats]:
-        """Return the rows of the known n-grams and their tf-idf, with each field at its length."""
+        """Return the rows of the known n-grams and their tf-idf, scaled to each field's weight."""
         rows, weights = [], []
         for grams, length in fields:
             distinct = np.unique(grams)
@@ -72,7 +72,7 @@ class Classifier:
 
     vocabulary: NgramVocabulary
     weights: NDArray[np.int8]  # a row for each n-gram, a column for each label
-    step: Floats  # for each label, what a weight of 1 stands for
+    step: Floats  # for each label, the scale of its 8-bit weights
     with_vector: Floats  # a row for each label: weights for the vector, the cues and 1
     without_vector: Floats  # the same, for the n-grams' sum, the cues and 1
 

@@ -54,8 +54,10 @@ class _MeasuredModel(Struct, dict=True):
 
 
 class MeasuredEmbedder:
-    """A name in the settings does not say which model answers: llama.cpp accepts any name, and
-    `ollama pull` replaces a model under its own. So one fixed text's vector tells them apart.
+    """Wraps a model, identifies it by its vector for a fixed text, and measures its `Scale`.
+
+    The name in the settings is not enough: llama.cpp accepts any name, and `ollama pull` replaces
+    a model under the same one.
     """
 
     def __init__(self, label: str, embed: EmbedMany, folder: Path | None) -> None:
@@ -71,11 +73,11 @@ class MeasuredEmbedder:
 
     @property
     def name(self) -> str:
-        """With the server down, this is the model that it last served."""
+        """If the server is down, this is the name of the model that it last served."""
         if self._name is None:
             with suppress(ModelError):
                 self._within_deadline(self._check)
-            last = self._model = self._model or next(iter(self._remembered()), None)
+            last = self._model = self._model or next(iter(self._load_models()), None)
             self._name = self._name or (last.name if last else self._label)
         return self._name
 
@@ -95,7 +97,7 @@ class MeasuredEmbedder:
             width = len(self._check().fingerprint)
             vectors = self._source(texts)
             if any(len(vector) != width for vector in vectors):
-                raise self._replaced()
+                raise self._replaced_error()
         except ModelError:
             self._checked_until = 0  # a server that comes back may bring another model
             raise
@@ -120,37 +122,37 @@ class MeasuredEmbedder:
                 if not (self._model and self._model.matches(fingerprint)):
                     model = self._recognise(fingerprint)
                     if self._name not in (None, model.name):
-                        raise self._replaced()
+                        raise self._replaced_error()
                     self._model, self._name = model, model.name
                 self._checked_until = time.monotonic() + RECHECK_S
             return self._model
 
     def _recognise(self, fingerprint: Vector) -> _MeasuredModel:
-        remembered = self._remembered()
-        model = next((each for each in remembered if each.matches(fingerprint)), None)
+        known = self._load_models()
+        model = next((each for each in known if each.matches(fingerprint)), None)
         if model is None:
             mark = hashlib.sha256(fingerprint.tobytes()).hexdigest()[:8]
-            name = f"{self._label}#{mark}" if remembered or self._model else self._label
+            name = f"{self._label}#{mark}" if known or self._model else self._label
             scale = fit_scale(self._source, self._label)
             model = _MeasuredModel(name=name, fingerprint=fingerprint.tolist(), scale=scale)
-        if model.name not in [each.name for each in remembered[:1]]:
-            self._remember(model)
+        if model.name not in [each.name for each in known[:1]]:
+            self._save_model(model)
         return model
 
-    def _remembered(self) -> list[_MeasuredModel]:
+    def _load_models(self) -> list[_MeasuredModel]:
         """Return the models that have answered to this label, the latest first."""
         try:
             return from_json(self._path.read_bytes(), list[_MeasuredModel]) if self._path else []
         except (OSError, ValueError):
             return []
 
-    def _remember(self, model: _MeasuredModel) -> None:
+    def _save_model(self, model: _MeasuredModel) -> None:
         if self._path:
             with suppress(StorageError), locked(self._path.with_suffix(".lock")):
-                models = [model, *(each for each in self._remembered() if each.name != model.name)]
+                models = [model, *(each for each in self._load_models() if each.name != model.name)]
                 write_atomically(self._path, to_json(models[:_REMEMBERED_MODELS]).encode())
 
-    def _replaced(self) -> ModelError:
+    def _replaced_error(self) -> ModelError:
         return ModelError(
             f"{self._label} is no longer the model that made the stored vectors. "
             "Run `sea index`, then `sea daemon stop`, to start again with the new one."
@@ -172,7 +174,7 @@ class ServedModel:
         self._endpoint = endpoint
 
     def embed_many(self, texts: Sequence[str]) -> list[Vector]:
-        """Long texts go singly, because one that is too long fails its whole batch."""
+        """Batch only the short texts, because one that is too long fails its whole batch."""
         sent = [encodable(text.strip()[:_MAX_CHARACTERS]) or "." for text in texts]  # never empty
         distinct = list(dict.fromkeys(sent))
         short = [text for text in distinct if len(text.encode()) <= _BATCHED_BYTES]

@@ -10,12 +10,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+T = TypeVar("T")
+
 _deadline: ContextVar[float | None] = ContextVar("time_limit", default=None)
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Within this, an embedder that would keep this thread longer raises ModelError instead."""
+    """Make embedders in this block raise ModelError once *seconds* have passed."""
     token = _deadline.set(time.monotonic() + seconds)
     try:
         yield
@@ -28,11 +30,8 @@ def seconds_left() -> float | None:
     return None if deadline is None else max(deadline - time.monotonic(), 0)
 
 
-T = TypeVar("T")
-
-
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread never holds up the process's exit, or a Ctrl-C."""
+    """Run *work* on a daemon thread. An executor's thread would delay the exit, and Ctrl-C."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -29,7 +29,7 @@ class Embedder(Protocol):
 
     @property
     def scale(self) -> Scale:
-        """Maps its cosines to the built-in model's, for which every weight and cut was chosen."""
+        """Maps its cosines to the built-in model's, which every weight and threshold assumes."""
 
     def embed(self, text: str) -> Vector:
         """Return a unit vector for as much of *text* as the model reads, or raise ModelError."""

@@ -20,8 +20,8 @@ from sea.text.encoding import printable
 _OLLAMA_PORT = 11434
 DEFAULT_URLS = {"ollama": f"http://localhost:{_OLLAMA_PORT}", "openai": "http://localhost:18080/v1"}
 
-# People paste the address of one call where the server's own is wanted.
-_PASTED_ENDINGS = {
+# People paste the URL of one endpoint in place of the server's base URL.
+_ENDPOINT_PATHS = {
     "ollama": ("/chat", "/embed", "/api", "/v1"),
     "openai": ("/chat/completions", "/embeddings"),
 }
@@ -41,8 +41,8 @@ _QUOTA_SPENT = re.compile(
     r"|余额不足|欠费|额度(不足|已用[完尽])",
     re.IGNORECASE,
 )
-# The status that an error's words stand for, where it gives none. The first match counts.
-_WORDS = {
+# The HTTP status to assume from an error's text, if it gives none. The first match counts.
+_STATUS_BY_TEXT = {
     402: _QUOTA_SPENT.pattern,
     429: r"rate[ _-]?limit|too many requests|per (second|minute)|throttl",
     401: r"api[ _-]?key|unauthori[sz]ed|authenticat|(invalid|expired)[ _](key|token)|令牌|密钥"
@@ -138,7 +138,7 @@ def _base_url(written: str, backend: str) -> str:
     path = parts.path.rstrip("/")
     if backend == "openai" and not path:
         path = "/v1"
-    for ending in _PASTED_ENDINGS[backend]:
+    for ending in _ENDPOINT_PATHS[backend]:
         path = path.removesuffix(ending)
     return parts._replace(path=path, fragment="").geturl()
 
@@ -179,7 +179,7 @@ class RefusalError(ServerError):
 
     @property
     def blames_request(self) -> bool:
-        """Whether another request might succeed at once."""
+        """Whether the fault is in this request, so that the server needs no backoff."""
         return self.status in (400, 422) or self.is_too_long or "response_format" in self.said
 
     @property
@@ -229,11 +229,9 @@ def _error_of(body: dict[str, Any]) -> object:
 def _status_of(error: dict[str, Any], said: str) -> int:
     codes = (str(error.get(key)) for key in ("code", "status", "status_code", "http_code"))
     stated = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), None)
-    worded = next(
-        (status for status, words in _WORDS.items() if re.search(words, said, re.I)), None
-    )
+    matching = (status for status, words in _STATUS_BY_TEXT.items() if re.search(words, said, re.I))
     if stated in (None, 500):  # gateways give 500 for any error of the server behind them
-        return worded or (402 if _LIMIT_REACHED.search(said) else 502)
+        return next(matching, None) or (402 if _LIMIT_REACHED.search(said) else 502)
     return stated
 
 

@@ -51,19 +51,19 @@ KINDS = {
     "skill": "writing a skill",
 }
 KIND_NAMES = tuple(KINDS)
-# After a skill's kinds: it serves them in any project; it does such work, if only for one product.
+# A skill has two more labels. GENERAL: it fits any project. ANY: it does some kind of work above.
 GENERAL, ANY = len(KINDS), len(KINDS) + 1
-STANCES = ("leans", "assent", "aside")
+STANCES = ("leans", "assent", "aside")  # a message's last three labels, as in `Intent`
 
 _HEAD, _TAIL = 450, 250  # characters of a long message that are read
 _OPENING, _CLOSING = 40, 50  # a request usually stands first or last
 _REPLY_END = 200  # an agent's offer or question ends its reply
 _SHORT_BYTES = 22
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？])|\n")
-_PAST_LATIN = re.compile(r"[^\W\x00-\u036f]")
+_NON_LATIN = re.compile(r"[^\W\x00-\u036f]")
 _FOREIGN_SHARE = 0.12
-_SURELY = 0.8
-_WORTH_KEEPING = 0.05
+_SMALL_TALK_CUT = 0.8
+_MIN_KEPT_CHANCE = 0.05
 _DESCRIPTION = 500
 _DESCRIPTION_OPENING = 80
 
@@ -82,12 +82,12 @@ class Intent(NamedTuple):
 
     @property
     def is_small_talk(self) -> bool:
-        return self.assent + self.aside >= _SURELY
+        return self.assent + self.aside >= _SMALL_TALK_CUT
 
     def likely_kinds(self) -> dict[str, float]:
         """Return the kinds that it may ask for, by name, as a lesson keeps them."""
         chances = zip(KINDS, self.asks.tolist(), strict=True)
-        return {kind: round(chance, 2) for kind, chance in chances if chance >= _WORTH_KEEPING}
+        return {kind: round(chance, 2) for kind, chance in chances if chance >= _MIN_KEPT_CHANCE}
 
 
 def read_intent(model: Classifier, message: str, reply: str, vector: Floats | None) -> Intent:
@@ -100,13 +100,13 @@ def read_intent(model: Classifier, message: str, reply: str, vector: Floats | No
 
 
 def is_foreign(text: str) -> bool:
-    """Say whether *text* is so much in another script that an English encoder's vector misleads."""
+    """Say whether *text* has too much non-Latin script for an English encoder to read."""
     start = text[:_HEAD]
-    return not start.isascii() and len(_PAST_LATIN.findall(start)) >= _FOREIGN_SHARE * len(start)
+    return not start.isascii() and len(_NON_LATIN.findall(start)) >= _FOREIGN_SHARE * len(start)
 
 
 def message_inputs(message: str, reply: str) -> tuple[Fields, list[float]]:
-    """The shorter the message, the more of its meaning is in the reply that it answers."""
+    """Return a message's features. The shorter it is, the more the preceding *reply* weighs."""
     text, reply = message.strip(), reply.rstrip()
     if len(text) > _HEAD + _TAIL:
         text = f"{text[:_HEAD]} {text[-_TAIL:]}"

@@ -23,11 +23,16 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
     from tokenizers import CompiledTokenizer
 
+log = logging.getLogger(__name__)
+
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# The gate is fitted to these weights, and vectors are stored under the model's name alone.
+PINNED_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 MAX_TOKENS = 256  # the length that the model's makers use it at
 _MAX_CHARACTERS = 16 * MAX_TOKENS  # more would only be tokenised and thrown away
 _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+_REACH_TIMEOUT_S = 4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,14 +106,6 @@ def _load(model: str, folder: Path) -> _Loaded:
     return _Loaded(compiled, session, inputs)
 
 
-log = logging.getLogger(__name__)
-
-# The gate is fitted to these weights, and vectors are stored under the model's name alone.
-PINNED_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
-
-_REACH_TIMEOUT_S = 4.0
-
-
 def model_folder(model: str, files: Sequence[str], *, download: bool) -> Path:
     """Return the folder that holds *files* of *model*, which is a hub name or itself a folder."""
     own = _own_folder(model)
@@ -144,7 +141,7 @@ def _repository(model: str) -> Path:
 
 
 def _cached_snapshots(model: str) -> list[Path]:
-    """Any program that fetches one file of a later revision moves `main`, so the others count."""
+    """Return every cached revision, `main` first: fetching one file of a newer one moves `main`."""
     repository = _repository(model)
     if revision := PINNED_REVISIONS.get(model):
         return [repository / "snapshots" / revision]

@@ -18,11 +18,11 @@ EmbedMany = Callable[[Sequence[str]], list[NDArray[np.float32]]]
 
 @dataclass(frozen=True, slots=True)
 class Scale:
-    """A rising straight line, so it keeps every order, and commutes with `max` and `mean`."""
+    """An increasing linear map, so it keeps the order, and commutes with `max` and `mean`."""
 
     slope: float = 1.0
     offset: float = 0.0
-    native: bool = False  # the vectors are the bundle's encoder's, so its weights can read them
+    native: bool = False  # it is the encoder that the bundle's weights were fitted on
 
     def __call__(self, cosines: Cosines) -> Cosines:
         return cosines * self.slope + self.offset
@@ -38,7 +38,7 @@ FINGERPRINT_TEXT = "Which of these skills does the agent need for this message?"
 BUILT_IN_SCALE = Scale(native=True)
 BUILT_IN_COSINES = ProbeCosines(unrelated=0.054, spread=0.087, related=0.310)
 
-_LEAST_SPREAD = 1e-4
+_MIN_SPREAD = 1e-4
 
 
 def probe(embed: EmbedMany) -> ProbeCosines:
@@ -55,13 +55,13 @@ def fit_scale(embed: EmbedMany, label: str) -> Scale:
     wrong ones.
     """
     found = probe(embed)
-    if found.related - found.unrelated <= max(found.spread, _LEAST_SPREAD):
+    if found.related - found.unrelated <= max(found.spread, _MIN_SPREAD):
         log.warning(
             "%s hardly tells related texts from unrelated ones, so routing will be poor. "
             "Check that [embedding] model names an embedding model, and not a chat model.",
             label,
         )
-    slope = BUILT_IN_COSINES.spread / max(found.spread, _LEAST_SPREAD)
+    slope = BUILT_IN_COSINES.spread / max(found.spread, _MIN_SPREAD)
     return Scale(slope, BUILT_IN_COSINES.unrelated - slope * found.unrelated)
 
 

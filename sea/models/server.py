@@ -152,7 +152,7 @@ class Client(ABC):
         if key := self.endpoint.key():
             request.headers["Authorization"] = f"Bearer {key}"
         elif request.headers.get("Authorization", "").startswith("Bearer"):
-            del request.headers["Authorization"]  # the ollama package adds one that nobody named
+            del request.headers["Authorization"]  # the ollama package adds $OLLAMA_API_KEY unasked
 
     def _check(self, response: httpx.Response) -> None:
         assert isinstance(response.stream, httpx.SyncByteStream)
@@ -191,7 +191,7 @@ def _pause_s(error: ServerError, usual_s: float | None) -> float | None:
 
 
 class _BoundedStream(httpx.SyncByteStream):
-    """httpx times each read alone, so a server that drips bytes would never time out."""
+    """Limits an answer's total size and time. httpx's timeout is for each read alone."""
 
     def __init__(self, stream: httpx.SyncByteStream, deadline: float) -> None:
         self._stream = stream
@@ -214,7 +214,7 @@ class _BoundedStream(httpx.SyncByteStream):
 # By default Ollama unloads a model after five minutes, and the next message pays for loading it.
 _KEEP_CHAT_MODEL = "30m"
 _KEEP_EMBEDDING_MODEL = "4h"
-_USUAL_CONTEXT_TOKENS = 4096
+_DEFAULT_CONTEXT_TOKENS = 4096
 
 
 class OllamaClient(Client):
@@ -231,7 +231,7 @@ class OllamaClient(Client):
         self._must_think = False
 
     def chat(self, question: Question) -> Reply:
-        """Told not to think, gpt-oss answers nothing at all, so such a model is left to think."""
+        """Ask with thinking off, and again with it on if the answer is empty, as gpt-oss's is."""
         may_think = self._must_think
         reply = self._chat(question, may_think=may_think)
         if not (may_think or reply.text.strip() or reply.cut_off):
@@ -265,7 +265,7 @@ def _ollama_options(question: Question) -> dict[str, Any]:
     # Ollama silently shortens a prompt that does not fit, but reloads the model whenever
     # the size changes. So one is asked for only when needed, and in few steps.
     needed = estimate_tokens(question.instructions + question.text) * 3 // 2
-    if needed > _USUAL_CONTEXT_TOKENS:
+    if needed > _DEFAULT_CONTEXT_TOKENS:
         options["num_ctx"] = 1 << (needed + question.max_tokens).bit_length()
     return options
 

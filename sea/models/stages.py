@@ -26,7 +26,7 @@ STAGES_FILE = Path(__file__).with_name("stages.npz")
 class Stage(NamedTuple):
     kind: str  # of work
     request: str  # how a person would ask for it; this ranks the skills of that kind
-    # Where the kind is wider than the stage, a skill must say one of these. Each is a word's start.
+    # If the kind is wider than the stage, a skill must have a word that starts with one of these.
     words: str = ""
 
 
@@ -55,20 +55,20 @@ STAGES = {
     "perf": Stage("perf", "Profile this and improve its performance."),
     "issue": Stage("issue", "Create an issue for this.", "creat writ file filing draft"),
 }
-# These are a stage only with more: a failure, a second failure, or a branch made and then pushed.
+# The models' labels. The last four mean a stage only in context, such as a test run that fails.
 SIGNS = (*STAGES, "merge", "test_run", "branch", "push")
 
 _COMMAND_CUT, _TASK_CUT = 0.6, 0.8
 _TASK_LENGTH = 200
 _OPERANDS, _OPTIONS = 3, 6  # that are read of a command
-# Programs that read, list, search, print or move files. What they name is no sign of anything.
+# Programs that read, list, search, print or move files. They never indicate a stage.
 _PLAIN = re.compile(
     r"cd|pwd|ls|eza|tree|find|fd|[ef]?grep|rg|ag|cat|bat|head|tail|less|more|sed|awk|jq|yq|cut|tr"
     r"|sort|uniq|wc|nl|diff|stat|file|du|which|type|command|man|echo|printf|tee|test|\[+|for|export"
     r"|sleep|true|ps|pgrep|p?kill|curl|wget|mkdir|touch|chmod|cp|mv|rm|ln|dir|(?i:get|select)-\w+"
 )
 _GIT_READS = re.compile(r"status|diff|(?:short|ref)?log|show|describe|blame|grep|ls-.*|rev-.*")
-# What only starts the program that follows it.
+# Launchers, which only start the program named after them.
 _RUNNER = re.compile(
     r"(?:python[\d.]*|py|node|tsx|ts-node|ruby|php|(?:ba|z)?sh|npx|bunx|uvx|dotenv"
     r"|(?:uv|poetry|pipenv|pipx|pdm|hatch|deno|go) run|(?:bundle|npm|pnpm|yarn) (?:exec|dlx)) "
@@ -87,9 +87,9 @@ class StageModel(Weights):
 
     def of_command(self, words: Words) -> dict[str, float]:
         """Return the signs that a simple command is likely to be, with their probabilities."""
-        return (
-            {} if is_plain(words) else _likely(self.commands, command_inputs(words), _COMMAND_CUT)
-        )
+        if is_plain(words):
+            return {}
+        return _likely(self.commands, command_inputs(words), _COMMAND_CUT)
 
     def of_task(self, task: str) -> dict[str, float]:
         return _likely(self.tasks, task_inputs(task), _TASK_CUT)

@@ -36,7 +36,7 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 
 @dataclass(frozen=True, slots=True)
 class RawCase:
-    """A case as its file has it. It names skills, or else speaks of the one that it lies in."""
+    """A case as written. It names skills, or `triggers_own` is about the skill that holds it."""
 
     line: int
     message: str
@@ -87,10 +87,10 @@ def _lines(text: str, *, is_json: bool) -> Iterator[Line]:
             cause = getattr(error, "msg", "it is nested too deeply")
             yield Line(getattr(error, "lineno", 1), {}, f"is not JSON ({cause})")
         return
-    places, number = _places(text), 1
+    lines_by_message, number = _line_numbers(text), 1
     for item in _items(whole):
         fields = item if isinstance(item, dict) else {}
-        numbers = places.get(str(_message(fields)))
+        numbers = lines_by_message.get(str(_message(fields)))
         number = numbers.pop(0) if numbers else number
         yield Line(number, fields)
 
@@ -103,15 +103,15 @@ def _items(whole: Any) -> list[Any]:
     return [item for each in lists if any(map(_is_case, each)) for item in each]
 
 
-def _places(text: str) -> dict[str, list[int]]:
+def _line_numbers(text: str) -> dict[str, list[int]]:
     """Return the lines on which each message stands, which the JSON parser does not keep."""
-    places: defaultdict[str, list[int]] = defaultdict(list)
+    lines_by_message: defaultdict[str, list[int]] = defaultdict(list)
     line, counted = 1, 0
     for key in _TEXT_KEY.finditer(text):
         line, counted = line + text.count("\n", counted, key.start()), key.start()
         with suppress(ValueError):
-            places[_DECODER.raw_decode(text, key.end())[0]].append(line)
-    return places
+            lines_by_message[_DECODER.raw_decode(text, key.end())[0]].append(line)
+    return lines_by_message
 
 
 def _message(fields: dict[str, Any]) -> object:
@@ -124,9 +124,9 @@ def _is_case(item: object) -> bool:
 
 
 def _read(line: Line) -> RawCase | BadLine:
+    if line.error:
+        return BadLine(line.number, line.error)
     try:
-        if line.error:
-            raise ValueError(line.error)
         return _case(line.number, line.fields)
     except ValueError as error:
         return BadLine(line.number, str(error))
@@ -192,46 +192,48 @@ class CaseSet:
 
 def gather_cases(library: Library, overrides: Mapping[str, Overrides] | None = None) -> CaseSet:
     """Read every skill's case files, and with *overrides* its taught examples too."""
-    book, names = CaseSet(), {skill.id: skill.id for skill in library}
+    gathered, names = CaseSet(), {skill.id: skill.id for skill in library}
     for skill in library:
         try:
             with storage_errors(skill.folder / "evals", "read"):
                 paths = [] if skill.is_single_file else case_files(skill.folder)
         except StorageError as error:
-            book.faults.append(str(error))
+            gathered.faults.append(str(error))
             continue
         for path in paths:
-            _add_file(book, library, names, skill, path)
+            _add_file(gathered, library, names, skill, path)
     if overrides:
-        book.cases += list(_taught(library, overrides, book.cases))
-    return book
+        gathered.cases += list(_taught(library, overrides, gathered.cases))
+    return gathered
 
 
 def _add_file(
-    book: CaseSet, library: Library, names: dict[str, str], skill: Skill, path: Path
+    gathered: CaseSet, library: Library, names: dict[str, str], skill: Skill, path: Path
 ) -> None:
     try:
         entries = read_case_file(path)
     except (StorageError, LimitError) as error:
-        book.faults.append(str(error))
+        gathered.faults.append(str(error))
         return
     if not entries:
-        book.other_files.append(path)
+        gathered.other_files.append(path)
     for entry in entries:
         if isinstance(entry, BadLine):
-            book.faults.append(f"{path}, line {entry.line}, {entry.text}. Correct it or remove it.")
+            gathered.faults.append(
+                f"{path}, line {entry.line}, {entry.text}. Correct it or remove it."
+            )
             continue
         for name in (*entry.expect, *entry.reject):
             try:
                 names[name] = names.get(name) or library.find(name).id
             except NotFoundError as error:
-                book.unknown.append(f"{path}, line {entry.line}: {error}")
+                gathered.unknown.append(f"{path}, line {entry.line}: {error}")
         if case := _resolved(entry, names, skill, path):
-            book.cases.append(case)
+            gathered.cases.append(case)
 
 
 def _resolved(entry: RawCase, names: Mapping[str, str], skill: Skill, path: Path) -> Case | None:
-    """Return None for a case that has nothing left to say about this library."""
+    """Turn names into ids. Return None if the case does not apply to this library."""
     if entry.is_task and not skill.automatic:
         return None
     if entry.triggers_own is None:

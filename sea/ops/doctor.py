@@ -64,7 +64,8 @@ class DoctorReport:
 
 def examine(engine: Engine, path: PathLike | None = None) -> DoctorReport:
     """Check everything, or with *path* only the skills there and the model that judges them."""
-    results = list(_check_model(engine) if path else _check_setup(engine))
+    checks = [_check_model, _check_index, _check_hooks, _check_daemon, _check_judge]
+    results = [each for check in ([_check_model] if path else checks) for each in check(engine)]
     sound = tuple(each for each in results if isinstance(each, str))
     findings = [each for each in results if isinstance(each, Finding)]
     if path is None:
@@ -81,9 +82,8 @@ def examine(engine: Engine, path: PathLike | None = None) -> DoctorReport:
 def library_findings(engine: Engine) -> list[Finding]:
     """Check the skills alone. It reads and routes for each, so cache the result."""
     index = engine.router().index
-    findings = _check_library(
-        engine, replace(engine.library, warnings=library_warnings(engine)), index
-    )
+    library = replace(engine.library, warnings=library_warnings(engine))
+    findings = _check_library(engine, library, index)
     return worst_first([*check_listings(engine), *check_lengths(engine), *findings])
 
 
@@ -106,11 +106,6 @@ def _check_library(engine: Engine, library: Library, index: LibraryIndex) -> Ite
     for done, (skill, overrides) in enumerate(zip(index.skills, index.overrides, strict=True), 1):
         engine.progress("Checking skills", done, len(index.skills))
         yield from check_skill(router, skill, overrides)
-
-
-def _check_setup(engine: Engine) -> Results:
-    for check in (_check_model, _check_index, _check_hooks, _check_daemon, _check_judge):
-        yield from check(engine)
 
 
 def _check_model(engine: Engine) -> Results:
@@ -162,9 +157,8 @@ def _check_hooks(engine: Engine) -> Results:
     present = [host for host in AGENT_HOSTS if is_present(host, engine.scope)]
     if present and not activity:
         problem = f"SEA is not connected to {series([host.title for host in present])}."
-        yield Finding(
-            "advice", "hook", problem, Fix("Connect it.", command("connect", present[0].name))
-        )
+        fix = Fix("Connect it.", command("connect", present[0].name))
+        yield Finding("advice", "hook", problem, fix)
     else:
         yield "no host connected"
 

@@ -37,7 +37,7 @@ from sea.text.frontmatter import Value, key_as_written, set_keys
 if TYPE_CHECKING:
     from sea.engine import Engine
 
-_LEAST_TIMEOUT_S = 120  # the judge's timeout is sized for one short sentence
+_MIN_TIMEOUT_S = 120  # the judge's timeout is sized for one short sentence
 _SAYS_WHEN = re.compile(
     r"\b(?<!not )(?<!n't )(?<!never )(?:use|invoke|activate|load|trigger)(?:s|d|ed)?"
     r"(?: (?:it|this|skill|only|proactively)){0,3} when(?:ever)?\b"
@@ -75,9 +75,8 @@ class EnrichResult:
         keys = "description", "triggers", "tags"
         words = self.enrichment.to_dict(*keys) if self.enrichment else {}
         written = {"version": self.version, "diff": "\n".join(self.diff)} if self.diff else {}
-        return (
-            {"skill": self.skill.id, "status": self.status, "error": self.error} | words | written
-        )
+        outcome = {"skill": self.skill.id, "status": self.status, "error": self.error}
+        return {**outcome, **words, **written}
 
 
 def enrich(
@@ -88,18 +87,18 @@ def enrich(
     With *force*, ask again, and also about a skill that has triggers.
     """
     overrides = engine.store.overrides(skills)
-    wanting = []
+    needed = []
     for skill, entity in zip(skills, engine.store.of_each(skills), strict=True):
         if force:
-            wanting.append(skill)
+            needed.append(skill)
         elif is_enriched(entity, skill.sha256):
             yield EnrichResult(skill, "stored", stored_enrichment(entity, skill.sha256))
         elif _has_triggers(engine, skill, overrides.get(skill.key, NO_OVERRIDES)):
             yield EnrichResult(skill, "not_needed")
         else:
-            wanting.append(skill)
-    if wanting:
-        yield from _ask_about(engine, wanting)
+            needed.append(skill)
+    if needed:
+        yield from _ask_about(engine, needed)
 
 
 def write(engine: Engine, outcome: EnrichResult, *, dry_run: bool = False) -> EnrichResult:
@@ -131,7 +130,7 @@ def is_thin(engine: Engine, skill: Skill) -> bool:
 
 
 def how_to_set_a_model(engine: Engine) -> str | None:
-    """None if one is set."""
+    """Return advice on setting a chat model, or None if one is set."""
     is_off = engine.settings.judge.backend == "off"
     return f"{NO_CHAT_MODEL} The file is {engine.home.config}." if is_off else None
 
@@ -160,7 +159,7 @@ def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> EnrichResult:
             model,
             skill,
             describe=is_thin(engine, skill),
-            timeout_s=max(engine.settings.judge.timeout_s, _LEAST_TIMEOUT_S),
+            timeout_s=max(engine.settings.judge.timeout_s, _MIN_TIMEOUT_S),
         )
     except (ModelError, StorageError) as error:
         about_this_skill = isinstance(error, RefusalError) and error.is_too_long
@@ -174,21 +173,21 @@ def _enrich_one(engine: Engine, model: ChatModel, skill: Skill) -> EnrichResult:
 
 def _with_enrichment(skill: Skill, data: bytes, enrichment: Enrichment) -> bytes:
     try:  # checked again, since a person may have edited the stored file
-        sound = checked(enrichment.to_dict(), describe=bool(enrichment.description))
+        valid = checked(enrichment.to_dict(), describe=bool(enrichment.description))
     except ValueError as fault:
         raise StorageError(
             f"The stored enrichment has {fault}. Make a new one with: sea enrich --force {skill.id}"
         ) from None
-    values: dict[str, Value] = {"description": sound.description} if sound.description else {}
+    values: dict[str, Value] = {"description": valid.description} if valid.description else {}
     try:
-        values["triggers"] = _after_the_authors(skill, "triggers", sound.triggers)
-        values["tags"] = _after_the_authors(skill, "tags", sound.tags)
+        values["triggers"] = _appended(skill, "triggers", valid.triggers)
+        values["tags"] = _appended(skill, "tags", valid.tags)
         return set_keys(data, values)
     except (StorageError, LimitError) as error:
         raise StorageError(f"{skill.path} {error}") from error
 
 
-def _after_the_authors(skill: Skill, key: str, new: Sequence[str]) -> list[str]:
+def _appended(skill: Skill, key: str, new: Sequence[str]) -> list[str]:
     value = skill.fields.get(key_as_written(skill.fields, key)) or []
     present = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
     if not (isinstance(present, list) and all(isinstance(each, str) for each in present)):
@@ -202,7 +201,7 @@ def _after_the_authors(skill: Skill, key: str, new: Sequence[str]) -> list[str]:
 def _ask_for_enrichment(
     model: ChatModel, skill: Skill, *, describe: bool, timeout_s: float
 ) -> Enrichment:
-    """Raise AnswerError unless all of the answer is sound. Any other key in it is ignored."""
+    """Raise AnswerError unless the whole answer is valid. Extra keys are ignored."""
     keys = {
         "triggers": _list_schema(MAX_TRIGGER_CHARS),
         "tags": _list_schema(MAX_TAG_CHARS),
@@ -219,11 +218,10 @@ def _ask_for_enrichment(
     )
     answer = model.ask(question, required=tuple(keys), timeout_s=timeout_s)
     try:
-        return checked(answer, describe=describe).but(
-            hash=short_hash(skill.sha256), model=model.name
-        )
+        enrichment = checked(answer, describe=describe)
     except ValueError as fault:
         raise AnswerError(model.name, f"wrote {fault}") from None
+    return enrichment.but(hash=short_hash(skill.sha256), model=model.name)
 
 
 def checked(answer: Mapping[str, Any], *, describe: bool) -> Enrichment:
@@ -237,7 +235,7 @@ def checked(answer: Mapping[str, Any], *, describe: bool) -> Enrichment:
 
 def _description(value: object) -> str:
     text = _text(value, "description", MAX_DESCRIPTION_CHARS)
-    if len(text.encode()) < _SENTENCE_BYTES:  # small models give the thin one back
+    if len(text.encode()) < _SENTENCE_BYTES:  # small models repeat the old description
         raise ValueError("a description that is too short to be a sentence")
     return text
 

@@ -19,7 +19,7 @@ from sea.turns.turn import Turn
 _ACTIVATING = ("requested", "taught", "confident", "pointer", "ongoing", "file")
 _LONGEST_QUOTED_MESSAGE = 300
 _NOTABLE_SHIFT = 0.2  # in log-odds
-_REAL_RIVAL = 0.2  # a skill that scores less is not reported as a rival
+_MIN_RIVAL_SCORE = 0.2  # a skill that scores less is not reported as a rival
 _FORMS = {"load": "as an order to load it", "pointer": "as a one-line pointer"}
 _OBSTACLES = {
     "already_given": "this conversation was already given it",
@@ -76,21 +76,24 @@ class Explainer:
         )
 
     def _by_rule(self) -> Explanation | None:
-        """Explain a skill that is in or out whatever it scores."""
+        """Explain a skill that a rule activates or excludes, whatever it scores."""
         by_name = Fix(f"Ask for it outright: “use the {self.name} skill”.")
-        forget = Fix("Take that back.", self._teach("--forget"))
+        forget = Fix("Take that back.", self._teach_command("--forget"))
         match self.verdict.cause:
             case "requested":
                 never = Fix("Only a mute stops that.", command("mute", self.name))
-                return self._say("the message asks for it by name", never)
+                return self._explanation("the message asks for it by name", never)
             case "taught":
-                return self._say("this very message was taught for it, or marked as right", forget)
-            case "taught_not":
-                return self._say(
-                    "this very message was taught as wrong for it, or marked so", forget
+                return self._explanation(
+                    "this very message was taught for it, or marked as right", forget
                 )
+            case "taught_not":
+                reason = "this very message was taught as wrong for it, or marked so"
+                return self._explanation(reason, forget)
             case "empty_message":
-                return self._say("the message is empty", Fix("Give a message with words in it."))
+                return self._explanation(
+                    "the message is empty", Fix("Give a message with words in it.")
+                )
             case "muted":
                 return self._muted()
             case "manual_only":
@@ -98,19 +101,20 @@ class Explainer:
                     f"Or take `disable-model-invocation: true` out of {self.skill.path} "
                     "(for Codex, `allow_implicit_invocation: false` out of agents/openai.yaml)."
                 )
-                return self._say("it is manual-only, and was not asked for", by_name, automatic)
-            case "refused":
-                return self._say("the message says not to use it", by_name)
-            case "mentioned":
-                return self._say(
-                    "the message speaks of the skill, and does not ask for it", by_name
+                return self._explanation(
+                    "it is manual-only, and was not asked for", by_name, automatic
                 )
+            case "refused":
+                return self._explanation("the message says not to use it", by_name)
+            case "mentioned":
+                reason = "the message speaks of the skill, and does not ask for it"
+                return self._explanation(reason, by_name)
             case "cold_topic":
                 state = self.engine.store.of(self.skill).where(STATE_FILE)
-                return self._say(
+                return self._explanation(
                     f"the message raises its cold topic {quoted_series(self.verdict.cold_topics)}",
                     Fix(f'Take that out on its page in `sea web`, or of "cold_topics" in {state}.'),
-                    Fix("Or make this message an exception.", self._teach()),
+                    Fix("Or make this message an exception.", self._teach_command()),
                 )
         return None
 
@@ -122,18 +126,16 @@ class Explainer:
             reason += f" until {local_time(mute.until)}" if mute.until else ""
             reason += f" ({quote(mute.reason)})" if mute.reason else ""
         would = "would" if self.skill in self.trace.muted else "would still not"
-        explained = self._say(reason, Fix("Lift the mute.", command("unmute", self.name)))
-        return replace(
-            explained, details=(f"Unmuted, it {would} be a candidate for this message.",)
-        )
+        explained = self._explanation(reason, Fix("Lift the mute.", command("unmute", self.name)))
+        detail = f"Unmuted, it {would} be a candidate for this message."
+        return replace(explained, details=(detail,))
 
     def _by_context(self) -> Explanation | None:
         """Explain what overruled the score: small talk, or the judge."""
         if self.turn.step.is_small_talk:
             reason = "the message only agrees or thanks, so it brings no new skill"
-            return self._say(
-                reason, Fix("Say what you want done."), cause="small_talk", given=False
-            )
+            fix = Fix("Say what you want done.")
+            return self._explanation(reason, fix, cause="small_talk", given=False)
         judge = next((each.judge for each in self.decision.ranked if each.key == self.key), None)
         if judge is None:
             return None
@@ -141,20 +143,19 @@ class Explainer:
         reason = f"the judge scored it {judge.score:.2f}: {quote(judge.reason, 300)}"
         if judge.inject and not given:
             reason += ", but `max_skills` or `inject`, under [routing], held it back"
-        fix = Fix("Overrule the judge.", self._teach("--not" if given else ""))
-        return self._say(reason, fix, cause="judge", given=given)
+        fix = Fix("Overrule the judge.", self._teach_command("--not" if given else ""))
+        return self._explanation(reason, fix, cause="judge", given=given)
 
     def _by_score(self) -> Explanation:
         verdict, settings = self.verdict, self.turn.router.settings
         score, cuts, config = verdict.score, verdict.cuts, self.engine.home.config
-        wrong = Fix("If it is wrong here, say so.", self._teach("--not"))
+        wrong = Fix("If it is wrong here, say so.", self._teach_command("--not"))
         scoring = f"it scores {score:.2f}"
         if verdict.kind:
             scoring = f"the message asks for {KINDS[verdict.kind]}, which it is for; {scoring}"
         if hot := self._hot_topics(self.key):
-            scoring = (
-                f"the message raises its hot topic {quoted_series(hot)}; it scores {score:.2f}"
-            )
+            topics = quoted_series(hot)
+            scoring = f"the message raises its hot topic {topics}; it scores {score:.2f}"
         match verdict.cause:
             case "confident" | "pointer" if verdict.brought:
                 file_type = verdict.brought.file_type
@@ -164,50 +165,51 @@ class Explainer:
                     else "the message names a file that its `paths` cover"
                 )
                 edit = Fix(f"If it is not for such files, edit {self.skill.path}.")
-                return self._say(reason, edit, wrong, cause="file")
+                return self._explanation(reason, edit, wrong, cause="file")
             case "ongoing":
                 other = Fix("A message on another subject ends that.")
-                return self._say("an earlier message activated it, and this one follows up", other)
+                return self._explanation(
+                    "an earlier message activated it, and this one follows up", other
+                )
             case "confident":
                 reason = f"{scoring}, and {cuts.fast_pass:.2f} is enough"
-                return self._say(reason, wrong)
+                return self._explanation(reason, wrong)
             case "pointer":
                 reason = f"{scoring}, {_short_of(score, cuts.fast_pass)} to be injected"
-                explained = self._say(reason, *self._improvements(), wrong)
+                explained = self._explanation(reason, *self._improvements(), wrong)
                 return replace(explained, summary=f"{self.name} is only pointed to: {reason}.")
             case "max_skills":
-                return self._say(
+                return self._explanation(
                     f"better skills take the {plural(settings.max_skills, 'place')} of a message",
                     Fix(f"Raise `max_skills` under [routing] in {config}."),
                 )
             case "inject_setting":
-                return self._say(
+                return self._explanation(
                     f'it scores {score:.2f}, but `inject` is "{settings.inject}"',
                     Fix(f'Set inject = "all" under [routing] in {config}.'),
                 )
-        return self._lost()
+        return self._not_activated()
 
-    def _lost(self) -> Explanation:
+    def _not_activated(self) -> Explanation:
         verdict, rival = self.verdict, self.verdict.rival
         if verdict.rank is None:
-            return self._say(
+            return self._explanation(
                 "it is a second copy of a skill, and only one of them takes part",
                 Fix("Remove one of the copies, which this lists.", "sea doctor"),
                 cause="duplicate",
             )
-        shortfall = (
-            f"it scores {verdict.score:.2f}, {_short_of(verdict.score, verdict.cuts.pointer)}"
-        )
+        gap = _short_of(verdict.score, verdict.cuts.pointer)
+        shortfall = f"it scores {verdict.score:.2f}, {gap}"
         rival_score = self.trace.verdict(rival.key).score if rival else 0
-        if rival is None or rival_score < _REAL_RIVAL:
-            return self._say(shortfall, *self._improvements(), cause="under_threshold")
+        if rival is None or rival_score < _MIN_RIVAL_SCORE:
+            return self._explanation(shortfall, *self._improvements(), cause="under_threshold")
         words = self.trace.advantage(rival.key, self.key)
         ground = f"on {quoted_series(words)}" if words else "in meaning, with no word to tell why"
         if kind := self.trace.verdict(rival.key).kind:
             ground = f"as the skill for {KINDS[kind]}, which the message asks for"
         if hot := self._hot_topics(rival.key):
             ground = f"by its hot topic {quoted_series(hot)}"
-        explained = self._say(
+        explained = self._explanation(
             f"{rival.id} outranks it, {ground}", *self._improvements(), cause="outranked"
         )
         detail = f"{rival.id} scores {rival_score:.2f}. {self.name} is number {verdict.rank:,}: "
@@ -237,7 +239,7 @@ class Explainer:
         yield from self._influences()
 
     def _influences(self) -> Iterator[str]:
-        """What bore on the score, besides the skill's own text."""
+        """Yield what changed the score, besides the skill's own text."""
         verdict = self.verdict
         if (hot := self._hot_topics(self.key)) and verdict.cause not in ("confident", "pointer"):
             yield f"The message raises its hot topic {quoted_series(hot)}."
@@ -258,7 +260,7 @@ class Explainer:
             yield "It was ranked on keywords alone, without the embedding model."
 
     def _hot_topics(self, key: str) -> list[str]:
-        """Those that a person wrote and the message raises. SEA's own decide nothing."""
+        """Return the hot topics that match and that a person wrote. Derived ones decide nothing."""
         own = self.turn.router.overrides.get(key, NO_OVERRIDES).hot_topics
         return [each for each in self.trace.verdict(key).hot_topics if each in own]
 
@@ -279,22 +281,22 @@ class Explainer:
             edit = "quote such a request in its description"
         yield Fix(f"If it should fire, {edit}, in {path}.")
         if self.decision.mode != "cosine":
-            yield Fix("Or teach it this message.", self._teach())
+            yield Fix("Or teach it this message.", self._teach_command())
 
     def _close_rivals(self) -> list[str]:
         """Return the close rivals without which the skill might well have been injected."""
         score, cut = self.verdict.score, self.verdict.cuts.fast_pass
-        if self.decision.mode == "cosine" or not _REAL_RIVAL <= score < cut:
+        if self.decision.mode == "cosine" or not _MIN_RIVAL_SCORE <= score < cut:
             return []
         others = (each for each in self.decision.ranked if each.key != self.key)
-        return [each.skill for each in others if _REAL_RIVAL <= each.score < cut]
+        return [each.skill for each in others if _MIN_RIVAL_SCORE <= each.score < cut]
 
-    def _teach(self, option: str = "") -> str:
+    def _teach_command(self, option: str = "") -> str:
         message = self.decision.message
         fits = len(message) <= _LONGEST_QUOTED_MESSAGE and message.isprintable()
         return command("teach", self.name, message if fits else "MESSAGE", options=option)
 
-    def _say(
+    def _explanation(
         self, reason: str, *fixes: Fix, cause: str = "", given: bool | None = None
     ) -> Explanation:
         cause = cause or self.verdict.cause
@@ -311,7 +313,7 @@ def _short_of(score: float, cut: float) -> str:
 def with_delivery(
     routed: Explanation, form: str | None, cause: str | None, settings: RoutingSettings
 ) -> Explanation:
-    """*form* and *cause* are those of `injection.Delivery`."""
+    """Add how the skill reached the agent. *form* and *cause* are `injection.Delivery`'s."""
     name = routed.skill
     if not routed.given:  # this message did not activate it
         summary = f"{name} is wanted for a task that goes on, or by a skill that requires it."

@@ -39,7 +39,7 @@ Kind = Literal[
 HARMFUL: tuple[Kind, ...] = ("lost", "took", "intruded")
 
 log = logging.getLogger(__name__)
-MOST_AT_ONCE = 20  # a checkout can change thousands; `sea diff` works out any of the rest
+MOST_AT_ONCE = 20  # edits; a checkout can make thousands, and `sea diff` computes the rest
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class Impact:
     examples: int  # in the whole library
     own_examples: int  # those that should reach this skill
     shifts: tuple[RoutingChange, ...]
-    unit: str = "example"  # or "topic", where those stand in
+    unit: str = "example"  # or "topic", if hot topics were routed in place of examples
 
     @property
     def is_harmful(self) -> bool:
@@ -76,9 +76,9 @@ class Impact:
     def rollback(self) -> str | None:
         if not self.is_harmful:
             return None
-        return (
-            command("rollback", self.skill, self.old) if self.old else command("mute", self.skill)
-        )
+        if self.old:
+            return command("rollback", self.skill, self.old)
+        return command("mute", self.skill)
 
     def to_dict(self) -> dict[str, object]:
         return {"summary": self.summary, "rollback": self.rollback, **asdict(self)}
@@ -155,6 +155,7 @@ class ImpactAnalyzer:
         return self._route(self._offline.router(self._index))
 
     def _route_with(self, skill: Skill, data: bytes | None) -> dict[str, tuple[str, ...]]:
+        """Route every example with *data* as the skill's text, or with None without the skill."""
         other = None if data is None else _with_text(skill, data)
         replaced = (other if each.key == skill.key else each for each in self._index.skills)
         skills = [each for each in replaced if each]
@@ -200,7 +201,7 @@ def _shifts(
 
 
 class StoredImpact(Record, frozen=True):
-    """It has no message text, so forgetting an example leaves no trace."""
+    """What is kept of an `Impact`. It has no message, so a forgotten example leaves no trace."""
 
     summary: str
     rollback: str | None = None  # the command, if the edit did harm
@@ -264,7 +265,7 @@ def stored_impacts(entity: Entity) -> dict[str, StoredImpact]:
 
 
 def history_impacts(engine: Engine, line: Timeline) -> dict[str, StoredImpact]:
-    """Like `stored_impacts`, but works out the present version's if no watcher saw it made."""
+    """Return `stored_impacts`, and compute the current version's if it was not stored."""
     stored = stored_impacts(line.subject.entity)
     if line.at is None or line.at.version in stored or line.at == line.history.versions[0]:
         return stored

@@ -75,12 +75,12 @@ _LOCAL_PATH = re.compile(r"(?![/~])(?=.*[./])[^:{}<>$*|\[\]\0]+")
 _MAY_LINK = re.compile(r"(?m)(?:\]\(|^ {0,3}\[[^\]\n]+\]:)\s*+(?!https?:|#)([^\s)]+)")
 DUPLICATE = 0.85  # of `Overlap.strength`; a text and its rewording can be under 0.9
 _TRIGGERS_TRIED = 5
-# The causes that point at the triggers. Others, such as a mute, do not.
-_LOST = ("outranked", "under_threshold", "max_skills", "cold_topic")
-_FEWEST_WORDS = 4  # that carry meaning
-_FEWEST_WORDS_ALONE = 6  # if the skill has no triggers and no "When to use" either
-_FEWEST_SPECIFIC_WORDS = 3
-_SHORTEST_TELLING_BODY = 100  # in words
+# The causes of a miss that better triggers could fix. Others, such as a mute, are not reported.
+_TRIGGER_CAUSES = ("outranked", "under_threshold", "max_skills", "cold_topic")
+_MIN_WORDS = 4  # that carry meaning
+_MIN_WORDS_ALONE = 6  # if the skill has no triggers and no "When to use" either
+_MIN_SPECIFIC_WORDS = 3
+_MIN_BODY_WORDS = 100  # a shorter body gives no key words
 _KEY_WORDS = 20  # of a body; a description that has none of them is about something else
 _SUGGESTED_WORDS = 4
 
@@ -93,6 +93,10 @@ class Finding:
     fix: Fix
     skills: tuple[str, ...] = ()  # the ids of those that it concerns
     path: Path | None = None
+
+
+def _warning(skill: Skill, kind: Kind, problem: str, fix: Fix) -> Finding:
+    return Finding("warning", kind, problem, fix, (skill.id,), skill.path)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -121,8 +125,7 @@ def check_files(library: Library) -> Iterator[Finding]:
     for skill in library:
         if missing := missing_for(skill, library):
             problem = f"{skill.id} requires {series(missing)}, which the library lacks."
-            fix = Fix("Install it.", "sea add SOURCE")
-            yield Finding("warning", "requires", problem, fix, (skill.id,), skill.path)
+            yield _warning(skill, "requires", problem, Fix("Install it.", "sea add SOURCE"))
     for fault in gather_cases(library).faults:
         yield Finding("warning", "cases", *_split_fix(fault))
 
@@ -145,11 +148,11 @@ def check_links(skill: Skill, body: str) -> Iterator[Finding]:
     if broken:
         problem = f"{skill.id} links to what is not there: {series(broken, 3)}."
         fix = Fix(f"Add it, or correct the link in {skill.path}.")
-        yield Finding("warning", "broken_link", problem, fix, (skill.id,), skill.path)
+        yield _warning(skill, "broken_link", problem, fix)
 
 
 def _link_targets(body: str) -> Iterator[str]:
-    """Parsing is most of a run's time, so only blocks with a bracket are parsed within."""
+    """Inline parsing is most of a run's time, so only blocks with a bracket get it."""
     blocks, spans = _parsers()
     references: dict[str, object] = {}
     for block in blocks.parse(body, references):
@@ -177,9 +180,13 @@ def check_listings(engine: Engine, given: Library | None = None) -> Iterator[Fin
             continue
         if given:
             nowhere = Site(Surroundings.of(engine.home.run, {"HOME": str(engine.home.run)}))
-            yield from _losses(host, host.listings(nowhere, list(map(_listed, given))), "advice")
+            yield from _listing_overflow(
+                host, host.listings(nowhere, list(map(_listed, given))), "advice"
+            )
         elif host.name not in served and is_present(host, scope):
-            yield from _losses(host, host_listings(as_host_sees(engine, host), host), "warning")
+            yield from _listing_overflow(
+                host, host_listings(as_host_sees(engine, host), host), "warning"
+            )
 
 
 def check_lengths(engine: Engine, given: Library | None = None) -> Iterator[Finding]:
@@ -189,9 +196,9 @@ def check_lengths(engine: Engine, given: Library | None = None) -> Iterator[Find
         return
     connected = [each.host.name for each in find_connections(scope)] if given is None else []
     named = set()
-    for host in map(
-        host_named, [scope.host] if scope.host else [*dict.fromkeys(connected), "json"]
-    ):
+    hosts = [scope.host] if scope.host else [*dict.fromkeys(connected), "json"]
+    for host in map(host_named, hosts):
+        where = host.title if isinstance(host, AgentHost) else "a gateway without reads_files"
         seen = as_host_sees(engine, host) if isinstance(host, AgentHost) else engine
         recipient = Recipient(host, HookEvent("message"), seen.scope, settings)
         for skill in seen.library if given is None else given:
@@ -200,16 +207,13 @@ def check_lengths(engine: Engine, given: Library | None = None) -> Iterator[Find
                 continue
             if not recipient.how_to_load(skill) and host.length(as_whole(skill).text) > host.cap:
                 named.add(skill.key)
-                where = (
-                    host.title if isinstance(host, AgentHost) else "a gateway without reads_files"
-                )
                 problem = (
                     f"{skill.id} is too long for the hook of {where}, which takes "
                     f"{host.cap // 1000} kB. The agent cannot load it from {skill.folder} either, "
                     "so it gets only a pointer."
                 )
                 fix = Fix("Link it into the host's own folder of skills, or shorten SKILL.md.")
-                yield Finding("warning", "too_long", problem, fix, (skill.id,), skill.path)
+                yield _warning(skill, "too_long", problem, fix)
 
 
 def _listed(skill: Skill) -> Listed:
@@ -217,7 +221,9 @@ def _listed(skill: Skill) -> Listed:
     return Listed(skill.id, skill.description, skill.path, skill.automatic, when)
 
 
-def _losses(host: AgentHost, listings: Sequence[Listing], severity: Severity) -> Iterator[Finding]:
+def _listing_overflow(
+    host: AgentHost, listings: Sequence[Listing], severity: Severity
+) -> Iterator[Finding]:
     """Report the tightest of a host's budgets. Which skills lose out is the host's choice."""
     worst = max(listings, key=lambda each: len(each.cut) + len(each.dropped))
     losses = [f"drops {plural(len(worst.dropped), 'skill')}"] if worst.dropped else []
@@ -269,36 +275,32 @@ def _groups_of_duplicates(router: Router, progress: Progress) -> list[list[Skill
 def check_topics(skill: Skill, overrides: Overrides) -> Iterator[Finding]:
     for clash in topic_clashes(overrides.hot_topics, overrides.cold_topics):
         fix = Fix("Take one of them out. This names their folder.", command("status", skill.id))
-        yield Finding("warning", "topics", f"{skill.id}: {clash}", fix, (skill.id,), skill.path)
+        yield _warning(skill, "topics", f"{skill.id}: {clash}", fix)
 
 
 def check_triggers(router: Router, skill: Skill, overrides: Overrides) -> Iterator[Finding]:
-    """Report a skill that most of its triggers miss. One word is a keyword, and not a message."""
+    """Report a skill that most of its own triggers do not activate. Single words are not tried."""
     phrases = (*overrides.hot_topics, *guided_profile(skill, overrides).triggers)
     triggers = [each for each in phrases if len(split_words(each)) > 1][:_TRIGGERS_TRIED]
     missed: list[Decision] = []
     for tried, trigger in enumerate(triggers, start=1):
         decision = router.decide(trigger)
         verdict = decision.trace.verdict(skill.key)
-        if verdict.cause in _LOST and (verdict.rank or verdict.cold_topics):
+        if verdict.cause in _TRIGGER_CAUSES and (verdict.rank or verdict.cold_topics):
             missed.append(decision)
         if 2 * (tried - len(missed)) >= len(triggers):
             return
     if missed:
         takers = Counter(each.activated[0] for each in missed if each.activated)
-        goes_to = (
-            f" They go to {series([n for n, _ in takers.most_common()], 3)}." if takers else ""
-        )
+        names = [name for name, _ in takers.most_common()]
+        goes_to = f" They go to {series(names, 3)}." if names else ""
         example = missed[0].message
-        yield Finding(
-            "warning",
-            "unreached",
+        problem = (
             f"{skill.id} is not reached by {len(missed)} of the {len(triggers)} triggers tried, "
-            f"such as {quote(example, 60)}.{goes_to}",
-            Fix("Make them specific to this skill. See why.", command("why", skill.id, example)),
-            (skill.id,),
-            skill.path,
+            f"such as {quote(example, 60)}.{goes_to}"
         )
+        fix = Fix("Make them specific to this skill. See why.", command("why", skill.id, example))
+        yield _warning(skill, "unreached", problem, fix)
 
 
 def check_description(skill: Skill, overrides: Overrides, body: str) -> Iterator[Finding]:
@@ -312,12 +314,12 @@ def check_description(skill: Skill, overrides: Overrides, body: str) -> Iterator
         problem = f"The description of {skill.id} {fault}: {quote(skill.description, 80)}"
         return Finding(severity, kind, problem, fix or Fix(f"{advice}."), (skill.id,), skill.path)
 
-    if has_triggers and len(terms) < _FEWEST_WORDS:
+    if has_triggers and len(terms) < _MIN_WORDS:
         yield finding("advice", "thin", "tells a host too little, though SEA has its triggers")
-    elif not has_triggers and len(terms) < _FEWEST_WORDS_ALONE:
+    elif not has_triggers and len(terms) < _MIN_WORDS_ALONE:
         enrich = Fix(f"{advice}. Or have a model write triggers.", command("enrich", skill.id))
         yield finding("warning", "thin", "is too thin to route on", enrich)
-    elif len(terms - FILLER) < _FEWEST_SPECIFIC_WORDS:
+    elif len(terms - FILLER) < _MIN_SPECIFIC_WORDS:
         yield finding("warning", "general", "is so general that it could be any skill's")
     elif _misses_subject(skill, terms - FILLER, key_words):
         yield finding("warning", "general", "has none of the words that its body is about")
@@ -330,9 +332,9 @@ def _misses_subject(skill: Skill, terms: set[int], key_words: list[str]) -> bool
 
 
 def _key_words(body: str) -> list[str]:
-    """Return the words that are far commoner in *body* than elsewhere, the most telling first."""
+    """Return the words that are far commoner in *body* than elsewhere, the most typical first."""
     words = [word for word in split_words(body) if len(word) > 1 and not word.isdigit()]
-    if len(words) < _SHORTEST_TELLING_BODY:
+    if len(words) < _MIN_BODY_WORDS:
         return []
     spellings = {term_of(word): word for word in reversed(words)}
     counts = Counter(term for term in map(term_of, words) if term not in FILLER)

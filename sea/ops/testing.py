@@ -36,7 +36,7 @@ _NO_MODEL = (
 
 
 class Claim(NamedTuple):
-    """One thing that a case says. It is what is compared between two commits."""
+    """One expectation of a case. A regression is a claim that held at the ref, and now fails."""
 
     message: str
     skill: str | None  # None stands for any skill at all
@@ -59,7 +59,7 @@ class Result:
 
     @property
     def unwanted(self) -> list[str]:
-        """A case that only rejects says nothing of the other skills."""
+        """The skills that count against precision. If the case expects none, the forbidden ones."""
         expect = self.case.expect
         return [name for name in self.activated if name not in expect] if expect else self.forbidden
 
@@ -69,7 +69,7 @@ class Result:
 
     @property
     def claims(self) -> dict[Claim, bool]:
-        """Say of each whether it holds."""
+        """Each claim of the case, and whether it holds."""
         case = self.case
         named = {
             Claim(case.message, name, wanted): (name in self.activated) == wanted
@@ -117,34 +117,6 @@ class Confusion(NamedTuple):
     cases: int
 
 
-def recall(results: Sequence[Result]) -> Share:
-    """Of the skills that cases expect, those that were activated."""
-    expected = sum(len(each.case.expect) for each in results)
-    return Share(expected - sum(len(each.missed) for each in results), expected)
-
-
-def precision(results: Sequence[Result]) -> Share:
-    right = recall(results).part
-    return Share(right, right + sum(len(each.unwanted) for each in results))
-
-
-def false_share(results: Sequence[Result]) -> Share:
-    """Of the cases that forbid something, those that got it."""
-    forbidding = [each for each in results if each.case.forbids_any]
-    return Share(sum(bool(each.forbidden) for each in forbidding), len(forbidding))
-
-
-def confusions(results: Sequence[Result]) -> list[Confusion]:
-    pairs = Counter(
-        (wanted, got)
-        for each in results
-        if not each.passed
-        for wanted in each.missed or each.case.expect
-        for got in each.unwanted
-    )
-    return [Confusion(*pair, cases) for pair, cases in pairs.most_common()]
-
-
 @dataclass(frozen=True, slots=True)
 class Limits:
     min_recall: float | None = None
@@ -163,6 +135,34 @@ class Run:
     regressions: tuple[Result, ...] = ()  # they passed there
 
     @property
+    def recall(self) -> Share:
+        """Of the skills that cases expect, those that were activated."""
+        expected = sum(len(each.case.expect) for each in self.results)
+        return Share(expected - sum(len(each.missed) for each in self.results), expected)
+
+    @property
+    def precision(self) -> Share:
+        right = self.recall.part
+        return Share(right, right + sum(len(each.unwanted) for each in self.results))
+
+    @property
+    def false_share(self) -> Share:
+        """Of the cases that forbid something, those that got it."""
+        forbidding = [each for each in self.results if each.case.forbids_any]
+        return Share(sum(bool(each.forbidden) for each in forbidding), len(forbidding))
+
+    @property
+    def confusions(self) -> list[Confusion]:
+        pairs = Counter(
+            (wanted, got)
+            for each in self.results
+            if not each.passed
+            for wanted in each.missed or each.case.expect
+            for got in each.unwanted
+        )
+        return [Confusion(*pair, cases) for pair, cases in pairs.most_common()]
+
+    @property
     def failures(self) -> list[str]:
         """Why the run fails. A miss alone does not fail it."""
         return [*self.errors, *self._failed_checks()]
@@ -174,16 +174,16 @@ class Run:
             "warnings": self.warnings,
             "model": self.model,
             "skills": self.skills,
-            "recall": recall(self.results).value,
-            "precision": precision(self.results).value,
-            "false": false_share(self.results).value,
-            "confusions": [each._asdict() for each in confusions(self.results)],
+            "recall": self.recall.value,
+            "precision": self.precision.value,
+            "false": self.false_share.value,
+            "confusions": [each._asdict() for each in self.confusions],
             "regressions": [each.to_dict() for each in self.regressions],
             "cases": [each.to_dict() for each in self.results],
         }
 
     def _failed_checks(self) -> Iterator[str]:
-        found, false = recall(self.results), false_share(self.results)
+        found, false = self.recall, self.false_share
         least, most = self.limits.min_recall, self.limits.max_false
         if not self.skills:
             yield (
@@ -210,15 +210,15 @@ def run_installed(engine: Engine, limits: Limits) -> Run:
     router, library = engine.router(), engine.library
     if engine.settings.embedding.backend != "off" and library.skills and not router.embedder:
         raise ModelError(_NO_MODEL)
-    book = gather_cases(library, router.overrides)
+    gathered = gather_cases(library, router.overrides)
     # A skill's cases may well name a sibling that this user has not installed.
-    warnings = (*book.unknown, *_unrecognised_files(book))
+    warnings = (*gathered.unknown, *_unrecognised_files(gathered))
     errors = (
         *(str(Problem(e.path, e.reason)) for e in library.left_out if not e.skill),
-        *book.faults,
+        *gathered.faults,
     )
     model = router.embedder.name if router.embedder else None
-    results = _run(router, book.cases, engine.progress)
+    results = _run(router, gathered.cases, engine.progress)
     return Run(model, len(library.skills), results, errors, warnings, limits)
 
 
@@ -227,14 +227,14 @@ def run_folder(engine: Engine, path: PathLike, limits: Limits, against: str | No
     library = library_at(engine, path)
     if engine.vectors is None:
         raise ModelError(_NO_MODEL)
-    offline, book = OfflineRouting(engine, RoutingSettings()), gather_cases(library)
+    offline, gathered = OfflineRouting(engine, RoutingSettings()), gather_cases(library)
     not_loaded, repaired = _loading_problems(library)
     run = Run(
         model=engine.vectors.embedder.name,
         skills=len(library.skills),
-        results=_run_alone(offline, library, book.cases, engine.progress),
-        errors=(*not_loaded, *book.faults, *book.unknown),
-        warnings=(*repaired, *_unrecognised_files(book)),
+        results=_run_offline(offline, library, gathered.cases, engine.progress),
+        errors=(*not_loaded, *gathered.faults, *gathered.unknown),
+        warnings=(*repaired, *_unrecognised_files(gathered)),
         limits=limits,
     )
     if against is None:
@@ -259,7 +259,7 @@ def _run_at(engine: Engine, offline: OfflineRouting, root: Path, ref: str) -> tu
         if not old_root.is_dir():
             return ()
         library = library_at(engine, old_root)
-        return _run_alone(offline, library, gather_cases(library).cases, engine.progress)
+        return _run_offline(offline, library, gather_cases(library).cases, engine.progress)
 
 
 def _regressions(now: Sequence[Result], earlier: Sequence[Result]) -> tuple[Result, ...]:
@@ -271,7 +271,7 @@ def _regressions(now: Sequence[Result], earlier: Sequence[Result]) -> tuple[Resu
     )
 
 
-def _run_alone(
+def _run_offline(
     offline: OfflineRouting, library: Library, cases: Sequence[Case], progress: Progress
 ) -> tuple[Result, ...]:
     if not cases:
@@ -307,9 +307,10 @@ def _cause(decision: Decision, key: str) -> str:
     return f"{verdict.skill.id}: {verdict.cause.replace('_', ' ')}"
 
 
-def _unrecognised_files(book: CaseSet) -> list[str]:
+def _unrecognised_files(gathered: CaseSet) -> list[str]:
     return [
-        f"{path} holds no case of a known shape, and is passed over." for path in book.other_files
+        f"{path} holds no case of a known shape, and is passed over."
+        for path in gathered.other_files
     ]
 
 

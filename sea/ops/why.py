@@ -25,16 +25,11 @@ from sea.text.skill_folder import is_single_file, is_skill_file, name_by_path
 from sea.turns.pins import PinMatcher, pins_in
 from sea.turns.turn import Turn
 
-_MOST_PASSED_OVER = 2
-
-
-def why(engine: Engine, name: str, message: str) -> Explanation:
-    """Explain what *message*, as a conversation's first, would do for one skill."""
-    return explain_named(engine, engine.preview(message), name)
+_MAX_RUNNERS_UP = 2
 
 
 def explain_named(engine: Engine, turn: Turn, name: str, *, late: bool = False) -> Explanation:
-    """*name* may also be that of a file that is not loaded."""
+    """Explain the skill called *name*, or why a file of that name is not loaded."""
     library = engine.library
     try:
         skill = library.find(name)
@@ -66,13 +61,13 @@ def explain(engine: Engine, turn: Turn, key: str, *, late: bool = False) -> Expl
     return explained
 
 
-def _explain_all(engine: Engine, turn: Turn, *, late: bool = False) -> list[Explanation]:
+def _explain_all(engine: Engine, turn: Turn, *, late: bool) -> list[Explanation]:
     """Explain each skill that was wanted, the nearest that were not, and the muted ones."""
     decision = turn.decision
     wanted = [each.skill.key for each in turn.injection.deliveries]
     others = [each.key for each in decision.candidates if each.key not in wanted]
     muted = [skill.key for skill in decision.trace.muted]
-    keys = [*wanted, *others[:_MOST_PASSED_OVER], *muted] or [e.key for e in decision.ranked[:1]]
+    keys = [*wanted, *others[:_MAX_RUNNERS_UP], *muted] or [e.key for e in decision.ranked[:1]]
     return [explain(engine, turn, key, late=late) for key in dict.fromkeys(keys)]
 
 
@@ -80,10 +75,10 @@ def _explain_left_out(engine: Engine, name: str) -> Explanation | None:
     """Return None if nothing is known by *name*, which may be a path."""
     library = engine.library
     path = real(absolute(name, engine.scope.surroundings))
-    lying_there = (e for e in library.left_out if path in (real(e.path), real(e.path).parent))
-    if absent := library.why_left_out(name) or next(lying_there, None):
+    at_path = (e for e in library.left_out if path in (real(e.path), real(e.path).parent))
+    if absent := library.why_left_out(name) or next(at_path, None):
         return _of_file(engine, absent)
-    return _out_of_reach(engine, name, path) or _deleted(engine, name)
+    return _outside_roots(engine, name, path) or _deleted(engine, name)
 
 
 def _of_file(engine: Engine, absent: LeftOut) -> Explanation:
@@ -111,7 +106,7 @@ def _of_file(engine: Engine, absent: LeftOut) -> Explanation:
     return Explanation(absent.id, cause, headline, (detail,), (Fix(fix),))
 
 
-def _out_of_reach(engine: Engine, name: str, path: Path) -> Explanation | None:
+def _outside_roots(engine: Engine, name: str, path: Path) -> Explanation | None:
     """Explain a skill that is in another host's folders, or in none that is searched."""
     scope = engine.scope
     try:
@@ -153,7 +148,7 @@ class LastDecision:
     host: str
     message: str | None  # None once the daemon has stopped, since no message is kept on disk
     explanations: tuple[Explanation, ...]
-    failure: str | None = None  # of a later message, which the hook let through without SEA
+    failure: str | None = None  # of the hook, on a later message
 
 
 def why_last(engine: Engine, name: str | None = None) -> LastDecision:
@@ -196,11 +191,10 @@ def read_question(body: bytes) -> tuple[str | None, str | None]:
 def answer_for(engine: Engine, turn: Turn, name: str | None) -> bytes:
     """The daemon's half of `why_last`."""
     late = not turn.taken
-    explained = (
-        [explain_named(engine, turn, name, late=late)]
-        if name
-        else _explain_all(engine, turn, late=late)
-    )
+    if name:
+        explained = [explain_named(engine, turn, name, late=late)]
+    else:
+        explained = _explain_all(engine, turn, late=late)
     host = turn.request.host.name if turn.request.host else ""
     last = LastDecision(turn.time, host, encodable(turn.decision.message), tuple(explained))
     return to_json(last).encode()
@@ -249,7 +243,7 @@ def _ask_again(name: str) -> Fix:
 
 
 def _with_pins(routed: Explanation, turn: Turn, key: str) -> Explanation:
-    """Name the pin that brought the skill, or else those that wait for something else."""
+    """Name the pin that brought the skill, or else its pins that did not match."""
     scope = turn.snapshot.scope
     held = pins_in(scope, turn.snapshot.library, turn.router.overrides)
     pins = held.by_skill.get(key, ())

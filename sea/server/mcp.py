@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import logging
 from collections.abc import Callable
 from importlib.metadata import version
@@ -29,6 +28,7 @@ from sea.memory.recall import DEFAULT_TOKENS, MAX_TOKENS, MIN_TOKENS
 from sea.memory.search import Filters, Hit
 from sea.ops import control
 from sea.ops.feedback import feedback
+from sea.phrases import one_line
 from sea.routing.decision import Decision
 from sea.server.http import LOOPBACK, Server, check_bearer, lasting_token, listen
 from sea.skills.skill import Skill
@@ -37,7 +37,7 @@ from sea.text.encoding import encodable
 from sea.turns.turn import Query, Request
 
 log = logging.getLogger(__name__)
-_FOR_THE_CLIENT = ("wait_for_previous",)  # Gemini CLI adds this to every tool, and passes it on
+_IGNORED_ARGUMENTS = ("wait_for_previous",)  # Gemini CLI adds this to every tool, and passes it on
 _READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _REVERSIBLE = ToolAnnotations(destructive_hint=False, open_world_hint=False)  # each can be undone
 
@@ -54,7 +54,7 @@ class Tools:
         for candidate in decision.candidates:
             skill = decision.trace.skill(candidate.key)
             verdict = "use it" if candidate.tier == "fast_pass" else "may fit"
-            about = " ".join(skill.description.split())
+            about = one_line(skill.description)
             lines.append(f"- {skill.id} ({candidate.score:.2f}, {verdict}): {about}")
         return "\n".join(lines) or "No skill fits this task."
 
@@ -171,7 +171,7 @@ class Tools:
         return "\n".join(f"{each.skill}: {_outcome(each)}" for each in outcomes)
 
     def _look_up(self, task: str, limit: int) -> Decision:
-        """A skill that the agent has just written counts. Keywords serve during a first index."""
+        """Rescan first, to see a skill just written. During a first index it uses keywords."""
         sea = self._sea
         if sea.scan() is not sea.snapshot(embed=False).library:
             sea.refresh()
@@ -216,7 +216,7 @@ class _Server(MCPServer):
     async def list_tools(self) -> list[Tool]:
         """The list stays in the agent's context, so titles and nulls are cut from its schemas."""
         return [
-            tool.model_copy(update={"input_schema": _lean(tool.input_schema)})
+            tool.model_copy(update={"input_schema": _compact(tool.input_schema)})
             for tool in await super().list_tools()
         ]
 
@@ -228,12 +228,13 @@ class _Server(MCPServer):
         if name not in tools:
             message = f'Unknown tool "{name}". There are {", ".join(tools)}.'
             raise MCPError(INVALID_PARAMS, encodable(message))
-        arguments = {key: value for key, value in arguments.items() if key not in _FOR_THE_CLIENT}
+        arguments = {
+            key: value for key, value in arguments.items() if key not in _IGNORED_ARGUMENTS
+        }
         known = tools[name].input_schema["properties"]
         if unknown := [each for each in arguments if each not in known]:
-            raise ToolError(
-                encodable(f'{name} has no "{unknown[0]}". It takes {", ".join(known)}.')
-            )
+            message = f'{name} has no "{unknown[0]}". It takes {", ".join(known)}.'
+            raise ToolError(encodable(message))
         return await super().call_tool(name, arguments, context)
 
 
@@ -257,7 +258,7 @@ def build_server(sea: Engine) -> MCPServer:
         for function in functions:
             server.add_tool(
                 _explaining_errors(function),
-                description=" ".join(inspect.cleandoc(function.__doc__ or "").split()),
+                description=one_line(function.__doc__ or ""),
                 annotations=hints,
                 structured_output=False,
             )
@@ -296,12 +297,14 @@ def _explaining_errors(function: Callable[..., str]) -> Callable[..., str]:
     return call
 
 
-def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    lean = {key: value for key, value in schema.items() if key != "title" and value is not None}
-    choices = [each for each in lean.get("anyOf", ()) if each != {"type": "null"}]
+def _compact(schema: dict[str, Any]) -> dict[str, Any]:
+    compact = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    choices = [each for each in compact.get("anyOf", ()) if each != {"type": "null"}]
     if len(choices) == 1:
-        del lean["anyOf"]
-        lean |= choices[0]
-    if "properties" in lean:
-        lean["properties"] = {name: _lean(each) for name, each in lean["properties"].items()}
-    return lean
+        del compact["anyOf"]
+        compact |= choices[0]
+    if "properties" in compact:
+        compact["properties"] = {
+            name: _compact(each) for name, each in compact["properties"].items()
+        }
+    return compact

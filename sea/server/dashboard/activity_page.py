@@ -16,28 +16,24 @@ _ROWS = 40
 _MARKS = {"right": True, "wrong": False, "none": None}
 
 
-def show(request: PageRequest) -> Response:
-    return _page(request)
-
-
 def correct(request: PageRequest) -> Response:
-    """The answer has the same rows as the page had, so that the button stays where it is."""
+    """Mark a skill in a row. The answer has the page's old rows, so the button does not move."""
     row, name, status = _number(request, "row"), request.text("skill").strip(), 200
     try:
         if not name or request.text("mark") not in _MARKS:
             raise UsageError("Type the name of the skill that you wanted.")
         marked = request.state.activity.correct(row, name, _MARKS[request.text("mark")])
-        said, name = Notice(describe_mark(marked, f"row {row}")), marked.skill
+        notice, name = Notice(describe_mark(marked, f"row {row}")), marked.skill
     except SeaError as error:
-        said, status = Notice(str(error), good=False), status_of(error)
-    if request.text("part") or not said.good:
-        return _page(request, said, name, status)
+        notice, status = Notice(str(error), good=False), status_of(error)
+    if request.text("part") or not notice.good:
+        return show(request, notice, name, status)
     place = {"upto": _number(request, "upto"), "page": request.page_number}
-    return request.redirect(f"activity#row-{row}", said, **_query(request), **place)
+    return request.redirect(f"activity#row-{row}", notice, **_query(request), **place)
 
 
-def _page(
-    request: PageRequest, said: Notice | None = None, name: str = "", status: int = 200
+def show(
+    request: PageRequest, notice: Notice | None = None, name: str = "", status: int = 200
 ) -> Response:
     activity, (entries, hosts) = request.state.activity, request.state.feed.read()
     connected = [] if entries else [each.host.title for each in find_connections(request.sea.scope)]
@@ -52,7 +48,7 @@ def _page(
     ]
     newest = entries[0].number if entries else 0
     upto = min(_number(request, "upto") or newest, newest)
-    if upto < newest:  # so the next poll brings the newer rows, and the totals move none now
+    if upto < newest:  # leave the newer rows for the next poll, so nothing moves now
         stamp, entries = "", [each for each in entries if each.number <= upto]
         chosen = [each for each in chosen if each.number <= upto]
     paged = page_of(chosen, request.page_number, _ROWS)
@@ -63,20 +59,22 @@ def _page(
         stamp=stamp,
         query=query,
         upto=upto,
-        said=said,
+        said=notice,
         connected=list(dict.fromkeys(connected)),
         totals=totals_of(chosen),
         callers=totals_by_caller(entries),
         since=chosen[-1].time if chosen else None,
         paged=paged,
-        rows=[(row, _fields(request, row, name)) for row in activity.rows(paged.items)],
+        rows=[(row, _other_skills(request, row, name)) for row in activity.rows(paged.items)],
         names=sorted({skill.id for engine in engines for skill in engine.library}),
         failing=[each for each in hosts if each.standing_failure],
     )
 
 
-def _fields(request: PageRequest, row: ActivityRow, name: str) -> list[tuple[str, bool | None]]:
-    """Return other skills with their marks, and a free field. *name* stays where it was sent."""
+def _other_skills(
+    request: PageRequest, row: ActivityRow, name: str
+) -> list[tuple[str, bool | None]]:
+    """Return the other skills marked in *row*, and an empty field. *name* keeps its place."""
     if not row.takes_others:
         return []
     fields: list[tuple[str, bool | None]] = list(row.others.items())

@@ -30,7 +30,7 @@ class Link(NamedTuple):
     kind: Kind
     weight: float
     words: tuple[str, ...] = ()  # that rivals compete on
-    minor: bool = False  # shown only while one of its skills is pointed at
+    minor: bool = False  # shown only while the pointer is on one of its skills
 
 
 class MapNode(NamedTuple):
@@ -43,7 +43,7 @@ class MapNode(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Cluster:
     title: str
-    nodes: tuple[MapNode, ...]  # close ones stand together
+    nodes: tuple[MapNode, ...]  # similar ones are adjacent
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -152,7 +152,7 @@ def _pages(groups: Sequence[Cluster], links: Sequence[Link]) -> Iterator[MapPage
 
 
 _LARGEST = 18
-_LEAST_LINKAGE = 0.2
+_MIN_LINKAGE = 0.2
 _NAME_WEIGHT = 2  # a word of a skill's name counts as this many of its description
 _WORDS_READ = 25  # of a description; the rest tends to say what the skill is not for
 
@@ -169,7 +169,7 @@ def _cluster(keys: Iterable[str], weights: Iterable[tuple[str, str, float]]) -> 
 
     queue = [(-linkage(a, b), a, b) for a in groups for b in between[a] if a < b]
     heapq.heapify(queue)
-    while queue and -queue[0][0] >= _LEAST_LINKAGE:
+    while queue and -queue[0][0] >= _MIN_LINKAGE:
         queued, one, other = heapq.heappop(queue)
         is_current = one in groups and other in groups and -queued == linkage(one, other)
         if not is_current or len(groups[one]) + len(groups[other]) > _LARGEST:

@@ -30,11 +30,11 @@ from sea.store.store import Cursor
 
 log = logging.getLogger(__name__)
 
-_MOST_PATCHED = 100  # skills; above this, recompute everything
-_MOST_CONCERNED = 10  # a finding on more skills is about the library, and would mark every row
+_MAX_PATCHED = 100  # skills; above this, recompute everything
+_MAX_SKILLS_MARKED = 10  # a finding on more skills is about the library, and would mark every row
 _TICK_S = 0.25
 _PAUSE_AFTER_FAULT_S = 10.0
-_PAUSE_FACTOR = 50  # times as long as reading the counters took, which keeps it to 2% of a core
+_PAUSE_FACTOR = 50  # a pause is this many times the work before it, which uses 2% of a core
 _ANALYSIS_PAUSE_FACTOR = 10  # so that a run of edits in a large library does not hold a core
 _SHORTEST_PAUSE_S = 1.0
 _LONGEST_PAUSE_S = 300.0
@@ -83,7 +83,7 @@ class Diagnostics:
         """Return once there is something to show. Keywords answer while skills are embedded."""
         engine = self._engine
         engine.snapshot(embed=False)
-        _ = engine.notes, engine.graphs  # before two threads could each make one
+        _ = engine.notes, engine.graphs  # create these now, or two threads could each make one
         self.relist()
         engine.progress = no_progress
         # Embedding the passages takes hours in a large library, so it waits for a first search.
@@ -102,7 +102,7 @@ class Diagnostics:
         with self._listing_lock:
             by_skill: dict[str, list[Finding]] = {}
             for finding in self.findings or ():
-                for name in finding.skills if len(finding.skills) <= _MOST_CONCERNED else ():
+                for name in finding.skills if len(finding.skills) <= _MAX_SKILLS_MARKED else ():
                     by_skill.setdefault(name, []).append(finding)
             self.listing = LibraryTable(self._engine, self._links.importance, by_skill)
 
@@ -117,7 +117,7 @@ class Diagnostics:
                 self.problem = f"This page may be out of date. {error}"
                 self._step, pause = None, _PAUSE_AFTER_FAULT_S
 
-    def _once(
+    def _run_if_changed(
         self, name: str, stamp: object, work: Callable[[], object], pause_factor: float = 0
     ) -> None:
         """Do *work* unless it was last done for an equal *stamp*, or ran too recently.
@@ -146,7 +146,7 @@ class Diagnostics:
             self._links = _Links(list(graph.edges()), importance)
         self.relist()
         self._stamps["listing"], self._cursor = library, cursor
-        # The lesser of two, since the first time after an install reads every file.
+        # Use the faster of the last two runs, since the first after an install reads every file.
         before, self._list_s = self._list_s, time.thread_time() - began
         pause_s = _PAUSE_FACTOR * min(before, self._list_s)
         self._list_due = time.monotonic() + min(max(pause_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
@@ -159,14 +159,16 @@ class Diagnostics:
         router = snapshot.router
         skills = router.index, snapshot.library  # a file that does not load changes only the second
         texts = snapshot.library, engine.notes.notebook.notes(quick=True)
-        self._once("words", texts, lambda: engine.memory().catalogue.corpus())
-        self._once("edits", skills, lambda: self._patch(router))
-        self._once(
+        self._run_if_changed("words", texts, lambda: engine.memory().catalogue.corpus())
+        self._run_if_changed("edits", skills, lambda: self._patch(router))
+        self._run_if_changed(
             "overlaps", router.index, lambda: analysis.compare_all(router), _ANALYSIS_PAUSE_FACTOR
         )
-        self._once("skill_map", (analysis.overlaps, self._links.edges, self.listing), self._draw)
-        self._once("findings", skills, self._examine, _ANALYSIS_PAUSE_FACTOR)
-        self._once("links", self.listing, self._recheck_links, _PAUSE_FACTOR)
+        self._run_if_changed(
+            "skill_map", (analysis.overlaps, self._links.edges, self.listing), self._draw
+        )
+        self._run_if_changed("findings", skills, self._examine, _ANALYSIS_PAUSE_FACTOR)
+        self._run_if_changed("links", self.listing, self._recheck_links, _PAUSE_FACTOR)
         self._step, self.problem = None, ""
         if "listing" in self._stamps:
             self.settled.set()
@@ -223,14 +225,14 @@ class Analysis:
         if before is None or self.findings is None:
             return False
         old, new = _missing_from(router.index, before), _missing_from(before, router.index)
-        if len(new) > _MOST_PATCHED:
+        if len(new) > _MAX_PATCHED:
             return False
         self._patch_overlaps(router, old, new)
         self._patch_findings(self.findings, router.index, old, new)
         return True
 
     def recheck_links(self) -> bool:
-        """Return whether any was fixed. A file that is added beside a skill changes no index."""
+        """Return whether a broken link was fixed. Adding its target changes no index."""
         findings, skills = self.findings or (), {each.id: each for each in self._engine.library}
         now: list[Finding] = []
         for each in findings:

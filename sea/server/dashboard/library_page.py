@@ -124,8 +124,7 @@ def _query(request: PageRequest) -> dict[str, str]:
 
 
 def _back(request: PageRequest, said: str, *, good: bool) -> Response:
+    notice = Notice(said, good)
     if name := request.text("id"):
-        return request.redirect("skill", Notice(said, good), id=name)
-    return request.redirect(
-        "library", Notice(said, good), **_query(request), page=request.page_number
-    )
+        return request.redirect("skill", notice, id=name)
+    return request.redirect("library", notice, **_query(request), page=request.page_number)

@@ -20,7 +20,7 @@ GUTTER = 64
 WIDTH = 1080
 _CELL = 154
 _PAIRS = 100  # on a page
-_MOST_NAMED = 28  # skills; with no more than this, one ring has room for every name
+_MAX_NAMED = 28  # up to this many skills go on one ring, with their names
 
 
 class Point(NamedTuple):
@@ -71,7 +71,7 @@ class Drawing:
 
 
 def overview(page: MapPage, numbers: Mapping[str, int]) -> Drawing:
-    return _one_ring(page, numbers) if len(numbers) <= _MOST_NAMED else _rings(page, numbers)
+    return _one_ring(page, numbers) if len(numbers) <= _MAX_NAMED else _rings(page, numbers)
 
 
 def _one_ring(page: MapPage, numbers: Mapping[str, int]) -> Drawing:

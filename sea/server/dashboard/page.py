@@ -133,7 +133,7 @@ class DashboardState:
         self.renderer = Renderer(base)
         # A URL holds a notice's id and not its text, so a link cannot forge one.
         self.notices: deque[tuple[str, Notice]] = deque(maxlen=_NOTICES_KEPT)
-        # Likewise a message: a browser writes its history and storage to disk.
+        # A tried message stays here too, since a browser writes its history and storage to disk.
         self.trials: LRUCache[str, TriedMessage] = LRUCache(_TRIALS_KEPT)
         self.trials_lock = threading.Lock()
 
@@ -173,7 +173,7 @@ class PageRequest:
         return self.fields.get(name, [""])[-1].replace("\r\n", "\n")
 
     def choice(self, name: str, *choices: str) -> str:
-        """Anything but one of the *choices* stands for the first."""
+        """Return the field if it is one of the *choices*, and else the first of them."""
         return self.text(name) if self.text(name) in choices else choices[0]
 
     @property
@@ -181,12 +181,12 @@ class PageRequest:
         return self.number("page")
 
     def number(self, name: str) -> int:
-        """Anything but a number from 1 stands for 1."""
+        """Return the field as a number from 1, or 1 if it is none."""
         given = self.text(name)
         return max(int(given), 1) if given.isdecimal() and len(given) < 10 else 1
 
     def render(self, template: str, *, status: int = 200, **values: object) -> Response:
-        """With `part` among the fields, the script is asking for the page's live part alone."""
+        """Render the page, or only its "live" block if the script asks for that with `part`."""
         shared = {
             "diagnostics": self.diagnostics,
             "listing": self.diagnostics.listing,

@@ -39,8 +39,7 @@ def show(request: PageRequest) -> Response:
         "kind": request.choice("kind", *_FILTERS),
     }
     memory, results, problem, status = request.sea.memory(), None, "", 200
-    by_meaning = query["by"] == "meaning"
-    by: Literal["words", "meaning"] = "meaning" if by_meaning else "words"
+    by: Literal["words", "meaning"] = "meaning" if query["by"] == "meaning" else "words"
     limit = 10 if query["q"] else _LISTED
     search = partial(memory.search, query["q"], _FILTERS[query["kind"]], by=by, limit=limit)
     try:
@@ -58,13 +57,13 @@ def show(request: PageRequest) -> Response:
         problem=problem,
         address_of=partial(_address_of, request, searched=bool(query["q"])),
         has_model=request.sea.vectors is not None,
-        indexed=memory.catalogue.indexed() if results and by_meaning else None,
+        indexed=memory.catalogue.indexed() if results and by == "meaning" else None,
         notes=len(memory.notebook.notes(quick=True)),
     )
 
 
 def _address_of(request: PageRequest, hit: Hit, *, searched: bool) -> str:
-    """Lead to the passage that the snippet is from."""
+    """Return a link to the passage that the hit's snippet is from."""
     snippet, source = hit.snippet, hit.source
     start = snippet.highlights[0][0] if snippet.highlights else 0
     found = {
@@ -74,22 +73,17 @@ def _address_of(request: PageRequest, hit: Hit, *, searched: bool) -> str:
     fields, fragment = (found, "#match") if searched else ({}, "")
     link = request.state.renderer.link
     if isinstance(source, Note):
-        return link(f"note{fragment}", **_naming(source), **fields)
+        return link(f"note{fragment}", **_link_fields(source), **fields)
     return link(f"skill{fragment}", id=hit.name, **fields)
 
 
 def show_note(request: PageRequest) -> Response:
     notebook, link = request.sea.notes.notebook, request.state.renderer.link
     view = notebook.view(_note(request))
-    links = {name: link("note", **_naming(each)) for name, each in view.links.items() if each}
-    return request.render(
-        "note.html",
-        view=view,
-        html=note_html(
-            view.note.text, links, Highlighter(request.text("find"), request.text("at"))
-        ),
-        command=notebook.confirm_command(view.note),
-    )
+    links = {name: link("note", **_link_fields(each)) for name, each in view.links.items() if each}
+    html = note_html(view.note.text, links, Highlighter(request))
+    command = notebook.confirm_command(view.note)
+    return request.render("note.html", view=view, html=html, command=command)
 
 
 def confirm_note(request: PageRequest) -> Response:
@@ -97,7 +91,9 @@ def confirm_note(request: PageRequest) -> Response:
     if note.sha256 != request.text("seen"):
         raise ConflictError("The note was edited after you read it, so it was not confirmed.")
     request.sea.notes.writer(note.place).confirm(str(note.path))
-    return request.redirect("note", Notice("Confirmed: the note is dated today."), **_naming(note))
+    return request.redirect(
+        "note", Notice("Confirmed: the note is dated today."), **_link_fields(note)
+    )
 
 
 def _note(request: PageRequest) -> Note:
@@ -105,16 +101,16 @@ def _note(request: PageRequest) -> Note:
     return request.sea.notes.notebook.find(request.text("name"), "global" if is_global else None)
 
 
-def _naming(note: Note) -> dict[str, str]:
+def _link_fields(note: Note) -> dict[str, str]:
     return {"name": str(note.path), "place": note.place}
 
 
 class Highlighter:
-    """Marks *words*, and gives the id "match" to the mark where the phrase *place* begins."""
+    """Marks the words of `find`, and gives the id "match" to the mark where phrase `at` begins."""
 
-    def __init__(self, words: str, place: str) -> None:
-        self._tokens = set(map(token_of, words_of(words)))
-        self._place = words_of(place)
+    def __init__(self, request: PageRequest) -> None:
+        self._tokens = set(map(token_of, words_of(request.text("find"))))
+        self._place = words_of(request.text("at"))
         self._has_anchor = False
 
     def whole(self, text: str) -> Markup:
@@ -125,21 +121,20 @@ class Highlighter:
         words, size = [word for word, _, _ in found], len(self._place)
         parts, done = [], 0
         for number, (word, start, end) in enumerate(found):
-            is_anchor = (
-                size and not self._has_anchor and words[number : number + size] == self._place
-            )
+            starts_phrase = size > 0 and words[number : number + size] == self._place
+            is_anchor = starts_phrase and not self._has_anchor
             if is_anchor or token_of(word) in self._tokens:
                 start = max(start, done)  # pairs of CJK characters overlap
                 tag = Markup('<mark id="match">{}</mark>' if is_anchor else "<mark>{}</mark>")
                 parts += [escape(text[done:start]), tag.format(text[start:end])]
-                done, self._has_anchor = end, self._has_anchor or bool(is_anchor)
+                done, self._has_anchor = end, self._has_anchor or is_anchor
         return Markup().join([*parts, text[done:]])
 
     def with_anchor(self, html: str) -> Markup:
-        """If the phrase was not found, the first mark stands in."""
-        return Markup(
-            html if self._has_anchor else str(html).replace("<mark>", '<mark id="match">', 1)
-        )
+        """If the phrase was not found, give its id to the first mark."""
+        if not self._has_anchor:
+            html = str(html).replace("<mark>", '<mark id="match">', 1)
+        return Markup(html)
 
 
 def note_html(text: str, links: Mapping[str, str], highlighter: Highlighter) -> Markup:

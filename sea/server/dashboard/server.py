@@ -112,8 +112,8 @@ class Dashboard:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not _LOCAL_HOST.fullmatch(host):
             return _refusal("The dashboard answers only to the names 127.0.0.1 and localhost.")
-        only_looks = scope["method"] in ("GET", "HEAD")
-        if origin != f"http://{host}" and not (only_looks and origin is None):
+        is_read = scope["method"] in ("GET", "HEAD")
+        if origin != f"http://{host}" and not (is_read and origin is None):
             return _refusal("The dashboard takes this request only from its own pages.")
         given = scope["path"].removeprefix("/").partition("/")[0]
         if is_same_secret(given, self._token):
@@ -132,13 +132,12 @@ class Dashboard:
 
 
 def _routes(state: DashboardState) -> Router:
-    files = StaticFiles(directory=Path(__file__).with_name("static"))
+    # The middleware turns a missing file's exception into a 404.
+    files = ExceptionMiddleware(StaticFiles(directory=Path(__file__).with_name("static")))
     routes = [
         *(Route(path, state.endpoint(page), methods=["GET"]) for path, page in _PAGES.items()),
         *(Route(path, state.endpoint(page), methods=["POST"]) for path, page in _FORMS.items()),
-        Mount(
-            "/static", ExceptionMiddleware(files)
-        ),  # the middleware turns their 404s into responses
+        Mount("/static", files),
     ]
     return Router([Mount(state.base, Router(routes, default=state.not_found))])
 

@@ -30,7 +30,9 @@ from sea.store.stored import hash_text
 from sea.store.versions import hash_of
 from sea.text.encoding import decode
 
-_DAYS = 30
+_DAYS = 30  # in the chart of use
+_VERSIONS = 8  # on a page
+_LONGEST_DIFF = 1500  # lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +68,7 @@ def show(request: PageRequest, draft: UnsavedTopics | None = None, status: int =
         around=_neighbourhood(request, subject),
         line=line,
         edits=edits_of(line, request.page_number),
-        text=Highlighter(request.text("find"), request.text("at")).whole(
-            decode(line.text or b"").text
-        ),
+        text=Highlighter(request).whole(decode(line.text or b"").text),
         is_searched=bool(request.text("at")),
     )
 
@@ -116,10 +116,6 @@ def _neighbourhood(request: PageRequest, subject: Subject) -> Neighbourhood | No
     return neighbourhood(graph, subject.skill) if graph and subject.skill else None
 
 
-_VERSIONS = 8
-_LONGEST_DIFF = 1500  # lines
-
-
 @dataclass(frozen=True, slots=True)
 class VersionDiff:
     """A version, or the file as it is now, against the version before."""
@@ -152,25 +148,22 @@ def show_impact(request: PageRequest) -> Response:
 def confirm_rollback(request: PageRequest, *, stale: bool = False) -> Response:
     line = versions.timeline(request.sea, request.text("id"))
     version = line.history.find(request.text("version"))
+    of_files = versions.diff_files(line, UNRECORDED, version.version)
     return request.render(
         "rollback.html",
         status=409 if stale else 200,
         stale=stale,
         subject=line.subject,
         version=version,
-        lines=_diff(
-            line.text or b"",
-            line.snapshot(version),
-            versions.diff_files(line, UNRECORDED, version.version),
-        ),
-        seen=_seen(line),
+        lines=_diff(line.text or b"", line.snapshot(version), of_files),
+        seen=_revision(line),
     )
 
 
 def roll_back(request: PageRequest) -> Response:
     line = versions.timeline(request.sea, request.text("id"))
     name, version = line.subject.id, line.history.find(request.text("version")).version
-    if _seen(line) != request.text("seen"):
+    if _revision(line) != request.text("seen"):
         return confirm_rollback(request, stale=True)
     done = versions.rollback(request.sea, name, version)
     request.diagnostics.relist()
@@ -191,11 +184,8 @@ def _edit(line: Timeline, place: int, impacts: dict[str, StoredImpact]) -> Versi
     if previous:
         try:
             after = line.snapshot(version) if version else line.text
-            lines = _diff(
-                line.snapshot(previous),
-                after or b"",
-                versions.diff_files(line, previous.version, name),
-            )
+            before = line.snapshot(previous)
+            lines = _diff(before, after or b"", versions.diff_files(line, previous.version, name))
         except SeaError as error:  # a lost snapshot must not break the page
             summary = f"{summary}. {error}"
     when = version.timestamp if version else None
@@ -204,7 +194,7 @@ def _edit(line: Timeline, place: int, impacts: dict[str, StoredImpact]) -> Versi
     )
 
 
-def _seen(line: Timeline) -> str:
+def _revision(line: Timeline) -> str:
     return hash_of(line.text or b"") + digest_of_files(line.copy.files)
 
 

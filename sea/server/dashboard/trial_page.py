@@ -41,7 +41,7 @@ def show(request: PageRequest) -> Response:
 
 
 def send(request: PageRequest) -> Response:
-    """Keep the message in memory, under a name that an address can hold."""
+    """Try or teach a message. It stays in memory, and the URL holds only a random name."""
     in_place = bool(request.text("part"))
     name = request.text("trial")[:32] if in_place else _new_name()
     trial = TriedMessage(
@@ -141,7 +141,7 @@ def _candidate(request: PageRequest, turn: Turn, key: str) -> CandidateRow:
 
 
 def _suggestions(request: PageRequest) -> list[str]:
-    """Offer what the most used skills say that they are for."""
+    """Return example messages: a trigger of each of the most used skills."""
     skills = (row.skill for row in request.diagnostics.listing.select("all", "use")[:40])
     triggers = (max(s.profile.triggers, key=len, default="") for s in skills if s.automatic)
     return [each for each in triggers if " " in each and len(each) < 60][:_SUGGESTIONS]
