@@ -233,7 +233,7 @@ class CommandHookHost(AgentHost):
     hook_syntax: Dialect = "json"
     # The events that SEA's hook runs on, each with a matcher for each group ("" matches all).
     hook_events: ClassVar[Mapping[str, Sequence[str]]]
-    distrusts_changed_hooks = False
+    distrusts_changed_hooks = False  # the user must approve a handler again once its line changes
     transcript_glob: str  # within `folder`
     shell: Shell = "powershell" if os.name == "nt" else "sh"
     message_event = "UserPromptSubmit"
@@ -316,8 +316,8 @@ class CommandHookHost(AgentHost):
         return msgspec.json.encode(answer) if answer else b""
 
     def hook_file(self, site: Site) -> SettingsFile:
-        own = site.project and site.project / f".{self.program}"
-        folder = own or self.folder(site.surroundings)
+        project = site.project
+        folder = project / f".{self.program}" if project else self.folder(site.surroundings)
         return SettingsFile(folder / self.hook_file_name, self.hook_syntax)
 
     def handlers(self, site: Site, command: HookCommand, timeout: int, **more: str) -> Handlers:

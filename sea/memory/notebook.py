@@ -69,7 +69,7 @@ class NoteReader:
 
 
 def _project_reader(home: Home, project: Project) -> NoteReader:
-    """Open a project's notes. Their old versions follow it if it moves, and not its old path."""
+    """Open a project's notes. Old versions belong to the project, not to its path."""
     first_root = project.first_root or project.root
     suffix = "" if project.main else project.key.removeprefix(folder_key(first_root))
     folder = project.root / PROJECT_FOLDER

@@ -210,9 +210,8 @@ class Staleness:
             return True
         if date.fromtimestamp(modified) <= written:
             return False
-        commits = (
-            _last_commits(self._project) if self._project and note.place == "project" else None
-        )
+        project = self._project if note.place == "project" else None
+        commits = _last_commits(project) if project else None
         if commits is None:
             return True
         return name in commits and commits[name].day > written
