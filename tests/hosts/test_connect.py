@@ -528,9 +528,7 @@ def test_disconnect_keeps_a_line_that_also_runs_the_user_s_program(users_hook, r
         (["~/bin/sea-hook", "claude-code"], "fails"),
     ],
 )
-def test_user_s_broken_command_is_named_and_replaced(
-    written, named, users_hook, problem, run, sea
-):
+def test_user_s_broken_command_is_named_and_replaced(written, named, users_hook, problem, run, sea):
     users_hook("claude-code", written)
     assert named in problem()
 

@@ -10,8 +10,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sea.memory.note import Draft
-from sea.store import project_notes
-from sea.store.store import KEPT_NOTE_VERSIONS
 
 TODAY = date.today().isoformat()
 BY_HAND = """\
@@ -331,9 +329,14 @@ def test_text_may_begin_with_a_dash(ask, cli):
     assert cli("note", "update", added["slug"], "--apend").exit_code == 2
 
 
-def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(home, project):
-    trash = project_notes(home, project / ".memory")
-    folder = Path(trash.keep("context/paging.md", b"first")).parent
+def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(ask, write_note):
+    def update(times):
+        for number in range(times):
+            ask("note", "update", "paging", f"Text {number}.")
+
+    first = write_note("context/paging", "Paging").read_bytes()
+    folder = Path(ask("note", "delete", "paging")["kept_at"]).parent
+    write_note("context/paging", "Paging")
     old = [folder / f"2020{month:02}01T000000.000000.md" for month in range(1, 13)]
     for path in old:
         path.write_text("long ago")
@@ -341,15 +344,12 @@ def test_the_trash_drops_only_versions_that_are_both_old_and_many_changes_back(h
     deleted.parent.mkdir()
     deleted.write_text("all that is left of it")
 
-    for _ in range(KEPT_NOTE_VERSIONS - 3):
-        trash.keep("context/paging.md", b"recent")
+    update(17)  # twenty versions are kept, however old
     assert [path for path in old if path.exists()] == old[-2:]
 
-    for _ in range(KEPT_NOTE_VERSIONS):
-        trash.keep("context/paging.md", b"in a loop")
-    assert min(folder.iterdir()).read_bytes() == b"first"
-    kept = trash.earlier(lambda address: "deleted" in address)
-    assert list(kept) == [("context/deleted.md", b"all that is left of it", None)]
+    update(20)
+    assert min(folder.iterdir()).read_bytes() == first
+    assert ask("note", "restore", "deleted")["text"] == "all that is left of it"
 
 
 @pytest.mark.parametrize(("space", "line_end"), [(" ", "\r"), ("\xa0", "\n"), ("\t", "\r\n")])

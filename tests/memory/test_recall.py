@@ -226,12 +226,14 @@ def test_a_shortlist_has_the_same_evidence_as_the_whole_corpus_has_for_it(
     assert sea.recall(question).passages[0].text == best.text
 
 
-def test_a_muted_skill_takes_no_place_on_the_shortlist(cli, sea, starter_skills, shortlist_of_two):
-    sea.memory().index()
-    cli("mute", "rollback", "deploy")
+def test_a_muted_skill_takes_no_place_on_the_shortlist(cli, ask, starter_skills, shortlist_of_two):
+    def recalled():
+        return {each["name"] for each in ask("recall", "roll back the bad deploy")["passages"]}
+
+    cli("index")
     shortlist_of_two()
+    muted = recalled()
+    cli("mute", *muted)
 
-    features = sea.memory().catalogue.score("roll back the bad deploy").features
-
-    names = {each.id for each in features.corpus.sources}
-    assert len(names) == 2 and names.isdisjoint({"rollback", "deploy"})
+    assert muted == {"rollback", "deploy"}
+    assert recalled() and recalled().isdisjoint(muted)

@@ -54,9 +54,9 @@ def test_query_means_what_was_typed(ask, query, matched, names):
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.sampled_from([*"\"()*:^-+' \0\ud800é慢", " AND ", " OR ", " NOT ", "blue"])))
-def test_no_query_is_an_error(sea, parts):
-    results = sea.memory().search("".join(parts))
-    assert len(results.hits) == results.total
+def test_no_query_is_an_error(ask, parts):
+    answer = ask("search", f" {''.join(parts)}")  # the space keeps a "-" from being an option
+    assert len(answer["results"]) == answer["total"]
 
 
 def test_filters_narrow_the_results(cli, found):

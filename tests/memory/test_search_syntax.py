@@ -66,16 +66,15 @@ exact_queries = queries.filter(lambda each: {"AND", "OR", "NOT"} & set(each.text
 
 
 @pytest.fixture
-def memory(sea, configure, write_skill):
+def skills(configure, write_skill):
     configure('[embedding]\nbackend = "off"\n')
     for name, text in TEXTS.items():
         write_skill(name, "A sample.", text)
-    return sea.memory()
 
 
 @settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(exact_queries)
-def test_operators_mean_their_logic(memory, query):
-    results = memory.search(query.text, limit=len(TEXTS))
+def test_operators_mean_their_logic(ask, skills, query):
+    results = ask("search", query.text, "--limit", len(TEXTS))["results"]
 
-    assert {hit.to_dict()["name"] for hit in results.hits} == query.finds
+    assert {hit["name"] for hit in results} == query.finds
