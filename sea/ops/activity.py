@@ -27,6 +27,7 @@ from sea.ops.daemon_client import DaemonClient
 from sea.ops.feedback import Marked, await_recording, mark, unmark
 from sea.ops.teach import OBSTACLES
 from sea.ops.wording import command, quoted_series
+from sea.routing.files import describe_type
 from sea.skills.scope import Scope
 from sea.skills.skill import Skill
 from sea.store.decisions import LoggedDecision, SkillOutcome
@@ -453,5 +454,5 @@ def _trigger(outcome: SkillOutcome) -> str:
         owner = trigger.removeprefix("paths:").rpartition("/")[2]
         return f"the agent touches a file in the paths of {owner}"
     if trigger.startswith("."):
-        return f"the agent works on a {trigger} file"
+        return f"the agent works on {describe_type(trigger)}"
     return f"the agent's work reaches the {trigger} stage"

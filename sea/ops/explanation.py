@@ -12,6 +12,7 @@ from sea.index.terms import term_of, terms_of
 from sea.models.kinds import KINDS
 from sea.ops.wording import Fix, command, local_time, quote, quoted_series
 from sea.phrases import plural, series
+from sea.routing.files import describe_type
 from sea.store.overrides import DEFAULT_CALIBRATION, NO_OVERRIDES
 from sea.store.state import STATE_FILE, without
 from sea.turns.turn import Turn
@@ -160,7 +161,8 @@ class Explainer:
             case "confident" | "pointer" if verdict.brought:
                 file_type = verdict.brought.file_type
                 reason = (
-                    f"the message names a {file_type} file, and its text says that it is for those"
+                    f"the message names {describe_type(file_type)}, "
+                    "and its text says that it is for those"
                     if file_type
                     else "the message names a file that its `paths` cover"
                 )

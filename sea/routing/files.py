@@ -24,14 +24,18 @@ from sea.skills.skill import Skill
 from sea.text.markdown import split_sentences
 
 # Source, configuration and plain text: nearly every task touches some.
-_ORDINARY = re.compile(
+_SOURCE = re.compile(
     r"[cm]?[jt]sx?|py[ic]?|go|rs|rb|erb|php|java|kts?|scala|swift|[ch](?:c|pp|xx)?|mm?|cs|fs|vb|dart"
     r"|lua|p[lm]|r|jl|exs?|erl|hs|ml|clj|zig|(?:ba|z|fi)?sh|ps1|bat|sql|vue|svelte|astro|html?"
-    r"|s?css|less|mdx?|rst|txt|log|json[c5]?|ya?ml|toml|xml|ini|cfg|conf(?:ig)?|env|lock|local"
-    r"|example|tmp|bak|out|test|spec|net|com|org|io|ai|dev|app|zip|tar|t?gz|bz2|xz"
+    r"|s?css|less|mdx?|rst|txt|log|json[c5]?|ya?ml|toml|xml|ini|cfg|conf(?:ig)?|lock|diff|patch"
 )
+# Variants of a file, domains and archives.
+_NO_TYPE = re.compile(
+    r"env|local|example|tmp|bak|out|test|spec|net|com|org|io|ai|dev|app|zip|tar|t?gz|bz2|xz"
+)
+_OWN_TYPE = re.compile(r"[A-Za-z][a-z]+(?<![Pp]ro)file")  # a name that is its type: Dockerfile
 # Types that prose calls by a name: their extensions, the words to look up, and the wording.
-# Any other type is known only by its extension: ".stl", or "STL files".
+# Any other type is known only by its extension: ".stl", or "STL".
 _FORMATS = (
     ("xlsx xlsm xls", "excel spreadsheet", r"xls[xm]?|excel|spreadsheet"),
     ("docx doc dotx", "word", r"docx|^word$|(?:microsoft|ms)[ -]word|word[ -](?:doc\w*|file)"),
@@ -58,14 +62,27 @@ _WORKS_ON = re.compile(
     r"|extract\w*|(?:work\w*|anything(?: to do)?|interact\w*|deal\w*) (?:with|on|in)"
     r"|any ?time|whenever"
     r"|references?|mentions?|involv\w+|touch\w*|(?:use|skill|toolkit|conventions|guidance) for)\b"
-    r"|\b(?:for|when (?:writ|creat|review)\w+)(?=(?: \w+){0,2} \*?\.\w)"
+    r"|\b(?:for|when(?= \w+ing\b)|triggers? on|appl(?:y|ies) to)"
+    r"(?=(?:,? \w+){0,4} (?:\*?\.\w|\w+files?\b|(?-i:[A-Z]{3})\w* files?\b))"
 )
 # Between the verb and the type, these make the type a product, or one source among others.
 _ELSEWHERE = re.compile(
-    r"(?i)\b(?:to|into|as|via|using|export\w*|output\w*|produc\w+|sav\w+|such|like|e\.g)\b|[;—:→]"
+    r"(?i)\b(?:to|into|as|via|using|without|export\w*|output\w*|produc\w+|sav\w+|such|like|e\.g)\b|[;—:→]"
 )
-_MAKES = re.compile(r"(?i)\b(?:creat|generat|buil[dt]|mak|render|writ|draw|design|produc|turn)")
+_MAKES = re.compile(
+    r"(?i)\b(?:creat|generat|buil[dt]|mak|render|writ|draw(?!ings)|design|produc|turn|tak|captur"
+    r"|download)"
+)
 _CHANGES = re.compile(r"(?i)\b(?:and|or) (?:edit|modify|update|review)\b")
+_VERBS = re.compile(r"(?:\w+, )*\w+,? (?:and|or) \w+")  # those that a description opens with
+# What may stand between a type and its noun: "SAM/BAM or CRAM alignment files".
+_TO_NOUN = (
+    r"(?:(?:/|,? (?:and|or) |, )(?-i:[A-Z.])\w+){0,5}\)?"
+    r"(?: (?!(?:and|or|to|[io]n|from|for|with)\b)\w+)? "
+)
+_THEN_FILES = re.compile(rf"(?i){_TO_NOUN}files?\b")
+_THEN_PLURAL = re.compile(rf"{_TO_NOUN}[a-z]{{3,}}[^\Wsui]s\b")
+_GLOSS = re.compile(r"[^.(]{1,70}s \((?:\.?\w+[,/] ?)?")  # before the type: "… drawings (DWG, "
 _HOSTED = re.compile(r"(?i)\b(?:google|gws|lark|feishu|airtable|smartsheet)\b")
 _FILE_WORD = re.compile(
     r"(?i)\b(?:files?|formats?|extensions?|documents?|pdfs|a pdf|workbooks?|spreadsheets?"
@@ -122,7 +139,9 @@ class FileSkills:
             found |= self.for_file(name, list(chain.from_iterable(groups)))
         return found
 
-    def for_file(self, name: str, covering: list[int]) -> dict[int, Brought]:
+    def for_file(
+        self, name: str, covering: list[int], *, touched: bool = False
+    ) -> dict[int, Brought]:
         """Some libraries give dozens of skills the same `paths`, as a limit and not as a cue.
 
         So those for a whole type or source tree must be few, and so must the others.
@@ -132,40 +151,61 @@ class FileSkills:
         for row in covering:
             (broad if any(map(_BROAD.fullmatch, self._skills[row].paths)) else narrow).append(row)
         rows = self._if_few(narrow, self._most_narrow) + self._if_few(broad, self._most_broad)
-        return dict.fromkeys(rows, Brought("file", sure=True)) | self.of_types([name])
+        by_type = self.of_types([name], touched=touched)
+        return dict.fromkeys(rows, Brought("file", sure=True)) | by_type
 
     def _if_few(self, rows: list[int], most: int) -> list[int]:
         """A skill that is installed twice counts once."""
         distinct = {self._skills[row].description for row in rows}
         return rows if len(distinct) <= most else []
 
-    def of_types(self, names: Iterable[str]) -> dict[int, Brought]:
+    def of_types(self, names: Iterable[str], *, touched: bool = False) -> dict[int, Brought]:
+        """A name that was not *touched* may be no file at all, like `config.api`."""
         found: dict[int, Brought] = {}
-        for stem, _, extension in (name.lower().rpartition(".") for name in names):
-            is_file = stem[-1:] not in "/\\*" and _EXTENSION.fullmatch(extension)
-            if is_file and not _ORDINARY.fullmatch(extension):
-                found = self._for_type(extension) | found
+        for extension in filter(None, map(_type_of, names)):
+            found = self._for_type(extension, touched) | found
         return found
 
 
+def describe_type(file_type: str) -> str:
+    """Return "a .xlsx file" or "a Dockerfile"."""
+    name = file_type[1:]
+    return f"a {name.title()}" if _OWN_TYPE.fullmatch(name) else f"a {file_type} file"
+
+
+def _type_of(path: str) -> str | None:
+    stem, dot, ending = path.replace("\\", "/").rpartition("/")[2].rpartition(".")
+    extension = ending.lower()
+    if _SOURCE.fullmatch(extension):
+        return None
+    if _OWN_TYPE.fullmatch(ending):
+        return extension
+    if stem.istitle() and _OWN_TYPE.fullmatch(stem):  # Dockerfile.prod
+        return stem.lower()
+    is_file = dot and stem[-1:] not in "*" and _EXTENSION.fullmatch(extension)
+    return extension if is_file and not _NO_TYPE.fullmatch(extension) else None
+
+
+def _mention_of(extension: str, touched: bool) -> re.Pattern[str]:
+    name = extension if _OWN_TYPE.fullmatch(extension) else _NAMES.get(extension, ("", ""))[1]
+    # Two capitals, such as UI and DB, mostly mean something else.
+    end = r"\b" if touched and len(extension) > 2 else rf"(?={_TO_NOUN}files?\b)"
+    in_prose = rf"(?<![\w.])(?:{name})s?\b" if name else rf"\b(?-i:{extension.upper()}){end}"
+    return re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w|\()|{in_prose}")
+
+
 def _best_for(
-    index: LibraryIndex, hidden: NDArray[np.bool_] | None, extension: str
+    index: LibraryIndex, hidden: NDArray[np.bool_] | None, extension: str, touched: bool
 ) -> dict[int, Brought]:
     """One file needs one skill. A skill with `paths` has said itself which files it is for."""
-    words, name = _NAMES.get(extension, (extension, ""))
-    in_prose = (
-        rf"|(?<![\w.])(?:{name})s?\b"
-        if name
-        else rf"|\b(?-i:{extension.upper()})(?=(?: \w+)? files?\b)"
-    )
-    mention = re.compile(rf"(?i)(?<![\w/])\.{extension}\b(?![./-]\w){in_prose}")
+    words, mention = _NAMES.get(extension, (extension,))[0], _mention_of(extension, touched)
     weights = index.postings.scores(as_terms(terms_of(words)))
     rows = (weights if hidden is None else weights * ~hidden).nonzero()[0].tolist()
     claims = {
         row: claim
         for row in sorted(nlargest(_MOST_READ, rows, key=weights.item))
         if not index.competitors[row].paths
-        if (claim := _claim(index.competitors[row], mention))
+        if (claim := _claim(index.competitors[row], extension, mention))
     }
     if not claims:
         return {}
@@ -174,43 +214,65 @@ def _best_for(
     return {best: Brought("file", claims[best].is_all_it_does, f".{extension}", rivals)}
 
 
-def _claim(skill: Skill, mention: re.Pattern[str]) -> _Claim | None:
+def _claim(skill: Skill, extension: str, mention: re.Pattern[str]) -> _Claim | None:
     profile, name = skill.profile, skill.id.rpartition(":")[2].replace("_", "-")
-    in_name = bool(mention.search(name))
-    if not (in_name or any(map(mention.search, (profile.purpose, *profile.uses)))):
+    if not any(map(mention.search, (name, profile.purpose, *profile.uses))):
         return None
     if _HOSTED.search(text := f"{name} {profile.purpose}") and not mention.search(
         re.sub(r"(?i)spreadsheet", "", text)
     ):
         return None  # its spreadsheets are no files
-    sentences = split_sentences(profile.purpose)
+    name = name.upper()  # as the text writes an extension
+    if is_own_type := bool(_OWN_TYPE.fullmatch(extension)):  # Docker's skill is the Dockerfile's
+        name = re.sub(rf"\b{extension[:-4].upper()}\b", extension, name)
+    in_name, sentences = bool(mention.search(name)), split_sentences(profile.purpose)
     if not in_name:  # then a mention in passing is the likelier
         if len(set(_ANY_EXTENSION.findall(profile.purpose))) > _MOST_EXTENSIONS:
             return None
-        later = filter(_is_about_files, [*sentences[1:], *profile.uses[:_USES_READ]])
         first = [e for e in sentences[:1] if _FILE_WORD.search(e) or _ANY_EXTENSION.search(e)]
-        sentences = [*first, *later]
+        read = [*sentences, *profile.uses[:_USES_READ]]
+        sentences = [each for each in read if each in first or _is_about_files(each, mention)]
     verbs = sum(_verbs_on(sentence[:_SENTENCE_READ], mention) for sentence in sentences)
     is_general = all(map(_FILLER.fullmatch, re.split(r"\W+", mention.sub("", name).lower())))
-    if verbs or (in_name and is_general) or _opens_with(profile.purpose, mention, name):
+    is_named_for = in_name and (is_general or is_own_type)
+    if verbs or is_named_for or _opens_with(profile.purpose, mention, name):
         return _Claim(is_general, in_name, verbs)
     return None
 
 
 def _opens_with(purpose: str, mention: re.Pattern[str], name: str) -> bool:
     """Say whether such files are the subject, whatever the verb, and not what the skill makes."""
-    opening = purpose[:_OPENING]
-    found = mention.search(opening)
-    if not found or _ELSEWHERE.search(opening, 0, found.start()):
+    found = mention.search(purpose)
+    if not found or _ELSEWHERE.search(purpose, 0, found.start()):
         return False
-    if _MAKES.search(opening) and not _CHANGES.search(purpose[:_SENTENCE_READ]):
+    before = purpose[: found.start()]
+    is_gloss = bool(_GLOSS.fullmatch(before))
+    if found.end() > _OPENING and not is_gloss:
         return False
-    is_named = found[0][0] == "." or (name.count("-") <= 1 and mention.search(name))
-    return bool(is_named or _FILE_WORD.match(purpose[found.end() :].lstrip()))
+    if _OWN_TYPE.match(found[0]):  # these are written by hand, so to make one is to edit it
+        return True
+    if _only_makes(purpose):
+        return False
+    is_named = is_gloss or found[0][0] == "." or (name.count("-") <= 1 and mention.search(name))
+    rest = purpose[found.end() :]
+    return bool(is_named or _FILE_WORD.match(rest.lstrip()) or _THEN_PLURAL.match(rest))
 
 
-def _is_about_files(sentence: str) -> bool:
-    return bool(_ANY_EXTENSION.search(sentence) and _FILE_WORD.search(sentence))
+def _only_makes(purpose: str) -> bool:
+    verbs = _VERBS.match(purpose)
+    if verbs and not all(map(_MAKES.match, re.split(r",? (?:and|or) |, ", verbs[0]))):
+        return False
+    return bool(_MAKES.search(purpose[:_OPENING]) and not _CHANGES.search(purpose[:_SENTENCE_READ]))
+
+
+def _is_about_files(sentence: str, mention: re.Pattern[str]) -> bool:
+    if _ANY_EXTENSION.search(sentence) and _FILE_WORD.search(sentence):
+        return True
+    early = (each for each in mention.finditer(sentence) if each.start() <= _REACH)
+    return any(
+        each[0][0] == "." or _OWN_TYPE.match(each[0]) or _THEN_FILES.match(sentence, each.end())
+        for each in early
+    )
 
 
 def _verbs_on(sentence: str, mention: re.Pattern[str]) -> int:

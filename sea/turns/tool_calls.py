@@ -26,6 +26,9 @@ Digest = Callable[[str], str]
 _SURE = 0.85
 _DOUBTFUL = 0.5
 _FAILURES_KEPT, _NAMES_KEPT, _HASH_LENGTH = 8, 16, 8
+_SCRIPT_READ = 20_000
+_INTERPRETER = re.compile(r"python[\d.]*|py|node|ruby|Rscript")
+_FILE_IN_CODE = re.compile(r"""[(=] ?r?\\?["']([^"'\n]{1,200}\.\w+)\\?["']""")
 _TEST_NAME = re.compile(r"[^\s:]+")
 
 
@@ -63,7 +66,7 @@ def skills_for_call(
 ) -> dict[int, Brought]:
     """Return the skills by row. The router has yet to say whether each may be offered."""
     commands = [each for each in simple_commands(event.command) if not is_plain(each)]
-    found = router.files.of_types(_operands(commands))
+    found = router.files.of_types(_operands(commands, event.command))
     if event.task:
         found = router.files.named(files_named(event.task)) | found
     for written in event.paths:
@@ -71,7 +74,7 @@ def skills_for_call(
         covering = router.files.covering(path, root)
         keys = (router.index.competitors[row].key for row in covering)
         work.in_play = tuple(dict.fromkeys([*work.in_play, *keys]))
-        found |= router.files.for_file(path.name, covering)
+        found |= router.files.for_file(path.name, covering, touched=True)
     skills = router.index.competitors
     found = {
         row: each._replace(trigger=each.file_type or f"paths:{skills[row].key}")
@@ -107,11 +110,13 @@ def _as_marked(
     return found
 
 
-def _operands(commands: list[Words]) -> Iterator[str]:
+def _operands(commands: list[Words], line: str) -> Iterator[str]:
     """The files that the commands work on. Git treats every type alike."""
     for program, *rest in commands:
         if program != "git":
             yield from (word for word in rest if "." in word and "\n" not in word)
+    if any(_INTERPRETER.fullmatch(without_runners(words)[0]) for words in commands):
+        yield from _FILE_IN_CODE.findall(line[:_SCRIPT_READ])  # after -c, or in a here-document
 
 
 def stages_of(

@@ -159,9 +159,42 @@ def test_a_skill_for_hosted_spreadsheets_is_not_for_files(call, home, write_skil
     assert call(paths=["q3.xlsx"]) == []
 
 
+def test_a_type_is_claimed_in_any_ordinary_wording(first, call, write_skill):
+    claims = {
+        "Dockerfile.prod": ("docker-helper", "Debug builds. Use when asked to fix a Dockerfile."),
+        "ci/Jenkinsfile": ("builds", "Keep CI fast. Use when writing or reviewing a Jenkinsfile."),
+        "Makefile": ("targets", "Create short Makefiles."),
+        "part.dxf": ("cad", "Measure, clean up and convert AutoCAD drawings (DXF, DWG)."),
+        "film.srt": ("timing", "Translate SRT subtitles and keep their timing."),
+        "film.vtt": ("cues", "Our style for captions. Applies to all .vtt files."),
+        "a.cram": ("reads", "View and understand SAM/BAM/CRAM alignment files."),
+    }
+    for name, description in claims.values():
+        write_skill(name, description)
+    write_skill("bios", "Edit user profiles.")
+    write_skill("endpoints", "Review PATCH requests and API endpoints.")
+    wanted = {path: [name] for path, (name, _) in claims.items()}
+    wanted |= {"Dockerfile.md": [], "makefile.py": [], "src/Profile": [], "a.patch": []}
+
+    assert first("paths", wanted) == wanted
+    assert call(command="./show config.api") == []
+
+
+def test_a_file_counts_where_an_inline_script_opens_it(first):
+    wanted = {
+        "python3 -c \"import pandas; print(pandas.read_excel('q3.xlsx'))\"": ["xlsx"],
+        "uv run python - <<'EOF'\npath = \"my data/q3.xlsx\"\nEOF": ["xlsx"],
+        "python3 -c 'print(report.xlsx, 1)'": [],
+        "cat > a.py <<'EOF'\nopen('q3.xlsx')\nEOF": [],
+    }
+    assert first("command", wanted) == wanted
+
+
 def test_a_skill_that_only_makes_a_type_is_not_for_reading_it(call, write_skill):
     write_skill("posters", "Create posters as .png files.")
-    assert call(paths=["screenshot.png"]) == []
+    write_skill("shots", "Take PNG screenshots of web pages.")
+    write_skill("packs", "Build images without a Dockerfile.")
+    assert call(paths=["screenshot.png", "Dockerfile"]) == []
 
 
 def test_a_few_skills_with_the_same_paths_all_arrive(call, write_skill):
