@@ -267,30 +267,33 @@ def install(own: Engine, plan: Plan, displaced: dict[str, Skill]) -> list[Added]
             outcome = "unchanged"
         (write_provenance if outcome == "unchanged" else change_provenance)(entity, provenance)
         version = entity.history().current_version if outcome == "unchanged" else None
-        version = version or _record(own, skill, provenance, is_update=plan.is_update)
+        version = version or _record(own, plan, skill, provenance)
         added.append(Added(skill, outcome, version, provenance, trashed, within=plan.skill.id))
     return added
 
 
-def _record(own: Engine, skill: Skill, provenance: Provenance, *, is_update: bool) -> str:
+def _record(own: Engine, plan: Plan, skill: Skill, provenance: Provenance) -> str:
     entity, data = own.store.of(skill), skill.read_bytes()
     at = f" at {provenance.commit[:10]}" if provenance.commit else ""
-    changes = f"{'Updated' if is_update else 'Added'} from {provenance}{at}"
-    made = write_version(entity, skill.path, data, source="add", changes=changes, expected=data)
+    changes = f"{'Updated' if plan.is_update else 'Added'} from {provenance}{at}"
+    source = "update" if plan.keeps_edits else "add"
+    made = write_version(entity, skill.path, data, source=source, changes=changes, expected=data)
     return made.version
 
 
 def _install(own: Engine, plan: Plan) -> Added:
     skill, provenance = plan.skill, plan.provenance
     if plan.earlier and plan.is_update:
-        provenance = provenance.but(installed=plan.earlier.installed, updated=now())
+        # Only nested skills need the time, and it would conflict between clones of a home.
+        updated = now() if plan.inner or plan.has_inner else plan.earlier.updated
+        provenance = provenance.but(installed=plan.earlier.installed, updated=updated)
     if plan.present_digest == provenance.digest:
         entity = own.store.of(plan.occupant or skill)
         if plan.earlier and plan.is_update:  # the same files may have come from a later commit
             write_provenance(entity, provenance.but(updated=plan.earlier.updated))
         return Added(skill, "unchanged", entity.history().current_version, provenance)
     trashed = _swap_in(own, plan, provenance)
-    version = _record(own, skill, provenance, is_update=plan.is_update)
+    version = _record(own, plan, skill, provenance)
     if trashed is None:
         return Added(skill, "installed", version, provenance)
     was_edited = plan.earlier and plan.earlier.digest != plan.present_digest

@@ -50,6 +50,7 @@ _SCRIPT_TYPES = frozenset(
     "sh bash zsh fish py js mjs cjs ts mts rb pl php lua r go ps1 psm1 bat cmd vbs exe jar".split()  # noqa: SIM905
 )
 _RENAMED_SIMILARITY = 0.5  # of the lines, as in git
+_LEAST_SHARED = 300  # bytes; two short skills may be alike by chance
 
 
 @dataclass(slots=True)
@@ -294,7 +295,7 @@ class _Updater:
         self._keep_base(merge, ours, theirs)
         if result.new:
             self._install(merge, result.new, new, shared, Path(mkdtemp(dir=stage), "skill"), ours)
-        elif new != self._source:
+        elif new.but(commit=self._source.commit) != self._source:  # the file may be in git
             write_provenance(self._entity, new)
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -307,6 +308,8 @@ class _Updater:
         there = latest.offer_at(path)
         if there and there.skill.id == skill.id:
             return there
+        if not there and latest.has_skill_at(path):
+            raise SeaError(f"Its SKILL.md in {source} cannot be loaded now. Try again later.")
         offers = self._upstream.offers
         if found := next((each for each in offers if each.skill.id == skill.id), there):
             return found
@@ -315,15 +318,38 @@ class _Updater:
         alike = [each for each in others if _shares_lines(skill, each.skill)]
         # The lines alone would take one skill for another that was made from the same template.
         renamed = [e for e in alike if e.skill.description == skill.description != ""]
-        if len(renamed) == 1:
+        if len(renamed := renamed or self._rewritten_as(others)) == 1:
             return renamed[0]
         hint = did_you_mean(skill.id, (each.skill.id for each in others))
         if alike:
             hint = f" It may have become {series([each.skill.id for each in alike], 3)}."
         listing = command("add", latest.source.location, options="--list")
         raise NotFoundError(
-            f"{latest.source.location} no longer has it.{hint} See what it has with: {listing}"
+            f"{latest.source.location} no longer has it.{hint} Your copy stays until you "
+            f"`sea remove` it. See what you can add in its place with: {listing}"
         )
+
+    def _rewritten_as(self, offers: Sequence[Offer]) -> list[Offer]:
+        """Return those that are new since the installed commit, and mostly the skill's own text.
+
+        A line that another skill had too is a template's, and says nothing.
+        """
+        old = self._upstream.at(self._source.commit) if offers and self._source.commit else None
+        if not (old and (was := old.offer_at(self._source.path))):
+            return []
+        siblings = [each.skill for each in old.searched().offers if each.skill.id != was.skill.id]
+        known, template = (
+            {each.id for each in siblings},
+            set[bytes]().union(*map(_lines_of, siblings)),
+        )
+        before = _lines_of(was.skill) - template
+
+        def is_alike(offer: Offer) -> bool:
+            after = _lines_of(offer.skill) - template
+            shared, *wholes = (sum(map(len, each)) for each in (before & after, before, after))
+            return shared >= max(_RENAMED_SIMILARITY * max(wholes), _LEAST_SHARED)
+
+        return [each for each in offers if each.skill.id not in known and is_alike(each)]
 
     def _base(self, ours: Fingerprints, theirs: Fingerprints) -> Fingerprints:
         """Return the files as upstream had them when they were last taken."""
@@ -474,6 +500,10 @@ def _is_older(inner: Provenance, outer: Provenance) -> bool:
 def _shares_lines(old: Skill, new: Skill) -> bool:
     before, after = (each.read_bytes().splitlines() for each in (old, new))
     return SequenceMatcher(None, before, after).quick_ratio() >= _RENAMED_SIMILARITY
+
+
+def _lines_of(skill: Skill) -> set[bytes]:
+    return set(map(bytes.strip, skill.read_bytes().splitlines()))
 
 
 def _is_script(name: str, content: FileContent) -> bool:

@@ -322,9 +322,8 @@ def _undo_update(engine: Engine, line: Timeline) -> Rollback | None:
     Return None if there is no such update, or the folder was changed after it.
     """
     entity, path, trash = line.subject.entity, line.copy.path, engine.store.trash
-    if not (
-        line.at and line.at.source == "add" and (place := line.history.versions.index(line.at))
-    ):
+    place = line.history.versions.index(line.at) if line.at else 0
+    if not (place and line.history.versions[place].source in ("add", "update")):
         return None
     items = (each for each in trash.items() if each.label.successor)
     item = next((e for e in items if former_place(e, engine.home.skills) == path.parent), None)

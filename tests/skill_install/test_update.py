@@ -142,6 +142,23 @@ def test_edits_last_through_updates_and_rollbacks(upstream, live, update, cli):
     assert (live / "own.md").exists()
 
 
+def test_two_clones_of_a_home_record_an_update_alike(upstream, live, update, cli, home):
+    source = home.memory / "deploy/source.json"
+    installed = source.read_bytes()
+    write_files(upstream.path, {"README.md": "About."})
+    upstream.commit()
+    update()
+    assert source.read_bytes() == installed
+
+    edit(upstream.skill, "Step 1", "Theirs")
+    upstream.commit()
+    update()
+    first = source.read_bytes()
+    cli("rollback", "deploy")
+    update()
+    assert source.read_bytes() == first != installed
+
+
 def test_each_side_keeps_what_only_it_changed(upstream, live, update):
     (live / "notes.md").unlink()
     (live / "scripts/go.sh").chmod(0o755)
@@ -240,6 +257,41 @@ def test_skill_is_followed_to_a_new_folder_or_name(upstream, live, update, cli, 
     cli("rollback", name)
     assert files(live) == before
     assert update()[name]["outcome"] == "updated"
+
+
+@pytest.mark.parametrize("case", ["renamed", "from one template", "split", "there before"])
+def test_new_name_and_description_are_followed_only_on_its_own_text(
+    upstream, cli, update, write_skill, home, case
+):
+    root = upstream.skill.parent
+    text = "".join(f"Check that part {number} of the service answers.\n" for number in range(20))
+    write_skill("deploy", "Release a service.", text + BODY, root=root)
+    if sibling := {"from one template": "lint", "there before": "ship"}.get(case):
+        write_skill(sibling, "Roll it out.", text, root=root)
+    upstream.commit()
+    cli("add", upstream.url, "deploy")
+    edit(home.skills / "deploy", "Step 9", "Mine")
+    shutil.rmtree(upstream.skill)
+    for name in ("ship", "launch") if case == "split" else ("ship",):
+        write_skill(name, "Roll it out.", text + BODY, root=root)
+    upstream.commit()
+
+    if case == "renamed":
+        assert update()["ship"]["renamed_from"] == "deploy"
+        assert (
+            json.loads(cli("history", "ship", "--json").stdout)["versions"][-1]["source"]
+            == "update"
+        )
+    else:
+        assert "It may have become" in update(exit_code=1)["deploy"]["error"]
+    assert steps(home.skills / "deploy") == ["Mine."]
+
+
+def test_skill_broken_upstream_is_not_called_gone(upstream, live, update):
+    (upstream.skill / "SKILL.md").write_text("")
+    upstream.commit()
+
+    assert "cannot be loaded" in update(exit_code=1)["deploy"]["error"]
 
 
 def test_skill_deleted_upstream_stays(upstream, live, update, write_skill):
