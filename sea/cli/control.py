@@ -106,8 +106,11 @@ def unpin(sea: Engine, /, name: str, *, as_json: bool, **which: Any) -> None:
     With the options of `sea pin`, only those pins are removed.
     """
     pinned = pins.unpin(sea, name, pins.PinChoice(**which))
-    done = "is unpinned" if pinned.changed else "had no such pin"
-    _report_pins(sea, pinned, as_json, f"{done}, and stays pinned" if pinned.pins else done)
+    if not pinned.changed:
+        state = "had no such pin, and stays pinned" if pinned.pins else "had no such pin"
+    else:
+        state = "has only these pins left" if pinned.pins else "is unpinned"
+    _report_pins(sea, pinned, as_json, state)
 
 
 def _report_pins(sea: Engine, pinned: pins.Pinned, as_json: bool, state: str) -> None:

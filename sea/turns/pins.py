@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from sea.errors import NotFoundError
+from sea.models.stages import without_runners
 from sea.skills.library import Library, Problem
 from sea.skills.paths import covers, file_patterns, in_play
 from sea.skills.pins import PINS_PATH, SavedPins, read_saved_pins
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from sea.turns.turn import Request
 
 _NONE_SAVED = SavedPins()
+_OPTION = re.compile(r"^--?[\w-]+=")
 
 
 class Pins(Struct, frozen=True):
@@ -108,8 +111,8 @@ class PinMatcher:
 
     def matches(self, pin: Pin) -> bool:
         if pin.command:
-            prefixes = _prefixes(pin.command)
-            return any(words[: len(p)] == p for p in prefixes for words in self._commands)
+            commands = (*self._commands, *map(without_runners, self._commands))
+            return any(words[: len(p)] == p for p in _prefixes(pin.command) for words in commands)
         if pin.files:
             return self._covers(pin.files)
         # Unless the delivery is remembered, it would come with every tool call.
@@ -120,8 +123,8 @@ class PinMatcher:
             glob = f"{self._scope.surroundings.user_home}{glob[1:]}"
         patterns, project = file_patterns({"paths": glob}) or (glob,), self._scope.project
         root = project.root if project and not Path(glob).is_absolute() else None
-        if self._event.message:
-            return in_play(patterns, [self._event.message])
+        if (text := self._event.message or self._event.task) and in_play(patterns, [text]):
+            return True
         return any(covers(patterns, path, root) for path in self._paths)
 
     @cached_property
@@ -131,7 +134,7 @@ class PinMatcher:
     @cached_property
     def _paths(self) -> Sequence[Path]:
         """Some hosts touch files only through the shell, so a command's arguments count too."""
-        arguments = (word for words in self._commands for word in words[1:])
+        arguments = (_OPTION.sub("", word) for words in self._commands for word in words[1:])
         named = map(Path, filter(_is_path, arguments))
         cwd = self._event.cwd or self._scope.surroundings.cwd
         return [Path(os.path.normpath(cwd / each)) for each in (*self._event.paths, *named)]
@@ -142,4 +145,7 @@ def _is_path(word: str) -> bool:
     return not is_text and any(mark in word.strip("./") for mark in "./")
 
 
-_prefixes = lru_cache(maxsize=1024)(simple_commands)
+@lru_cache(maxsize=1024)
+def _prefixes(command: str) -> Sequence[Words]:
+    """Hosts' permission rules write a prefix as `git push *` or `git push:*`."""
+    return simple_commands(re.sub(r"[ :]\*$", "", command))

@@ -53,6 +53,7 @@ def test_files_bring_a_skill_when_they_are_touched_or_named(cli, gets):
 
     assert gets(paths=["modules/db.tf"]) == gets(paths=[f"{Path.cwd()}/deploy/a/b"]) == ["infra"]
     assert gets("what does main.tf do?") == gets(command="sed -n 1,9p main.tf") == ["infra"]
+    assert gets(command="plan --file=main.tf") == gets(task="Edit main.tf") == ["infra"]
     assert gets(paths=["main.tfx", "src/deploy.py"]) == gets("deploy it") == []
     assert gets(command="git commit -m 'mend main.tf'") == []
 
@@ -73,6 +74,14 @@ def test_a_command_matches_by_whole_words_in_any_part_of_a_line(cli, gets, comma
     cli("pin", "infra", "--command", "git push")
 
     assert gets(command=command) == ["infra"] * matches
+
+
+@pytest.mark.parametrize("prefix", ["pytest", "pytest *", "pytest:*"])
+def test_a_command_matches_behind_what_runs_it(cli, gets, prefix):
+    cli("pin", "infra", "--command", prefix)
+
+    assert gets(command="pytest") == gets(command="uv run python -m pytest -x") == ["infra"]
+    assert gets(command="uv add pytest") == []
 
 
 def test_a_mute_and_a_refusal_outrank_a_pin(cli, gets):
