@@ -18,13 +18,13 @@ from sea.skills.skill import Skill
 from sea.store.decisions import LoggedDecision
 from sea.store.entity import Entity
 from sea.store.home import Home
-from sea.store.metadata import (
-    wording_of,
-)
+from sea.store.metadata import wording_of
 from sea.store.state import Caller, Event
+from sea.turns.tool_calls import trigger_text
 
 By = Literal["person", "agent"]
 _LONGEST_WAIT_S = 3.0
+_ROWS_SEARCHED = 500
 
 
 def recorded_skill(engine: Engine, name: str) -> Skill:
@@ -58,8 +58,7 @@ def feedback(
     engine: Engine, name: str, *, useful: bool, by: By = "person", here: bool = False
 ) -> Marked:
     """Mark the last activation in this project; for a person, unless *here*, else any other."""
-    engine.record()
-    skill = engine.library.find(name)
+    skill = recorded_skill(engine, name)
     entity = engine.store.of(skill)
     await_recording(engine.home)
     with engine.store.lock("feedback"):  # or two marks at once would both count
@@ -69,8 +68,14 @@ def feedback(
             note = "A person has marked this activation, and their mark stands."
             return Marked(skill.id, bool(last.useful), activation.timestamp, False, False, note)
         at, earlier = activation.timestamp.isoformat(), [last] if last else []
-        changed = _count(engine, entity, activation.message_hash, at, earlier, useful, by)
-        note = _learn(engine, skill, activation.message_hash or "", useful=useful, by=by)
+        trigger = _trigger_of(engine, entity, activation) if by == "person" else None
+        message_hash = trigger or activation.message_hash
+        changed = _count(engine, entity, message_hash, at, earlier, useful, by)
+        if trigger and engine.settings.routing.learn:
+            router, note = engine.router(embed=False), ""
+            learn_from_mark(engine.store, router, skill, trigger, None, wanted=useful)
+        else:
+            note = _learn(engine, skill, message_hash or "", useful=useful, by=by)
     return Marked(skill.id, useful, activation.timestamp, changed, not note, note)
 
 
@@ -78,9 +83,24 @@ def forget_feedback(engine: Engine, name: str, *, here: bool = False) -> Marked:
     """Take back the mark on the activation that `feedback` would mark."""
     skill = recorded_skill(engine, name)
     await_recording(engine.home)
-    last, _ = _last_activation(engine.store.of(skill), engine.project_key, anywhere=not here)
-    changed = unmark(engine, skill, [last.message_hash or ""])
+    entity = engine.store.of(skill)
+    last, _ = _last_activation(entity, engine.project_key, anywhere=not here)
+    changed = unmark(engine, skill, [_trigger_of(engine, entity, last) or last.message_hash or ""])
     return Marked(skill.id, None, last.timestamp, changed, changed)
+
+
+def _trigger_of(engine: Engine, entity: Entity, activation: Event) -> str | None:
+    """Return the hash that marks are kept under, if a tool call brought the skill."""
+    place = activation.project, activation.conversation
+    triggers = (
+        entry.event == "tool" and outcome.trigger
+        for entry in engine.store.decisions.recent(_ROWS_SEARCHED)
+        if entry.time <= activation.timestamp and (entry.project, entry.conversation) == place
+        for outcome in entry.skills
+        if outcome.key == entity.key and outcome.activated
+    )
+    trigger = next(triggers, None)
+    return engine.store.hash_message(trigger_text(trigger)) if trigger else None
 
 
 def mark(

@@ -206,6 +206,16 @@ def test_a_tool_calls_row_is_corrected_for_calls_like_it(gets, recent, cli):
     assert "has no message" in cli("teach", "deploy", "--row", row["row"]).stderr
 
 
+def test_the_last_activation_is_corrected_too_if_a_tool_call_made_it(gets, recent, cli):
+    assert gets("", event="tool", command="git add zebra.py") == ["commit-message"]
+
+    assert "unchanged" not in cli("feedback", "commit-message", "--wrong").stdout
+    assert recent()[0]["outcomes"][0]["useful"] is False
+    assert gets("", event="tool", command="git add .") == []
+    cli("feedback", "commit-message", "--forget")
+    assert gets("", event="tool", command="git add .") == ["commit-message"]
+
+
 def test_after_the_daemon_a_message_comes_from_its_own_transcript_or_not_at_all(
     hook, configure, write_skill, recent, cli, home, tmp_path, serve
 ):
