@@ -66,7 +66,7 @@ def connect(
         _print_connection(outcome)
     works = outcome.trial and not outcome.trial.problem
     if works and not as_json:
-        warn_of_long_skills(sea)
+        warn_of_long_skills(connecting.as_host_sees(sea, outcome.host))
     past = preview(sea, outcome) if works else None
     if as_json:
         print_json(outcome.to_dict() | {"preview": past and past.to_dict()})

@@ -180,12 +180,12 @@ class Codex(CommandHookHost):
 
     def steps_to_disconnect(self, site: Site) -> list[str]:
         settings = read_settings(self.hook_file(site).path)
-        last = {
-            (event, len(groups) - 1)
+        own = {path[1:3] for path, _ in sea_handlers(settings)}
+        if not any(
+            (event, number - 1) in own and (event, number) not in own
             for event in mapping_at(settings, "hooks")
-            if (groups := list_at(settings, "hooks", event))
-        }
-        if all(path[1:3] in last for path, _ in sea_handlers(settings)):
+            for number in range(len(list_at(settings, "hooks", event)))
+        ):
             return []
         return ["Run /hooks in Codex: the hooks that stood after SEA's need your trust again."]
 

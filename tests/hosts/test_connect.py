@@ -303,6 +303,12 @@ def test_moved_install_is_reported_and_replaced_where_it_stands(run, problem, us
     assert json.loads(path.read_text()) == {"hooks": {"UserPromptSubmit": [theirs]}}
 
 
+def test_codex_needs_no_new_trust_if_no_hook_stood_after_sea_s(run):
+    run("connect", "codex")
+
+    assert "trust again" not in run("disconnect", "codex")
+
+
 def test_codex_s_lapsed_trust_is_noticed(problem, user_home, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     file, config = user_home / FILES["codex"], user_home / ".codex/config.toml"

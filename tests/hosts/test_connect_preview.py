@@ -69,6 +69,7 @@ def test_connect_and_add_name_a_skill_that_cannot_arrive_whole(cli, write_skill,
     warned = cli("add", tome.parent).stderr
     assert "tome is too long for the hook" in warned
     assert "manual" not in warned
+    assert "too long" not in cli("connect", "codex").stderr  # Codex can load them
 
 
 def test_no_history_says_how_to_try_a_message(cli):
