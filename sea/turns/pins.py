@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from sea.errors import NotFoundError
-from sea.models.stages import without_runners
 from sea.skills.library import Library, Problem
 from sea.skills.paths import covers, file_patterns, in_play
 from sea.skills.pins import PINS_PATH, SavedPins, read_saved_pins
@@ -111,6 +110,8 @@ class PinMatcher:
 
     def matches(self, pin: Pin) -> bool:
         if pin.command:
+            from sea.models.stages import without_runners  # `sea list` does without NumPy
+
             commands = (*self._commands, *map(without_runners, self._commands))
             return any(words[: len(p)] == p for p in _prefixes(pin.command) for words in commands)
         if pin.files:
