@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -14,11 +15,13 @@ from sea.engine.jobs import Jobs
 from sea.errors import UnreachableError, describe
 from sea.hosts.events import HookEvent
 from sea.models.deadline import time_limit
+from sea.phrases import plural
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.decisions import LoggedDecision, SkillOutcome
 from sea.store.overrides import NO_OVERRIDES
 from sea.store.state import Caller, conversation_hash
 from sea.store.store import Store
+from sea.store.stored import now
 from sea.text.encoding import encodable, estimate_tokens
 from sea.turns.context import activated
 from sea.turns.conversations import Conversation, Conversations
@@ -45,6 +48,7 @@ class Recorder:
     """Writes in order, as jobs, so that no answer waits for the disk.
 
     While the database is down, records are held in a lane of their own, which nothing waits for.
+    Each starts again from its first step, which a crash may have undone, so steps must bear that.
     """
 
     def __init__(self, store: Store, jobs: Jobs) -> None:
@@ -53,6 +57,7 @@ class Recorder:
         self.problem: str | None = None  # of the last job; on a full disk it is kept only here
         self._jobs, self._held = jobs, object()
         self._finishing = threading.Event()
+        self._lost, self._counting = 0, threading.Lock()  # records given up, and not yet reported
 
     @property
     def backlog(self) -> int:
@@ -68,6 +73,7 @@ class Recorder:
         self._finishing.set()
         self._jobs.wait(self._held)
         self._finishing.clear()
+        self._report_lost()
 
     def flush(self) -> None:
         """Wait for what is queued now, and not for what other threads go on adding."""
@@ -104,7 +110,7 @@ class Recorder:
         self._submit(
             request,
             partial(self.conversations.save, conversation),
-            partial(_log_loads, engine, request, loads, last),
+            partial(_log_loads, engine, request, loads, last, now()),
         )
 
     def _submit(self, request: Request, *steps: Callable[[], object]) -> None:
@@ -117,25 +123,37 @@ class Recorder:
             self._hold(host, *steps)
             return
         self.problem = None
-        for place, step in enumerate(steps):
+        for step in steps:
             self._jobs.give_way(since + LONGEST_DELAY_S - time.monotonic(), quiet_s=_HOOK_EXIT_S)
             if not self._attempt(host, step):
-                self._hold(host, *steps[place:])
+                self._hold(host, *steps)
                 return
 
     def _hold(self, host: str, *steps: Callable[[], object]) -> None:
         if self._jobs.backlog(self._held) < _MOST_HELD:
             self._jobs.submit(self._held, partial(self._retry, host, steps))
         else:
-            self._fail(host, "The database has been out of reach for too many turns.")
+            self._lose(host, "The database has been out of reach for too many turns.")
 
     def _retry(self, host: str, steps: Sequence[Callable[[], object]]) -> None:
-        for step in steps:
-            while not self._attempt(host, step):
-                if self._finishing.is_set():
-                    self._fail(host, "The database was still out of reach when SEA stopped.")
-                    return
-                self._finishing.wait(_RETRY_S)
+        while not all(self._attempt(host, step) for step in steps):
+            if self._finishing.is_set():
+                self._lose(host, "The database was still out of reach when SEA stopped.")
+                return
+            self._finishing.wait(_RETRY_S)
+        if self._jobs.backlog(self._held) == 1:
+            self._report_lost()
+
+    def _lose(self, host: str, cause: str) -> None:
+        with self._counting:
+            self._lost += 1
+        self._fail(host, cause)
+
+    def _report_lost(self) -> None:
+        with self._counting:
+            lost, self._lost = self._lost, 0
+        if lost:
+            log.error("An outage of the database has cost %s of turns.", plural(lost, "record"))
 
     def _attempt(self, host: str, step: Callable[[], object]) -> bool:
         """Return False if it is worth another try."""
@@ -161,14 +179,19 @@ def log_turn(engine: Engine, turn: Turn) -> None:
     """Log and count each activation, injection and suppression in its skill's folder."""
     caller, message_hash = _caller_of(engine, turn.request), turn.request.message_hash
     given = {each.skill.key: each for each in turn.injection.given if turn.taken}
-    _log_activations(engine, turn.decision, message_hash, caller, given)
+    _log_activations(engine, turn.decision, message_hash, caller, given, turn.time)
     for each in given.values():
         engine.store.of(each.skill).log_event(
-            "injection", caller, message_hash=message_hash, form=each.form, tokens=each.tokens
+            "injection",
+            caller,
+            timestamp=turn.time,
+            message_hash=message_hash,
+            form=each.form,
+            tokens=each.tokens,
         )
     if not turn.step.is_small_talk:
         for skill in turn.decision.trace.muted:
-            engine.store.of(skill).record_suppression(message_hash, caller)
+            engine.store.of(skill).record_suppression(message_hash, caller, timestamp=turn.time)
 
 
 def log_lookup(engine: Engine, decision: Decision) -> None:
@@ -176,7 +199,7 @@ def log_lookup(engine: Engine, decision: Decision) -> None:
     if activated(decision):
         message_hash = engine.store.hash_message(decision.message)
         caller = Caller(engine.agent, engine.project_key, engine.scope.host)
-        _log_activations(engine, decision, message_hash, caller, ())
+        _log_activations(engine, decision, message_hash, caller, (), now())
         _remember(engine, decision, message_hash)
 
 
@@ -186,7 +209,12 @@ def _caller_of(engine: Engine, request: Request) -> Caller:
 
 
 def _log_activations(
-    engine: Engine, decision: Decision, message_hash: str, caller: Caller, given: Collection[str]
+    engine: Engine,
+    decision: Decision,
+    message_hash: str,
+    caller: Caller,
+    given: Collection[str],
+    at: datetime,
 ) -> None:
     for candidate in activated(decision):
         verdict = decision.trace.verdict(candidate.key)
@@ -197,12 +225,16 @@ def _log_activations(
             hot_topics_matched=verdict.hot_topics,
             cold_topics_hit=len(verdict.cold_topics),
             caller=caller,
+            timestamp=at,
         )
 
 
-def _log_loads(engine: Engine, request: Request, loads: Sequence[Load], last: Turn | None) -> None:
+def _log_loads(
+    engine: Engine, request: Request, loads: Sequence[Load], last: Turn | None, at: datetime
+) -> None:
+    caller = _caller_of(engine, request)
     for skill, led_by_sea in loads:
-        engine.store.of(skill).log_event("load", _caller_of(engine, request), led_by_sea=led_by_sea)
+        engine.store.of(skill).log_event("load", caller, timestamp=at, led_by_sea=led_by_sea)
         if last and last.request.event.from_person and skill.key in last.router.index.rows:
             router = engine.router(embed=False)
             learn_from_load(engine.store, router, last.decision, skill, led_by_sea=led_by_sea)

@@ -192,7 +192,7 @@ def _activation_in(entity: Entity, entry: LoggedDecision) -> Event | None:
     found = None
     if any(each.activated for each in entry.skills if each.key == entity.key):
         for event in entity.events("activation", "reset", newest_first=True):
-            if event.timestamp < entry.time:
+            if found and event.timestamp < entry.time:  # turns are not logged in order of time
                 break
             if event.event_type == "reset":
                 return None

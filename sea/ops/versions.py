@@ -288,7 +288,7 @@ def rollback(engine: Engine, name: str, version: str | None = None) -> Rollback:
     if not line.copy.holds(target) or was_removed:
         _restore_source(subject.entity, target)  # first, in case of a kill
         made, replaced = restore_version(line.copy, target)
-    elif seen.copy.place in seen.history.restoring:
+    elif seen.copy.name in seen.history.restoring:
         made, replaced, changed = line.at, seen.copy.last(seen.history), seen.changed_files(target)
     if made and not engine.record():
         engine.store.announce([subject.id])

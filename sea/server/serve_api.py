@@ -59,8 +59,8 @@ _STATUSES: dict[type, int] = {
     LimitError: 413,
 }
 _STORE_FAILED = (
-    "The store (the database or the disk) is unavailable, so this request was not carried out. "
-    "Routing goes on. Try again later; the server's log has the cause."
+    "The store (the database or the disk) is unavailable, so this request may not have been "
+    "carried out. Routing goes on. Try again later; the server's log has the cause."
 )
 
 Name = Annotated[str, Field(min_length=1, max_length=500)]

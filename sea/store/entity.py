@@ -104,7 +104,10 @@ class Entity(ABC):
 
     @abstractmethod
     def log_event(self, event_type: str, caller: Caller = NOBODY, **fields: Any) -> None:
-        """Append an event of any type, and apply it to the state. Both happen, or neither."""
+        """Append an event of any type, and apply it to the state. Both happen, or neither.
+
+        A call that gives its `timestamp` may be repeated after `UnreachableError`, and counts once.
+        """
 
     @abstractmethod
     def events(self, *types: str, newest_first: bool = False) -> Iterator[Event]:
@@ -211,9 +214,9 @@ class Entity(ABC):
             **fields,
         )
 
-    def record_suppression(self, message_hash: str, caller: Caller = NOBODY) -> None:
+    def record_suppression(self, message_hash: str, caller: Caller = NOBODY, **fields: Any) -> None:
         """Log and count a message for which the skill would have been scored, but was muted."""
-        self.log_event("suppression", caller, message_hash=message_hash)
+        self.log_event("suppression", caller, message_hash=message_hash, **fields)
 
     def record_feedback(
         self, *, useful: bool | None, caller: Caller = NOBODY, **fields: Any

@@ -75,6 +75,11 @@ class WorkingCopy:
         return None if is_apart else Checkout.around(self.path.parent)
 
     @property
+    def name(self) -> str:
+        """Its key in `History.restoring`. In a shared store, many copies have one place."""
+        return os.path.realpath(self.path) if self.entity.store.shared else self.place
+
+    @property
     def branch(self) -> str | None:
         return self.checkout.branch if self.checkout else None
 
@@ -224,7 +229,7 @@ def write_version(
     with entity._transaction():
         history, copy = entity.versions.repaired(), WorkingCopy.read(entity, path)
         if expected is not None and (copy.text or b"") not in (expected, data):
-            raise ConflictError(f"{path} changed meanwhile, so it was left alone. Try again.")
+            raise _changed_meanwhile(path)
         if copy.text != data:
             if copy.text:
                 history = copy.recorded(history)
@@ -245,7 +250,8 @@ def keep_contents(entity: Entity, folder: Path, files: Files) -> None:
 def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Version | None]:
     """Make the folder hold *target*. Return the new version, and the one that was replaced.
 
-    The intent is saved before the first file changes, so the next command finishes a killed one.
+    The intent is committed before the first file changes, so the next command finishes a killed
+    one.
     """
     entity = seen.entity
     if is_cached(entity, seen.path):
@@ -254,7 +260,7 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
     with entity._transaction():
         history, copy = entity.versions.repaired(), WorkingCopy.read(entity, seen.path)
         if copy.text != seen.text:
-            raise ConflictError(f"{copy.path} changed meanwhile, so it was left alone. Try again.")
+            raise _changed_meanwhile(copy.path)
         replaced = None
         wanted = entity.versions.files(target)
         loses_files = any(name in copy.files for name in differing(copy.files, wanted or {}))
@@ -266,17 +272,36 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
                 copy = WorkingCopy(entity, copy.path, entity.versions.snapshot(last))
             history = copy.recorded(history)
             replaced, copy = copy.version(history), WorkingCopy.read(entity, copy.path)
-        restoring = {**history.restoring, copy.place: target.version}
+        restoring = {**history.restoring, copy.name: target.version}
         entity.versions.save(history.but(trails=history.all_trails, restoring=restoring))
-        try:
-            return _restore(copy, history, target), replaced
-        except SeaError:
-            with suppress(SeaError):  # if this fails too, the next command finishes the rollback
-                present = WorkingCopy.read(entity, copy.path).files
-                restore_files(copy.path.parent, present, copy.files, entity.versions.content)
-                if read_if_present(copy.path) == copy.text:
-                    entity.versions.save(history)
-            raise
+    try:
+        with entity._transaction():
+            latest = entity.versions.repaired()
+            if latest.restoring.get(copy.name) == target.version:
+                return _restore(copy, latest, target), replaced
+    except SeaError:
+        # If this fails too, the next command finishes the rollback.
+        with suppress(SeaError), entity._transaction():
+            _undo_rollback(copy, history)
+        raise
+    copy = WorkingCopy.read(entity, copy.path)  # a watcher came between, and may have finished it
+    if (made := copy.last(latest)) and copy.holds(target):
+        return made, replaced
+    raise _changed_meanwhile(copy.path)
+
+
+def _undo_rollback(copy: WorkingCopy, before: History) -> None:
+    """*copy* is the folder as it was. An earlier rollback that had been killed stays pending."""
+    versions, present = copy.entity.versions, WorkingCopy.read(copy.entity, copy.path)
+    history = versions.repaired()
+    if copy.name in history.restoring:
+        restore_files(copy.path.parent, present.files, copy.files, versions.content)
+        if present.text == copy.text and copy.name not in before.restoring:
+            versions.save(_without_rollback(history, copy))
+
+
+def _changed_meanwhile(what: object) -> ConflictError:
+    return ConflictError(f"{what} changed meanwhile, so it was left alone. Try again.")
 
 
 def is_cached(entity: Entity, path: Path) -> bool:
@@ -300,7 +325,7 @@ def _publish(
         last = history.current
         replaced = last if history.places else None
         if not (seen.holds(replaced) if replaced else seen.text is None):
-            raise ConflictError(f"{entity.id} changed meanwhile, so it was left alone. Try again.")
+            raise _changed_meanwhile(entity.id)
         if files is None:
             files = (last and versions.files(last)) or {}
         made = versions.add(history, last, text, files, source, changes, part)
@@ -310,12 +335,13 @@ def _publish(
 
 def pending_rollback(copy: WorkingCopy, history: History) -> Version | None:
     """Return the target of a rollback that was killed, unless the folder was edited since."""
-    name = history.restoring.get(copy.place)
+    name = history.restoring.get(copy.name)
     target = next((each for each in history.versions if each.version == name), None)
     if target is None:
         return None
     store = copy.entity.versions
-    ends = target, copy.last(history) or target
+    # In a shared store, another machine may have made the last version since.
+    ends = history.versions if copy.entity.store.shared else (target, copy.last(history) or target)
     if copy.text and not any(store.holds(each, copy.text) for each in ends):
         return None
     listings = [files for each in ends if (files := store.files(each)) is not None]
@@ -341,15 +367,10 @@ def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
     if files is not None and copy.listing:
         restore_files(copy.path.parent, copy.files, files, entity.versions.content)
     _write_text(copy, text)  # last, so that a deleted skill is not live before it is whole
-    is_repeat = copy.place in history.restoring
     history, copy = _without_rollback(history, copy), WorkingCopy(entity, copy.path, text)
     newest = history.versions[-1]
-    if (
-        is_repeat
-        and newest.source == "recovered"
-        and newest != copy.last(history)
-        and copy.holds(newest)
-    ):
+    is_orphan = newest.source == "recovered" and newest not in (target, copy.last(history))
+    if is_orphan and copy.holds(newest):
         history = copy.at(history, newest)  # the killed command got as far as its snapshot
     else:
         history = copy.with_version(history, "rollback", f"Rolled back to {target.version}")
@@ -359,7 +380,7 @@ def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
 
 def _without_rollback(history: History, copy: WorkingCopy) -> History:
     return history.but(
-        restoring={at: each for at, each in history.restoring.items() if at != copy.place}
+        restoring={at: each for at, each in history.restoring.items() if at != copy.name}
     )
 
 

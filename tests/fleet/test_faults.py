@@ -1,12 +1,14 @@
 """The database under faults: outages, killed writers, races, other models and other schemas."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import UTC, datetime
 
 import pytest
 
@@ -17,6 +19,7 @@ from sea.store.lessons import read_signals
 from sea.store.metadata import read_examples
 from tests.fleet.fixtures import PASSWORD, query
 from tests.store.helpers import LOAF, SHIP, append, eventually, start_python
+from tests.store.test_killed_writers import kill_at
 
 pytestmark = pytest.mark.postgres
 
@@ -131,8 +134,10 @@ def test_what_was_answered_in_an_outage_is_recorded_and_shared_after_it(
             assert here.turn(SHIP, conversation="moved").activated == ("deploy",)
             here.turn(event="compact", conversation="compacted")
             assert here.turn(SHIP, conversation="compacted").activated == ("deploy",)
+            answered = datetime.now(UTC)
 
         eventually(lambda: publisher("status", "deploy")["total_activations"] == 2)
+        assert datetime.fromisoformat(publisher("status", "deploy")["last_activated"]) < answered
         eventually(lambda: succeeds(lambda: there.unmute("bread")))
         assert there.turn(LOAF, conversation="moved").activated == ()
         assert there.turn(SHIP, conversation="moved").activated == ()
@@ -140,15 +145,61 @@ def test_what_was_answered_in_an_outage_is_recorded_and_shared_after_it(
         assert there.turn(LOAF, conversation="compacted").activated == ("bread",)
 
 
-def test_closing_during_an_outage_gives_up_its_records(elsewhere, cluster, caplog):
+@pytest.mark.parametrize("room", [2, 100])
+def test_closing_during_an_outage_says_how_many_records_are_lost(
+    elsewhere, cluster, caplog, monkeypatch, room
+):
+    monkeypatch.setattr("sea.engine.recording._MOST_HELD", room)
     with ExitStack() as stack:
         sea = stack.enter_context(Sea(home=elsewhere.home))
         sea.turn(LOAF)
+        sea.feedback("bread", useful=True)  # it waits for the turn's record
         with cluster.stopped():
-            assert sea.turn(SHIP).activated == ("deploy",)
+            assert [sea.turn(SHIP).activated for _ in range(5)] == [("deploy",)] * 5
             stack.close()
 
-    assert "Answered, but not recorded. The database was still out of reach" in caplog.text
+    assert "An outage of the database has cost 5 records" in caplog.text
+
+
+@pytest.mark.parametrize("is_written", [True, False])
+def test_a_record_that_is_cut_off_at_any_write_counts_once(
+    elsewhere, database, monkeypatch, is_written
+):
+    from sea.store.postgres.database import Database
+
+    run, writes, cuts = Database.run, [], []
+
+    def cut_off(self, sql, *arguments, **options):
+        is_record = "INTO events" in sql or "INTO decisions" in sql
+        writes.extend([sql] * is_record)
+        if not is_record or len(writes) != cuts[-1]:
+            return run(self, sql, *arguments, **options)
+        if is_written:
+            run(self, sql, *arguments, **options)
+        raise UnreachableError("The connection was cut.")
+
+    monkeypatch.setattr(Database, "run", cut_off)
+    decided = "SELECT count(*) FROM sea.decisions"
+    with Sea(home=elsewhere.home) as sea:
+        for cut in 1, 2, 3:
+            cuts.append(len(writes) + cut)
+            assert sea.turn(SHIP).activated == ("deploy",)
+            eventually(lambda: query(database, decided)[0][0] >= len(cuts))
+            eventually(lambda: len(writes) > cuts[-1] and "decisions" in writes[-1])
+
+    events = query(database, "SELECT type, count(*) FROM sea.events GROUP BY 1 ORDER BY 1")
+    assert (events, query(database, decided)) == ([("activation", 3), ("injection", 3)], [(3,)])
+    assert elsewhere("status", "deploy")["total_activations"] == 3
+
+
+def test_a_recorded_turn_outlasts_a_crash(elsewhere, cluster, database):
+    with Sea(home=elsewhere.home) as sea:
+        sea.turn(SHIP)
+        eventually(lambda: query(database, "SELECT number FROM sea.decisions"))
+        with cluster.stopped("immediate"):
+            pass
+
+    assert elsewhere("status", "deploy")["total_activations"] == 1
 
 
 def test_a_store_that_is_closed_while_it_catches_up_stays_closed(database, home, monkeypatch):
@@ -229,6 +280,48 @@ def test_a_killed_rollback_or_mute_happens_whole_or_not_at_all(publisher, elsewh
 
     assert publisher.read("deploy").endswith("Build.\n")
     assert publisher("status", "bread")["muted"]
+
+
+@pytest.mark.parametrize("killed_at", ["a.txt", "b.txt", "SKILL.md"])
+@pytest.mark.parametrize("then", ["index", "rollback", "another's edit"])
+def test_the_next_command_finishes_a_publishers_killed_rollback(
+    publisher, elsewhere, machine, killed_at, then
+):
+    folder, names = publisher.skills / "deploy", ["a.txt", "b.txt", "SKILL.md"]
+    for word in "Good.", "Bad.":
+        for name in names:
+            with (folder / name).open("a") as file:
+                print(word, file=file)
+        publisher("index")
+    replica = machine("replica")
+    shutil.copytree(publisher.skills, replica.skills)
+
+    kill_at(f"deploy/{killed_at}", "rollback", "deploy")
+    if then == "another's edit":
+        append(replica.skills / "deploy/SKILL.md", "Theirs.\n")
+    replica("index")
+    if then == "rollback":
+        assert publisher("rollback", "deploy")["replaced"] == "1.0.2"
+    publisher("index")
+
+    for each in folder, elsewhere.folder("deploy"):
+        assert [(each / name).read_text().split()[-1] for name in names] == ["Good."] * 3
+    assert len(elsewhere.versions("deploy")) == 4 + (then == "another's edit")
+    assert publisher.folder("deploy") == folder
+    assert (replica.skills / "deploy/a.txt").read_text().endswith("Bad.\n")
+
+
+def test_a_rollback_that_fails_is_undone_and_not_tried_again(publisher, elsewhere, database):
+    script = publisher.skills / "deploy/scripts/run.sh"
+    script.write_text("newer")
+    publisher("index")
+    query(database, "UPDATE sea.contents SET data = data || 'x' WHERE data <> 'newer'")
+
+    assert "has lost its copy" in publisher.attempt("rollback", "deploy").stderr
+    query(database, "UPDATE sea.contents SET data = btrim(data, 'x')")
+    publisher("index")
+
+    assert (script.read_text(), len(elsewhere.versions("deploy"))) == ("newer", 2)
 
 
 def test_a_killed_publisher_finishes_when_it_runs_again(publisher, elsewhere):

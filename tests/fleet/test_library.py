@@ -188,6 +188,25 @@ def test_a_skill_is_withdrawn_with_its_last_copy_and_a_rollback_brings_it_back(
     assert (publisher.folder("deploy") / "scripts/run.sh").exists()
 
 
+def test_a_machine_that_is_gone_keeps_no_deleted_skill_alive(
+    publisher, elsewhere, machine, tmp_path
+):
+    named = "--skills", publisher.skills.rename(tmp_path / "volume")
+    publisher.skills.mkdir()
+    publisher("index")
+    for name in "gone", "successor":
+        machine(name)("index", *named)
+    assert elsewhere.ids() == ["bread", "deploy"]
+
+    saved = (tmp_path / "volume/deploy").rename(tmp_path / "deploy")
+    machine("successor")("index", *named)
+    assert elsewhere.ids() == ["bread"]
+
+    saved.rename(tmp_path / "volume/deploy")  # as if that machine had its own at the same path
+    machine("gone")("index", *named)
+    assert elsewhere.ids() == ["bread", "deploy"]
+
+
 def test_add_and_remove_hold_for_every_machine(publisher, elsewhere, write_skill, tmp_path):
     source = write_skill("tidy", "Tidy the imports of a module.", root=tmp_path / "source").parent
     elsewhere("add", source)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
 import re
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import psycopg
@@ -45,6 +47,16 @@ _MARK = """
 """
 
 Parameters = Sequence[Any] | Mapping[str, Any]
+
+
+class DuplicateError(StorageError):
+    """A row with that key is there already."""
+
+
+def record_id(time: datetime, *contents: object) -> bytes:
+    """The same for each attempt at one record. The time leads, so an index grows at its end."""
+    digest = hashlib.sha256(ascii(contents).encode()).digest()
+    return int(time.timestamp()).to_bytes(5) + digest[:11]
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -253,7 +265,8 @@ class Database:
                 f"Cannot reach the database {self.name}: {cause}. "
                 "Check that it is running, and that the store's URL is right."
             )
-        return StorageError(f"The database {self.name} refused: {cause}.")
+        kind = DuplicateError if isinstance(error, psycopg.errors.UniqueViolation) else StorageError
+        return kind(f"The database {self.name} refused: {cause}.")
 
 
 _OUTAGES = ("08", "57")  # the classes of SQLSTATE for a lost connection and a shutdown

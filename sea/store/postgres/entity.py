@@ -7,7 +7,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from sea.store.entity import Entity
 from sea.store.lessons import RECENT_FILE
 from sea.store.metadata import EXAMPLES_FILE, OVERRIDE_FILES, read_overrides
 from sea.store.overrides import NO_OVERRIDES, Overrides
-from sea.store.postgres.database import NO_FLUSH, Transaction
+from sea.store.postgres.database import NO_FLUSH, DuplicateError, Transaction, record_id
 from sea.store.published import SHARED, is_shared
 from sea.store.state import (
     MUTE_EVENTS,
@@ -57,10 +57,11 @@ _APPEND = """
             activations = old.activations + excluded.activations,
             useful = greatest(old.useful + %(useful)s, 0),
             suppressed = old.suppressed + excluded.suppressed,
-            last_activated = coalesce(excluded.last_activated, old.last_activated)
+            last_activated = greatest(excluded.last_activated, old.last_activated)
         RETURNING events - cardinality(%(types)s::text[]) AS earlier
     )
-    INSERT INTO events SELECT %(key)s, earlier + place, type, line::json
+    INSERT INTO events (skill, number, type, event, id)
+    SELECT %(key)s, earlier + place, type, line::json, %(id)s
     FROM counted,
         unnest(%(types)s::text[], %(lines)s::text[]) WITH ORDINALITY new(type, line, place)
 """
@@ -111,7 +112,9 @@ class PostgresEntity(Entity):
             counted = State(useful_activations=1).after(event)
             counted = counted.but(useful_activations=counted.useful_activations - 1)
             flush = event_type == "feedback" or self._database.current is not None
-            self._append([event_type], [line.decode()], counted, flush=flush)
+            once = record_id(event.timestamp, self.key, line) if "timestamp" in fields else None
+            with suppress(DuplicateError):
+                self._append([event_type], [line.decode()], counted, flush=flush, once=once)
             return
         with self._transaction():
             self._update_state(lambda state: state.after(event))
@@ -237,10 +240,17 @@ class PostgresEntity(Entity):
         return rows.get(self.key) if rows else None
 
     def _append(
-        self, types: list[str], lines: list[str], counted: State, *, flush: bool = True
+        self,
+        types: list[str],
+        lines: list[str],
+        counted: State,
+        *,
+        flush: bool = True,
+        once: bytes | None = None,
     ) -> None:
         parameters = {
             "key": self.key,
+            "id": once,
             "types": types,
             "lines": lines,
             "activations": counted.total_activations,
@@ -323,6 +333,9 @@ class VersionRows(Versions):
                 entries,
             ],
         )
+        if history.restoring:  # so that `record` looks, even if no file has changed yet
+            sql = "UPDATE copies SET stamp = '' WHERE skill = %s AND machine = %s"
+            self._database.run(sql, [self._key, self._entity.store.mirror.machine])
         current = history.current if SHARED in history.places else None
         if self._database.value(
             "UPDATE skills SET history = %(history)s::text::json, published = %(published)s"

@@ -21,7 +21,7 @@ from sea.store.postgres.tables import SharedCache, VectorRows
 from sea.store.published import SHARED, Folder, Published, SharedLibrary, last_parts
 from sea.store.recording import Change, WorkingCopy, list_files, record_removal, record_skill
 from sea.store.stored import hash_text, warn_once
-from sea.store.versions import hash_of
+from sea.store.versions import History, hash_of
 
 if TYPE_CHECKING:
     from sea.store.postgres.store import PostgresStore
@@ -151,28 +151,32 @@ class Publisher:
         which = [skill.key, self._mirror.machine, _quoted(skill.path)]
         with entity._transaction() as transaction:
             copy, change = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True)), None
-            content = hash_of(copy.text or b""), digest_of_files(copy.files)
-            is_behind = entity.is_shared and self._is_behind(copy, content, which)
+            history = entity.history()
+            is_restoring = copy.name in history.restoring
+            is_behind = not is_restoring and self._is_behind(copy, history, which)
             if not is_behind:
                 change = record_skill(entity, skill, patient=patient)
                 if change and change.kind == "settling":
                     return None
                 self._store.shared.name_file(skill.key, skill.path)
+            if is_restoring:  # recording has finished that rollback
+                copy = WorkingCopy.read(entity, skill.path)
             self._database.run(
                 """INSERT INTO copies
                 SELECT key, %s, %s, %s, %s, %s, CASE WHEN %s THEN published END
                 FROM skills WHERE key = %s ON CONFLICT (skill, machine, path)
                 DO UPDATE SET (hash, files, stamp, version)
                     = (excluded.hash, excluded.files, excluded.stamp, excluded.version)""",
-                [*which[1:], *content, stamp, not is_behind, skill.key],
+                [*which[1:], *_hashes(copy), stamp, not is_behind, skill.key],
             )
             transaction.skills.add(skill.key)
         self.waiting.discard(skill.path)
         return change
 
-    def _is_behind(self, copy: WorkingCopy, content: tuple[str, str], which: list[str]) -> bool:
-        history = copy.entity.history()
-        is_published = SHARED in history.places
+    def _is_behind(self, copy: WorkingCopy, history: History, which: list[str]) -> bool:
+        if not copy.entity.is_shared:
+            return False
+        is_published, content = SHARED in history.places, _hashes(copy)
         if history.current is None or (is_published and copy.holds(history.current)):
             return False
         sql = "SELECT hash, files FROM copies WHERE (skill, machine, path) = (%s, %s, %s)"
@@ -184,7 +188,7 @@ class Publisher:
     def _removals(
         self, skills: Sequence[Recordable], is_gone: Callable[[Path], bool]
     ) -> Iterator[Change | None]:
-        """A shared skill is withdrawn when its last copy on any machine is deleted."""
+        """A shared skill is withdrawn when no machine has a copy at another path."""
         live = {str(skill.path): skill for skill in skills}
         for row in self._mirror.view.skills.values():
             known = row.published
@@ -196,15 +200,28 @@ class Publisher:
 
     def _remove(self, known: Published, path: Path) -> Change | None:
         entity = PostgresEntity(self._store, known.id, known.origin)
+        which = [known.key, _quoted(path)]
         with entity._transaction() as transaction:
             transaction.skills.add(known.key)
             was_there = self._database.value(
-                "DELETE FROM copies WHERE (skill, machine, path) = (%s, %s, %s) RETURNING true",
-                [known.key, self._mirror.machine, _quoted(path)],
+                "DELETE FROM copies WHERE (skill, path, machine) = (%s, %s, %s) RETURNING true",
+                [*which, self._mirror.machine],
             )
-            sql = "SELECT true FROM copies WHERE skill = %s LIMIT 1"
-            is_elsewhere = entity.is_shared and self._database.value(sql, [known.key])
-            return record_removal(entity, path) if was_there and not is_elsewhere else None
+            sql = "SELECT true FROM copies WHERE skill = %s AND path <> %s LIMIT 1"
+            if not was_there or (entity.is_shared and self._database.value(sql, which)):
+                return None
+            # Another machine with this path may be this one under an earlier name, as a container
+            # is. If it does have the current version, it now publishes that again.
+            self._database.run(
+                "DELETE FROM copies USING skills"
+                " WHERE key = skill AND (skill, path) = (%s, %s) AND version = published",
+                which,
+            )
+            return record_removal(entity, path)
+
+
+def _hashes(copy: WorkingCopy) -> tuple[str, str]:
+    return hash_of(copy.text or b""), digest_of_files(copy.files)
 
 
 def _last_stamp(row: SkillRow | None, skill: Recordable) -> str | None:

@@ -158,6 +158,11 @@ MIGRATIONS: Sequence[str] = (
     CREATE TABLE entries (LIKE vectors INCLUDING ALL) WITH (toast_tuple_target = 8160);
     CREATE TABLE indexed (model text, hash text, PRIMARY KEY (model, hash));
     """,
+    """
+    -- Of a turn's records, which are sent again if the connection is cut: see `record_id`.
+    ALTER TABLE events ADD id bytea UNIQUE;
+    ALTER TABLE decisions ADD id bytea UNIQUE;
+    """,
 )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from sea.errors import ConflictError, StorageError
 from sea.store.cache import VectorTable
 from sea.store.decisions import KEPT_DECISIONS, DecisionLog, LoggedDecision
-from sea.store.postgres.database import NO_FLUSH, QUICK_S, Database
+from sea.store.postgres.database import NO_FLUSH, QUICK_S, Database, record_id
 from sea.store.postgres.mirror import Mirror, TenantRow
 from sea.store.store import (
     INDEX,
@@ -209,13 +209,12 @@ class DecisionRows(DecisionLog):
         self._database, self._prune = database, prune
 
     def add(self, decision: LoggedDecision) -> LoggedDecision:
+        """It waits for the disk, and so for the turn's earlier writes, which did not."""
+        entry = to_json(decision)
         number = self._database.value(
-            f"INSERT INTO decisions VALUES (DEFAULT, %s, %s, %s) RETURNING number, {NO_FLUSH}",
-            [
-                decision.host,
-                decision.project or "",
-                to_json(decision),
-            ],
+            "INSERT INTO decisions VALUES (DEFAULT, %s, %s, %s, %s)"
+            " ON CONFLICT (id) DO UPDATE SET entry = excluded.entry RETURNING number",
+            [decision.host, decision.project or "", entry, record_id(decision.time, entry)],
         )
         if number % _PRUNE_EVERY == 0:
             self._database.run(
