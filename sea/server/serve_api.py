@@ -360,9 +360,8 @@ class Api:
 
         def work(engine: Engine) -> Skills:
             is_muted = engine.router(embed=False).is_muted
-            return Skills(
-                [_listed(s, is_muted(s.key)) for s in tenant_requests.visible_skills(engine)]
-            )
+            skills = sorted(tenant_requests.visible_skills(engine), key=lambda each: each.id)
+            return Skills([_listed(each, is_muted(each.key)) for each in skills])
 
         return await self._answer(request, work)
 

@@ -22,13 +22,20 @@ from sea.skills.discovery import plan_search
 from sea.skills.lessons import read_inside, saved_examples
 from sea.skills.library import LeftOut, Library, Problem, ScannedRoot, matches_id
 from sea.skills.profile import PROFILE_VERSION
-from sea.skills.reader import POLICY_FILE, READER_VERSION, forbids_implicit_use, parse_skill
+from sea.skills.reader import (
+    POLICY_FILE,
+    READER_VERSION,
+    as_name,
+    forbids_implicit_use,
+    parse_skill,
+)
 from sea.skills.scope import Scope
 from sea.skills.skill import Origin, Skill, read_skill_file
 from sea.store.home import Home
 from sea.store.published import Published, SharedLibrary, is_shared
 from sea.store.versions import short_hash
 from sea.text.files import real
+from sea.text.skill_folder import name_by_path
 
 _Item = TypeVar("_Item")
 _HOME = Origin("home")
@@ -168,7 +175,9 @@ class SharedSkills:
         except (StorageError, LimitError) as error:
             return LeftOut(published.id, path, "broken", str(error).removeprefix(f"{path} "))
         is_manual = not skill.automatic or (policy and forbids_implicit_use(policy)[0])
-        return self._skill(published, _parsed(replace(skill, automatic=not is_manual)))
+        aliases = tuple({skill.id, as_name(name_by_path(path))} - {published.id})
+        skill = replace(skill, automatic=not is_manual, aliases=aliases)
+        return self._skill(published, _parsed(skill))
 
     def _skill(self, published: Published, parsed: _Parsed) -> Skill:
         path = self._stored.path_of(published)

@@ -207,6 +207,28 @@ def test_a_machine_that_is_gone_keeps_no_deleted_skill_alive(
     assert elsewhere.ids() == ["bread", "deploy"]
 
 
+def test_deleting_the_published_copy_publishes_the_one_that_it_hid(publisher, elsewhere):
+    twin = shutil.copytree(publisher.skills / "bread", publisher.skills / "a-draft")
+    append(twin / "SKILL.md", "A draft.\n")
+    publisher("index")
+    assert elsewhere.read("bread").endswith("A draft.\n")
+
+    shutil.rmtree(twin)
+    publisher("index")
+
+    assert elsewhere.read("bread").endswith("Mix.\n")
+
+
+def test_every_machine_knows_a_skill_by_its_folders_name(
+    publisher, elsewhere, write_skill, database
+):
+    write_skill("tidy", "Tidy the imports of a module.", folder="imports")
+    publisher("index")
+    query(database, "DELETE FROM sea.entries")  # as if it were read before the publisher's came
+
+    assert elsewhere.folder("imports") == elsewhere.folder("tidy")
+
+
 def test_add_and_remove_hold_for_every_machine(publisher, elsewhere, write_skill, tmp_path):
     source = write_skill("tidy", "Tidy the imports of a module.", root=tmp_path / "source").parent
     elsewhere("add", source)

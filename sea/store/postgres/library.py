@@ -114,8 +114,13 @@ class Publisher:
     ) -> list[Change]:
         with self._lock:
             rows = self._mirror.latest().skills
+            heirs = {s.key for s in skills if is_gone and _succeeds(rows.get(s.key), s, is_gone)}
             stamped = ((each, self._stamp(each)) for each in sorted(skills, key=lambda s: s.key))
-            stale = [(s, stamp) for s, stamp in stamped if stamp != _last_stamp(rows.get(s.key), s)]
+            stale = [
+                (skill, stamp)
+                for skill, stamp in stamped
+                if skill.key in heirs or stamp != _last_stamp(rows.get(skill.key), skill)
+            ]
             self.waiting = {skill.path for skill, _ in stale}
             self._mirror.catch_up()  # refuses during an outage, even with nothing to record
             changes: list[Change | None] = []
@@ -124,7 +129,8 @@ class Publisher:
                     # Two such transactions could each wait for a content that the other adds.
                     self._database.run("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
                     for skill, stamp in stale[start : start + _SKILLS_A_TRANSACTION]:
-                        changes.append(self._try_to_record(skill, stamp, patient))
+                        is_heir = skill.key in heirs
+                        changes.append(self._try_to_record(skill, stamp, patient, is_heir))
             if is_gone:
                 changes += self._removals(skills, is_gone)
         return [each for each in changes if each]
@@ -134,11 +140,13 @@ class Publisher:
         self.subfolders[skill.path] = listing.subfolders if listing else []
         return hash_text(skill.sha256 + (listing.stamp if listing else ""))[:16]
 
-    def _try_to_record(self, skill: Recordable, stamp: str, patient: bool) -> Change | None:
+    def _try_to_record(
+        self, skill: Recordable, stamp: str, patient: bool, is_heir: bool
+    ) -> Change | None:
         """One folder that cannot be read does not hold up the rest."""
         try:
             with suppress(ConflictError):  # it changed while it was read
-                return self._record(skill, stamp, patient)
+                return self._record(skill, stamp, patient, is_heir)
         except UnreachableError:
             raise
         except StorageError as error:
@@ -146,14 +154,14 @@ class Publisher:
             warn_once(f"{skill.id} could not be recorded. {error}")
         return None
 
-    def _record(self, skill: Recordable, stamp: str, patient: bool) -> Change | None:
+    def _record(self, skill: Recordable, stamp: str, patient: bool, is_heir: bool) -> Change | None:
         entity = PostgresEntity(self._store, skill.id, skill.origin.key)
         which = [skill.key, self._mirror.machine, _quoted(skill.path)]
         with entity._transaction() as transaction:
             copy, change = WorkingCopy(entity, skill.path, skill.read_bytes(exact=True)), None
             history = entity.history()
             is_restoring = copy.name in history.restoring
-            is_behind = not is_restoring and self._is_behind(copy, history, which)
+            is_behind = not (is_restoring or is_heir) and self._is_behind(copy, history, which)
             if not is_behind:
                 change = record_skill(entity, skill, patient=patient)
                 if change and change.kind == "settling":
@@ -222,6 +230,14 @@ class Publisher:
 
 def _hashes(copy: WorkingCopy) -> tuple[str, str]:
     return hash_of(copy.text or b""), digest_of_files(copy.files)
+
+
+def _succeeds(row: SkillRow | None, skill: Recordable, is_gone: Callable[[Path], bool]) -> bool:
+    """Say whether *skill* takes the place of a deleted copy here that held the current version."""
+    return row is not None and any(
+        path != str(skill.path) and row.published.is_in(copy) and is_gone(Path(path))
+        for path, copy in row.published.copies.items()
+    )
 
 
 def _last_stamp(row: SkillRow | None, skill: Recordable) -> str | None:
