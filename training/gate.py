@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,17 +21,18 @@ from sea.routing.reading import read_message
 from sea.routing.requests import find_namings, name_table
 from sea.routing.topic_score import CandidateSet
 from training.corpus import LabelledSkill, Message, rambling
-from training.optimiser import NetworkFit, descend
+from training.optimiser import NetworkFit, averaged, descend
 from training.topics import Group
 
 TOPIC_UNITS, KIND_UNITS = 8, 4
 DECAY = 1e-3
+FITS = 3  # are averaged, since one fit depends much on its random start
 CASES_A_GROUP = 150  # of the libraries that are made from a suite
 KEYWORD_SHARE = 0.15  # of the messages, that are routed with no vector
 REPLY_SHARE = 0.35
-WANTED_WEIGHT = 1.15  # on a suite, a miss costs more than a wrong pointer beside the right one
+WANTED_WEIGHT = 1.38  # on a suite, a miss costs more than a wrong pointer beside the right one
 FOREIGN_WANTED_WEIGHT = 2.5  # the classifier is less sure there, and would otherwise stay quiet
-KIND_CAUTION = 0.13  # in log-odds; it holds needless deliveries under 6 in 100 messages
+KIND_CAUTION = 0.18  # in log-odds; it holds needless deliveries under 6 in 100 messages
 # What a skill that is only "ok" counts for. In the middle of work it should not be brought.
 OK_AT_START, OK_UNDER_WAY = 0.45, 0.25
 # Each network goes without what would only let it tell the training sets apart.
@@ -45,7 +46,8 @@ NOT_FOR_KIND = (
     "part_announced",
     "part_distance",
 )
-_HOPELESS = -4.0  # as a first estimate
+_HOPELESS, _CLEAR_KIND = -4.0, -0.7  # as first estimates
+_WEAK_RIVAL = 0.3  # as a topic score
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,16 @@ def suite_examples(
         yield Example(case.message, reply, case.expect.__contains__, share, WANTED_WEIGHT)
 
 
+def without_open_labels(rows: Rows) -> Rows:
+    """A suite names only its own skill for a message, and so does not rule out a general one.
+
+    Leave out the skills that clearly serve the kind of work, where no other has the topic.
+    """
+    kind, rival = (rows.features[GATE_FEATURES.index(name)] for name in ("kind", "rival_topic"))
+    is_open = (rows.wanted == 0) & (kind > _CLEAR_KIND) & (rival < _WEAK_RIVAL)
+    return replace(rows, weights=rows.weights * ~is_open)
+
+
 def conversation_example(message: Message, weight: float) -> Example:
     def label(skill: str) -> float:
         return 1.0 if skill in message.want else _ok(message) * (skill in message.ok)
@@ -130,7 +142,8 @@ def drawn_example(message: Message, skills: dict[str, LabelledSkill], weight: fl
         if skills[skill].narrow & message.asks:
             return 0.15  # it is wanted if the project uses its product, which is not labelled
         if kinds & message.asks:
-            return 1.0 if message.want else 0.6  # the public labels tell work from a trivial edit
+            # The public labels tell work from a trivial edit, as a written message's `asks` does.
+            return 1.0 if message.want or message.fold is None else 0.6
         return _ok(message) * bool(kinds & message.touches)
 
     return _real_example(message, label, weight)
@@ -148,6 +161,13 @@ def draw_library(
 
 
 def fit_gate(rows: Sequence[Rows], ablated: Sequence[str] = ()) -> Gate:
+    fits = [_fit_once(rows, ablated, seed) for seed in range(FITS)]
+    gate = Gate(averaged([each.topic for each in fits]), averaged([each.kind for each in fits]))
+    gate.kind.direct[-1] -= KIND_CAUTION
+    return gate
+
+
+def _fit_once(rows: Sequence[Rows], ablated: Sequence[str], seed: int) -> Gate:
     """Fit both networks together, by the log loss of "wanted in either way"."""
     features = np.hstack([each.features for each in rows])
     wanted = np.concatenate([each.wanted for each in rows])
@@ -156,7 +176,7 @@ def fit_gate(rows: Sequence[Rows], ablated: Sequence[str] = ()) -> Gate:
 
     def network(units: int, unused: Sequence[str]) -> NetworkFit:
         places = [GATE_FEATURES.index(name) for name in (*unused, *ablated)]
-        return NetworkFit(features, units=units, decay=DECAY, unused=places)
+        return NetworkFit(features, units=units, decay=DECAY, unused=places, seed=seed)
 
     topic, kind = network(TOPIC_UNITS, NOT_FOR_TOPIC), network(KIND_UNITS, NOT_FOR_KIND)
 
@@ -169,9 +189,7 @@ def fit_gate(rows: Sequence[Rows], ablated: Sequence[str] = ()) -> Gate:
         return [*topic.slopes(-error * by_topic * logistic(doubt)), *kind.slopes(error * by_kind)]
 
     descend(gradient, [*topic.weights, *kind.weights], rate=0.1)
-    gate = Gate(topic.finished(), kind.finished())
-    gate.kind.direct[-1] -= KIND_CAUTION
-    return gate
+    return Gate(topic.finished(), kind.finished())
 
 
 def _real_example(message: Message, label: Callable[[str], float], weight: float) -> Example:

@@ -45,14 +45,14 @@ class NetworkFit:
     """A network in training. It reads standardised inputs, which `finished` folds into it."""
 
     def __init__(
-        self, inputs: Floats, *, units: int, decay: float, unused: Sequence[int] = ()
+        self, inputs: Floats, *, units: int, decay: float, unused: Sequence[int] = (), seed: int = 0
     ) -> None:
         self._mean, self._spread = inputs.mean(axis=1), inputs.std(axis=1).clip(min=0.1)
         self._mean[-1], self._spread[-1] = 0, 1  # the constant
         self._spread[list(unused)] = np.inf
         self._inputs = (inputs - self._mean[:, None]) / self._spread[:, None]
         self._decay = decay
-        chance = np.random.default_rng(0)
+        chance = np.random.default_rng(seed)
         shapes = (units, len(inputs)), len(inputs), units
         self.weights = [chance.normal(0, 0.1, shape).astype(np.float32) for shape in shapes]
 
@@ -77,3 +77,12 @@ class NetworkFit:
         for weights in hidden, direct:
             weights[..., -1] -= weights @ self._mean
         return Network(hidden, direct, self.weights[2])
+
+
+def averaged(networks: Sequence[Network]) -> Network:
+    """Return one network whose log-odds are the mean of theirs."""
+    return Network(
+        np.vstack([each.hidden for each in networks]),
+        np.mean([each.direct for each in networks], axis=0),
+        np.concatenate([each.output for each in networks]) / len(networks),
+    )

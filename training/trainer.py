@@ -27,7 +27,7 @@ from training.situations import fit_situations
 
 POINTER_CUT, RIVALS_POINTER_CUT, REVIEW_CUT = 0.44, 0.2, 0.05
 WORKFLOW_WEIGHT = 0.04  # of one real message on a workflow library, in the gate's fit
-DRAWN_WEIGHT = 0.012
+DRAWN_WEIGHT, WRITTEN_WEIGHT = 0.012, 0.006
 DRAWN_LIBRARIES = 24
 DRAWN_MESSAGES = 35  # of each fold, for each of them
 EVERY_FOLD = frozenset(range(FOLDS))
@@ -53,7 +53,7 @@ class Trainer:
     ) -> ModelBundle:
         """Leave out a *fold* of the conversations, libraries by name, and gate features."""
         left_out, names = frozenset(() if fold is None else [fold]), frozenset(without)
-        rows = [*self.suite_rows, *self.conversation_rows(left_out)]
+        rows = [*self.suite_rows, *self.opening_rows, *self.conversation_rows(left_out)]
         bundle = replace(
             self.draft,
             messages=self.message_model(left_out),
@@ -96,13 +96,31 @@ class Trainer:
     def suite_rows(self) -> list[gate.Rows]:
         chance, model = random.Random(0), self.message_model(EVERY_FOLD)
         replies = [each.reply for each in self._messages if each.reply and each.fold is None]
-        return [
+        rows = (
             self._rows(
                 index, gate.suite_examples(group, library, replies, chance), model, group.source
             )
             for group in self.groups
             for library, index in zip(group.libraries, group.indexes, strict=True)
-        ]
+        )
+        return list(map(gate.without_open_labels, rows))
+
+    @cached_property
+    def opening_rows(self) -> list[gate.Rows]:
+        """Written messages with no reply before them. Few of the real ones that open are short."""
+        openings, is_fitted = [], []
+        for number, each in enumerate(self._messages):
+            is_opening = each.asks is not None and not each.reply and _is_held_back(number)
+            openings += [each] if each.fold is None and is_opening else []
+            is_fitted.append(each.fold is None and not is_opening)
+        fitted = self._message_examples.only(is_fitted)
+        model, chance = classifiers.fit_classifier(fitted, classifiers.MESSAGES), random.Random(0)
+        rows = []
+        for skills, index in self._drawn_libraries:
+            some = chance.sample(openings, FOLDS * DRAWN_MESSAGES)
+            examples = (gate.drawn_example(each, skills, WRITTEN_WEIGHT) for each in some)
+            rows.append(self._rows(index, examples, model))
+        return rows
 
     @cached_property
     def _messages(self) -> list[corpus.Message]:

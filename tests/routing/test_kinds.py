@@ -22,6 +22,12 @@ def test_symptom_brings_the_general_skill_and_not_a_products(library, activated,
     assert activated(BUG) == ("debugging",)
 
 
+def test_short_symptoms_bring_it_beside_skills_for_special_failures(starter_skills, activated):
+    symptoms = BUG, "search returns duplicates", "emails aren't arriving anymore"
+
+    assert [activated(each) for each in symptoms] == [("debug",)] * 3
+
+
 def test_one_skill_serves_a_kind(library, activated, write_skill):
     write_skill("bug-hunt", "Debug any error, crash or wrong result methodically.")
 

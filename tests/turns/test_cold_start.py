@@ -46,7 +46,7 @@ def test_under_slim_a_message_that_gets_nothing_meanwhile_is_told_once(
     keywords, starter_skills, hooks, never_read
 ):
     hooks.slim = True
-    payload = {"session_id": "s", "prompt": "customers cannot log in since lunchtime"}
+    payload = {"session_id": "s", "prompt": "translate this letter for my landlord"}
 
     first, second = (hooks.call("codex", payload) for _ in range(2))
 
