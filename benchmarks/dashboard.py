@@ -84,7 +84,9 @@ def served(sea: Engine) -> Iterator[httpx.Client]:
 
 def client_of(url: str) -> httpx.Client:
     origin = {"Origin": url.rsplit("/", 2)[0]}
-    return httpx.Client(base_url=url, headers=origin, timeout=120, trust_env=False)
+    return httpx.Client(
+        base_url=url, headers=origin, timeout=120, trust_env=False, follow_redirects=True
+    )
 
 
 def used_library(data: Path, folder: Path, size: int, messages: Sequence[str]) -> Engine:

@@ -6,7 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
+
+from markupsafe import Markup
 
 from sea.engine import Engine
 from sea.ops.control import mute_on, mutes_of
@@ -17,6 +20,7 @@ from sea.skills.skill import Skill
 from sea.store.entity import Entity
 from sea.store.overrides import Mute
 from sea.store.stored import hash_text
+from sea.text.encoding import encodable
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +96,12 @@ class LibraryTable:
             for view, admitted in views.items()
             for order, key in ORDERS.items()
         }
+
+    @cached_property
+    def options(self) -> Markup:
+        """The ids for a `<datalist>`. Thousands are too slow to render on each page."""
+        option = Markup('<option value="{}">')
+        return Markup().join(option.format(encodable(row.skill.id)) for row in self.rows.values())
 
     def unloaded_with(self, text: str) -> list[Finding]:
         words = text.casefold().split()
