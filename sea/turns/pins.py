@@ -110,10 +110,8 @@ class PinMatcher:
 
     def matches(self, pin: Pin) -> bool:
         if pin.command:
-            from sea.models.stages import without_runners  # `sea list` does without NumPy
-
-            commands = (*self._commands, *map(without_runners, self._commands))
-            return any(words[: len(p)] == p for p in _prefixes(pin.command) for words in commands)
+            prefixes = _prefixes(pin.command)
+            return any(words[: len(p)] == p for p in prefixes for words in self._command_forms)
         if pin.files:
             return self._covers(pin.files)
         # Unless the delivery is remembered, it would come with every tool call.
@@ -131,6 +129,13 @@ class PinMatcher:
     @cached_property
     def _commands(self) -> Sequence[Words]:
         return simple_commands(self._event.command)
+
+    @cached_property
+    def _command_forms(self) -> Sequence[Words]:
+        """Each command as written, and without a runner such as `uv run`."""
+        from sea.models.stages import without_runners  # `sea list` does without NumPy
+
+        return (*self._commands, *map(without_runners, self._commands))
 
     @cached_property
     def _paths(self) -> Sequence[Path]:
