@@ -13,7 +13,8 @@ import pytest
 import sea
 from sea.store import open_store
 from tests.conftest import REPOSITORY
-from tests.store.helpers import append, eventually, files_under
+from tests.helpers import eventually, files_under
+from tests.store.helpers import append
 
 ROLLBACK = "the release broke prod, back it out"
 ODD = "the zebra crossing protocol is due"

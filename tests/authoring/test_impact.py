@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE, case, write_cases
-from tests.daemon.conftest import eventually
+from tests.helpers import eventually
 
 GUITAR = "Tune a guitar, and change its strings.\n"
 LOST = "v1.0.1 lost 2 of its 2 examples"

@@ -5,6 +5,7 @@ import pytest
 
 from sea import Sea
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF, ROTATE
+from tests.helpers import files_holding
 from tests.hosts.real import fixtures
 from tests.hosts.real.fixtures import pdf_skill, real_host, transcribed_host  # noqa: F401
 from tests.hosts.samples import AGENT_HOSTS, write_transcript
@@ -125,7 +126,7 @@ def test_learning_raises_the_agents_choice_once_and_keeps_no_text(report, talk, 
     assert [report("replay", "--learn")["learned"] for _ in range(2)] == [1, 0]
 
     assert score() > before
-    assert not any(b"quarterly" in p.read_bytes() for p in home.root.rglob("*") if p.is_file())
+    assert not files_holding(home.root, "quarterly")
 
 
 def test_load_that_followed_an_offer_of_sea_teaches_nothing(report, talk, pdf):

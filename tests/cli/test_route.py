@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sea import route_message
+from tests.helpers import files_holding
 
 ROLLBACK = "the release broke prod, back it out"
 MESSAGES = [ROLLBACK, "this test only fails on CI now and then", "thanks!", ""]
@@ -170,7 +171,7 @@ def test_route_records_nothing(cli, home, starter_skills):
     decision(cli("route", f"{ROLLBACK} zanzibar", "--json"))
 
     assert not list(home.memory.rglob("state.json"))
-    assert not any(b"zanzibar" in f.read_bytes() for f in home.root.rglob("*") if f.is_file())
+    assert not files_holding(home.root, "zanzibar")
 
 
 @pytest.mark.parametrize("command", [["list"], ["list", "--json"], ["route", ROLLBACK, "--all"]])

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -18,14 +17,6 @@ PACKAGE = Path(sea.__file__).parent
 PATIENT = "[routing]\ndeadline_ms = 30000\n"
 KEYWORDS = '[embedding]\nbackend = "off"\n'
 NOTHING = {"context": "", "activated": []}
-
-
-def eventually(condition, timeout_s=60):
-    until = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < until, "it never happened"
-        time.sleep(0.05)
-    return result
 
 
 class Hook:

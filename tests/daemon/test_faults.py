@@ -17,7 +17,8 @@ from pathlib import Path
 import pytest
 
 from sea.store.files.layout import Layout
-from tests.daemon.conftest import KEYWORDS, NOTHING, PACKAGE, PATIENT, Hook, eventually
+from tests.daemon.conftest import KEYWORDS, NOTHING, PACKAGE, PATIENT, Hook
+from tests.helpers import eventually, files_under
 
 
 def works(hook):
@@ -136,7 +137,12 @@ def test_connect_replaces_an_older_release_of_the_same_protocol(hook, daemon, cl
 def test_copied_home_gets_a_daemon_of_its_own(hook, daemon, cli, tmp_path):
     assert works(hook)
     copy = Layout(tmp_path / "copy")
-    shutil.copytree(hook.home.root, copy.root, ignore=shutil.ignore_patterns("*.sock", "cache"))
+    for path, data in files_under(hook.home.root).items():  # the daemon may still be recording
+        if not path.is_relative_to(hook.home.cache):
+            twin = copy.root / path.relative_to(hook.home.root)
+            twin.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            twin.write_bytes(data)
+    assert (copy.run / "address").read_bytes() == (hook.home.run / "address").read_bytes()
     try:
         assert str(copy.skills) in Hook(copy).send("/deploy")["context"]
     finally:

@@ -13,7 +13,8 @@ import httpx
 import pytest
 
 from sea.hook import ATTEMPTS, locate_home
-from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT, eventually
+from tests.daemon.conftest import KEYWORDS, NOTHING, PATIENT
+from tests.helpers import eventually, files_holding, files_under
 from tests.store.helpers import events_in
 
 
@@ -86,9 +87,9 @@ def test_no_word_of_a_message_is_stored(hook, daemon, starter_skills, configure,
     assert ask("why", "--last")["message"] == marker
     daemon.stop()
 
-    files = [path for path in hook.home.root.rglob("*") if path.is_file()]
+    files = files_under(hook.home.root)
     assert {"journal.sqlite", "conversations.sqlite", "daemon.log"} <= {f.name for f in files}
-    assert [path for path in files if marker.encode() in path.read_bytes().lower()] == []
+    assert not files_holding(hook.home.root, marker)
     assert "no message" in cli("teach", "deploy", "--last").stderr
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.daemon.conftest import KEYWORDS, PATIENT, eventually
+from tests.daemon.conftest import KEYWORDS, PATIENT
+from tests.helpers import eventually
 
 EVENTS = {"claude-code": "UserPromptSubmit", "codex": "UserPromptSubmit", "gemini": "BeforeAgent"}
 

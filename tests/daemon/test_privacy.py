@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.daemon.conftest import KEYWORDS, PATIENT, eventually
+from tests.daemon.conftest import KEYWORDS, PATIENT
+from tests.helpers import eventually
 
 EVENTS = {"codex": "UserPromptSubmit", "gemini": "BeforeAgent"}
 

@@ -5,7 +5,8 @@ from contextlib import closing
 import httpx
 import pytest
 
-from tests.daemon.conftest import KEYWORDS, PATIENT, eventually
+from tests.daemon.conftest import KEYWORDS, PATIENT
+from tests.helpers import eventually
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.daemon.conftest import NOTHING, PATIENT, eventually
+from tests.daemon.conftest import NOTHING, PATIENT
+from tests.helpers import eventually, files_holding
 
 PDF_TASK = "merge these three PDF files into one document and rotate the last page"
 SQL_TASK = "this PostgreSQL query is slow, find out which index it needs"
@@ -72,8 +73,7 @@ def test_result_of_any_size_is_left_out_and_a_refused_read_counts(fire, daemon, 
     refused = read | {"tool_response": "<tool_use_error>This tool cannot read binary files."}
     assert "Canary first." in fire("PostToolBatch", "s2", tool_calls=[refused])
     daemon.stop()
-    files = [each for each in home.root.rglob("*") if each.is_file()]
-    assert not any(b"zebrafinch" in each.read_bytes() for each in files)
+    assert not files_holding(home.root, "zebrafinch")
 
 
 def test_openclaw_keeps_a_skill_in_a_result_but_would_cut_one_in_a_long_result(

@@ -3,7 +3,6 @@
 import os
 import shutil
 import threading
-import time
 from contextlib import ExitStack, closing
 
 import httpx
@@ -42,17 +41,6 @@ def serve(home):
             return stack.enter_context(client)
 
         yield start
-
-
-@pytest.fixture
-def eventually():
-    def wait(holds):
-        until = time.monotonic() + 60
-        while not holds():
-            assert time.monotonic() < until
-            time.sleep(0.1)
-
-    return wait
 
 
 @pytest.fixture

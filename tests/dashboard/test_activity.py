@@ -15,7 +15,7 @@ from sea.ops.feedback import feedback
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision
 from tests.daemon.conftest import KEYWORDS, PATIENT, Hook
-from tests.daemon.conftest import eventually as until
+from tests.helpers import eventually, files_holding
 from tests.hosts.samples import AGENT_HOSTS, message_payload, write_transcript
 
 BROKE_PROD = "the release broke prod, back it out"
@@ -37,7 +37,7 @@ def hook(home, configure):
 @pytest.fixture
 def recent(home, cli):
     def rows():
-        until(lambda: not (status := DaemonClient(home).status()) or not status.unrecorded)
+        eventually(lambda: not (status := DaemonClient(home).status()) or not status.unrecorded)
         return json.loads(cli("status", "--recent", "--json", "--text").stdout)["recent"]
 
     return rows
@@ -48,16 +48,14 @@ def gets(hook, starter_skills, cli):
     """What a conversation's first message gets, once the daemon has its model."""
     cli("index")
     hook.send("hello")
-    until(lambda: not any(each.indexing for each in DaemonClient(hook.home).status().libraries))
+    eventually(
+        lambda: not any(each.indexing for each in DaemonClient(hook.home).status().libraries)
+    )
     return lambda message, **fields: hook.send(message, **fields)["activated"]
 
 
 def outcomes(row):
     return {each["skill"]: each["outcome"] for each in row["outcomes"]}
-
-
-def stored(home, text):
-    return [e for e in home.root.rglob("*") if e.is_file() and text.encode() in e.read_bytes()]
 
 
 def press(web, button, **fields):
@@ -86,21 +84,21 @@ def test_a_mark_holds_from_the_next_message_and_is_taken_back(
     web, before = serve(), standing()
 
     assert "rollback is now marked wrong" in press(web, f"wrong-{broke}-1").text
-    until(lambda: "rollback" not in gets(BROKE_PROD))  # a database takes a moment to tell
+    eventually(lambda: "rollback" not in gets(BROKE_PROD))  # a database takes a moment to tell
     assert "rollback" not in gets(PARAPHRASE)
     assert outcomes(recent()[1])["rollback"] == "ruled out"
     press(web, f"right-{broke}-1")
     assert standing()[:2] == [1, 1]
     press(web, f"right-{broke}-1")
     assert standing() == before
-    until(lambda: gets(BROKE_PROD) == gets(PARAPHRASE) == ["rollback"])
+    eventually(lambda: gets(BROKE_PROD) == gets(PARAPHRASE) == ["rollback"])
 
     press(web, f"wanted-{candle}-1", skill="deploy")
-    until(lambda: gets(CANDLE) == ["deploy"])
+    eventually(lambda: gets(CANDLE) == ["deploy"])
     assert gets(CANDLE_TOO) == ["deploy"]
     assert "taken back" in cli("feedback", "deploy", "--row", candle, "--forget").stdout
-    until(lambda: gets(CANDLE) == gets(CANDLE_TOO) == [])
-    assert stored(home, "candle") == []
+    eventually(lambda: gets(CANDLE) == gets(CANDLE_TOO) == [])
+    assert files_holding(home.root, "candle") == []
 
     assert "Taught" in cli("teach", "deploy", "--row", candle).stdout
     refused = cli("feedback", "deploy", "--row", candle, "--wrong")
@@ -239,7 +237,11 @@ def test_after_the_daemon_a_message_comes_from_its_own_transcript_or_not_at_all(
     assert theirs["text"] is gone["text"] is None
     page, terminal = serve().get("activity").text, cli("status", "--recent").stdout
     assert "&lt;img" in page and "<img src=x" not in page and "\x1b" not in page + terminal
-    assert "zebra" in terminal and "Neither the daemon" in terminal and not stored(home, "zebra")
+    assert (
+        "zebra" in terminal
+        and "Neither the daemon" in terminal
+        and not files_holding(home.root, "zebra")
+    )
 
     assert cli("feedback", "bake", "--row", mine["row"], "--useful").exit_code == 0
     assert (
@@ -280,7 +282,7 @@ def test_a_call_and_a_subagents_task_are_found_in_transcripts_too(
         ("file", "/data/zebra.xlsx"),
         ("message", "have a look"),
     ]
-    assert stored(home, "zebra") == stored(home, "session-7") == []
+    assert files_holding(home.root, "zebra") == files_holding(home.root, "session-7") == []
 
 
 def test_taking_a_mark_back_restores_the_agents_own(

@@ -2,8 +2,10 @@
 
 import shutil
 
+from tests.helpers import eventually
 
-def test_findings_and_competing_pairs_follow_an_edit(write_skill, home, cli, serve, eventually):
+
+def test_findings_and_competing_pairs_follow_an_edit(write_skill, home, cli, serve):
     write_skill("pdf-fill", "Fill in the fields of PDF forms.", "See [it](gone.md).")
     write_skill("pdf-forms", "Fill in PDF forms and their fields.")
     write_skill("bake", "Bake a loaf of sourdough bread.", "See [it](lost.md).")

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sea.ops.totals import totals_of
+from tests.helpers import eventually
 
 BROKE_PROD = "the release broke prod, back it out"
 
@@ -103,7 +104,7 @@ def test_the_doctors_findings_are_on_their_skill(write_skill, serve):
     assert "gone.md" in web.get("skill?id=pdf").text and "gone.md" in web.get("findings").text
 
 
-def test_a_finding_goes_once_the_missing_file_is_added(write_skill, serve, eventually):
+def test_a_finding_goes_once_the_missing_file_is_added(write_skill, serve):
     path = write_skill("pdf", "Fill in PDF forms. Use for tax forms.", "See [it](gone.md).")
     web = serve(settled=True)
     assert "gone.md" in web.get("findings").text
@@ -111,7 +112,7 @@ def test_a_finding_goes_once_the_missing_file_is_added(write_skill, serve, event
     eventually(lambda: "gone.md" not in web.get("findings").text)
 
 
-def test_a_new_file_that_does_not_load_becomes_a_finding(deploy, home, serve, eventually):
+def test_a_new_file_that_does_not_load_becomes_a_finding(deploy, home, serve):
     web = serve(settled=True)
     (home.skills / "hollow").mkdir()
     (home.skills / "hollow/SKILL.md").write_bytes(b"\0" * 64)
@@ -132,7 +133,7 @@ def test_a_search_past_its_last_page_shows_the_last(deploy, serve):
     assert names(serve().get("search?q=sourdough&page=9")) == ["bake"]
 
 
-def test_an_empty_library_says_what_to_do_until_a_skill_is_added(serve, write_skill, eventually):
+def test_an_empty_library_says_what_to_do_until_a_skill_is_added(serve, write_skill):
     web = serve()
     assert all("sea add" in web.get(path).text for path in ("", "library", "map"))
     assert "sea connect" in web.get("activity").text
@@ -321,9 +322,7 @@ def test_the_map_and_the_neighbourhood_show_rivals_and_relations(write_skill, se
     assert names(web.get("skill?id=pdf-fill"))[-2:] == ["pdf-forms", "send-mail"]
 
 
-def test_search_finds_by_words_and_by_meaning_and_marks_a_stale_note(
-    deploy, home, serve, eventually
-):
+def test_search_finds_by_words_and_by_meaning_and_marks_a_stale_note(deploy, home, serve):
     home.notes.mkdir(parents=True, exist_ok=True)
     (home.notes / "paging.md").write_text("---\ncreated: 2020-01-01\n---\nSort before paging.")
     web = serve()

@@ -7,6 +7,8 @@ import sys
 import httpx
 import pytest
 
+from tests.helpers import eventually
+
 PAGES = [
     "",
     "library",
@@ -113,7 +115,7 @@ def test_a_port_in_use_is_named_with_the_way_out(cli):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a shell script stands in for the browser")
-def test_the_browser_gets_an_address_that_works_once(tmp_path, monkeypatch, eventually):
+def test_the_browser_gets_an_address_that_works_once(tmp_path, monkeypatch):
     opened, program = tmp_path / "opened", tmp_path / "browser"
     program.write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
     program.chmod(0o700)

@@ -11,7 +11,7 @@ import httpx
 
 from sea.store import open_store
 from sea.store.home import Home
-from tests.store.helpers import eventually
+from tests.helpers import eventually
 
 SEA = [sys.executable, "-I", "-m", "sea"]
 

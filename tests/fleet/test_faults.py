@@ -18,7 +18,8 @@ from sea.store import open_store
 from sea.store.lessons import read_signals
 from sea.store.metadata import read_examples
 from tests.fleet.fixtures import PASSWORD, query
-from tests.store.helpers import LOAF, SHIP, append, eventually, start_python
+from tests.helpers import eventually
+from tests.store.helpers import LOAF, SHIP, append, start_python
 from tests.store.test_killed_writers import kill_at
 
 pytestmark = pytest.mark.postgres

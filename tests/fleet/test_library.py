@@ -12,7 +12,8 @@ from sea.models.onnx import OnnxEmbedder
 from tests.daemon.conftest import PATIENT, Hook, daemon  # noqa: F401
 from tests.dashboard.conftest import serve  # noqa: F401
 from tests.fleet.fixtures import PASSWORD, query
-from tests.store.helpers import BREAD, DEPLOY, LOAF, SHIP, append, eventually, git
+from tests.helpers import eventually
+from tests.store.helpers import BREAD, DEPLOY, LOAF, SHIP, append, git
 
 pytestmark = pytest.mark.postgres
 

@@ -14,7 +14,7 @@ import pytest
 from sea.store.tenants import add_token
 from tests.conftest import REPOSITORY
 from tests.fleet.serving import Machine
-from tests.store.helpers import eventually
+from tests.helpers import eventually
 
 ROLLBACK = "the release broke prod, back it out"
 BROKEN = "my unit test fails at random in CI, and passes when I rerun it"

@@ -9,6 +9,7 @@ import pytest
 from sea.ops import connect, replay
 from sea.ops.connect_check import Answer
 from tests.authoring.conftest import BAKE, BREAD, MERGE, NOTHING, PDF
+from tests.helpers import files_holding
 from tests.hosts.samples import AGENT_HOSTS, write_transcript
 
 
@@ -56,8 +57,7 @@ def test_ending_is_safe_to_print_and_stores_no_message(cli, talk, home):
     assert "brought skills 1 time:\n  papers    1×  “zanzibar \\x1b]0;x\\x07 " in printed
     assert "would have cost about" in printed
     assert "--slim would remove about" in printed
-    stored = (path.read_bytes() for path in home.root.rglob("*") if path.is_file())
-    assert not any(b"zanzibar" in each for each in stored)
+    assert not files_holding(home.root, "zanzibar")
 
 
 def test_connect_and_add_name_a_skill_that_cannot_arrive_whole(cli, write_skill, tmp_path):

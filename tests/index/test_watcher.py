@@ -10,7 +10,7 @@ from itertools import count
 import pytest
 
 from sea.engine import watcher as watching
-from tests.store.helpers import eventually
+from tests.helpers import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inotify, and names of any bytes")
 

@@ -4,7 +4,8 @@ import threading
 import pytest
 
 from sea.engine import judging
-from tests.daemon.conftest import Hook, eventually
+from tests.daemon.conftest import Hook
+from tests.helpers import eventually, files_holding
 from tests.servers.mock import Raw
 
 pytestmark = pytest.mark.usefixtures("set_judge")
@@ -100,8 +101,7 @@ def test_hook_answers_while_the_judge_thinks_and_nothing_private_is_kept(
     assert (verdict["score"], verdict["inject"], verdict["when"]) == (0.9, True, "after")
     assert "the daemon can see the key" in cli("status").stdout
     cli("daemon", "stop")
-    stored = b"".join(path.read_bytes() for path in home.root.rglob("*") if path.is_file())
-    assert b"Zanzibar" not in stored and KEY.encode() not in stored
+    assert not files_holding(home.root, "Zanzibar") and not files_holding(home.root, KEY)
 
 
 def test_hook_injects_on_the_judges_word_and_falls_back_when_it_stalls(

@@ -1,5 +1,5 @@
 from tests.fleet.serving import Machine
-from tests.store.helpers import eventually
+from tests.helpers import eventually
 
 MESSAGE = "production is down after the release, what now?"
 

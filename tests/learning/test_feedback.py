@@ -7,7 +7,8 @@ from sea import Sea
 from sea.errors import NotFoundError
 from sea.ops.daemon_client import DaemonClient
 from sea.ops.feedback import feedback
-from tests.daemon.conftest import PATIENT, Hook, eventually
+from tests.daemon.conftest import PATIENT, Hook
+from tests.helpers import eventually
 from tests.store.helpers import read_lines
 
 pytestmark = pytest.mark.usefixtures("starter_skills")

@@ -15,6 +15,7 @@ from sea.routing.learning.signals import learn_from_choices, learn_from_load
 from sea.routing.reading import Reading
 from sea.store import open_store
 from sea.store.lessons import MOST_SIGNALS, SIGNALS_FILE, Signal, add_signals, read_signals
+from tests.helpers import files_under
 
 pytestmark = pytest.mark.usefixtures("starter_skills")
 
@@ -150,8 +151,8 @@ def test_no_word_of_a_message_is_stored_unless_the_skill_has_it(sea, home, judge
         feedback(sea, UPGRADE, useful=True)
 
     secrets = [b"zanzibar", b"merger", *(b"%d" % term for term in terms_of("zanzibar merger"))]
-    for path in filter(lambda each: each.is_file(), home.root.rglob("*")):
-        assert not any(secret in path.read_bytes() for secret in secrets), path
+    for path, data in files_under(home.root).items():
+        assert not any(secret in data for secret in secrets), path
     assert entity.state().learned_topics.hot
 
 

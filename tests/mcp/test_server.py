@@ -14,7 +14,8 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.store.helpers import files_under, record
+from tests.helpers import files_under
+from tests.store.helpers import record
 
 TASK = "roll back the last release, it broke production"
 

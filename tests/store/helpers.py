@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from sea.engine import Engine
@@ -80,23 +79,11 @@ def version_names(folder):
     return [each["version"] for each in read_json(folder / "versions.json")["versions"]]
 
 
-def files_under(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 def start_python(code, *arguments):
     command = [sys.executable, "-I", "-c", code, *map(str, arguments)]
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
     )
-
-
-def eventually(condition, seconds=60):
-    """The limit is for a hang, and says nothing of speed."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.02)
 
 
 def git(*commands):

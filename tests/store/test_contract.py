@@ -30,7 +30,8 @@ from sea.store.recording import WorkingCopy, restore_version, write_version
 from sea.store.state import Caller, conversation_hash, topics_revision
 from sea.store.store import TOKENS
 from sea.store.stored import hash_text
-from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append, eventually
+from tests.helpers import eventually
+from tests.store.helpers import BREAD, DEPLOY, SHIP, activate, append
 
 NOTE = "gotchas/paging.md"
 

@@ -4,16 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import sea as package
-from tests.store.helpers import (
-    DEPLOY,
-    SHIP,
-    append,
-    edit_json,
-    events_in,
-    files_under,
-    read_json,
-    version_names,
-)
+from tests.helpers import files_under
+from tests.store.helpers import DEPLOY, SHIP, append, edit_json, events_in, read_json, version_names
 
 
 def offered(library):

@@ -9,15 +9,8 @@ import pytest
 
 from sea.engine.watcher import Reloader
 from sea.store import contents
-from tests.store.helpers import (
-    DEPLOY,
-    append,
-    eventually,
-    git,
-    killed_at_each_write,
-    record,
-    version_names,
-)
+from tests.helpers import eventually
+from tests.store.helpers import DEPLOY, append, git, killed_at_each_write, record, version_names
 
 pytestmark = pytest.mark.usefixtures("keywords_only")
 

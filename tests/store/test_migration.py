@@ -13,14 +13,9 @@ from urllib.parse import unquote
 import pytest
 
 from sea import Sea
+from tests.helpers import files_under
 from tests.hosts.samples import write_transcript
-from tests.store.helpers import (
-    files_under,
-    git,
-    killed_at_each_write,
-    read_json,
-    read_lines,
-)
+from tests.store.helpers import git, killed_at_each_write, read_json, read_lines
 
 STORED = Path(__file__).with_name("format-1-project")
 BACKUP = "take a backup of the database"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sea import Sea
-from tests.store.helpers import files_under
+from tests.helpers import files_under
 
 HOSTS = (None, "claude-code", "codex", "gemini", "openclaw")
 ABOUT = "Release a service to production."

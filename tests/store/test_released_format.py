@@ -13,7 +13,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.store.helpers import SHIP, events_in, files_under, git, read_lines
+from tests.helpers import files_under
+from tests.store.helpers import SHIP, events_in, git, read_lines
 
 STORED = Path(__file__).with_name("format-1")
 

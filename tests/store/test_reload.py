@@ -15,6 +15,7 @@ from sea.engine import Engine
 from sea.engine import watcher as watching
 from sea.engine.watcher import Reloader
 from sea.store.recording import SETTLE_S
+from tests.helpers import eventually
 from tests.store.helpers import (
     BREAD,
     DEPLOY,
@@ -23,7 +24,6 @@ from tests.store.helpers import (
     append,
     edit_json,
     entity_of,
-    eventually,
     version_names,
 )
 

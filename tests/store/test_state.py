@@ -16,6 +16,7 @@ from sea.errors import ConflictError
 from sea.store import open_store
 from sea.store.decisions import LoggedDecision
 from sea.store.state import Caller, topics_revision
+from tests.helpers import files_under
 from tests.store.helpers import (
     BREAD,
     DEPLOY,
@@ -25,7 +26,6 @@ from tests.store.helpers import (
     append,
     edit_json,
     entity_of,
-    files_under,
     read_json,
     version_names,
 )

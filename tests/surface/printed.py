@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from sea.cli import original, scorer
 from sea.cli.main import main
-from tests.store.helpers import eventually
+from tests.helpers import eventually
 
 MESSAGE = "release the service to production"
 

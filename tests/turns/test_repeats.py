@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sea.ops.totals import totals_of
+from tests.helpers import files_holding
 
 pytestmark = pytest.mark.usefixtures("keywords")
 
@@ -80,7 +81,7 @@ def test_end_of_the_last_reply_is_read_and_never_stored(chat, hooks, home, sea):
 
     assert hooks.service.last_in(sea.project_key).turn.request.event.reply == reply[-2000:]
     hooks.entries()
-    assert not any(b"zebrafinch" in p.read_bytes() for p in home.root.rglob("*") if p.is_file())
+    assert not files_holding(home.root, "zebrafinch")
 
 
 def test_half_an_emoji_in_the_transcript_loses_no_reply_and_is_no_rewind(chat, hooks, sea):

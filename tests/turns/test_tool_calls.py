@@ -9,6 +9,7 @@ import pytest
 from sea import Sea, SeaError
 from sea.models.bundle import default_bundle
 from sea.models.stages import stage_model
+from tests.helpers import files_holding
 
 SKILLS = {
     "commit": "Write a good git commit message. Use when committing changes.",
@@ -110,7 +111,7 @@ def test_a_failure_follows_its_conversation_to_another_process(home):
     with Sea() as one, Sea() as other:
         assert not one.turn(**failure).activated
         assert list(other.turn(**failure).activated) == ["debugging"]
-    assert not [e for e in home.root.rglob("*") if e.is_file() and b"zebra" in e.read_bytes()]
+    assert not files_holding(home.root, "zebra")
 
 
 def test_two_hooks_count_a_failure_once(hooks):
@@ -344,7 +345,7 @@ def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(hooks, cal
         ("tool", "commit", "command"),
     ]
     assert "commit by a command (whole)" in cli("status", "--recent").stdout
-    assert not [e for e in home.root.rglob("*") if e.is_file() and b"zebra" in e.read_bytes()]
+    assert not files_holding(home.root, "zebra")
 
 
 def test_an_observing_hook_logs_a_skill_once(hooks):

@@ -9,9 +9,9 @@ import pytest
 
 from sea.hosts.settings import parse_loosely
 from sea.store import open_store
+from tests.helpers import eventually
 from tests.hosts.real.drivers import write
 from tests.hosts.real.fixtures import MARKER, REQUEST, SMALL_TALK, only
-from tests.store.helpers import eventually
 
 pytestmark = [pytest.mark.hosts, pytest.mark.timeout(1800)]
 
