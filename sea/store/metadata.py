@@ -45,9 +45,13 @@ def read_examples(entity: Entity) -> tuple[Example, ...]:
 
 
 def parse_examples(data: bytes, where: str) -> tuple[Example, ...]:
-    """Of two lines with one message the later holds."""
-    examples = parse_lines(data, where, _example)
-    return tuple({wording_of(each.message): each for each in examples}.values())
+    """Of two lines with one message the higher revision holds, and else the later."""
+    latest: dict[str, tuple[Example, int]] = {}
+    for example, revision in parse_lines(data, where, _example):
+        wording = wording_of(example.message)
+        if wording not in latest or revision >= latest[wording][1]:
+            latest[wording] = example, revision
+    return tuple(example for example, _ in latest.values())
 
 
 def parse_lines(data: bytes, where: str, parse: Callable[[dict[str, Any]], _Item]) -> list[_Item]:
@@ -65,13 +69,14 @@ def parse_lines(data: bytes, where: str, parse: Callable[[dict[str, Any]], _Item
     return items
 
 
-def _example(written: dict[str, Any]) -> Example:
+def _example(written: dict[str, Any]) -> tuple[Example, int]:
     # A test case that was copied here may mean the opposite.
     message = written.get("message")
     wanted = written.get("wanted", True if written.keys().isdisjoint(_CASE_FIELDS) else None)
     if not isinstance(message, str) or not message.strip() or not isinstance(wanted, bool):
         raise ValueError('it should look like {"message": "…", "wanted": true}')
-    return Example(encodable(message), wanted)
+    revision = written.get("revision")
+    return Example(encodable(message), wanted), revision if isinstance(revision, int) else 0
 
 
 def write_example(entity: Entity, example: Example) -> bool:
@@ -87,9 +92,14 @@ def with_example(data: bytes, message: str, wanted: bool | None) -> bytes:
     """Set the line for *message*, or with None remove it. Every other line stays as it is."""
     wording, lines = wording_of(message), split_lines(data)
     held = {line: each for line in lines if (each := _example_saying(line, wording))}
-    if list(held.values()) == ([] if wanted is None else [Example(encodable(message), wanted)]):
+    examples = [example for example, _ in held.values()]
+    if examples == ([] if wanted is None else [Example(encodable(message), wanted)]):
         return data
-    new = json.dumps({"message": message, "wanted": wanted}, ensure_ascii=False)
+    fields: dict[str, object] = {"message": message, "wanted": wanted}
+    # git's union merge can put a replaced line back, before or after this one.
+    if revision := max((n + (each.wanted != wanted) for each, n in held.values()), default=0):
+        fields["revision"] = revision
+    new = json.dumps(fields, ensure_ascii=False)
     return join_lines([line for line in lines if line not in held], None if wanted is None else new)
 
 
@@ -107,11 +117,11 @@ def _edit(entity: Entity, document: str, edit: Callable[[bytes], bytes]) -> bool
     return changed
 
 
-def _example_saying(line: bytes, wording: str) -> Example | None:
+def _example_saying(line: bytes, wording: str) -> tuple[Example, int] | None:
     with suppress(ValueError):
-        example = _example(parse_object(line))
+        example, revision = _example(parse_object(line))
         if wording_of(example.message) == wording:
-            return example
+            return example, revision
     return None
 
 

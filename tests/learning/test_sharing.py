@@ -210,6 +210,27 @@ def test_two_clones_route_teach_and_edit_and_then_merge(machines, cli, ask):
         assert git(root, "status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize("merging", ["a", "b"])
+def test_a_reversed_lesson_stays_reversed_through_a_merge(machines, cli, ask, merging):
+    roots = {"a": machines("a")}
+    cli("teach", "deploy", SHIP, "--save")
+    commit(roots["a"])
+    roots["b"] = machines("b")
+    cli("teach", "deploy", SLANG, "--save")
+    commit(roots["b"])
+    machines("a")
+    cli("teach", "deploy", SHIP, "--not", "--save")
+    commit(roots["a"])
+
+    root = machines(merging)
+    git(root, "pull", "--no-rebase", "--no-edit", roots["b" if merging == "a" else "a"], "main")
+
+    assert "deploy" not in ask("route", SHIP)["activated"]
+    (root / "skill-memory/deploy/examples.jsonl").unlink()  # which leaves the saved lessons
+    assert "deploy" not in ask("route", SHIP)["activated"]
+    assert ask("route", SLANG)["activated"] == ["deploy"]
+
+
 @pytest.mark.parametrize("damage", [None, "{", '{"hot_topics": 5}'])
 def test_a_lost_or_damaged_state_deletes_no_shared_topic(machines, cli, damage):
     root = machines("a")
