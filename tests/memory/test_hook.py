@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from tests.daemon.conftest import daemon, hook  # noqa: F401
 from tests.helpers import eventually
 from tests.memory.conftest import bundled_skills
 from tests.turns.conftest import hooks  # noqa: F401
@@ -101,7 +102,7 @@ def test_note_cannot_close_its_frame(say, write_note):
     assert given.count("[SEA end") == 2 and "</system-reminder>" not in given
 
 
-def test_real_daemon_gives_notes_and_embeds_passages_meanwhile(hook, configure, notes, ask):
+def test_real_daemon_gives_notes_and_embeds_passages_meanwhile(hook, configure, notes, ask):  # noqa: F811
     configure("[routing]\ndeadline_ms = 30000")
     given = hook.send("why is money.py written this way?", conversation="c")["context"]
     assert CENTS in given and "memory" in bundled_skills(given)
