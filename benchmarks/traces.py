@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unittest.mock import patch
@@ -144,9 +144,9 @@ def tally(
 
 def written_stages(model: StageModel) -> None:
     """The written traces label each call's stage, so they score the models with no library."""
-    host, counts = host_named("json"), Counter[str]()
+    host, groups = host_named("json"), defaultdict[str, Counter[str]](Counter)
     for trace in read_rows(DATA / "traces.jsonl"):
-        work = Work()
+        work, counts = Work(), groups[trace.get("group", "traces")]
         for event in trace["events"]:
             call = host.parse(msgspec.json.encode(event | {"event": "tool"}))
             with patch("sea.turns.tool_calls.stage_model", lambda: model):
@@ -158,7 +158,8 @@ def written_stages(model: StageModel) -> None:
             counts.update(wrong=len(found - wanted))
             if found != wanted:
                 print(f"  {event} was read as {sorted(found)}")
-    print("written traces:", ", ".join(f"{count} {name}" for name, count in counts.items()))
+    for group, counts in groups.items():
+        print(f"written {group}:", ", ".join(f"{count} {name}" for name, count in counts.items()))
 
 
 def show(name: str, counts: Counter[str]) -> None:
