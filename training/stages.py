@@ -16,6 +16,7 @@ from benchmarks.common import Row, parser, read_rows
 from sea.models.bundle import BUNDLE_FILE, ModelBundle
 from sea.models.classifier import Classifier, Fields
 from sea.models.stages import (
+    REHEARSAL,
     SIGNS,
     STAGES,
     STAGES_FILE,
@@ -42,6 +43,12 @@ class Example(NamedTuple):
     weight: float = 1.0
     unknown: frozenset[str] = frozenset()
     fold: int | None = None  # of a real one's project
+
+    def teaches(self, sign: str) -> bool:
+        """A rehearsal has the words of the real thing, so it is only told apart from that."""
+        if sign == REHEARSAL:
+            return bool(self.signs)
+        return sign not in self.unknown and REHEARSAL not in self.signs
 
 
 def traces(data: Path) -> list[Row]:
@@ -90,20 +97,29 @@ def _fit(examples: Sequence[Example], recipe: Recipe) -> Classifier:
 
     nothing = np.zeros((len(examples), 0), np.float32)
     labels = table(lambda each, sign: sign in each.signs)
-    weights = table(lambda each, sign: each.weight * (sign not in each.unknown))
+    weights = table(lambda each, sign: each.weight * each.teaches(sign))
     unlike = np.array([each.weight < 1 for each in examples], np.float32)
     fields = [each.fields for each in examples]
     return fit_classifier(Examples(fields, nothing, nothing, labels, weights, unlike), recipe)
 
 
 def _written(column: str) -> Iterator[tuple[str, frozenset[str]]]:
-    """Spell out each `{a|b}`, and put a misleading name for ANY."""
-    chance = random.Random(0)
+    """Spell out each `{a|b}`. ANY is a misleading name, and EACH a few texts of each sign."""
+    chance, signed = random.Random(0), dict[frozenset[str], list[str]]()
     for row in corpus.read_table(corpus.OWN / f"stages/{column}s.tsv"):
-        for parts in product(*(part.split("|") for part in re.split(r"[{}]", row[column]))):
-            text = "".join(parts)
+        choices = (part.split("|") for part in re.split(r"[{}]", row[column]))
+        texts, signs = list(map("".join, product(*choices))), _signs(row["signs"])
+        if signs - {REHEARSAL}:
+            signed.setdefault(signs, []).extend(texts)
+        if "EACH" in row[column]:
+            texts = [
+                text.replace("EACH", one)
+                for text, each in product(texts, signed.values())
+                for one in chance.choices(each, k=4)
+            ]
+        for text in texts:
             for name in chance.sample(ANY.split(), 2 if "ANY" in text else 1):
-                yield text.replace("ANY", name), _signs(row["signs"])
+                yield text.replace("ANY", name), signs
 
 
 def _messages(data: Path) -> Iterator[Example]:

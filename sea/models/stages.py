@@ -55,11 +55,13 @@ STAGES = {
     "perf": Stage("perf", "Profile this and improve its performance."),
     "issue": Stage("issue", "Create an issue for this.", "creat writ file filing draft"),
 }
+REHEARSAL = "rehearsal"  # a dry run or a request for help, which cancels every other sign
 # The models' labels. The last four mean a stage only in context, such as a test run that fails.
-SIGNS = (*STAGES, "merge", "test_run", "branch", "push")
+SIGNS = (*STAGES, REHEARSAL, "merge", "test_run", "branch", "push")
 
 _COMMAND_CUT, _TASK_CUT = 0.6, 0.8
 _TASK_LENGTH = 200
+_END = "!"  # stands for a second word, so that "Deploy" differs from "Deploy button"
 _OPERANDS, _OPTIONS = 3, 6  # that are read of a command
 # Programs that read, list, search, print or move files. They never indicate a stage.
 _PLAIN = re.compile(
@@ -76,6 +78,7 @@ _RUNNER = re.compile(
 _VERSION = re.compile(r"v?\d+\.\d.*")
 _TRUNK = re.compile(r"(?:HEAD:)?(?:main|master|trunk|dev(?:elop)?|staging|production)|<version>")
 _NAME = re.compile(r"[\w:@-]{1,40}")
+_DOTTED_TASK = re.compile(r"(?:[a-z]+\.)+[a-z]{6,}")  # `ecto.migrate`; an extension is shorter
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 
@@ -133,14 +136,15 @@ def command_inputs(words: Words) -> Fields:
     telling = names[:2] if program == "git" else names
     parts = [part.lower() for name in telling if name[:1] != "<" for part in _PART.findall(name)]
     loose = [*parts, *(f"{one} {other}" for one, other in pairwise([*parts, "$"])), *options]
-    return [(_hashed(exact, 0), 1.0), (_hashed(loose, 1), 1.0)]
+    # The options count once more, so that --dry-run is not lost in a long command.
+    return [(_hashed(exact, 0), 1.0), (_hashed(loose, 1), 1.0), (_hashed(options, 2), 0.5)]
 
 
 def task_inputs(task: str) -> Fields:
     """An item's verb stands first, after any label such as "Phase 2:"."""
     text = task[:_TASK_LENGTH]
     action = re.sub(r"^\W*(?:\[[^\]]*\]|[^:：]{0,20}[:：]|[\d.]+)\s*", "", text) or text
-    whole, opening = " ".join(_stems(text)), " ".join(_stems(action)[:2])
+    whole, opening = " ".join(_stems(text)), " ".join([*_stems(action), _END][:2])
     return [(ngrams(whole, characters=False), 1.0), (ngrams(opening, 1, characters=False), 0.7)]
 
 
@@ -153,7 +157,7 @@ def _stems(text: str) -> list[str]:
 def _shape(operand: str) -> str:
     if _VERSION.fullmatch(operand):
         return "<version>"
-    return operand if _NAME.fullmatch(operand) else "<text>"
+    return operand if _NAME.fullmatch(operand) or _DOTTED_TASK.fullmatch(operand) else "<text>"
 
 
 def _hashed(features: list[str], field: int) -> Grams:
@@ -162,4 +166,5 @@ def _hashed(features: list[str], field: int) -> Grams:
 
 def _likely(model: Classifier, fields: Fields, cut: float) -> dict[str, float]:
     chances = zip(SIGNS, model.predict(fields, [], None).tolist(), strict=True)
-    return {sign: chance for sign, chance in chances if chance >= cut}
+    found = {sign: chance for sign, chance in chances if chance >= cut}
+    return {} if REHEARSAL in found else found
