@@ -145,7 +145,7 @@ def test_with_inject_off_a_turn_is_logged_and_gives_nothing(starter_skills, conf
 @pytest.mark.parametrize(
     ("call", "kind", "complaint"),
     [
-        (lambda library: library.turn(event="start"), sea.SeaError, '"event" must be'),
+        (lambda library: library.turn(event="start"), sea.SeaError, '^"event" must be'),
         (lambda library: library.turn("hi", conversation=object()), TypeError, "conversation"),
         (lambda library: library.mute("rolback"), sea.SeaError, 'Did you mean "rollback"'),
         (lambda library: library.mute("rollback", duration=timedelta()), sea.SeaError, "last"),

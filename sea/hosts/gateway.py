@@ -43,9 +43,9 @@ def event_from(fields: Mapping[str, Any]) -> HookEvent:
     """Read the hook's fields, which `Sea.turn` and `POST /api/turn` take too."""
     name = text_at(fields, "event") or "message"
     if name not in _EVENTS:
-        raise UsageError('The hook\'s "event" must be "message", "tool", "compact" or "end".')
+        raise UsageError('"event" must be "message", "tool", "compact" or "end".')
     if name == "message" and not isinstance(fields.get("message"), str):
-        raise UsageError('The hook\'s input has no "message". Send {"message": "the text"}.')
+        raise UsageError('"message" is missing or not a string. Send {"message": "the text"}.')
     message = "" if name == "tool" else own_words(text_at(fields, "message"))
     event = HookEvent(
         _EVENTS[name],

@@ -145,7 +145,7 @@ def test_a_wrong_command_names_its_fault(cli, arguments, complaint):
         ("turn", b"{", 400, "not a JSON object"),
         ("turn", b"[]", 400, "not a JSON object"),
         ("turn", b"[" * 100_000, 400, "body"),
-        ("turn", b"{}", 400, '"message"'),
+        ("turn", b"{}", 400, '"message" is missing'),
         ("turn", b'{"message": 7}', 400, '"message" is wrong'),
         ("turn", b'{"message": "%s"}' % (b"a" * 2**20), 413, "1,048,576 bytes"),
         ("teach", b'{"skill": "debug", "message": "x", "wnated": false}', 400, '"wnated"'),

@@ -165,7 +165,7 @@ def test_gateway_format():
     assert (event.conversation, event.agent, event.kept_turns) == ("7", "bot", 0)
     assert parse("json", event="compact").kind == "compact"
     assert json.loads(host_named("json").render(event)) == {"context": "", "activated": []}
-    with pytest.raises(UsageError, match='no "message"'):
+    with pytest.raises(UsageError, match='"message" is missing'):
         parse("json", text="hi")
 
 
