@@ -64,6 +64,10 @@ class WorkingCopy:
         self.place = entity.place_of(path)
         self.listing = list_files(entity, path)
         self.files: Files = self.listing.files() if self.listing else {}
+        # Machines that share a store may have the same paths, and a disk may pass to another
+        # machine. So while a rollback is under way, a file that no version holds names the disk.
+        self._mark = path.with_name(f".{path.name}.rollback~") if entity.store.shared else None
+        self._disk = (self._mark and read_if_present(self._mark)) or b""
 
     @classmethod
     def read(cls, entity: Entity, path: Path) -> WorkingCopy:
@@ -77,7 +81,17 @@ class WorkingCopy:
     @property
     def name(self) -> str:
         """Its key in `History.restoring`. In a shared store, many copies have one place."""
-        return os.path.realpath(self.path) if self.entity.store.shared else self.place
+        return f"{os.path.realpath(self.path)} {self._disk.hex()}" if self._mark else self.place
+
+    def mark_disk(self) -> None:
+        if self._mark:
+            self._disk = self._disk or os.urandom(8).hex().encode()
+            write_atomically(self._mark, self._disk)
+
+    def unmark_disk(self) -> None:
+        if self._mark and self._disk:
+            with storage_errors(self._mark):
+                self._mark.unlink(missing_ok=True)
 
     @property
     def branch(self) -> str | None:
@@ -272,6 +286,7 @@ def restore_version(seen: WorkingCopy, target: Version) -> tuple[Version, Versio
                 copy = WorkingCopy(entity, copy.path, entity.versions.snapshot(last))
             history = copy.recorded(history)
             replaced, copy = copy.version(history), WorkingCopy.read(entity, copy.path)
+        copy.mark_disk()
         restoring = {**history.restoring, copy.name: target.version}
         entity.versions.save(history.but(trails=history.all_trails, restoring=restoring))
     try:
@@ -295,6 +310,7 @@ def _undo_rollback(copy: WorkingCopy, before: History) -> None:
     versions, present = copy.entity.versions, WorkingCopy.read(copy.entity, copy.path)
     history = versions.repaired()
     if copy.name in history.restoring:
+        copy.mark_disk()  # again, if only the commit failed
         restore_files(copy.path.parent, present.files, copy.files, versions.content)
         if present.text == copy.text and copy.name not in before.restoring:
             versions.save(_without_rollback(history, copy))
@@ -379,6 +395,7 @@ def _restore(copy: WorkingCopy, history: History, target: Version) -> Version:
 
 
 def _without_rollback(history: History, copy: WorkingCopy) -> History:
+    copy.unmark_disk()
     return history.but(
         restoring={at: each for at, each in history.restoring.items() if at != copy.name}
     )

@@ -7,8 +7,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import pytest
 
@@ -310,6 +311,37 @@ def test_the_next_command_finishes_a_publishers_killed_rollback(
     assert len(elsewhere.versions("deploy")) == 4 + (then == "another's edit")
     assert publisher.folder("deploy") == folder
     assert (replica.skills / "deploy/a.txt").read_text().endswith("Bad.\n")
+
+
+@pytest.mark.parametrize("comes_back_as", ["first", "its replacement"])
+def test_a_killed_rollback_belongs_to_its_disk(publisher, elsewhere, tmp_path, comes_back_as):
+    """Containers have the same paths, and one that is replaced has its disk under a new name."""
+    folder, names = publisher.skills / "deploy", ["a.txt", "b.txt", "SKILL.md"]
+
+    def words(where):
+        return [(where / name).read_text().split()[-1] for name in names]
+
+    for word in "Good.", "Bad.":
+        for name in names:
+            with (folder / name).open("a") as file:
+                print(word, file=file)
+        publisher("index")
+    shutil.copytree(folder, tmp_path / "second disk")
+    kill_at("deploy/b.txt", "rollback", "deploy")
+
+    folder.rename(tmp_path / "first disk")
+    (tmp_path / "second disk").rename(folder)
+    with patch("platform.node", lambda: "second"):
+        publisher("index")
+    assert words(folder) == ["Bad."] * 3
+    shutil.rmtree(folder)
+    (tmp_path / "first disk").rename(folder)
+    with nullcontext() if comes_back_as == "first" else patch("platform.node", lambda: "third"):
+        publisher("index")
+
+    assert words(folder) == words(elsewhere.folder("deploy")) == ["Good."] * 3
+    assert len(elsewhere.versions("deploy")) == 4
+    assert {each.name for each in folder.iterdir()} == {*names, "scripts"}
 
 
 def test_a_rollback_that_fails_is_undone_and_not_tried_again(publisher, elsewhere, database):
