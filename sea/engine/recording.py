@@ -320,7 +320,8 @@ def _ruled_out(turn: Turn) -> Iterator[SkillOutcome]:
         is_notable = cause in ("cold_topic", "refused", "taught_not") or (
             skill in trace.muted if cause == "muted" else score and score >= trace.cuts(row).pointer
         )
-        if is_notable and not turn.router.hides(skill.key):
+        is_listed = turn.is_tool_call and skill.key in turn.sources
+        if is_notable and not (is_listed or turn.router.hides(skill.key)):
             yield SkillOutcome(
                 skill=skill.id, key=skill.key, score=round(score, 4), tier="none", verdict=cause
             )

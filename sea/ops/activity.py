@@ -76,6 +76,7 @@ _BY_CAUSE = {
     "host_acts": "only the host can run it",
     "host_loads": "the host loads it itself",
     "inject_setting": 'inject is "pointers"',
+    "muted": "it is muted",
     "observing": "the hook only observes",
     "paths": "the conversation names none of its files",
     "unreadable": "its file could not be read",

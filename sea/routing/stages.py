@@ -36,7 +36,7 @@ _REMEMBERED = 500
 
 
 def skill_for_stage(router: Router, stage: str, program: str = "") -> dict[int, bool]:
-    """Return the best skill's row and whether it is sure; or nothing, if that one is silenced.
+    """Return the best skill's row and whether it is sure; or nothing, if it is never offered.
 
     A skill for one product counts only if the command runs that product: *program*.
     """
@@ -80,7 +80,8 @@ def _choose(router: Router, name: str, program: str) -> dict[int, bool]:
         is_clear = kinds[row] >= _CLEARLY_SERVES
         if score < cuts.pointer and not (is_clear and (score >= cuts.review or is_general(row))):
             return None
-        return {} if row in trace.ranking.silenced else {row: score >= cuts.fast_pass}
+        is_barred = row in trace.ranking.silenced and trace.causes.get(row) != "muted"
+        return {} if is_barred else {row: score >= cuts.fast_pass}
 
     skills, with_product = index.competitors, f"With {' '.join(products)}: {stage.request}"
     if program and stage.words:

@@ -41,7 +41,7 @@ class LoggedDecision(Record, frozen=True, kw_only=True, omit_defaults=True):
     project: str | None = None  # its key
     project_root: str | None = None
     conversation: str | None = None  # hashed
-    event: str = "message"  # or "tool", which is logged only if it brought a skill
+    event: str = "message"  # or "tool", which is logged only with a skill, or a new cause for none
     sender: str = "person"  # or "agent", "subagent", or "host" for a timer and the like
     message_hash: str  # of a tool call, that of `HookEvent.text`
     transcripts: str | None = None  # the folder; a file's name would give the conversation away

@@ -87,7 +87,6 @@ class Conversation:
     is_ahead: bool = False  # of the store, which was out of reach
     # Skills held back as given, when a rewind that did not show yet had cut them out.
     missed: set[str] = field(default_factory=set)
-    observed: set[str] = field(default_factory=set)  # keys that calls brought to an observing hook
     last_call: str = ""  # the host's id for the last tool call
 
     def holds(self, key: str, version: str, *, pointer: bool, kept_turns: int | None) -> bool:
@@ -97,6 +96,11 @@ class Conversation:
             return False
         age = self.state.turn - injected.turn
         return injected.lasts or kept_turns is None or age <= kept_turns
+
+    def has(self, key: str, kept_turns: int | None) -> bool:
+        """Say whether the agent can still see any version, in any form."""
+        held = self.state.given.get(key)
+        return bool(held and self.holds(key, held.version, pointer=True, kept_turns=kept_turns))
 
     def receive(self, given: dict[str, Injected]) -> None:
         earlier = [each for each in self.state.given.items() if each[0] not in given]
@@ -159,7 +163,7 @@ class Conversation:
         self.forgettings += 1
         if subject_too:
             self.drop_subject()
-            self.state.has_begun, self.state.work, self.observed = False, Work(), set()
+            self.state.has_begun, self.state.work = False, Work()
 
     def drop_subject(self) -> None:
         self.state.task = {}

@@ -46,6 +46,7 @@ Cause = Literal[
     "host_acts",
     "host_loads",
     "inject_setting",
+    "muted",  # of a tool call alone; a message's decision has this as its verdict
     "observing",
     "paths",
     "unreadable",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,7 +80,14 @@ def _gather(
     return Pins(by_skill, tuple(problems))
 
 
-def pinned_skills(snapshot: Snapshot, request: Request) -> list[Skill]:
+def pinned_skills(
+    snapshot: Snapshot,
+    request: Request,
+    has: Callable[[str], bool] = lambda key: True,
+    *,
+    muted: bool = False,
+) -> list[Skill]:
+    """*has* says whether the agent has a skill. Then a tool call must match one of its pins."""
     router, event = snapshot.router, request.event
     pins = pins_in(snapshot.scope, snapshot.library, router.overrides).by_skill
     if not pins or router.settings.inject == "off":
@@ -88,12 +95,13 @@ def pinned_skills(snapshot: Snapshot, request: Request) -> list[Skill]:
     matcher, skills = PinMatcher(snapshot.scope, request), dict[object, Skill]()
     is_agents_text = event.kind != "tool" and not event.from_person
     for key, own in pins.items():
-        skill = snapshot.library.get(key)
+        skill, needs_match = snapshot.library.get(key), event.kind == "tool" and has(key)
         if (
             skill
             and (skill.automatic or not is_agents_text)
-            and not router.is_muted(key)
-            and any(map(matcher.matches, own))
+            and router.is_muted(key) == muted
+            and not router.hides(key)
+            and any(matcher.matches(p) for p in own if p.command or p.files or not needs_match)
         ):
             skills.setdefault(copy_mark(skill), skill)
     return list(skills.values())

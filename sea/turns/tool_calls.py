@@ -46,6 +46,16 @@ class Work(Struct, omit_defaults=True):
     in_play: tuple[str, ...] = ()  # keys of skills whose `paths` it has touched
     # For each run of tests that failed and has not passed since, the keyed hashes of its words.
     failures: tuple[tuple[str, ...], ...] = ()
+    logged: tuple[tuple[str, str | None], ...] = ()  # a skill's key, and why a call went without it
+
+    def has_logged(self, key: str, cause: str | None) -> bool:
+        return (key, cause) in self.logged
+
+    def log(self, key: str, cause: str | None) -> bool:
+        """Return False if it was there already."""
+        if is_new := not self.has_logged(key, cause):
+            self.logged = (*self.logged, (key, cause))
+        return is_new
 
     def fails_again(self, words: Words, digest: Digest, *, failed: bool) -> bool:
         """A run that narrows or widens an earlier one is taken for the same test."""

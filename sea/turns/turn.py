@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sea.hosts.events import HookEvent
@@ -97,6 +98,7 @@ class Turn:
     elapsed_s: float = 0
     taken: bool = False
     answer: Answer | None = None
+    has_new_cause: bool = False  # for withholding a skill from a tool call
 
     @property
     def router(self) -> Router:
@@ -114,8 +116,7 @@ class Turn:
     @property
     def is_worth_recording(self) -> bool:
         """An agent makes hundreds of calls, and most bring nothing."""
-        deliveries = self.injection.deliveries
-        return not self.is_tool_call or any(e.form or e.cause == "observing" for e in deliveries)
+        return not self.is_tool_call or self.has_new_cause or bool(self.injection.given)
 
     def hand_over(self) -> None:
         """The hook has printed the answer, so the agent now holds what was in it."""
@@ -155,22 +156,25 @@ def decide(snapshot: Snapshot, request: Request, conversation: Conversation | No
 
 def _follow_call(snapshot: Snapshot, request: Request, conversation: Conversation) -> Turn:
     """A tool call is an aside to the conversation's subject. It repeats no skill in any form."""
-    router, event, observed = snapshot.router, request.event, conversation.observed
+    router, event = snapshot.router, request.event
     root = snapshot.scope.project.root if snapshot.scope.project else None
 
-    def is_new(skill: Skill) -> bool:
+    def obstacle(key: str) -> Cause | None:
+        if router.is_muted(key):
+            return "muted"
         if request.observing:
-            return skill.key not in observed
-        held = conversation.state.given.get(skill.key)
-        return not held or not conversation.holds(
-            skill.key, held.version, pointer=True, kept_turns=event.kept_turns
-        )
+            return "observing" if work.has_logged(key, "observing") else None
+        return "already_given" if conversation.has(key, event.kept_turns) else None
 
     with conversation.lock:
-        brought = skills_for_call(router, event, root, conversation.state.work, request.digest)
-        skills = router.index.competitors
-        decision = router.decide_on_call({r: e for r, e in brought.items() if is_new(skills[r])})
-        observed.update(each.key for each in activated(decision) if request.observing)
+        work, skills = conversation.state.work, router.index.competitors
+        brought = skills_for_call(router, event, root, work, request.digest)
+        causes = {row: obstacle(skills[row].key) for row in brought}
+        # The others are decided on only for the log, so they must take no new skill's place.
+        rows = [row for row, cause in causes.items() if not cause] or [
+            row for row, cause in causes.items() if not work.has_logged(skills[row].key, cause)
+        ]
+        decision = router.decide_on_call({row: brought[row] for row in rows})
         step = Step(decision, "aside", Context(conversation.state.turn), decision.trace.reading)
         return Turn(snapshot, request, conversation, step, (), conversation.forgettings, decision)
 
@@ -205,13 +209,13 @@ def inject(turn: Turn, memory: Memory) -> None:
     left_to_host = _loaded_by_host(turn)
     wants = _update_task(turn)
     wants = _with_pins(turn, wants + _missed(turn, wants))
-    if turn.is_tool_call and not wants:
+    if turn.is_tool_call and not (wants := wants + _muted_wants(turn)):
         return
     turn.sources = {want.skill.key: want.source for want in wants if want.source}
     versions: dict[str, str] = {}
 
     def deliver(wants: list[Want], earlier: Injection) -> Injection:
-        wants = [want for want in wants if not turn.router.is_muted(want.skill.key)]
+        wants = [w for w in wants if turn.is_tool_call or not turn.router.is_muted(w.skill.key)]
         versions.update({want.skill.key: version_of(want.skill) or "" for want in wants})
         return _deliver(turn, wants, versions, recipient, earlier, left_to_host)
 
@@ -233,6 +237,9 @@ def inject(turn: Turn, memory: Memory) -> None:
         turn.offer(each.skill.key, versions[each.skill.key], pointer=each.form == "pointer")
     for skill in left_to_host:
         turn.offer(skill.key, version_of(skill) or "")
+    for each in turn.injection.deliveries if turn.is_tool_call else ():
+        if not each.form:
+            turn.has_new_cause |= turn.conversation.state.work.log(each.skill.key, each.cause)
     turn.elapsed_s = time.monotonic() - turn.request.began
 
 
@@ -258,12 +265,22 @@ def _update_task(turn: Turn) -> list[Want]:
 
 def _with_pins(turn: Turn, wants: list[Want]) -> list[Want]:
     """Put the pinned skills first, but for one that this very message refuses."""
+    has = partial(turn.conversation.has, kept_turns=turn.request.event.kept_turns)
     pinned = {
         copy_mark(skill): Want(skill, sure=True, source="pin")
-        for skill in pinned_skills(turn.snapshot, turn.request)
+        for skill in pinned_skills(turn.snapshot, turn.request, has)
         if turn.is_tool_call or turn.decision.trace.verdict(skill.key).cause != "refused"
     }
     return [*pinned.values(), *(want for want in wants if copy_mark(want.skill) not in pinned)]
+
+
+def _muted_wants(turn: Turn) -> list[Want]:
+    """Return what a tool call would have brought, so that the log can say why it did not."""
+    trace = turn.decision.trace
+    skills = trace.index.competitors
+    sources = {skills[r]: e.source for r, e in trace.brought.items() if skills[r] in trace.muted}
+    sources |= dict.fromkeys(pinned_skills(turn.snapshot, turn.request, muted=True), "pin")
+    return [Want(skill, sure=False, source=source) for skill, source in sources.items()]
 
 
 def _required_wants(snapshot: Snapshot, injected: Iterable[Skill]) -> list[Want]:
@@ -343,6 +360,9 @@ def _deliver(
 
 
 def _held_back(turn: Turn, want: Want, version: str, left_to_host: list[Skill]) -> Cause | None:
+    key, kept_turns = want.skill.key, turn.request.event.kept_turns
+    if turn.router.is_muted(key):
+        return "muted"
     if want.skill in left_to_host:
         return "host_loads"
     if not version:
@@ -351,7 +371,9 @@ def _held_back(turn: Turn, want: Want, version: str, left_to_host: list[Skill]) 
         return "paths"
     if turn.request.observing:
         return "observing"
-    return "already_given" if turn.holds(want.skill.key, version, pointer=not want.sure) else None
+    if turn.is_tool_call and want.source not in ("pin", None):
+        return "already_given" if turn.conversation.has(key, kept_turns) else None
+    return "already_given" if turn.holds(key, version, pointer=not want.sure) else None
 
 
 def _concerns_its_files(turn: Turn, skill: Skill) -> bool:

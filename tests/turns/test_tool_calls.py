@@ -61,6 +61,7 @@ def test_commands_bring_the_skill_for_their_stage(first):
         "git push origin tags-page": ["create-pr"],
         "uv run alembic upgrade head": ["schema-changes"],
         "sudo ./scripts/deploy.sh production": ["shipping"],
+        "ansible-playbook site.yml": ["shipping"],
         "npx vercel --prod": ["vercel-deploy"],
         "git add . && git commit -m 'deploy it' && git push -u origin x": ["commit", "create-pr"],
     }
@@ -77,6 +78,9 @@ def test_reading_and_quoted_text_bring_nothing(first):
         "kubectl get deployments",
         "git checkout deploy",
         "git push --help",
+        "git add --dry-run . && git push -n origin topic",
+        "terraform plan; ansible-playbook site.yml --check; fly help deploy",
+        "mix deps.get",
         "git push origin main",
         'echo "unclosed; git add .',
     ]
@@ -218,6 +222,7 @@ def test_a_to_do_item_brings_the_skill_for_its_stage(first):
         "Step 4: Commit the changes": ["commit"],
         "Committing changes": ["commit"],
         "Create the PR": ["create-pr"],
+        "Deploy": ["shipping"],
         "Reading commit history": [],
         "Investigate why the export crashes": ["debugging"],
         "Read the deploy script": [],
@@ -334,7 +339,6 @@ def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(hooks, cal
     call(paths=["zebra.xlsx"])
     call(task="Open a pull request for zebra")
     call(command="pytest zebra.py", failed=True)
-    call(command="git add zebra.py")
     call(paths=["zebra.py"])
     hooks.entries()
 
@@ -346,6 +350,41 @@ def test_the_log_says_what_brought_a_skill_and_holds_none_of_its_text(hooks, cal
     ]
     assert "commit by a command (whole)" in cli("status", "--recent").stdout
     assert not files_holding(home.root, "zebra")
+
+
+def test_the_log_says_once_why_a_call_brought_nothing(hooks, call, cli):
+    cli("pin", "python-style")
+    cli("pin", "handlers", "--command", "tsc")
+    cli("pin", "churn-model", "--command", "dvc")
+    cli("mute", "create-pr", "xlsx", "churn-model")
+    for _ in range(3):
+        for command in "git add .", "git push -u origin x", "tsc", "dvc repro", "ls":
+            call(command=command)
+        call(paths=["a.xlsx"])
+    hooks.entries()
+
+    recent = json.loads(cli("status", "--recent", "--json").stdout)["recent"]
+    assert [
+        [(s["skill"], s.get("form") or s["cause"]) for s in each["skills"]]
+        for each in reversed(recent)
+    ] == [
+        [("commit", "whole"), ("python-style", "whole")],
+        [("create-pr", "muted")],
+        [("handlers", "whole")],
+        [("churn-model", "muted")],
+        [("xlsx", "muted")],
+        [("commit", "already_given")],
+        [("handlers", "already_given")],
+    ]
+    shown = " ".join(cli("status", "--recent").stdout.split())
+    assert "reaches the pr stage; but it is muted" in shown
+
+
+def test_a_skill_that_was_given_takes_no_new_skills_place(home):
+    (home.root / "config.toml").write_text("[routing]\nmax_skills = 1\n")
+    with Sea() as sea:
+        for command, wanted in ("git add .", "commit"), ("git add .; gh pr create", "create-pr"):
+            assert sea.turn(event="tool", command=command, conversation="c").activated == (wanted,)
 
 
 def test_an_observing_hook_logs_a_skill_once(hooks):
