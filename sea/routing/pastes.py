@@ -37,7 +37,8 @@ _TROUBLE = re.compile(r"(?i)error|exception|fatal|fail|panic|denied|cannot|timed
 
 # These are matched in lowercased text.
 _QUOTED = re.compile(
-    r"""(?P<block>```.*?(?:```|\Z) | ^~~~.*?(?:^~~~|\Z) | ^[ \t]*(?:>|[$%❯]\ |[│⎿⏺]|//\ |\#\ )[^\n]*
+    r"""(?P<block>```.*?(?:```|\Z) | ^(?P<fence>~~~|'{3}).*?(?:^(?P=fence)|\Z)
+        | ^[ \t]*(?:>|(?:\w+@\S+)?[$%❯]\ |[│⎿⏺]|//\ |\#\ )[^\n]* | ^@@\ -\d[^\n]*(?:\n[-+ ][^\n]*)*+
         | ^[^\w\n]{0,3}(?:\d{1,4}[-/:.]\d{1,2}[-/:.]\d+[^\n]{0,20}?\d\d:\d\d|\d\d:\d\d:\d\d
                          |[a-z]{3}\ +\d{1,2}\ \d\d:|[\d.]{7,15}\ -[ ]
                          |[iwe]\d{4}\ |npm\ (?:err|warn))[^\n]*
@@ -53,15 +54,21 @@ _QUOTED = re.compile(
 # A person may have typed these, or pasted them.
 _MAYBE_QUOTED = re.compile(
     r"""^(?:\ {4}|\t)[^\n]* | <(?P<tag>[a-z][\w-]{0,40})[^<>\n]{0,200}>[^<]{0,4000}+</(?P=tag)>
-      | ^\ *(?:[\w.]{0,60}(?:error|exception)|warn(?:ing)?|hint|tip|fatal|usage|assistant):[^\n]*
-      | ^(?:info|warn|error|fatal|notice|trace)\ [^\n]*
+      | ^e?\ *(?:[\w.]{0,60}(?:error|exception)|warn(?:ing)?|hint|tip|fatal|usage|remote|assistant
+                |system|\[[^\]\n]{1,60}\]):[^\n]*
+      | ^(?:\[[^\]\n]{1,60}\]\ )?(?:info|warn|error|fatal|notice|trace)\ [^\n]*
+      | ^[\w.-]{1,60}\ +\|\ [^\n]*  # one of several programs' output
+      | ^[-\[ ]{0,20}(?:begin\ )?forwarded\ [\s\S]* | ^[^\n\[]{1,40}\[\d\d?:\d\d[ apm]*\]\n[^\n]*
       | ^(?:from|subject):\ [^\n]*\n(?:to|cc|date|sent|from|subject):\ [\s\S]*  # an e-mail
       | ^(?P<who>[^\W\d]{2,20}):\ (?:[^\n]*+\n[^\W\d]{2,20}:\ ){1,4}?[^\n]*+\n(?P=who):  # a chat
         [^\n]*(?:\n[^\W\d]{2,20}:\ [^\n]*)*+
       | (?:tradu[czi]\w{0,6}|übersetze|переведи|翻[译譯訳]|번역)[^\n:：]{0,40}[:：]\s*+[^\n]*
-      | \b(?:says|said|wrote|reads|logs?|output|error|e-?mail|message|ticket|readme|runbook
-        |transcript|line|sentence|text|comment|summari[sz]e|translate|explain|proofread)
-        \b[^\n:]{0,40}:(?:[ \t]*\n\s*+(?:[^\n]+\n?)*+|[^\n]*)
+      | (?:\b(?:says|said|wrote|reads|logs?|output|error|e-?mail|message|ticket|readme|runbook
+             |transcript|line|sentence|text[eo]?|comment|summari[sz]e|translate|explain|proofread
+             |salida|mensaje|erro|sa[ií]da|mensagem|erreur|sortie|fehler\w*|meldung|ausgabe
+             |nachricht|логи?|вывод|ошибк\w|сообщение|текст)\b
+          |日志|日誌|[报報]错|错误|錯誤|[输輸]出|如下|ログ|エラー|出力|以下|로그|에러|오류|출력)
+        [^\n:：]{0,40}[:：](?:[ \t]*\n\s*+(?:[^\n]+\n?)*+|[^\n]*)
     """,
     re.VERBOSE | re.MULTILINE,
 )

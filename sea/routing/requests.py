@@ -32,18 +32,25 @@ _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = "[a-zß-ÿ\u0430-\u0451]"
 _EDGE = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"  # \b, but it holds within text that has no spaces
 _TOKEN = re.compile(rf"[{_CJK}]|[^\W_{_CJK}]+")
-_QUOTES = "`'\"“”‘’*«»„「」『』[]"
+_QUOTES = "`'\"“”‘’*«»„「」『』【】《》[]"
 _SKILL = "|".join(dict.fromkeys(each.skill for each in LANGUAGES))
 _IN_A_WORD = re.compile(r"[a-z0-9_][-_.:/@=]$|[-_.~/\\@#=]/$|[a-z0-9]\$$|[-_.\\@#=]$")
 _WORD_GOES_ON = re.compile(r"[-_./:=@](?!skills?\b)[a-z0-9]|[/=]|\(\)")
-_CLAUSE_END = re.compile(r"[.!?;:,](?=\s|$)|[\n()。！？，；：、（）¿¡]|\s[—–-]+\s|—|\bbut\b")
+_CLAUSE_END = re.compile(r"[.!?;:,](?=\s|$)|[\n()。！？，；：、（）¿¡]|(?:^|\s)[—–-]+\s|—|\bbut\b")
 _WEB = re.compile(
     r"\b(?:get|post|put|patch|delete|curl|https?|urls?|endpoints?|routes?|page|path|folder"
-    r"|directory|cd|ls|[45]\d\d)\b|接口|路由|路径|页面|エンドポイント|엔드포인트"
+    r"|directory|cd|ls|200|30[12]|40[0-5]|429|50[0-4])\b"
+    "|接口|路由|路径|页面|エンドポイント|엔드포인트"
 )
 _PLACE = "(?:in|into|to|at|under|from|on)"
 _NEW_START = re.compile(r"\b(?:so|please|pls)\b")  # of a clause, where people leave out the comma
 _PLEASE = "(?:please|pls|por favor|bitte|stp|svp|s'il (?:te|vous) pla[iî]t|пожалуйста)"
+# Words that may stand between a verb and its object: ", please,", "(...)" and "not this, but".
+_ASIDE = re.compile(rf", {_PLEASE},$| ?\([^()]*\)| (?:nicht|не) [^,]{{1,40}}, (?:sondern|а)\b")
+# What parts a word from the one that it governs: a wrapped line, or a list under a heading.
+_LINE_BREAK = re.compile(
+    r"[:：]\s*(?:(?:[-*•]|\d+\.) [^\n]*\n)*(?:[-*•]|\d+\.) |(?:(?<=do not)|(?<=n't))\n"
+)
 _EMPHASIS = re.compile(r"\*+|\b_+|_+\b")
 _QUESTION = re.compile(r"[^.!。\n]*[?？]")
 
@@ -85,7 +92,8 @@ def name_table(skills: Sequence[Skill]) -> Names:
 
 def find_namings(message: str, names: Names) -> dict[int, Naming]:
     """Return the rows of the skills that *message* names as skills, and how it names them."""
-    text = message.replace("İ", "I").replace("’", "'").lower()  # as long as the message
+    text = message.replace("İ", "I").lower()  # as long as the message
+    text = text.replace("’", "'").replace("´", "'").replace("n`t", "n't")
     if not (found := _find_names(message, text, names)):
         return {}
     readings = islice(_readings(text, _lists(text, found)), _MAX_READINGS)
@@ -171,7 +179,7 @@ def _lists(text: str, found: list[_Found]) -> list[list[_Found]]:
 def _readings(text: str, lists: list[list[_Found]]) -> Iterator[tuple[_Found, Naming | None]]:
     for names in lists:
         start, end = names[0].start, names[-1].end
-        before = _pattern(f", {_PLEASE},$").sub("", _plain(text[max(0, start - _REACH) : start]))
+        before = _ASIDE.sub("", _plain(text[max(0, start - _REACH) : start]))
         after = _plain(text[end : end + _REACH])
         leading = _pattern(f"{_EDGE}(?:{_SKILL}) ?:?$").search(before, len(before) - _NEAR)
         trailing = _pattern(rf"-? ?(?:{_SKILL}){_EDGE}(?![/.-]\w)").match(after)
@@ -208,8 +216,10 @@ class _Sentence:
     def __init__(self, before: str, after: str, mark: _Mark, *, is_listed: bool) -> None:
         self.before, self.after, self.mark = before, after, mark
         self.is_marked = mark not in _UNMARKED
-        self.clause = _CLAUSE_END.split(before)[-1].lstrip(" -*•")  # up to the name
+        self.clause = _CLAUSE_END.split(before)[-1].lstrip(" -*•[]")  # up to the name
         self.rest = _CLAUSE_END.split(after, maxsplit=1)[0].strip()  # of that clause
+        self.is_question = after.removeprefix(self.rest).lstrip(" ").startswith(("?", "？"))
+        self.is_question |= self.rest.endswith(("吗", "嗎"))
         words = f"a{self.clause}{self.rest}"
         self.languages = [each for each in LANGUAGES if _pattern(each.script).search(words)]
         is_last = not _TOKEN.search(self.rest)
@@ -234,9 +244,14 @@ class _Sentence:
 
     def _refuses(self, language: Language) -> bool:
         verbs = f"(?:{language.use}|{language.run})"
-        if _starts(language.refuse_after, self.rest):
+        # A name that stands alone is the topic of the next clause: "deploy skill: don't use it".
+        is_topic = not self.rest and not _has_verb(self.clause, "")
+        if _starts(language.refuse_after, self.after.lstrip(",: ") if is_topic else self.rest):
             return True
-        if _before_name(language, language.refuse.replace("{verb}", verbs), self.before):
+        if _has(language.refuse_around, f"{self.before}<>{self.rest}"):
+            return True
+        before = _LINE_BREAK.sub(" ", self.before).removesuffix(":")
+        if _before_name(language, language.refuse.replace("{verb}", verbs), before):
             return self.mark != "none" or self.name_has_ended
         if _starts(language.without_after, self.rest):
             return self.is_marked or bool(_before_name(language, language.use, self.clause))
@@ -256,9 +271,12 @@ class _Sentence:
             return "doubtful" if self.mark == "compound" else None
         if found := verb or by:
             head = self.clause[: found.start()].strip()
-            is_led = not head or language.has_imperative or _has(language.lead, head)
-            is_led = is_led or _starts(_PLEASE, self.rest)
+            is_led = not head or _has(language.lead, head) or _starts(_PLEASE, self.rest)
+            is_led = is_led or _ends(language.imperative, found["words"])
             is_clear = bool((is_led or by) and (use or self.mark != "none") and not is_noun)
+            # The verb may be the subject of another: "using the deploy skill broke it".
+            if not (head or self.name_has_ended):
+                is_clear = is_clear and not (by or _starts(language.talk_after, self.rest))
             if self.mark == "/" and not use and not found[0].startswith("run"):
                 is_clear = is_clear and not self._is_among_paths()  # "call /deploy"
         elif _starts(language.use_after, self.rest) or (
@@ -267,6 +285,8 @@ class _Sentence:
             head, is_clear = self.clause, True
         else:
             return None
+        if self.is_question and language.lead and not _has(language.lead, head):
+            is_clear = False  # unlike "can you use it?"
         earlier = self.before.removesuffix(self.clause) + head
         head = _NEW_START.split(head)[-1].strip()
         if _has(language.talk, head) or _is_reported(language, earlier):
@@ -316,7 +336,8 @@ def _plain(text: str) -> str:
 def _before_name(language: Language, words: str, text: str) -> re.Match[str] | None:
     if not words:
         return None
-    pattern = rf"{_EDGE}(?:{words}){_EDGE}(?: ?(?:{language.article}|{language.filler})){{0,3}}\Z"
+    between = f"{language.article}|{language.filler}"
+    pattern = rf"{_EDGE}(?P<words>{words}){_EDGE}(?: ?(?:{between})){{0,3}}\Z"
     return _pattern(pattern).search(text, len(text) - 2 * _NEAR)
 
 
