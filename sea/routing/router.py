@@ -35,6 +35,7 @@ from sea.skills.paths import files_named
 from sea.skills.skill import Skill
 from sea.store.overrides import NO_OVERRIDES, Mute, Overrides
 
+_NEAR = 3  # places in the first pass
 _HOT_SHIFT = 5.0  # in log-odds
 
 
@@ -229,12 +230,17 @@ class Router:
             rest = self._without_names(reading, list(namings), embedder)
         shifts = self._shifts(topics, advice)
         kinds = {index.rows[key]: each for key, each in advice.kinds.items() if key in index.rows}
-        vector = rest.vector if scale.native else None
-        intent = read_intent(index.bundle.messages, rest.text, rest.reply, vector)
         candidates = CandidateSet(index, scale, barred, shifts, kinds)
-        ranking = self._rank(candidates, rest, intent, mode, top_k, list(asked_for))
+        intent, ranking = self._rank(candidates, rest, mode, top_k, list(asked_for))
         if rest is not reading:
             ranking = replace(ranking, terms=())
+            # The rest of "/rollback the production deploy" reads as its opposite. So if the rest
+            # is on the named skill's subject, others have to fit the whole message too.
+            nearest = (-ranking.first_pass).argsort()[:_NEAR].tolist()
+            if any(namings.get(row) == "requested" for row in nearest):
+                whole = self._rank(candidates, reading, mode, top_k, list(asked_for))[1].scores
+                both = {row: min(p, whole.get(row, 0.0)) for row, p in ranking.scores.items()}
+                ranking = replace(ranking, scores=best_first(both))
         usual = policy.usual_cuts(index.bundle, ranking, threshold, mode)
 
         def cuts(row: int) -> Cuts:
@@ -324,14 +330,10 @@ class Router:
         return shifts
 
     def _rank(
-        self,
-        candidates: CandidateSet,
-        reading: Reading,
-        intent: Intent,
-        mode: Mode,
-        top_k: int,
-        asked: list[int],
-    ) -> Ranking:
+        self, candidates: CandidateSet, reading: Reading, mode: Mode, top_k: int, asked: list[int]
+    ) -> tuple[Intent, Ranking]:
+        vector = reading.vector if candidates.scale.native else None
+        intent = read_intent(self.index.bundle.messages, reading.text, reading.reply, vector)
         silent = len(self._manual) + len(self._with_mutes) + len(self._disabled)  # at most
         if not reading.text.strip() or len(candidates.barred) == len(self.index.competitors):
             ranking = Ranking({}, np.full(len(self.index.competitors), -np.inf))
@@ -347,7 +349,7 @@ class Router:
             ranking = replace(ranking, scores=ranking.scores | rest | ranking.scores)
         if certain := dict.fromkeys(asked, 1.0):
             ranking = replace(ranking, scores=certain | ranking.scores | certain)
-        return ranking
+        return intent, ranking
 
 
 def _best_score(decision: Decision) -> tuple[bool, float]:

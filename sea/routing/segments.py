@@ -110,7 +110,10 @@ def find_passage(message: str, postings: Postings) -> str:
     sentences[1:1] = prose_lines(pasted)
     # Under "summarise this", the rest is a document, unless it too asks for something.
     must_ask = any(map(_ASKS.search, sentences[:1] + sentences[-1:]))
-    return "\n".join(_best(sentences, postings, must_ask=must_ask))
+    best = _best(sentences, postings, must_ask=must_ask)
+    # In another language, a request shares no word with the library.
+    asking = [] if best else [each for each in sentences if _ASKS.search(each)]
+    return "\n".join(asking if len(asking) == 1 else best)
 
 
 def _best(sentences: Sequence[str], postings: Postings, *, must_ask: bool) -> list[str]:

@@ -89,6 +89,18 @@ def test_bare_request_activates_nothing_else(named, message):
     assert named.route(message).activated == ("deploy",)
 
 
+@pytest.mark.parametrize(
+    ("message", "wanted"),
+    [
+        ("/rollback the production deploy", ("rollback",)),
+        ("use debug on the test that fails", ("debug",)),
+        ("/rollback and write the release notes for 2.3", ("rollback", "release-notes")),
+    ],
+)
+def test_words_beside_a_name_bring_no_rival_but_may_ask_for_more(named, message, wanted):
+    assert named.route(message).activated == wanted
+
+
 def test_several_skills_can_be_asked_for_or_refused_at_once(named):
     assert named.route("use the debug and write-tests skills").activated == (
         "debug",

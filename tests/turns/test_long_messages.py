@@ -31,6 +31,12 @@ def test_request_in_the_middle_is_found(starter_skills, hooks, make, count, join
     assert hooks.say(joint.join([make(count), BACK_OUT, make(count)]))["activated"] == ["rollback"]
 
 
+def test_request_in_the_middle_is_found_in_another_language(starter_skills, hooks):
+    talk = "今天天气很好，我们去公园散步，聊了很多假期的事情。" * 40
+
+    assert hooks.say(f"{talk}请帮我给解析器写单元测试。{talk}")["activated"] == ["write-tests"]
+
+
 def test_skill_named_in_the_middle_is_found(starter_skills, hooks):
     message = f"{chat(10_000)} Use the release-notes skill. {chat(10_000)}"
 
