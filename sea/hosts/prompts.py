@@ -15,7 +15,7 @@ from sea.text.patterns import lazy_pattern
 
 # All before the last of these is context: open tabs, a selection, a group's earlier messages.
 _REQUEST_FOLLOWS = lazy_pattern(
-    r"^(?:## My request(?: for \w+)?:|\[Current message - respond to this\])\s*", re.MULTILINE
+    r"^(?:## My request(?: for [\w ]+)?:|\[Current message - respond to this\])\s*", re.MULTILINE
 )
 # A message that was queued comes inside a reminder.
 _QUEUED = lazy_pattern(
@@ -26,7 +26,7 @@ _QUEUED = lazy_pattern(
 # From one of these to the end, the prompt is not the person's.
 _MACHINE_FOLLOWS = lazy_pattern(
     r"""^(?:---\ Content\ from\ referenced\ files\ ---
-      | (?:Another|A\ peer)\ (?:\w+\ )?(?:session|agent)\ sent\ a\ message
+      | (?:Another|A\ peer|The)\ (?:\w+\ )?(?:session|agent|coordinator)\ sent\ a\ message
       | (?:This\ came\ from\ another\ \w+\ session|IMPORTANT:\ This\ is\ NOT\ from\ your\ user)
       | (?:Full\ transcript\ available\ at:|Read\ the\ output\ file\ to\ retrieve)
       | \[[^\]\n]{0,60}NOT\ USER\ INPUT\]
@@ -36,8 +36,9 @@ _MACHINE_FOLLOWS = lazy_pattern(
 _BLOCK = lazy_pattern(
     # A labelled block about the channel, sender or editor: fenced JSON, or lines up to a blank one.
     r"""^(?:[^\n]{1,200}(?:⟦openclaw:ctx⟧|\(untrusted[^\n)]{0,60}\):)
-        |Here\ is\ [^\n]{0,60}user's\ editor\ context[^\n]{0,200})[ \t]*\n
-        (?:```json\n.*?(?:^```$|\Z)|(?:[^\n]+\n?)*+)
+        |Here\ is\ [^\n]{0,60}user's\ editor\ context[^\n]{0,200}|\[[^\]\n]{1,80}\ for\ context\])
+        [ \t\r]*\n(?:```json\r?\n.*?(?:^```\r?$|\Z)|(?:(?!\[Current\ )[^\r\n]+\r?\n?)*+)
+      | ^---\ Context\ from:\ .*?(?:^---\ End\ of\ Context[^\n]*|\Z)
       | <<<(?:BEGIN_)?[A-Z]+_[A-Z_]{1,60}[^\n>]{0,100}>>>.*?(?:<<<END_[^\n>]{1,160}>>>|\Z)
       | ^\[(?:Replying\ to|Quoting)\ [^\n\]]{0,200}\]\n.*?(?:^\[/\w+\]|\Z)
       | ^\[Replying\ to:\ [^\n]*
@@ -55,18 +56,20 @@ _PREFIXES = lazy_pattern(
 )
 # A prompt that opens with one of these is not a person's at all.
 _MACHINE_OPENING = lazy_pattern(
-    r"""(?i:\[(?:(?:system|cron|heartbeat|automated|automation|sub-?agent|inter-session|openclaw
-            |teammate)\b
-          | (?:auto|scheduled|background|tool|hook|webhook|agent|teammate|peer|internal)[\ _-]
-            (?:generated|task|job|run|agent|message|event|result|output|feedback|notice|report)
+    r"""(?i:\[(?:(?:system|cron|heartbeat|automat\w+|sub-?agent|inter-session|openclaw
+            |teammate|scheduled)\b
+          | (?:auto|background|tool|hook|webhook|agent|peer|internal)[\ _-]
+            (?:generated|task|job|run|shell|agent|message|event|result|output|feedback|notice|report)
           | message\ from\b | from\ (?:agent|teammate)\b
           | [^\]\n]{0,40}\b(?:not\ (?:from\ the\ )?user|non-user|notification\])
         )[^\]\n]{0,200}\]?+(?![^\s:]))
-      | \w+(?::\w+)?\ hook\ (?:feedback|success|blocking\ error|additional\ context)[^\n]{0,200}?:
+      | \w+(?::\w+)?\ hook\ (?:feedback|success|(?:blocking\ )?error|additional\ context)
+        [^\n]{0,200}?:
       | This\ session\ is\ being\ continued\ from | Another\ language\ model\ started\ to\ solve
       | Activity\ was\ observed\ in\ the\ bound | Base\ directory\ for\ this\ skill:
       | \#\ AGENTS\.md\ instructions | Message\ Type:\ [A-Z_]+\n | System:\ Please\ continue
       | (?:Tool|Function)\ (?:result|output): | Message\ from\ (?:agent|teammate)\b
+      | A\ scheduled\ reminder\ has\ been\ triggered | An\ async\ command\ you\ ran\ earlier
       | Read\ HEARTBEAT\.md | A\ new\ session\ was\ started\ via | Pre-compaction\ memory\ flush
     """,
     re.VERBOSE,
@@ -75,16 +78,17 @@ _MACHINE_OPENING = lazy_pattern(
 _TAG = lazy_pattern(
     r"^```|<(?P<closes>/?)(?P<name>[A-Za-z][\w:-]{0,60})(?:\s[^<>]{0,2000})?>", re.M
 )
-_COMPOUND = lazy_pattern(r"[_:-]")  # no HTML element has such a name, and nearly every wrapper does
+# No HTML element has such a name, and nearly every wrapper does.
+_COMPOUND = lazy_pattern(r"[_:-]|^[a-z]+[A-Z]")
 _WRAPPER_NAME = lazy_pattern(
     r"^ide_|^bash-|^scheduled|^(?:system|environment|files?|attachments?|selection)$"
-    r"|(?:notification|reminder|message|context|result|stdout|stderr)$",
+    r"|(?:notification|reminder|message|context|result|output|stdout|stderr)$",
     re.IGNORECASE,
 )
 # People, and some editors, put the request itself in one of these.
 _REQUEST_NAME = lazy_pattern(
-    r"(?:(?:user|my|human)[_-])?(?:task|request|query|prompt|question|goal|objective)|instructions?"
-    r"|(?:user|human)(?:[_-](?:message|input))?"
+    r"(?i:(?:user|my|human)[_-]?(?:task|request|query|prompt|question|goal|objective|message"
+    r"|input))|task|request|query|prompt|question|goal|objective|instructions?|user|human|feedback"
 )
 # People name the parts of their own prompts with these words, as in <bug_report>.
 _SUBJECT_NAME = lazy_pattern(
@@ -146,11 +150,19 @@ def _without_elements(text: str) -> str:
         elif closing and (handling := _handling(tag, opening=opening)):
             inside = text[at : closing.start()].strip().replace("```", "")
             put, at = f"\n```\n{inside}\n```\n" * (handling == "quoted"), closing.end()
-        elif opening and _COMPOUND.search(name) and _WRAPPER_NAME.search(name):  # it was cut off
+        elif _is_cut_off(tag, opening=opening):
             put, at = "", at if tag[0].endswith("/>") else len(text)
         opening = opening and put != tag[0] and not _REQUEST_NAME.fullmatch(name or "")
         kept += before, put
     return "".join(kept) + text[at:]
+
+
+def _is_cut_off(tag: re.Match[str], *, opening: bool) -> bool:
+    """Say whether a tag that nothing closes starts a wrapper. After a person's words, it may be
+    what they ask about, unless it has a line to itself."""
+    around = tag.string[tag.start() - 1] + tag.string[tag.end() : tag.end() + 1]
+    is_block = opening or around in ("\n\n", "\n\r")
+    return bool(is_block and _COMPOUND.search(tag["name"]) and _WRAPPER_NAME.search(tag["name"]))
 
 
 def _handling(tag: re.Match[str], *, opening: bool) -> Literal["dropped", "quoted"] | None:

@@ -34,6 +34,10 @@ MACHINE = [
     '<task id="3" from="lead">{}</task>',
     "[Teammate qa] {}",
     "Tool result: {}",
+    "<ToolOutput>{}</ToolOutput>",
+    "[Scheduled reminder] {}",
+    "A scheduled reminder has been triggered. The reminder content is:\n{}",
+    "PostToolUse:Bash hook error: {}",
     "\ufeff<task-notification>{}",
     "This session is being continued from a previous conversation.\n{}",
 ]
@@ -53,6 +57,12 @@ MIXED = [
     '{1}\n<<<EXTERNAL_UNTRUSTED_CONTENT id="1">>>\n{0}\n<<<END_EXTERNAL_UNTRUSTED_CONTENT>>>',
     "{1}\n\n[Replying to al id:4]\n{0}\n[/Replying]",
     "[Request interrupted by user]\n{1}",
+    "<userRequest>{1}</userRequest> <editorContext>{0}</editorContext>",
+    "<USER_REQUEST>{1}</USER_REQUEST><ADDITIONAL_METADATA>{0}</ADDITIONAL_METADATA>",
+    "{1}\n\n<ide_diagnostics>\n{0}",
+    "[Thread starter - for context]\n{0}\n\n{1}",
+    "{1}\n\n--- Context from: A.md ---\n{0}\n--- End of Context from: A.md ---",
+    'Sender (untrusted metadata):\r\n```json\r\n{{"a": "{0}"}}\r\n```\r\n\r\n{1}',
     "{1}\n<context><file>{0}</file></context>\n<attachment>{0}</attachment>",
     "<system-reminder>\nThe user sent a new message while you were working:\n{1}\n\n"
     "IMPORTANT: After completing your task, {0}\n</system-reminder>",
