@@ -36,7 +36,7 @@ _END = r"\.[A-Za-z]\w{0,7}?(?=[^\x00-\x7f])"
 _REFERENCE = re.compile(
     rf"""(?x)
     (?<=\]\(<) [^<>\n]{{1,500}} (?=>)  # a link's target, which in this form may have spaces
-    | (?<![A-Za-z0-9_./%@+:~$-])
+    | (?: (?<![A-Za-z0-9_./%@+:~$-]) (?!@\.) | (?<=@) (?=\.) )  # "@../a.md" is Claude Code's form
       (?: (?P<variable> \$\{{\w+\}} | \$\w+ | \{{\w+\}} ) "? (?=/) )?
       (?P<path> (?=[ -~]) (?: [\w./%@+-]{{1,500}}? {_END} | [\w./%@+-]{{0,500}} [\w/] ) )
     """
@@ -219,7 +219,8 @@ class _Copier:
             # Authors also write links, and paths of documents, from the repository's top.
             bases = [original.parent, self.folder]
             is_document = "/" in path and _is_markdown(Path(path)) and path[0] != "."
-            if is_link or (is_document and ".." not in path):
+            is_run = path.removeprefix("./").startswith("scripts/")  # as a skill's own are named
+            if is_link or ((is_document or is_run) and ".." not in path):
                 bases += self.above
             bases = [base for base in bases if os.path.isfile(base / path)]
         targets = [(Path(os.path.normpath(base / path)), base) for base in bases]

@@ -201,7 +201,7 @@ def _skill_files(start: Path, root: Path) -> Iterator[Path]:
             yield files[0]
             in_skill = True
         for entry in filter(os.path.isdir, entries):
-            if in_skill and entry.name.lower() in MATERIAL:
+            if in_skill and entry.name.lower() in MATERIAL and folder.name != "skills":
                 continue
             if not (inner := real(entry)).is_relative_to(root):
                 if not in_skill:  # inside a skill, `copy_skill` warns of it

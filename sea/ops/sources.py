@@ -20,13 +20,14 @@ _SCP_LIKE = re.compile(r"(?:\w[\w.-]*@[\w][\w.-]*|\w[\w-]*(?:\.[\w-]+)+):[^:-].*
 # The address of a folder or file as GitHub, GitLab, Gitea and their like show it.
 _PAGE = re.compile(
     r"(?P<repository>https?://[^/]+/[^/]+/.+?)"
-    r"/(?:-/)?(?:tree|blob|src/(?:branch|tag|commit))/(?P<inside>[^?#]+).*"
+    r"/(?:-/)?(?:tree|blob|raw|releases/tag|commit|src/(?:branch|tag|commit))/(?P<inside>[^?#]+).*"
 )
 _ON_GITHUB = re.compile(
     r"(?:(?:www\.)?github\.com/)?(?P<repository>[A-Za-z0-9][\w-]*/\w[\w.-]*|[\w-]+/\.\w[\w.-]*)"
     r"(?P<rest>[/#].*)?"
 )
-_BROWSER_ENDING = re.compile(r"\?tab=[\w-]+(?:#[\w-]*)?$")  # of a repository's front page
+_BROWSER_ENDING = re.compile(r"\?[\w=&%.-]*(?:#[\w-]*)?$|#readme$")  # of a repository's page
+_RAW = re.compile(r"https://raw\.githubusercontent\.com/([^/]+/[^/]+)")
 _REF = re.compile(r"\w(?:(?!\.\.)[\w./+@-])*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SECRET = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@")
@@ -67,7 +68,7 @@ def parse_source(given: str, *, ref: str | None = None, path: str | None = None)
     local = Path(os.path.expanduser(given))  # noqa: PTH111 - Path.expanduser can raise
     if os.path.lexists(local):
         return _local(local, ref, path)
-    given = _spelled_out(_BROWSER_ENDING.sub("", given))
+    given = _spelled_out(_BROWSER_ENDING.sub("", _RAW.sub(r"https://github.com/\1/raw", given)))
     address, _, fragment = given.partition("#")
     written_ref, _, written_path = fragment.partition(":")
     readings = [(written_ref, written_path)]
@@ -129,7 +130,7 @@ def _check_address(address: str) -> None:
         host = url["rest"].split("/")[0].rpartition("@")[2]
         if url["protocol"] not in PROTOCOLS or url["rest"].startswith("-") or host.startswith("-"):
             raise _not_a_source(address)
-        if address.lower().endswith(".zip"):
+        if address.lower().endswith(".zip") or "/releases/download/" in address:
             raise UsageError(f"Download {without_secrets(address)} first, and add the file.")
     elif "::" in address:
         raise _not_a_source(address)

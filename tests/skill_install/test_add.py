@@ -321,6 +321,13 @@ def test_source_cannot_carry_an_option_or_a_command(given, options):
             "x/y",
             ("https://example.com/g/s/r", "x/y", "a"),
         ),
+        ("https://example.com/o/r?utm=a#readme", None, ("https://example.com/o/r", None, "")),
+        ("https://example.com/o/r/releases/tag/v1", None, ("https://example.com/o/r", "v1", "")),
+        (
+            "https://raw.githubusercontent.com/o/r/main/a/SKILL.md",
+            None,
+            ("https://github.com/o/r", "main", "a"),
+        ),
         ("https://example.com/o/r?tab=readme#use", None, ("https://example.com/o/r", None, "")),
         ("git@example.com:o/r.git#v2", None, ("git@example.com:o/r.git", "v2", "")),
         ("https://me:token@example.com/o/r#:a", None, ("https://example.com/o/r", None, "a")),
@@ -622,6 +629,12 @@ def test_skill_inside_another_can_be_taken_alone_and_is_never_there_twice(suite,
     assert list(home.skills.rglob("deploy")) == [home.skills / "suite/skills/deploy"]
 
 
+def test_skill_among_skills_may_have_the_name_of_material(suite, add, write_skill):
+    write_skill("templates", "Make templates.", root=suite.path / "skills")
+
+    assert add(suite.path, "--all").keys() == {"suite", "deploy", "lint", "templates"}
+
+
 def test_skill_inside_another_does_not_displace_the_users_unasked(suite, cli, add, write_skill):
     mine = write_skill("deploy", "My own.")
 
@@ -645,6 +658,7 @@ def write_files(root, texts):
         ("[a](../../docs/a.md#top).", "[a](_shared/docs/a.md#top)."),
         ("Read ../../docs/a.md.", "Read _shared/docs/a.md."),
         ("先读../../docs/a.md然后", "先读_shared/docs/a.md然后"),
+        ("Read @../../docs/a.md", "Read @_shared/docs/a.md"),
         ("[a](/docs/a.md)", "[a](_shared/docs/a.md)"),
         ("[a](<../../docs/a b.md>)", "[a](<_shared/docs/a b.md>)"),
         ("[a](../../docs/a%20b.md)", "[a](_shared/docs/a%20b.md)"),
@@ -678,6 +692,13 @@ def test_path_that_may_mean_the_users_project_is_not_rewritten(add, repository, 
 
     assert add(repository.path)["deploy"]["missing_files"] == []
     assert files(home.skills / "deploy") == {"SKILL.md": skill.read_bytes(), "docs/a.md": b"A"}
+
+
+def test_script_at_the_top_of_the_source_comes_along(add, repository, write_skill):
+    write_skill("deploy", "Release.", "Run `sh scripts/go.sh`.", root=repository.path / "skills")
+    write_files(repository.path, {"scripts/go.sh": "true"})
+
+    assert add(repository.path)["deploy"]["shared_files"] == ["scripts/go.sh"]
 
 
 def test_files_that_cannot_come_along_are_named(add, cli, repository, write_skill, home, tmp_path):
