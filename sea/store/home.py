@@ -29,6 +29,7 @@ LOCAL_HISTORY = (
     "files/v*.json",
     "activation-log*",
     "learned*.*",
+    "local-pins.jsonl",
 )
 _GITIGNORE = """\
 # SEA's caches and private history. The rest of this folder is worth keeping in git.

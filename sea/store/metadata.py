@@ -6,6 +6,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import dropwhile
 from typing import Any, TypeVar
 
@@ -21,13 +22,13 @@ from sea.text.encoding import decode, encodable
 from sea.text.jsonlines import join_lines, split_lines
 
 EXAMPLES_FILE = "examples.jsonl"
-PINS_FILE = "pins.jsonl"
+PINS_FILES = ("pins.jsonl", "local-pins.jsonl")  # the second, for projects, stays out of git
 SIGNALS_FILE = "learned.jsonl"
 PROFILE_FILE = "profile.json"
 ENRICHMENT_FILE = "enrichment.json"
 IMPACT_FILE = "impact.json"
 PROVENANCE_FILE = "source.json"
-OVERRIDE_FILES = (PROFILE_FILE, EXAMPLES_FILE, PINS_FILE, ENRICHMENT_FILE)  # besides the state
+OVERRIDE_FILES = (PROFILE_FILE, EXAMPLES_FILE, *PINS_FILES, ENRICHMENT_FILE)  # besides the state
 _WRITTEN = "written"  # the hash of the text that has these words in its front matter
 _CASE_FIELDS = ("expect", "reject", "should_trigger")
 _Item = TypeVar("_Item")
@@ -126,27 +127,25 @@ def _example_saying(line: bytes, wording: str) -> tuple[Example, int] | None:
 
 
 def read_pins(entity: Entity) -> tuple[Pin, ...]:
-    return _pins_in(entity, entity.read(PINS_FILE) or b"")
+    latest: dict[Pin, bool] = {}
+    for name in PINS_FILES:
+        latest.update(parse_lines(entity.read(name) or b"", entity.where(name), _pin))
+    return tuple(pin for pin, pinned in latest.items() if pinned)
 
 
 def set_pins(entity: Entity, pins: Iterable[Pin], *, pinned: bool) -> bool:
     """Return whether anything changed. Lines are only added, so that two clones' edits merge."""
-
-    def edit(data: bytes) -> bytes:
-        held = _pins_in(entity, data)
-        for pin in dict.fromkeys(pins):
-            if (pin in held) != pinned:
-                fields = {name: value for name, value in asdict(pin).items() if value}
-                line = json.dumps({"pinned": pinned, **fields}, ensure_ascii=False)
-                data = join_lines(split_lines(data), line)
-        return data
-
-    return _edit(entity, PINS_FILE, edit)
+    held = read_pins(entity)
+    changed = [pin for pin in dict.fromkeys(pins) if (pin in held) != pinned]
+    for pin in changed:
+        fields = {name: value for name, value in asdict(pin).items() if value}
+        line = json.dumps({"pinned": pinned, **fields}, ensure_ascii=False)
+        _edit(entity, PINS_FILES[bool(pin.project)], partial(_with_line, line=line))
+    return bool(changed)
 
 
-def _pins_in(entity: Entity, data: bytes) -> tuple[Pin, ...]:
-    latest = dict(parse_lines(data, entity.where(PINS_FILE), _pin))
-    return tuple(pin for pin, pinned in latest.items() if pinned)
+def _with_line(data: bytes, line: str) -> bytes:
+    return join_lines(split_lines(data), line)
 
 
 def _pin(written: dict[str, Any]) -> tuple[Pin, bool]:

@@ -170,8 +170,11 @@ def test_two_clones_route_teach_and_edit_and_then_merge(machines, cli, ask):
     cli("teach", "deploy", SLANG)
     cli("pin", "deploy", "--command", "helm")
     cli("mute", "flaky-tests", "--reason", "noisy")
+    cli("pin", "deploy", "--here", "--command", "ssh acme-db")
     use_it(cli)
     commit(a)
+    assert "acme-db" not in git(a, "log", "--patch")
+    cli("unpin", "deploy", "--here")
 
     b = machines("b")
     status = ask("status", "deploy")
