@@ -43,7 +43,7 @@ def list_skills(sea: Engine, *, ranked: bool, as_json: bool) -> None:
     elif ranked:
         _show_ranked(sea.graph().ranked(), *muted_and_pinned(sea))
     else:
-        _show(sea.library, *muted_and_pinned(sea))
+        _show(sea, *muted_and_pinned(sea))
     if not sea.library.skills:
         _explain_empty(sea)
     elif sea.home.cache.is_dir():  # `sea list` must not create the home
@@ -105,7 +105,8 @@ def _problems(sea: Engine) -> dict[str, object]:
     }
 
 
-def _show(library: Library, muted: set[str], pins: Pins) -> None:
+def _show(sea: Engine, muted: set[str], pins: Pins) -> None:
+    library = sea.library
     for root, group in groupby(library.skills, key=lambda skill: _root_of(skill, library)):
         skills = list(group)
         say(f"{short_path(root)}  ({skills[0].origin.kind})", "bold")
@@ -113,8 +114,7 @@ def _show(library: Library, muted: set[str], pins: Pins) -> None:
         print_table(["", " "], rows, clip=" ")
         say()
     absent = [f"{short_path(each.path)} {each.reason}" for each in library.left_out]
-    warnings = (*library.warnings, *pins.problems)
-    warned = [f"{short_path(each.path)} {each.message}" for each in warnings]
+    warned = [f"{short_path(each.path)} {each.message}" for each in library_warnings(sea)]
     pinned = [f"{each.id} {describe_pin(pin)}" for each in library for pin in pins.of(each)]
     warned = sorted(set(warned) - set(absent))
     for title, lines in (("Pins", pinned), ("Not loaded", absent), ("Warnings", warned)):

@@ -142,7 +142,9 @@ def _daemon(daemon: Facts) -> Iterator[object]:
         since, messages = local_time(daemon["started"]), plural(daemon["messages"], "message")
         yield f"running since {since} as process {daemon['pid']}, {messages} answered"
         yield daemon["model"] and f"with the model {daemon['model']}"
-        yield from _first_few([str(LoadedLibrary(**each)) for each in daemon["libraries"][::-1]])
+        # Shells with other variables have libraries of their own, which read the same.
+        lines = dict.fromkeys(str(LoadedLibrary(**each)) for each in daemon["libraries"][::-1])
+        yield from _first_few(list(lines))
     else:
         yield "not running; a hook starts it when it is needed"
     for fault in filter(None, (daemon.get("problem"), *daemon.get("faults", ()))):

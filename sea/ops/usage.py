@@ -81,5 +81,9 @@ def muted_and_pinned(engine: Engine) -> tuple[set[str], Pins]:
 
 
 def library_warnings(engine: Engine) -> tuple[Problem, ...]:
-    """Return the warnings about the skills' files and the project's pins."""
-    return (*library_pins(engine, ()).problems, *engine.library.warnings)
+    """Return the warnings about the skills' files, and the project's pins and trust."""
+    scope, problems = engine.scope, library_pins(engine, ()).problems
+    if scope.project and scope.distrusts(scope.project.root):
+        why = f"is distrusted in {scope.host}, so its skills, pins and notes are not used there."
+        return (Problem(scope.project.root, why), *problems, *engine.library.warnings)
+    return (*problems, *engine.library.warnings)

@@ -168,6 +168,12 @@ def test_gemini_s_distrust_follows_links_and_yields_to_nearer_trust(
     assert seen("gemini")
 
 
+def test_list_says_that_the_host_distrusts_the_project(cli, user_home):
+    write(user_home / ".gemini/trustedFolders.json", {str(Path.cwd()): "DO_NOT_TRUST"})
+
+    assert "is distrusted in gemini" in cli("list", "--host", "gemini").stdout
+
+
 def test_gemini_s_system_settings_disable_a_skill_by_gemini_s_spelling(
     add, seen, user_home, write_skill, monkeypatch
 ):
