@@ -18,15 +18,18 @@ from sea.models.deadline import time_limit
 from sea.phrases import plural
 from sea.routing.learning.signals import learn_from_load, remember_activations
 from sea.store.decisions import LoggedDecision, SkillOutcome
+from sea.store.lessons import QueryRecord, remember_activation
 from sea.store.overrides import NO_OVERRIDES
 from sea.store.state import Caller, conversation_hash
 from sea.store.store import Store
 from sea.store.stored import now
+from sea.store.tenants import TenantDocuments
 from sea.text.encoding import encodable, estimate_tokens
 from sea.turns.context import activated
 from sea.turns.conversations import Conversation, Conversations
 from sea.turns.injection import Delivery, Injection
 from sea.turns.loads import Load
+from sea.turns.tool_calls import trigger_text
 from sea.turns.turn import Request, Turn
 
 if TYPE_CHECKING:
@@ -246,9 +249,22 @@ def _remember(engine: Engine, decision: Decision, message_hash: str) -> None:
         remember_activations(engine.store, engine.router(embed=False), decision, message_hash)
 
 
+def _remember_triggers(engine: Engine, tenant: str, decision: Decision) -> None:
+    """A tenant cannot mark a row of the log, which is where a call's trigger is otherwise found."""
+    trace = decision.trace
+    for each in activated(decision) if engine.settings.routing.learn else ():
+        if brought := trace.brought.get(trace.index.rows[each.key]):
+            seen = QueryRecord(
+                message_hash=engine.store.hash_message(trigger_text(brought.trigger))
+            )
+            remember_activation(TenantDocuments(engine.store, tenant, each.key), seen)
+
+
 def _pass_to_learning(engine: Engine, turn: Turn) -> None:
     """Keep what `sea feedback` will need, and queue the decision for the judge."""
-    if turn.request.event.from_person:
+    if engine.tenant and turn.is_tool_call:
+        _remember_triggers(engine, engine.tenant.name, turn.decision)
+    elif engine.tenant or turn.request.event.from_person:
         _remember(engine, turn.decision, turn.request.message_hash)
     if turn.is_for_judge and engine.judge_queue:
         caller = _caller_of(engine, turn.request)
@@ -308,7 +324,14 @@ def _sender(turn: Turn) -> str:
     event = turn.request.event
     if event.from_person:
         return "person"
-    return "subagent" if event.subagent else "agent" if turn.is_tool_call else "host"
+    is_gateways_subagent = event.task and not turn.is_tool_call
+    return (
+        "subagent"
+        if event.subagent or is_gateways_subagent
+        else "agent"
+        if turn.is_tool_call
+        else "host"
+    )
 
 
 def _ruled_out(turn: Turn) -> Iterator[SkillOutcome]:

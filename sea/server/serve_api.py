@@ -503,7 +503,9 @@ async def _refuse_body(request: Request, error: RequestValidationError) -> Respo
     fault = error.errors()[0]
     if fault["type"] == "json_invalid" or len(fault["loc"]) < 2:
         return error_response(400, "The body is not a JSON object. /openapi.json has its fields.")
-    return error_response(400, f'"{fault["loc"][1]}" is wrong: {fault["msg"]}. Correct it.')
+    said = {"missing": "is missing", "extra_forbidden": "is not a field of this call"}
+    what = said.get(fault["type"], f"is wrong: {fault['msg']}")
+    return error_response(400, f'"{fault["loc"][1]}" {what}. /openapi.json has the fields.')
 
 
 async def _refuse_http(request: Request, error: HTTPException) -> Response:

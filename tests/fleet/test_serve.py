@@ -148,7 +148,8 @@ def test_a_wrong_command_names_its_fault(cli, arguments, complaint):
         ("turn", b"{}", 400, '"message" is missing'),
         ("turn", b'{"message": 7}', 400, '"message" is wrong'),
         ("turn", b'{"message": "%s"}' % (b"a" * 2**20), 413, "1,048,576 bytes"),
-        ("teach", b'{"skill": "debug", "message": "x", "wnated": false}', 400, '"wnated"'),
+        ("teach", b'{"skill": "debug", "message": "x", "wnated": false}', 400, '"wnated" is not'),
+        ("route", b"{}", 400, '"message" is missing'),
         ("teach", b'{"skill": "debgu", "message": "x"}', 404, 'Did you mean "debug"'),
         ("mute", b'{"skill": "debug", "duration": "soon"}', 400, "length of time"),
         ("mute", b'{"skill": "debug", "duration": 0}', 400, "cannot last"),
@@ -328,6 +329,27 @@ def test_feedback_marks_the_tenants_own_activation_and_moves_only_its_scores(fle
 
     eventually(lambda: client.gets(ROLLBACK) == [])
     assert other.call("route", message=ROLLBACK) == before
+
+
+@pytest.mark.parametrize(
+    ("skill", "call"),
+    [
+        ("commit-message", {"command": "git add ."}),
+        ("ledger", {"paths": ["q3.ledger"]}),
+        ("flaky-tests", {"task": BROKEN, "agent": "subagent"}),
+    ],
+)
+def test_a_tenant_marks_what_its_agents_work_brought(fleet, skill, call):
+    client, other, chats = fleet.tenant(), fleet.tenant(), itertools.count()
+
+    def gets(who):
+        return who.call("turn", event="tool", conversation=next(chats), **call)["activated"]
+
+    assert gets(client) == [skill]
+    eventually(lambda: client.post("feedback", skill=skill, useful=False).is_success)
+
+    eventually(lambda: gets(client) == [])
+    assert gets(other) == [skill]
 
 
 def test_a_tenants_note_comes_with_its_turns_and_its_recall_alone(fleet):

@@ -387,6 +387,12 @@ def test_a_skill_that_was_given_takes_no_new_skills_place(home):
             assert sea.turn(event="tool", command=command, conversation="c").activated == (wanted,)
 
 
+def test_the_log_names_a_gateways_subagent(hooks, call, cli):
+    assert call(agent="helper", task="Read the Excel spreadsheet and fix its formulas") == ["xlsx"]
+    hooks.entries()
+    assert ", subagent, " in cli("status", "--recent").stdout
+
+
 def test_an_observing_hook_logs_a_skill_once(hooks):
     event = {"event": "tool", "conversation": "c", "command": "git add ."}
     assert [hooks.call("json", event, observe=True)["activated"] for _ in range(3)] == [[]] * 3

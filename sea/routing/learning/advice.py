@@ -218,11 +218,7 @@ class LiveLessons:
             for each in chain.from_iterable(self._learned.values())
         )
         others = [each for each in signals if (each.key, each.message_hash) not in taught]
-        marks: dict[str, dict[str, bool]] = {}  # by hash; like an example, one settles its message
-        for each in others:
-            if each.source == "person":
-                marks.setdefault(each.message_hash, {})[each.key] = each.wanted
-        self._marks = marks
+        self._marks = _marks_in(others)
         lessons, width = self._taught + others, _vector_width(self._router)
         self._kinds = taught_kinds(self._router.index, lessons)
         self._search = LessonSearch(lessons, width) if lessons else None
@@ -255,24 +251,36 @@ class TenantLessons:
         for key, each in examples.items():
             for example in each:
                 self._taught[wording_of(example.message)][key] = example.wanted
-        self._kinds = taught_kinds(router.index, lessons)
+        self._marks, self._kinds = _marks_in(lessons), taught_kinds(router.index, lessons)
         self._search = LessonSearch(lessons, _vector_width(router)) if lessons else None
 
     def advise(self, reading: Reading, /) -> Advice:
         shared = self._shared.advise(reading) if self._shared else Advice()
         if not (self._search or self._taught):
             return shared
-        shifts = dict(shared.shifts)
+        shifts, taught = dict(shared.shifts), dict(shared.taught)
         if self._search:
             scale = BUILT_IN_SCALE if reading.vector is None else self._scale
-            near = self._search.nearest(reading, scale, self._known_hashes(reading.message))
+            hashes = self._known_hashes(reading.message)
+            for each in hashes:
+                taught |= self._marks.get(each, {})
+            near = self._search.nearest(reading, scale, hashes)
             for key, shift in shifts_from(near, self._scorer, self._similarity, scale).items():
                 shifts[key] = shifts.get(key, 0.0) + shift
-        taught = {**shared.taught, **self._taught.get(wording_of(reading.message), {})}
+        taught |= self._taught.get(wording_of(reading.message), {})
         return replace(shared, shifts=shifts, taught=taught, kinds={**shared.kinds, **self._kinds})
 
     def advise_saved(self, reading: Reading, /) -> Advice:
         return self._shared.advise_saved(reading) if self._shared else Advice()
+
+
+def _marks_in(lessons: Iterable[Lesson]) -> dict[str, dict[str, bool]]:
+    """Return a person's marks by the message's hash. Like an example, one settles its message."""
+    marks: dict[str, dict[str, bool]] = {}
+    for each in lessons:
+        if each.source == "person":
+            marks.setdefault(each.message_hash, {})[each.key] = each.wanted
+    return marks
 
 
 @dataclass(frozen=True, slots=True)
