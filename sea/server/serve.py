@@ -90,7 +90,10 @@ class FleetServer:
             self._engine.within(engine.scope).record()
         except StorageError as error:
             log.warning("%s", error)
-        self._gateway.engine_for(engine.scope, engine.agent).router()
+        serving = self._gateway.engine_for(engine.scope, engine.agent)
+        serving.router()
+        for problem in serving.library.warnings:
+            log.warning("%s %s", problem.path, problem.message)
         gc.freeze()  # a full collection over the modules and skills would stall a request
 
     async def _measured(self, scope: Scope, receive: Receive, send: Send) -> None:

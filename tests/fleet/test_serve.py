@@ -461,6 +461,14 @@ def test_random_calls_never_show_one_tenants_text_to_another(fleet):
 # A server of its own
 
 
+def test_a_server_says_which_folder_it_cannot_find(tmp_path):
+    machine = Machine(tmp_path / "mistyped")
+    (machine.home / "config.toml").write_text('[embedding]\nbackend = "off"\n')
+
+    with machine.serving("--skills", "skils"):
+        assert "skils does not exist" in (machine.folder / "serve.log").read_text()
+
+
 def test_a_rate_is_limited_for_each_token(tmp_path):
     machine = Machine(tmp_path / "limited")
     settings = '[serve]\nrequests_per_second = 0.001\n[embedding]\nbackend = "off"\n'
