@@ -140,10 +140,10 @@ class PinMatcher:
 
     @cached_property
     def _command_forms(self) -> Sequence[Words]:
-        """Each command as written, and without a runner such as `uv run`."""
-        from sea.models.stages import without_runners  # `sea list` does without NumPy
-
-        return (*self._commands, *map(without_runners, self._commands))
+        """Options may stand before a subcommand: `terraform -chdir=infra plan`."""
+        run = _behind_runners(self._commands)
+        forms = (*self._commands, *run, *(each[1:] for each in run))
+        return (*forms, *(tuple(word for word in each if word[:1] != "-") for each in forms))
 
     @cached_property
     def _paths(self) -> Sequence[Path]:
@@ -162,4 +162,12 @@ def _is_path(word: str) -> bool:
 @lru_cache(maxsize=1024)
 def _prefixes(command: str) -> Sequence[Words]:
     """Hosts' permission rules write a prefix as `git push *` or `git push:*`."""
-    return simple_commands(re.sub(r"[ :]\*$", "", command))
+    written = simple_commands(re.sub(r"[ :]\*$", "", command))
+    return (*written, *_behind_runners(written))
+
+
+def _behind_runners(commands: Sequence[Words]) -> Sequence[Words]:
+    """Return those that have a runner such as `uv run`, with "" for any runner in its place."""
+    from sea.models.stages import without_runners  # `sea list` does without NumPy
+
+    return [("", *bare) for each in commands if (bare := without_runners(each)) != each]

@@ -244,3 +244,20 @@ def test_a_pin_in_the_database_holds_on_another_machine(database, cli, tmp_path)
     assert "no folder of its own" in cli("--home", other, "teach", "infra", "hm", "--save").stderr
     cli("--home", other, "unpin", "infra")
     assert "pinned" not in cli("list").stdout
+
+
+@pytest.mark.parametrize(
+    ("prefix", "command", "matches"),
+    [
+        ("python manage.py shell", "uv run python3 manage.py shell", True),
+        ("python manage.py shell", "python manage.py check", False),
+        ("uv run test", "test -f a", False),
+        ("terraform plan", "terraform -chdir=infra plan", True),
+        ("terraform plan", "terraform -chdir=infra show plan", False),
+        ("git fetch --prune", "git fetch", False),
+    ],
+)
+def test_a_prefix_holds_with_another_runner_or_flags(cli, gets, prefix, command, matches):
+    cli("pin", "infra", "--command", prefix)
+
+    assert gets(command=command) == ["infra"] * matches
