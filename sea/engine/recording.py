@@ -192,7 +192,7 @@ def log_turn(engine: Engine, turn: Turn) -> None:
             form=each.form,
             tokens=each.tokens,
         )
-    if not turn.step.is_small_talk:
+    if turn.is_tool_call or not turn.step.is_small_talk:
         for skill in turn.decision.trace.muted:
             engine.store.of(skill).record_suppression(message_hash, caller, timestamp=turn.time)
 

@@ -378,6 +378,7 @@ def test_the_log_says_once_why_a_call_brought_nothing(hooks, call, cli):
     ]
     shown = " ".join(cli("status", "--recent").stdout.split())
     assert "reaches the pr stage; but it is muted" in shown
+    assert "1 suppressed by a mute" in cli("status", "create-pr").stdout
 
 
 def test_a_skill_that_was_given_takes_no_new_skills_place(home):
