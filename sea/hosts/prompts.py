@@ -23,6 +23,8 @@ _QUEUED = lazy_pattern(
     r"(.*?)(?:^IMPORTANT: After completing|</system-reminder>|\Z)",
     re.MULTILINE | re.DOTALL,
 )
+# The host sends this for a plan that the person approved. The agent wrote the plan.
+_PLAN_FOLLOWS = "Implement the following plan:"
 # From one of these to the end, the prompt is not the person's.
 _MACHINE_FOLLOWS = lazy_pattern(
     r"""^(?:---\ Content\ from\ referenced\ files\ ---
@@ -118,7 +120,13 @@ def own_words(prompt: str) -> str:
         text = _unwrapped(_REQUEST_FOLLOWS.split(prompt)[-1])
     if _MACHINE_OPENING.match(text):
         return ""
+    if text.startswith(_PLAN_FOLLOWS):
+        text = _PLAN_FOLLOWS + _quoted(text.removeprefix(_PLAN_FOLLOWS))
     return _MACHINE_FOLLOWS.split(text, maxsplit=1)[0].strip()
+
+
+def _quoted(text: str) -> str:
+    return f"\n```\n{text.strip().replace('```', '')}\n```\n"
 
 
 def _unwrapped(text: str) -> str:
@@ -148,8 +156,8 @@ def _without_elements(text: str) -> str:
         elif _REQUEST_NAME.fullmatch(name) and not _SENDER.search(tag[0]):
             put = ""
         elif closing and (handling := _handling(tag, opening=opening)):
-            inside = text[at : closing.start()].strip().replace("```", "")
-            put, at = f"\n```\n{inside}\n```\n" * (handling == "quoted"), closing.end()
+            put = _quoted(text[at : closing.start()]) if handling == "quoted" else ""
+            at = closing.end()
         elif _is_cut_off(tag, opening=opening):
             put, at = "", at if tag[0].endswith("/>") else len(text)
         opening = opening and put != tag[0] and not _REQUEST_NAME.fullmatch(name or "")

@@ -164,6 +164,13 @@ def test_person_s_own_element_or_chat_is_routed_but_releases_nothing(wipe, hooks
     assert hooks.say(prompt.format("release the service to production"))["activated"] == ["deploy"]
 
 
+def test_approved_plan_is_routed_but_releases_nothing(wipe, write_skill, hooks):
+    write_skill("follow-plan", "Work through an existing implementation plan, task by task.")
+    plan = f"Implement the following plan:\n\n# Export\n\n1. Add the button.\n\n{ORDER}"
+
+    assert hooks.say(plan)["activated"] == ["follow-plan"]
+
+
 def test_replay_reads_the_same_words_as_the_hook(tmp_path):
     prompts = [each.format(ORDER, ASK) for each in MACHINE + MIXED]
     rows = [{"type": "user", "message": {"content": prompt}} for prompt in prompts]
