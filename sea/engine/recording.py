@@ -324,14 +324,9 @@ def _sender(turn: Turn) -> str:
     event = turn.request.event
     if event.from_person:
         return "person"
-    is_gateways_subagent = event.task and not turn.is_tool_call
-    return (
-        "subagent"
-        if event.subagent or is_gateways_subagent
-        else "agent"
-        if turn.is_tool_call
-        else "host"
-    )
+    if event.subagent or (event.task and not turn.is_tool_call):  # a gateway sends only its task
+        return "subagent"
+    return "agent" if turn.is_tool_call else "host"
 
 
 def _ruled_out(turn: Turn) -> Iterator[SkillOutcome]:
