@@ -29,6 +29,7 @@ _OBSTACLES = {
     "deadline": "the answer came after the hook's deadline of {deadline:,} ms",
     "host_acts": "it uses features that the host acts on, which pasting it would bypass",
     "host_loads": "the message has the host load it",
+    "muted": "it is muted",
     "observing": "the hook only observes",
     "paths": "it is only for certain files, and the conversation names none of them",
     "unreadable": "its file could not be read",
@@ -317,7 +318,7 @@ def with_delivery(
 ) -> Explanation:
     """Add how the skill reached the agent. *form* and *cause* are `injection.Delivery`'s."""
     name = routed.skill
-    if not routed.given:  # this message did not activate it
+    if not routed.given and cause != "muted":  # this message did not activate it
         summary = f"{name} is wanted for a task that goes on, or by a skill that requires it."
         routed = replace(routed, cause="carried", summary=summary, fixes=())
     if cause not in _OBSTACLES:
@@ -358,6 +359,7 @@ def _remedy(name: str, cause: str) -> Fix:
         ),
         "host_loads": Fix("Nothing is needed: the agent gets it from the host."),
         "inject_setting": Fix('To have it pasted, set `inject` under [routing] to "all".'),
+        "muted": Fix("Lift the mute.", command("unmute", name)),
         "observing": Fix("Run `sea connect` for this host again, without --observe."),
         "paths": Fix("Name such a file, ask for the skill by name, or widen its `paths:`."),
         "unreadable": Fix("Check that the file is there, and readable.", command("status", name)),
