@@ -142,7 +142,7 @@ def test_copied_home_gets_a_daemon_of_its_own(hook, daemon, cli, tmp_path):
             twin = copy.root / path.relative_to(hook.home.root)
             twin.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             twin.write_bytes(data)
-    assert (copy.run / "address").read_bytes() == (hook.home.run / "address").read_bytes()
+    assert str(daemon.status().socket) in (copy.run / "address").read_text()
     try:
         assert str(copy.skills) in Hook(copy).send("/deploy")["context"]
     finally:

@@ -247,7 +247,12 @@ def test_after_the_daemon_a_message_comes_from_its_own_transcript_or_not_at_all(
     assert (
         "not for paraphrases" in cli("feedback", "deploy", "--row", gone["row"], "--useful").stdout
     )
-    assert [each["wanted"] for each in recent()] == [["deploy"], ["bake"], ["bake"]]
+    # A mark stands on the skill's own line if the row has one, which its score decides.
+    marked = [
+        [*row["wanted"], *(each["skill"] for each in row["outcomes"] if each["useful"])]
+        for row in recent()
+    ]
+    assert marked == [["deploy"], ["bake"], ["bake"]]
     assert hook.send(CANDLE)["activated"] == ["deploy"]
 
 

@@ -27,7 +27,9 @@ def surface(sea, home, user_home, configure, write_skill, model_server, monkeypa
     monkeypatch.syspath_prepend(REPOSITORY / "scripts")
     settings = f"[routing]\ndeadline_ms = 30000\nlearn = false\n{model_server.settings()}"
     configure(settings)
-    write_skill("twin", "Bake bread.", folder="a")
+    evals = write_skill("twin", "Bake bread.", folder="a").with_name("evals")
+    evals.mkdir()  # with a case that another skill takes, for a confusion
+    (evals / "cases.jsonl").write_text(json.dumps({"message": printed.MESSAGE, "expect": ["twin"]}))
     write_skill("twin", "Bake buns.", folder="b")  # for a warning, and a skill that is left out
     Path("batch.jsonl").write_text(json.dumps({"id": 1, "message": printed.MESSAGE}) + "\n{torn")
     loaded = home.skills / "deploy/SKILL.md"
