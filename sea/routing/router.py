@@ -232,6 +232,8 @@ class Router:
         kinds = {index.rows[key]: each for key, each in advice.kinds.items() if key in index.rows}
         candidates = CandidateSet(index, scale, barred, shifts, kinds)
         intent, ranking = self._rank(candidates, rest, mode, top_k, list(asked_for))
+        if "requested" in namings.values():  # what is left of "/deploy" reads as small talk
+            intent = intent._replace(assent=0.0, aside=0.0)
         if rest is not reading:
             ranking = replace(ranking, terms=())
             # The rest of "/rollback the production deploy" reads as its opposite. So if the rest
