@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import json
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,7 @@ OWN = Path(__file__).with_name("data")
 FOLDS = 4
 # The workflow libraries whose skills are in the pool too.
 POOL_SOURCES = {"superpowers": "obra/superpowers", "agent-skills": "addyosmani/agent-skills"}
+_PLAIN_REQUEST = re.compile(r"[^\n.!?:。？]{6,90}")
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,25 @@ def written_messages(data: Path) -> list[Message]:
     idle = [each.text for each in own if not (each.asks or each.touches) and each.text.isascii()]
     chance = random.Random(0)
     long = [Message(rambling(idle, chance), asks=frozenset()) for _ in range(500)]
-    return own + public + stances + long
+    return own + public + stances + long + _answered_offers()
+
+
+def _answered_offers() -> list[Message]:
+    """Turn short written requests into the agent's offers, each accepted and declined.
+
+    An offer's words have weights of their own, and few written replies would teach them.
+    """
+    chance, answers = random.Random(0), []
+    for language, words in json.loads((OWN / "offers.json").read_bytes()).items():
+        for row in read_table(OWN / f"messages/{language}.tsv"):
+            request = row["message"].rstrip(".!?。")
+            asks, touches = _kinds(row["asks"]), _kinds(row["touches"])
+            if (asks or touches) and not row["reply"] and _PLAIN_REQUEST.fullmatch(request):
+                offer = chance.choice(words["offers"]).format(request)
+                answers.append(Message(chance.choice(words["yes"]), offer, asks, touches))
+                answers.append(Message(chance.choice(words["no"]), offer, frozenset()))
+    chance.shuffle(answers)
+    return answers
 
 
 def rambling(sentences: Sequence[str], chance: random.Random) -> str:

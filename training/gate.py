@@ -24,13 +24,13 @@ from training.corpus import LabelledSkill, Message, rambling
 from training.optimiser import NetworkFit, averaged, descend
 from training.topics import Group
 
-TOPIC_UNITS, KIND_UNITS = 8, 4
+TOPIC_UNITS, KIND_UNITS = 8, 8
 DECAY = 1e-3
 FITS = 3  # are averaged, since one fit depends much on its random start
 CASES_A_GROUP = 150  # of the libraries that are made from a suite
 KEYWORD_SHARE = 0.15  # of the messages, that are routed with no vector
 REPLY_SHARE = 0.35
-WANTED_WEIGHT = 1.38  # on a suite, a miss costs more than a wrong pointer beside the right one
+WANTED_WEIGHT = 1.72  # on a suite, a miss costs more than a wrong pointer beside the right one
 FOREIGN_WANTED_WEIGHT = 2.5  # the classifier is less sure there, and would otherwise stay quiet
 KIND_CAUTION = 0.18  # in log-odds; it holds needless deliveries under 6 in 100 messages
 # What a skill that is only "ok" counts for. In the middle of work it should not be brought.

@@ -27,7 +27,7 @@ from training.situations import fit_situations
 
 POINTER_CUT, RIVALS_POINTER_CUT, REVIEW_CUT = 0.44, 0.2, 0.05
 WORKFLOW_WEIGHT = 0.04  # of one real message on a workflow library, in the gate's fit
-DRAWN_WEIGHT, WRITTEN_WEIGHT = 0.012, 0.006
+DRAWN_WEIGHT, OPENING_WEIGHT, ANSWER_WEIGHT = 0.024, 0.03, 0.02
 DRAWN_LIBRARIES = 24
 DRAWN_MESSAGES = 35  # of each fold, for each of them
 EVERY_FOLD = frozenset(range(FOLDS))
@@ -53,7 +53,7 @@ class Trainer:
     ) -> ModelBundle:
         """Leave out a *fold* of the conversations, libraries by name, and gate features."""
         left_out, names = frozenset(() if fold is None else [fold]), frozenset(without)
-        rows = [*self.suite_rows, *self.opening_rows, *self.conversation_rows(left_out)]
+        rows = [*self.suite_rows, *self.written_rows, *self.conversation_rows(left_out)]
         bundle = replace(
             self.draft,
             messages=self.message_model(left_out),
@@ -106,20 +106,24 @@ class Trainer:
         return list(map(gate.without_open_labels, rows))
 
     @cached_property
-    def opening_rows(self) -> list[gate.Rows]:
-        """Written messages with no reply before them. Few of the real ones that open are short."""
-        openings, is_fitted = [], []
+    def written_rows(self) -> list[gate.Rows]:
+        """Few real messages are short openings, or accept an offer. Written ones stand in."""
+        openings, answers, is_fitted = [], [], []
         for number, each in enumerate(self._messages):
-            is_opening = each.asks is not None and not each.reply and _is_held_back(number)
-            openings += [each] if each.fold is None and is_opening else []
-            is_fitted.append(each.fold is None and not is_opening)
+            is_written = each.fold is None
+            suits = each.asks is not None and (not each.reply or _is_answer(each.text))
+            is_used = is_written and suits and _is_held_back(number)
+            if is_used:
+                (answers if each.reply else openings).append(each)
+            is_fitted.append(is_written and not is_used)
         fitted = self._message_examples.only(is_fitted)
         model, chance = classifiers.fit_classifier(fitted, classifiers.MESSAGES), random.Random(0)
         rows = []
-        for skills, index in self._drawn_libraries:
-            some = chance.sample(openings, FOLDS * DRAWN_MESSAGES)
-            examples = (gate.drawn_example(each, skills, WRITTEN_WEIGHT) for each in some)
-            rows.append(self._rows(index, examples, model))
+        for messages, weight in (openings, OPENING_WEIGHT), (answers, ANSWER_WEIGHT):
+            for skills, index in self._drawn_libraries:
+                some = chance.sample(messages, FOLDS * DRAWN_MESSAGES)
+                examples = (gate.drawn_example(each, skills, weight) for each in some)
+                rows.append(self._rows(index, examples, model))
         return rows
 
     @cached_property
@@ -216,6 +220,11 @@ class Trainer:
         index = copy(index)
         index.bundle = self._topic_bundle
         return gate.collect(index, examples, model, Remembering(self.vectors), sources)
+
+
+def _is_answer(message: str) -> bool:
+    """A longer message says by itself what it wants."""
+    return len(message.encode()) <= 25
 
 
 def _is_held_back(number: int) -> bool:

@@ -23,7 +23,7 @@ from sea.skills.skill import Skill
 from sea.store.overrides import Overrides
 from sea.text.markdown import split_sentences
 
-ENTRY_VERSION = 5  # raise it when a skill would get another entry: the cache is keyed on it
+ENTRY_VERSION = 6  # raise it when a skill would get another entry: the cache is keyed on it
 MAX_TOPICS = 32  # of each kind, that are embedded
 TRAITS = ("profile_length", "file_length", "description_length", "has_uses", "skill_jargon")
 
@@ -165,7 +165,7 @@ def lines_of(skill: Skill, overrides: Overrides) -> Lines:
         *profile.uses[:_MAX_USES],
         *profile.triggers[:_MAX_TRIGGERS],
     )
-    unwanted = (*overrides.cold_topics[:MAX_TOPICS], *excluded_jobs(profile)[:_MAX_AVOID])
+    unwanted = (*overrides.cold_topics[:MAX_TOPICS], *excluded_jobs(profile.avoid)[:_MAX_AVOID])
     return Lines(wanted or (name_words(skill.id),), unwanted)
 
 

@@ -23,6 +23,7 @@ from sea.models.bundle import Gate
 from sea.models.classifier import Floats, logistic
 from sea.models.kinds import ANY, GENERAL, Intent
 from sea.routing.reading import Reading
+from sea.skills.profile import excluded_jobs
 
 GATE_FEATURES = (
     "topic",  # the log-odds of the topic score, for the message or a part: the first estimate
@@ -182,7 +183,7 @@ def is_namesake(reading: Reading, index: LibraryIndex, row: int) -> bool:
 def not_for_share(reading: Reading, index: LibraryIndex, row: int) -> float:
     """Return the share of the message's words, by rarity, that the skill names as not its job."""
     avoid = index.competitors[row].profile.avoid
-    named = list(_terms_in(avoid).intersection(reading.terms)) if avoid else []
+    named = list(_excluded_terms(avoid).intersection(reading.terms)) if avoid else []
     if not named:
         return 0.0
     also_wanted = contains(index.entries.keywords(row).phrases, as_terms(named)).tolist()
@@ -194,8 +195,8 @@ def not_for_share(reading: Reading, index: LibraryIndex, row: int) -> float:
 
 
 @lru_cache(maxsize=1024)
-def _terms_in(lines: tuple[str, ...]) -> frozenset[int]:
-    return frozenset(terms_of("\n".join(lines)))
+def _excluded_terms(avoid: tuple[str, ...]) -> frozenset[int]:
+    return frozenset(terms_of("\n".join(excluded_jobs(avoid))))
 
 
 def _names_in(text: str) -> list[int]:

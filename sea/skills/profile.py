@@ -59,6 +59,8 @@ _REFERRED = lazy_pattern(  # the other skill's name is one more word for its job
     r"|[,;]? (?:use|see) ([\w:/-]+)(?: skill)?(?: instead)?\.?$"
 )
 _NEXT_JOB = lazy_pattern(r"[;；]|\s[—–→]\s|,? or (?=for |when )|, (?=or |nor |for |when )")
+_ADVICE = lazy_pattern(r"(?i)(?:do not|don['’]t)\b")
+_NEGATION = lazy_pattern(r"(?i)\b(?:no|not|cannot|unrelated)\b|n['’]t\b")
 _LABEL = lazy_pattern(r"(?m)^(?:\*\*([^*\n]{3,40}?):?\*\*:?|([A-Z][\w ']{2,30}):$) *")
 _QUOTED = lazy_pattern(
     r"""(?<!\w)(?:"([^"\n]{3,120})"|“([^”\n]{3,120})”|'((?:[^'\n]|(?<=\w)'(?=\w)){3,120})')(?!\w)"""
@@ -110,17 +112,24 @@ def build_profile(name: str, description: str, fields: Mapping[str, Any], body: 
     )
 
 
-def excluded_jobs(profile: Profile) -> list[str]:
-    """Return each job that the skill is not for, apart: one line often lists several."""
+def excluded_jobs(avoid: Iterable[str]) -> list[str]:
+    """Return each job that the skill is not for, apart: one line often lists several.
+
+    Advice ("don't optimise too early") and a negated condition ("there is no pull request") are
+    left out. Both name the skill's own job, and a vector does not show the negation.
+    """
     lines = (
         _NOT_FOR.sub("", _REFERRED.sub(lambda m: f" ({name_words(m[1] or m[2])})", line))
-        for line in profile.avoid
+        for line in avoid
     )
     clauses = (clause.strip() for line in lines for clause in _NEXT_JOB.split(line))
     jobs = (
-        _LEAD_IN.sub("", f"{each} ").strip(" .:") for each in clauses if not _REFERRAL.match(each)
+        _LEAD_IN.sub("", f"{each} ").strip(" .:")
+        for each in clauses
+        if not (_REFERRAL.match(each) or _ADVICE.match(each))
     )
-    return list(_distinct(job for job in jobs if any(map(str.isalpha, job))))
+    named = (job for job in jobs if any(map(str.isalpha, job)) and not _NEGATION.search(job))
+    return list(_distinct(named))
 
 
 def name_words(name: str) -> str:

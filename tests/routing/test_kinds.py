@@ -28,6 +28,24 @@ def test_short_symptoms_bring_it_beside_skills_for_special_failures(starter_skil
     assert [activated(each) for each in symptoms] == [("debug",)] * 3
 
 
+@pytest.mark.parametrize(
+    "caveat",
+    [
+        "Don't document obvious code.",
+        "The task is unrelated to documenting code.",
+        "There is no code to document.",
+    ],
+)
+def test_caveat_on_a_skills_own_job_does_not_turn_that_job_away(
+    library, activated, write_skill, caveat
+):
+    body = f"## When NOT to use\n\n- {caveat}\n- Writing a changelog or release notes"
+    write_skill("write-docs", "Write or update the README, guides and reference pages.", body)
+
+    assert activated("document this code") == ("write-docs",)
+    assert activated("write the changelog and release notes") == ()
+
+
 def test_one_skill_serves_a_kind(library, activated, write_skill):
     write_skill("bug-hunt", "Debug any error, crash or wrong result methodically.")
 
@@ -47,6 +65,22 @@ def test_yes_brings_what_the_reply_offered(library, activated):
     assert activated("yes", reply=f"{long_reply}\n\nShall I write the plan?") == ("planning",)
     assert activated("yes", reply="Should the button be blue?") == ()
     assert activated("yes") == ()
+
+
+@pytest.mark.parametrize(
+    ("skill", "description", "offer"),
+    [
+        ("write-docs", "Write or update the README and guides.", "Want me to update the README?"),
+        ("changelog", "Write the changelog.", "Do you want me to draft the release notes?"),
+    ],
+)
+def test_offer_brings_its_skill_only_if_it_is_accepted(
+    library, activated, write_skill, skill, description, offer
+):
+    write_skill(skill, description)
+
+    assert activated("yes please", reply=offer) == (skill,)
+    assert activated("no thanks", reply=offer) == ()
 
 
 def test_muted_skill_hands_its_kind_to_no_other(library, activated, write_skill, cli):
