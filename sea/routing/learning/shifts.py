@@ -41,7 +41,7 @@ _SETTLED_ODDS = 3.5
 
 _SAVED_RELATED = 0.2  # in likeness; each nearer lesson costs one routing of its message
 
-_KIND_LIKELY = 0.25
+_KIND_LIKELY = 0.75  # a lesson on a doubtful kind brought more needless skills than wanted ones
 _KIND_PRIOR = 0.5  # the skill's own text, counted in lessons
 _KIND_AGAINST = 0.3  # one wrong message says little against a whole kind of work
 
