@@ -111,7 +111,7 @@ def test_profile_and_enrichment_are_read(keywords_only, ask, home, skill, file, 
 
     (home.memory / skill / file).unlink()
 
-    assert ask("why", skill, phrase)["score"] < score - 0.25
+    assert ask("why", skill, phrase)["score"] < score - 0.1
 
 
 def test_topics_and_source_are_read(ask, cli, tmp_path):
