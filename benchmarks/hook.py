@@ -334,7 +334,7 @@ def memory(bench: Bench) -> None:
     requests = bench.messages(300)
     bench.warm_up()
     address, pid = hook.Address(str(bench.home.run)), bench.daemon.pid()
-    head = hook.surroundings() + b"\0\0"
+    head = hook.surroundings(HOST) + b"\0\0"
 
     def is_refused(number: int) -> bool:
         text = said[number % len(said)] if number % 16 else requests[number // 16 % len(requests)]
