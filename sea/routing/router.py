@@ -232,14 +232,14 @@ class Router:
         kinds = {index.rows[key]: each for key, each in advice.kinds.items() if key in index.rows}
         candidates = CandidateSet(index, scale, barred, shifts, kinds)
         intent, ranking = self._rank(candidates, rest, mode, top_k, list(asked_for))
-        if "requested" in namings.values():  # what is left of "/deploy" reads as small talk
+        requested = {row for row, naming in namings.items() if naming == "requested"}
+        if requested:  # what is left of "/deploy" reads as small talk
             intent = intent._replace(assent=0.0, aside=0.0)
         if rest is not reading:
             ranking = replace(ranking, terms=())
             # The rest of "/rollback the production deploy" reads as its opposite. So if the rest
             # is on the named skill's subject, others have to fit the whole message too.
-            nearest = (-ranking.first_pass).argsort()[:_NEAR].tolist()
-            if any(namings.get(row) == "requested" for row in nearest):
+            if requested and requested.intersection((-ranking.first_pass).argsort()[:_NEAR]):
                 whole = self._rank(candidates, reading, mode, top_k, list(asked_for))[1].scores
                 both = {row: min(p, whole.get(row, 0.0)) for row, p in ranking.scores.items()}
                 ranking = replace(ranking, scores=best_first(both))
